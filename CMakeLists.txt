@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(cubist VERSION 0.1.0 DESCRIPTION "Portable compute kernels in C++" LANGUAGES C CXX)
+
+option(CUBIST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(CUBIST_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(CUBIST_BENCH "Build the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(CUBIST_WERROR "Treat compiler warnings as errors" OFF)
+set(CUBIST_TOOLS "" CACHE PATH "A conda prefix with cuda.h and the tools for tests")
+
+include(GNUInstallDirs)
+include(cmake/Conventions.cmake)
+
+find_package(fmt 9 REQUIRED)
+find_package(Threads REQUIRED)
+
+if(CUBIST_TESTS)
+  include(cmake/Tests.cmake)
+endif()
+
+add_subdirectory(sdk)
+add_subdirectory(core)
+add_subdirectory(plugins/cpu)
+add_subdirectory(plugins/cuda)
+if(CUBIST_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(CUBIST_TESTS)
+  add_subdirectory(conformance)
+endif()
+if(CUBIST_BENCH)
+  add_subdirectory(bench)
+endif()
+
+include(cmake/Install.cmake)
+cubist_print_summary()

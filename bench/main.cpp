@@ -1,0 +1,113 @@
+// Times Cubist and a peer in turn on each workload. docs/performance.md gives the method.
+#include "ours.hpp"
+#include "peer.hpp"
+
+#include <fmt/format.h>
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+
+namespace cubist::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int rounds = 11;
+
+struct Match {
+  std::string peer_file;
+  std::string interpreter;
+  std::vector<Workload> workloads;
+};
+
+std::vector<Match> matches_for(const DeviceInfo& device) {
+  const Workload compile{"compile", 1, 1024};
+  if (device.plugin == "cpu") {
+    return {{"peer-opencl",
+             "",
+             {{"gelu", 1, 1 << 24},
+              {"sum", 1, 1 << 26},
+              {"softmax", 4096, 4096},
+              {"matmul", 2048, 2048},
+              compile}}};
+  }
+  if (device.id != "cuda:0") return {};
+  return {{"pytorch.py",
+           "python3",
+           {{"gelu", 1, 1 << 28}, {"sum", 1, 1 << 28}, {"softmax", 32768, 4096}}},
+          {"peer-cuda", "", {{"matmul", 4096, 4096}, {"launch", 1, 1024}, compile}}};
+}
+
+Json compare(const Device& device, Peer& peer, const Workload& workload) {
+  const Timer ours = our_timer(device, workload), theirs = peer.timer_for(workload);
+  std::vector<double> our_times, their_times;
+  for (int round = 0; round < rounds; ++round) {
+    our_times.push_back(ours.measure());
+    their_times.push_back(theirs.measure());
+  }
+  const double time = median(our_times), peer_time = median(their_times);
+  const std::string peer_name =
+      theirs.choice.empty() ? peer.name() : fmt::format("{}, {}", peer.name(), theirs.choice);
+  fmt::print("{:8} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n", workload.name, device.info().id,
+             ours.choice, time, peer_time, peer_time / time, peer_name);
+  std::fflush(stdout);
+  return {{"name", workload.name}, {"device", device.info().id}, {"time_us", time},
+          {"peer", peer_name},     {"peer_time_us", peer_time},  {"ratio", peer_time / time}};
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Times Cubist beside its peers", "bench");
+  std::vector<std::string> names, ids;
+  std::string json_file;
+  app.add_option("WORKLOAD", names, "Only these")
+      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "launch", "compile"}));
+  app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
+  app.add_option("--json", json_file, "Also write the results to this file");
+  CLI11_PARSE(app, argc, argv);
+
+  setenv("CUDA_CACHE_DISABLE", "1", 1);  // or the driver would not compile
+  std::signal(SIGPIPE, SIG_IGN);         // a peer that has died is reported when it does not answer
+  if (ids.empty()) {
+    for (const DeviceInfo& device : Device::list()) ids.push_back(device.id);
+  }
+
+  Json results = Json::array();
+  fmt::print("{:8} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
+             "PEER (us)", "RATIO", "PEER");
+  for (const std::string& id : ids) {
+    const Device device = Device::open(id);
+    for (Match& match : matches_for(device.info())) {
+      std::erase_if(match.workloads, [&](const Workload& workload) {
+        return !names.empty() && std::ranges::count(names, workload.name) == 0;
+      });
+      if (match.workloads.empty()) continue;
+      Peer peer(match.peer_file, match.interpreter);
+      for (const Workload& workload : match.workloads) {
+        if (peer.name().empty()) {
+          fmt::print("{:8} {:8} skipped: {} did not start\n", workload.name, id, match.peer_file);
+        } else {
+          results.push_back(compare(device, peer, workload));
+        }
+      }
+    }
+  }
+  if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << std::endl)) {
+    throw std::runtime_error(json_file + " cannot be written");
+  }
+  return results.empty() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace cubist::bench
+
+int main(int argc, char** argv) {
+  try {
+    return cubist::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "bench: %s\n", error.what());
+    return 1;
+  }
+}

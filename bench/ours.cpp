@@ -1,0 +1,79 @@
+#include "ours.hpp"
+
+#include "kernels.hpp"
+
+namespace cubist::bench {
+namespace {
+
+Grid cubes(u32 count) { return {.cube_count = {count}, .cube_dim = {cube_size}}; }
+
+class OurRunner : public Runner {
+ public:
+  OurRunner(const Device& device, const Workload& workload, const std::vector<f32>& input)
+      : device_(device),
+        workload_(workload),
+        in_(device.upload(input)),
+        out_(device.alloc<f32>(workload.count())) {}
+
+  void launch(Variant variant) override {
+    const u64 count = workload_.count();
+    const u32 width = variant.width, n = workload_.rows;
+    if (workload_.name == "sum") {
+      launch_sum(variant, in_, out_);
+    } else if (workload_.name == "softmax") {
+      device_.launch<softmax>(cubes(n), in_.vectorized(width), out_.vectorized(width),
+                              workload_.columns / width, variant.items);
+    } else if (workload_.name == "matmul") {
+      const u32 tiles = (n + tile - 1) / tile;
+      device_.launch<matmul>({.cube_count = {tiles, tiles}, .cube_dim = {tile, tile}},
+                             in_.slice(0, count), in_.slice(count, count), out_, n);
+    } else {
+      if (vector_in_.empty() || vector_in_.width() != width) {
+        vector_in_ = in_.vectorized(width);
+        vector_out_ = out_.vectorized(width);
+      }
+      device_.launch<gelu>(cubes(variant.cubes(count)), vector_in_, vector_out_, variant.items);
+    }
+  }
+
+  void wait() override { device_.wait(); }
+  void poison() override { out_.fill(std::numeric_limits<f32>::quiet_NaN()); }
+  std::vector<f32> output() override { return out_.slice(0, workload_.output_count()).read(); }
+
+ private:
+  /// The cubes' sums go to the end of `space`, and the last one to its start.
+  void launch_sum(Variant variant, const Buffer<f32>& values, const Buffer<f32>& space) {
+    const u32 count = variant.cubes(values.size());
+    const Buffer<f32> sums = space.slice(count == 1 ? 0 : space.size() - count, count);
+    device_.launch<sum>(cubes(count), values.vectorized(variant.width), sums, variant.items);
+    if (count > 1) launch_sum(sum_of_sums, sums, space.slice(0, space.size() - count));
+  }
+
+  Device device_;
+  Workload workload_;
+  Buffer<f32> in_, out_;
+  Buffer<Vec<f32>> vector_in_, vector_out_;
+};
+
+/// The number makes it a kernel that the cache has not seen.
+void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) {
+  gelu(in, out, plain_gelu.items);
+}
+
+}  // namespace
+
+Timer our_timer(const Device& device, const Workload& workload) {
+  if (workload.name != "compile") {
+    return prepare(workload, [&](const auto& input) {
+      return std::make_shared<OurRunner>(device, workload, input);
+    });
+  }
+  const auto buffer = [&] {
+    return device.zeros<f32>(workload.count()).vectorized(plain_gelu.width);
+  };
+  return {[device, in = buffer(), out = buffer(), number = 0]() mutable {
+    return microseconds([&] { device.launch<fresh_gelu>(cubes(0), in, out, ++number); });
+  }};
+}
+
+}  // namespace cubist::bench

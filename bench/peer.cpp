@@ -1,0 +1,44 @@
+#include "peer.hpp"
+
+#include <boost/process/child.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/pipe.hpp>
+
+#include <iostream>
+
+namespace cubist::bench {
+
+namespace process = boost::process;
+
+struct Peer::Process {
+  process::opstream requests;
+  process::ipstream answers;
+  process::child child;
+};
+
+Peer::Peer(const std::string& file, const std::string& interpreter)
+    : process_(std::make_unique<Process>()) {
+  std::vector<std::string> command{"/usr/bin/env", beside_program(file)};
+  if (!interpreter.empty()) command.insert(command.begin() + 1, interpreter);
+  process_->child = process::child(command, (process::std_in < process_->requests),
+                                   (process::std_out > process_->answers));
+  std::getline(process_->answers, name_);
+}
+
+Peer::~Peer() = default;
+
+Timer Peer::timer_for(const Workload& workload) {
+  const auto ask = [=, this] {
+    std::pair<double, std::string> answer;
+    process_->requests << workload.name << ' ' << workload.rows << ' ' << workload.columns << '\n'
+                       << std::flush;
+    process_->answers >> answer.first;
+    if (!std::getline(process_->answers.ignore(), answer.second)) {
+      throw std::runtime_error(name_ + " failed at " + workload.name);
+    }
+    return answer;
+  };
+  return {[=] { return ask().first; }, ask().second};
+}
+
+}  // namespace cubist::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "workload.hpp"
+
+namespace cubist::bench {
+
+/// A peer, in a process of its own so that its libraries and threads are not Cubist's: see `serve`.
+class Peer {
+ public:
+  /// Runs a program in the benchmark's folder, through the interpreter if one is named.
+  explicit Peer(const std::string& file, const std::string& interpreter = "");
+  ~Peer();
+
+  /// Empty if it could not start.
+  const std::string& name() const { return name_; }
+  Timer timer_for(const Workload& workload);
+
+ private:
+  struct Process;
+  std::unique_ptr<Process> process_;
+  std::string name_;
+};
+
+}  // namespace cubist::bench

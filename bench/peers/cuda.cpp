@@ -1,0 +1,112 @@
+// NVIDIA's own tools: a kernel built by nvcc, cuLaunchKernel, and NVRTC.
+#include "../workload.hpp"
+
+#include <cuda.h>
+#include <fmt/format.h>
+#include <nvrtc.h>
+
+#include <array>
+
+namespace cubist::bench {
+namespace {
+
+template <class Result>
+void check(Result result) {
+  if (result != 0) throw std::runtime_error(fmt::format("CUDA error {}", static_cast<int>(result)));
+}
+
+/// It frees nothing: the process is short.
+class CudaRunner : public Runner {
+ public:
+  CudaRunner(const Workload& workload, const std::vector<float>& input)
+      : workload_(workload), is_matmul_(workload.name == "matmul") {
+    CUmodule module = nullptr;
+    check(cuModuleLoad(&module, beside_program("kernels.fatbin").c_str()));
+    check(cuModuleGetFunction(&function_, module, is_matmul_ ? "matmul" : "gelu"));
+    check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
+    check(cuMemAlloc(&in_, input.size() * sizeof(float)));
+    check(cuMemAlloc(&out_, bytes()));
+    check(cuMemcpyHtoDAsync(in_, input.data(), input.size() * sizeof(float), stream_));
+  }
+
+  void launch(Variant variant) override {
+    if (is_matmul_) {
+      CUdeviceptr b = in_ + bytes();
+      std::array<void*, 4> arguments{&in_, &b, &out_, &workload_.rows};
+      const unsigned tiles = (workload_.rows + 15) / 16;
+      return check(cuLaunchKernel(function_, tiles, tiles, 1, 16, 16, 1, 0, stream_,
+                                  arguments.data(), nullptr));
+    }
+    unsigned count = workload_.columns / variant.width;
+    std::array<void*, 3> arguments{&in_, &out_, &count};
+    check(cuLaunchKernel(function_, variant.cubes(workload_.columns), 1, 1, cube_size, 1, 1, 0,
+                         stream_, arguments.data(), nullptr));
+  }
+
+  void wait() override { check(cuStreamSynchronize(stream_)); }
+  void poison() override { check(cuMemsetD8Async(out_, 0xff, bytes(), stream_)); }
+
+  std::vector<float> output() override {
+    std::vector<float> values(workload_.count());
+    wait();
+    check(cuMemcpyDtoH(values.data(), out_, bytes()));
+    return values;
+  }
+
+ private:
+  std::size_t bytes() const { return workload_.count() * sizeof(float); }
+
+  Workload workload_;
+  bool is_matmul_;
+  CUfunction function_ = nullptr;
+  CUstream stream_ = nullptr;
+  CUdeviceptr in_ = 0, out_ = 0;
+};
+
+void compile_and_load(const std::string& source) {
+  int major = 0, minor = 0;
+  check(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
+  check(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0));
+  const std::string architecture = fmt::format("-arch=sm_{}{}", major, minor);
+  const std::array options{architecture.c_str(), "-DONLY_GELU"};
+
+  nvrtcProgram program = nullptr;
+  std::size_t size = 0;
+  check(nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr));
+  check(nvrtcCompileProgram(program, options.size(), options.data()));
+  check(nvrtcGetCUBINSize(program, &size));
+  std::string code(size, '\0');
+  check(nvrtcGetCUBIN(program, code.data()));
+  check(nvrtcDestroyProgram(&program));
+
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  check(cuModuleLoadData(&module, code.data()));
+  check(cuModuleGetFunction(&function, module, "gelu"));
+}
+
+std::string start() {
+  CUcontext context = nullptr;
+  check(cuInit(0));
+  check(cuDevicePrimaryCtxRetain(&context, 0));
+  check(cuCtxSetCurrent(context));
+  return fmt::format("CUDA {}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+}
+
+Timer timer_for(const Workload& workload) {
+  if (workload.name == "compile") {
+    return {[source = read_text(beside_program("kernels.cu"))] {
+              return microseconds([&] { compile_and_load(source); });
+            },
+            "NVRTC"};
+  }
+  return {prepare(workload,
+                  [&](const auto& input) { return std::make_shared<CudaRunner>(workload, input); })
+              .measure,
+          workload.name == "launch" ? "cuLaunchKernel" : "nvcc"};
+}
+
+}  // namespace
+}  // namespace cubist::bench
+
+int main() { return cubist::bench::serve(cubist::bench::start, cubist::bench::timer_for); }

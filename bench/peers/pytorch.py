@@ -1,0 +1,46 @@
+"""PyTorch on the first GPU. It speaks as `serve` in workload.hpp does, and times as that does."""
+
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+
+OPERATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "gelu": torch.nn.functional.gelu,
+    "sum": torch.sum,
+    "softmax": lambda x: torch.softmax(x, dim=-1),
+}
+
+
+def checked_input(name: str, rows: int, columns: int) -> torch.Tensor:
+    x = torch.empty(rows, columns, device="cuda").uniform_(0 if name == "sum" else -4, 4)
+    operation = OPERATIONS[name]
+    absolute = 2e-6 if name == "gelu" else 0.0
+    torch.testing.assert_close(operation(x).double(), operation(x.double()), rtol=1e-5, atol=absolute)
+    return x
+
+
+def microseconds_each(name: str, x: torch.Tensor, count: int) -> float:
+    operation = OPERATIONS[name]
+    start = time.perf_counter()
+    for _ in range(count):
+        operation(x)
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) * 1e6 / count
+
+
+def main() -> None:
+    torch.cuda.init()
+    print(f"PyTorch {torch.__version__}", flush=True)
+    inputs: dict[str, torch.Tensor] = {}
+    for line in sys.stdin:
+        name, rows, columns = line.split()
+        if name not in inputs:
+            inputs = {name: checked_input(name, int(rows), int(columns))}
+        count = max(1, min(int(30000 / microseconds_each(name, inputs[name], 1)), 1000))
+        print(microseconds_each(name, inputs[name], count), "", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+// What Cubist and its peers in C++ share: the work, its data, its checks and its clock.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace cubist::bench {
+
+inline constexpr std::uint32_t cube_size = 256;
+
+/// What is chosen at launch.
+struct Variant {
+  std::uint32_t width = 1;
+  std::uint32_t items = 1;
+
+  /// For this many floats.
+  std::uint32_t cubes(std::uint64_t count) const {
+    return static_cast<std::uint32_t>((count - 1) / (std::uint64_t{cube_size} * width * items) + 1);
+  }
+};
+
+/// For the further launches of a sum, on the cubes' sums.
+inline constexpr Variant sum_of_sums{1, 16};
+/// For the workloads "compile" and "launch", which are about GELU.
+inline constexpr Variant plain_gelu{4, 1};
+
+struct Workload {
+  std::string name;
+  std::uint32_t rows = 1;
+  std::uint32_t columns = 1;
+
+  std::uint64_t count() const { return std::uint64_t{rows} * columns; }
+  std::uint64_t output_count() const { return name == "sum" ? 1 : count(); }
+  std::vector<Variant> variants() const;
+  /// Random, and fresh in each run. For matmul, both matrices.
+  std::vector<float> input() const;
+  /// Against double precision. Throws if it is wrong.
+  void check(const std::vector<float>& input, const std::vector<float>& output) const;
+};
+
+/// One side's way to run a workload, whose input it holds.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual void launch(Variant variant) = 0;
+  virtual void wait() = 0;
+  /// Overwrites the output with NaNs.
+  virtual void poison() = 0;
+  virtual std::vector<float> output() = 0;
+};
+
+struct Timer {
+  /// One measurement, in microseconds.
+  std::function<double()> measure;
+  std::string choice;
+};
+
+using MakeRunner = std::function<std::shared_ptr<Runner>(const std::vector<float>& input)>;
+
+/// Finds the fastest variant and checks its result. For "launch", it times only the host's part.
+Timer prepare(const Workload& workload, const MakeRunner& make_runner);
+
+double microseconds(const std::function<void()>& work);
+double median(std::vector<double> values);
+
+/// The `main` of a peer. It prints its name, and answers each line "name rows columns" with a line
+/// "microseconds choice".
+int serve(const std::function<std::string()>& start,
+          const std::function<Timer(const Workload&)>& timer_for);
+
+/// A file in the program's own folder.
+std::filesystem::path beside_program(const std::string& name);
+std::string read_text(const std::filesystem::path& path);
+
+}  // namespace cubist::bench

@@ -1,0 +1,27 @@
+enable_testing()
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  cubist_report("tests" skipped "Catch2 is missing")
+  set(CUBIST_TESTS OFF)
+  return()
+endif()
+cubist_report("tests" built "Catch2 ${Catch2_VERSION}")
+
+add_library(cubist_testing STATIC conformance/testing/main.cpp conformance/testing/testing.cpp)
+target_include_directories(cubist_testing PUBLIC conformance/testing)
+target_link_libraries(cubist_testing PUBLIC Catch2::Catch2 fmt::fmt cubist::cubist)
+# Tests spend their time compiling, not running.
+target_compile_options(cubist_testing PUBLIC -O0)
+
+function(cubist_add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE cubist_testing)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+# A test that cannot run here, which ctest reports as skipped.
+function(cubist_skip_test name reason)
+  cubist_report("test ${name}" skipped "${reason}")
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()

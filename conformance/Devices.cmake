@@ -1,0 +1,36 @@
+# Read by ctest. The suite runs on every device as it is and masked down to the base set, and on
+# cpu with its other configs too. What cannot run is reported as skipped, with the reason.
+foreach(config native base avx2 lowered)
+  set(file ${CMAKE_CURRENT_LIST_DIR}/configs/${config}.json)
+  execute_process(COMMAND ${cmake} -E env --unset=CUBIST_DEVICE ${cubist} devices --json --config ${file}
+                  OUTPUT_VARIABLE found ERROR_QUIET)
+  set(wanted "^cpu")
+  if(config MATCHES "native|base")
+    set(wanted ".")
+  endif()
+
+  string(JSON count LENGTH "${found}" devices)
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON id GET "${found}" devices ${count} id)
+    if(id MATCHES ${wanted})
+      add_test(conformance.${id}.${config} ${suite})
+      add_test(spelling.${id}.${config} ${spelling})
+      set_tests_properties(conformance.${id}.${config} spelling.${id}.${config} PROPERTIES
+                           ENVIRONMENT "CUBIST_DEVICE=${id};CUBIST_CONFIG=${file}")
+    endif()
+  endwhile()
+
+  string(JSON count LENGTH "${found}" rejected)
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON path GET "${found}" rejected ${count} path)
+    string(JSON reason GET "${found}" rejected ${count} reason)
+    string(REGEX REPLACE ".*cubist-(.*)\\.so" "\\1" plugin "${path}")
+    if(plugin MATCHES ${wanted})
+      message("Skipping conformance.${plugin}.${config}: ${reason}")
+      add_test(conformance.${plugin}.${config} ${cmake} -E echo "skipped: ${reason}")
+      set_tests_properties(conformance.${plugin}.${config} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+    endif()
+  endwhile()
+endforeach()

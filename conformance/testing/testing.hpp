@@ -1,0 +1,27 @@
+// Catch2, in version 2 or 3, and what every test program shares.
+#pragma once
+
+#if __has_include(<catch2/catch_test_macros.hpp>)
+#include <catch2/catch_template_test_macros.hpp>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <cubist/error.hpp>
+
+#include <functional>
+#include <initializer_list>
+#include <string_view>
+
+namespace cubist::testing {
+
+void check_contains(std::string_view text, std::initializer_list<std::string_view> parts);
+
+/// Checks that `action` throws an Error with this code, whose message has all the parts.
+void check_error(ErrorCode code, std::initializer_list<std::string_view> parts,
+                 const std::function<void()>& action);
+
+}  // namespace cubist::testing

@@ -1,0 +1,67 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(cubist SHARED)
+add_library(cubist::cubist ALIAS cubist)
+
+# cubist_layer(<name> <layer below>...)
+#
+# A layer's headers are found through a link in a folder of its own, which only the layers above it
+# search. So an include against the arrows does not compile.
+function(cubist_layer name)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  set(view ${CMAKE_CURRENT_BINARY_DIR}/headers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${source} ${view}/${name} SYMBOLIC)
+
+  add_library(cubist_${name}_headers INTERFACE)
+  target_include_directories(cubist_${name}_headers INTERFACE ${view})
+  list(TRANSFORM ARGN REPLACE ".+" "cubist_\\0_headers" OUTPUT_VARIABLE below)
+  target_link_libraries(cubist_${name}_headers INTERFACE cubist::sdk fmt::fmt ${below})
+  if(EXISTS ${source}/include)
+    target_include_directories(cubist_${name}_headers INTERFACE ${source}/include)
+    target_include_directories(cubist PUBLIC $<BUILD_INTERFACE:${source}/include>)
+    install(DIRECTORY ${source}/include/ TYPE INCLUDE)
+  endif()
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${source}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/${name}/tests/")
+  add_library(cubist_${name} OBJECT ${sources})
+  target_link_libraries(cubist_${name} PRIVATE cubist_${name}_headers)
+  target_compile_options(cubist_${name} PRIVATE -fno-semantic-interposition)
+  target_sources(cubist PRIVATE $<TARGET_OBJECTS:cubist_${name}>)
+endfunction()
+
+cubist_layer(ir)
+cubist_layer(opt ir)
+cubist_layer(lang ir)
+cubist_layer(lower lang opt)
+cubist_layer(runtime lower)
+target_link_libraries(cubist_runtime PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+target_include_directories(cubist_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(cubist_runtime PRIVATE BOOST_DLL_USE_STD_FS)
+
+target_compile_features(cubist PUBLIC cxx_std_20)
+target_link_libraries(cubist PUBLIC cubist::sdk PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(cubist PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+                    "LINKER:-Bsymbolic-functions")
+# The C++ API is stable in source form, so each version is a library of its own.
+set_target_properties(cubist PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_executable(cubist-cli cli/main.cpp cli/compile.cpp cli/devices.cpp)
+target_link_libraries(cubist-cli PRIVATE cubist cubist_runtime_headers CLI11::CLI11
+                      nlohmann_json::nlohmann_json)
+target_compile_definitions(cubist-cli PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
+target_compile_options(cubist-cli PRIVATE -O1)
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(cubist-cli PROPERTIES OUTPUT_NAME cubist
+                      INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
+
+install(TARGETS cubist cubist-cli EXPORT cubist)
+install(FILES runtime/config.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
+
+if(CUBIST_TESTS)
+  include(Tests.cmake)
+endif()

@@ -1,0 +1,25 @@
+// The subcommands of `cubist`. Each prints to standard output, and throws to fail.
+#pragma once
+
+#include "runtime/registry.hpp"
+
+#include <string>
+
+namespace cubist::cli {
+
+/// Prints what there is even where no device can be selected, and then throws.
+void devices(runtime::Registry& registry, bool as_json);
+
+enum class Stage { optimized, lowered, code };
+
+struct CompileOptions {
+  std::string file;
+  /// "cuda:sm_90" or "cuda:0"; if empty, the selected device.
+  std::string target;
+  Stage stage = Stage::code;
+  bool with_locations = false;
+};
+
+void compile(runtime::Registry& registry, const CompileOptions& options);
+
+}  // namespace cubist::cli

@@ -1,0 +1,95 @@
+#include "commands.hpp"
+#include "runtime/selection.hpp"
+#include "runtime/words.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace cubist::cli {
+namespace {
+
+using namespace runtime;
+
+struct Survey {
+  std::vector<DeviceInfo> devices;
+  std::vector<Rejection> rejected;
+  std::optional<Selection> selection;
+};
+
+void print_json(const Survey& survey) {
+  using Json = nlohmann::ordered_json;
+  Json all{{"selected", nullptr},
+           {"reason", nullptr},
+           {"devices", Json::array()},
+           {"rejected", Json::array()}};
+  if (survey.selection) {
+    all["selected"] = survey.selection->device.info.id;
+    all["reason"] = survey.selection->reason;
+  }
+  for (const DeviceInfo& device : survey.devices) {
+    const Capabilities& limits = device.capabilities;
+    all["devices"].push_back({{"id", device.id},
+                              {"plugin", device.plugin},
+                              {"index", device.index},
+                              {"name", device.name},
+                              {"type", to_string(device.type)},
+                              {"driver", device.driver},
+                              {"target", device.target},
+                              {"compute_units", device.compute_units},
+                              {"memory_bytes", device.memory_bytes},
+                              {"max_allocation_bytes", device.max_allocation_bytes},
+                              {"plane_dim", limits.plane_dim},
+                              {"max_cube_dim", limits.max_cube_dim},
+                              {"max_shared_bytes", limits.max_shared_bytes},
+                              {"features", names_of_features(limits.features)}});
+  }
+  for (const auto& [path, reason] : survey.rejected) {
+    all["rejected"].push_back({{"path", path}, {"reason", reason}});
+  }
+  fmt::print("{}\n", all.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const Survey& survey) {
+  using Row = std::array<std::string, 8>;
+  std::vector<Row> rows{{"ID", "TYPE", "NAME", "TARGET", "UNITS", "PLANE", "MEMORY", "DRIVER"}};
+  for (const DeviceInfo& device : survey.devices) {
+    rows.push_back({device.id, std::string(to_string(device.type)), device.name, device.target,
+                    fmt::to_string(device.compute_units),
+                    fmt::to_string(device.capabilities.plane_dim), size_text(device.memory_bytes),
+                    device.driver});
+  }
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+      const auto length = [&](const Row& other) { return other[column].size(); };
+      fmt::print("{:{}}  ", row[column], length(std::ranges::max(rows, {}, length)));
+    }
+    fmt::print("{}\n", row.back());
+  }
+  if (survey.selection) {
+    fmt::print("\nSelected {}: {}.\n", survey.selection->device.info.id, survey.selection->reason);
+  }
+  for (const auto& [path, reason] : survey.rejected) fmt::print("Rejected {}: {}\n", path, reason);
+}
+
+}  // namespace
+
+void devices(Registry& registry, bool as_json) {
+  Survey survey{.rejected = registry.passed_over()};
+  for (const std::string& plugin : registry.plugin_names()) {
+    for (const ListedDevice& device : registry.devices_of(plugin))
+      survey.devices.push_back(device.info);
+    std::ranges::copy(registry.rejections_of(plugin), std::back_inserter(survey.rejected));
+  }
+  std::exception_ptr failure;
+  try {
+    survey.selection = select_device(registry);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  as_json ? print_json(survey) : print_table(survey);
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace cubist::cli

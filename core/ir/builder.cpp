@@ -1,0 +1,99 @@
+#include "ir/builder.hpp"
+
+#include <bit>
+
+namespace cubist::ir {
+
+Region Builder::close(Values yields) {
+  Region closed = std::move(open_.back());
+  open_.pop_back();
+  closed.yields = std::move(yields);
+  return closed;
+}
+
+Op Builder::make(Opcode code, Values operands, Attributes attributes) const {
+  return {.code = code,
+          .operands = std::move(operands),
+          .attributes = attributes,
+          .location = location};
+}
+
+Value Builder::emit(Opcode code, Type result, Values operands, Attributes attributes) {
+  Op op = make(code, std::move(operands), attributes);
+  const Value value = kernel.add_value(result);
+  op.results = {value};
+  const bool could_fuse = code == Opcode::add || code == Opcode::sub || code == Opcode::mul;
+  op.is_strict = is_strict && could_fuse && result.is_float();
+  append(std::move(op));
+  return value;
+}
+
+void Builder::emit_effect(Opcode code, Values operands, Attributes attributes) {
+  append(make(code, std::move(operands), attributes));
+}
+
+Values Builder::emit_if(Value condition, Region then, Region otherwise) {
+  Op op = make(Opcode::if_, {condition});
+  for (Value yielded : then.yields) op.results.push_back(kernel.add_value(type(yielded)));
+  op.regions.push_back(std::move(then));
+  op.regions.push_back(std::move(otherwise));
+  Values results = op.results;
+  append(std::move(op));
+  return results;
+}
+
+void Builder::emit_loop(Region body) {
+  Op op = make(Opcode::loop, {});
+  op.regions.push_back(std::move(body));
+  append(std::move(op));
+}
+
+Value Builder::apply(Opcode code, Values operands) {
+  const Type last = type(operands.back());
+  const bool compares = info(code).signature.ends_with('B');
+  return emit(code, compares ? last.with(Scalar::bool_) : last, std::move(operands));
+}
+
+Value Builder::with(Opcode code, Value value, u64 bits) {
+  return apply(code, {value, constant(type(value), bits)});
+}
+
+Value Builder::constant(Type type, u64 bits) {
+  return broadcast(emit(Opcode::constant, type.element(), {}, {bits & type.mask()}), type.lanes);
+}
+
+Value Builder::broadcast(Value scalar, u32 lanes) {
+  if (lanes == 1) return scalar;
+  return emit(Opcode::construct, {type(scalar).scalar, lanes}, Values(lanes, scalar));
+}
+
+Value Builder::extract(Value vector, u32 lane) {
+  if (!type(vector).is_vector()) return vector;
+  return emit(Opcode::extract, type(vector).element(), {vector}, {lane});
+}
+
+Value Builder::convert(Value value, Scalar to) {
+  return type(value).scalar == to ? value : emit(Opcode::convert, type(value).with(to), {value});
+}
+
+Value Builder::bitcast(Value value, Scalar to) {
+  return type(value).scalar == to ? value : emit(Opcode::bitcast, type(value).with(to), {value});
+}
+
+Value Builder::get(u32 variable) {
+  return emit(Opcode::get, kernel.variables[variable], {}, {variable});
+}
+
+void Builder::set(u32 variable, Value value) { emit_effect(Opcode::set, {value}, {variable}); }
+
+u64 float_bits(Type type, double value) {
+  if (type.scalar == Scalar::f64) return std::bit_cast<u64>(value);
+  return std::bit_cast<u32>(static_cast<float>(value));
+}
+
+double float_value(Type type, u64 bits) {
+  if (type.scalar == Scalar::f64) return std::bit_cast<double>(bits);
+  return std::bit_cast<float>(static_cast<u32>(bits));
+}
+
+}  // namespace cubist::ir

@@ -1,0 +1,89 @@
+#include "ir/kernel.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace cubist::ir {
+
+u64 Kernel::bytes_in(Space space) const {
+  u64 end = 0;
+  for (const Root& root : roots) {
+    if (root.space == space) end = std::max(end, root.offset + root.size);
+  }
+  return end;
+}
+
+Value Kernel::add_value(Type type) {
+  types.push_back(type);
+  return static_cast<Value>(types.size() - 1);
+}
+
+u32 Kernel::add_variable(Type type) {
+  variables.push_back(type);
+  return static_cast<u32>(variables.size() - 1);
+}
+
+u32 Kernel::add_root(Root root) {
+  roots.push_back(std::move(root));
+  return static_cast<u32>(roots.size() - 1);
+}
+
+std::optional<Type> type_of(const Kernel& kernel, const Op& op) {
+  const std::string_view signature = info(op.code).signature;
+  const std::size_t position = signature.find('T');
+  if (position < signature.find('>')) return kernel.types[op.operands[position]];
+  if (op.results.empty()) return std::nullopt;
+  return kernel.types[op.result()];
+}
+
+std::vector<std::string_view> attribute_names(Opcode code) {
+  std::vector<std::string_view> names;
+  for (std::string_view rest = info(code).attributes; !rest.empty();) {
+    names.push_back(rest.substr(0, rest.find(' ')));
+    rest.remove_prefix(std::min(rest.size(), names.back().size() + 1));
+  }
+  return names;
+}
+
+std::string to_string(Type type) {
+  const std::string_view name = info(type.scalar).name;
+  return type.is_vector() ? fmt::format("{}x{}", name, type.lanes) : std::string(name);
+}
+
+std::string_view to_string(Space space) {
+  constexpr std::array<std::string_view, 4> names{"global", "shared", "local", "constant"};
+  return names.at(static_cast<std::size_t>(space) - 1);
+}
+
+std::string message_prefix(Location location) {
+  return location.line == 0 ? "" : fmt::format("{}:{}: ", location.file, location.line);
+}
+
+bool contains(const Op& op, Opcode code) {
+  return op.code == code || std::ranges::any_of(op.regions, [&](const Region& region) {
+           return std::ranges::any_of(region.ops,
+                                      [&](const Op& inner) { return contains(inner, code); });
+         });
+}
+
+std::vector<u32> count_uses(const Kernel& kernel) {
+  std::vector<u32> uses(kernel.types.size());
+  walk(kernel.body, [&](const Op& op) {
+    for (Value operand : op.operands) ++uses[operand];
+    for (const Region& region : op.regions) {
+      for (Value yielded : region.yields) ++uses[yielded];
+    }
+  });
+  return uses;
+}
+
+std::vector<std::optional<u64>> find_constants(const Kernel& kernel) {
+  std::vector<std::optional<u64>> constants(kernel.types.size());
+  walk(kernel.body, [&](const Op& op) {
+    if (op.code == Opcode::constant) constants[op.result()] = op.attributes[0];
+  });
+  return constants;
+}
+
+}  // namespace cubist::ir

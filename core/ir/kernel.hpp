@@ -1,0 +1,145 @@
+// The IR in memory: typed SSA with structured regions.
+#pragma once
+
+#include <cubist/sdk/ops.hpp>
+#include <cubist/types.hpp>
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace cubist::ir {
+
+using sdk::info;
+using sdk::is_access;
+using sdk::is_atomic;
+using sdk::Opcode;
+using sdk::Scalar;
+using sdk::Type;
+
+/// An index into Kernel::types.
+using Value = u32;
+using Values = std::vector<Value>;
+using Attributes = std::array<u64, 4>;
+
+struct Location {
+  const char* file = "";
+  u32 line = 0;
+};
+
+struct Op;
+
+struct Region {
+  Values parameters;
+  std::vector<Op> ops;
+  Values yields;
+};
+
+struct Op {
+  Opcode code{};
+  Values operands;
+  Values results;
+  Attributes attributes{};
+  std::vector<Region> regions;
+  Location location;
+  /// Keeps a float op from being fused with another.
+  bool is_strict = false;
+
+  Value result() const { return results.front(); }
+  cubist_effect effect() const { return info(code).effect; }
+
+  u64 root() const { return attributes[CUBIST_ACCESS_ROOT]; }
+  u64 stride() const { return attributes[CUBIST_ACCESS_STRIDE]; }
+  u64 offset() const { return attributes[CUBIST_ACCESS_OFFSET]; }
+  u64 align() const { return attributes[CUBIST_ACCESS_ALIGN]; }
+};
+
+enum class Space : u8 {
+  global = CUBIST_SPACE_GLOBAL,
+  shared = CUBIST_SPACE_SHARED,
+  local = CUBIST_SPACE_LOCAL,
+  constant = CUBIST_SPACE_CONSTANT,
+};
+
+/// See cubist_root.
+struct Root {
+  Space space = Space::global;
+  u64 size = 0;
+  u32 align = 1;
+  u32 offset = 0;
+  bool is_read_only = false;
+  bool is_unaliased = false;
+  std::vector<u8> data;
+
+  /// Whether nothing changes its bytes while the kernel runs.
+  bool is_invariant() const { return space == Space::constant || (is_read_only && is_unaliased); }
+};
+
+struct Kernel {
+  std::string name;
+  Dim3 cube_dim;
+  /// 0 while the kernel works with any plane size.
+  u32 plane_dim = 0;
+  u32 argument_bytes = 0;
+  std::vector<Root> roots;
+  std::vector<Type> variables;
+  std::vector<Type> types;
+  Region body;
+  /// Owns the file names of locations that were parsed.
+  std::shared_ptr<std::set<std::string>> file_names;
+
+  u32 unit_count() const { return cube_dim.x * cube_dim.y * cube_dim.z; }
+  /// The end of the last root in shared or local memory, once they have been placed.
+  u64 bytes_in(Space space) const;
+
+  Value add_value(Type type);
+  u32 add_variable(Type type);
+  u32 add_root(Root root);
+};
+
+/// T in the op's signature, or else its result's type.
+std::optional<Type> type_of(const Kernel& kernel, const Op& op);
+
+std::vector<std::string_view> attribute_names(Opcode code);
+std::string to_string(Type type);
+std::string_view to_string(Space space);
+/// "file:line: ", or nothing where that is unknown.
+std::string message_prefix(Location location);
+
+constexpr Scalar integer(u32 bits, bool is_signed) {
+  if (bits <= 8) return is_signed ? Scalar::i8 : Scalar::u8;
+  if (bits == 16) return is_signed ? Scalar::i16 : Scalar::u16;
+  if (bits == 32) return is_signed ? Scalar::i32 : Scalar::u32;
+  return is_signed ? Scalar::i64 : Scalar::u64;
+}
+
+constexpr u64 round_up(u64 value, u64 step) { return (value + step - 1) / step * step; }
+
+/// The alignment of an address that lies `offset` bytes past one aligned to `align`.
+constexpr u64 align_after(u64 align, u64 offset) {
+  const u64 both = align | offset;
+  return both & (0 - both);
+}
+
+/// Visits every op in program order, an op before those in its regions.
+template <class AnyRegion, class Visit>
+void walk(AnyRegion& region, const Visit& visit) {
+  for (auto& op : region.ops) {
+    visit(op);
+    for (auto& inner : op.regions) walk(inner, visit);
+  }
+}
+
+/// Whether the op, or one nested in it, has this code.
+bool contains(const Op& op, Opcode code);
+
+/// How often each value is an operand or yielded.
+std::vector<u32> count_uses(const Kernel& kernel);
+
+/// For each value, its bits if a `constant` op makes it.
+std::vector<std::optional<u64>> find_constants(const Kernel& kernel);
+
+}  // namespace cubist::ir

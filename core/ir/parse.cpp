@@ -1,0 +1,235 @@
+#include "ir/fail.hpp"
+#include "ir/scanner.hpp"
+#include "ir/text.hpp"
+#include "ir/verify.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+namespace cubist::ir {
+namespace {
+
+class Parser {
+ public:
+  Parser(std::string_view text, const std::string& file) : in_(text, keep_name(file)) {}
+
+  Kernel run() {
+    header();
+    while (in_.accept("root")) root();
+    while (in_.accept("variable")) {
+      numbered(kernel_.variables.size());
+      kernel_.add_variable(type());
+      in_.end_line();
+    }
+    kernel_.body = region(1);
+    if (!in_.peek().empty()) in_.end_line();
+    if (!in_.peek().empty()) in_.expected("the end of the text");
+    return std::move(kernel_);
+  }
+
+ private:
+  const char* keep_name(const std::string& file) {
+    return kernel_.file_names->insert(file).first->c_str();
+  }
+
+  template <class Number>
+  bool attribute(std::string_view name, Number& value) {
+    if (!in_.accept(name)) return false;
+    in_.expect("=");
+    value = in_.number<Number>();
+    return true;
+  }
+
+  void header() {
+    if (!in_.accept("cubist-ir")) in_.expected("IR text, which starts with `cubist-ir`");
+    if (const auto version = in_.number<u32>(); version != text_version) {
+      in_.refuse(
+          fmt::format("this is IR text of version {}, and this Cubist reads version {}; "
+                      "use a Cubist as new as the one that wrote it",
+                      version, text_version));
+    }
+    in_.end_line();
+    in_.expect("kernel");
+    kernel_.name = in_.string();
+    if (!attribute("cube", kernel_.cube_dim.x)) in_.expected("`cube=`");
+    if (in_.accept(",")) kernel_.cube_dim.y = in_.number<u32>();
+    if (in_.accept(",")) kernel_.cube_dim.z = in_.number<u32>();
+    while (attribute("plane", kernel_.plane_dim) ||
+           attribute("arguments", kernel_.argument_bytes)) {
+    }
+    in_.end_line();
+  }
+
+  void numbered(std::size_t expected) {
+    in_.expect(fmt::to_string(expected));
+    in_.expect(":");
+  }
+
+  Space space() {
+    for (const Space space : {Space::global, Space::shared, Space::local, Space::constant}) {
+      if (in_.accept(to_string(space))) return space;
+    }
+    in_.expected("global, shared, local or constant");
+  }
+
+  void root() {
+    numbered(kernel_.roots.size());
+    Root root{.space = space()};
+    while (in_.peek() != "\n") {
+      if (in_.accept("read_only")) {
+        root.is_read_only = true;
+      } else if (in_.accept("unaliased")) {
+        root.is_unaliased = true;
+      } else if (in_.accept("data")) {
+        root.data = bytes();
+      } else if (!attribute("size", root.size) && !attribute("align", root.align) &&
+                 !attribute("offset", root.offset)) {
+        in_.expected("size, align, offset, read_only, unaliased or data");
+      }
+    }
+    in_.end_line();
+    kernel_.add_root(std::move(root));
+  }
+
+  std::vector<u8> bytes() {
+    in_.expect("=");
+    const std::string digits = in_.string();
+    std::vector<u8> bytes;
+    for (std::size_t i = 0; i < digits.size(); i += 2) {
+      const auto byte = Scanner::to_number<u8>(std::string_view(digits).substr(i, 2), 16);
+      if (!byte || digits.size() % 2 != 0) in_.refuse("data is two hexadecimal digits a byte");
+      bytes.push_back(*byte);
+    }
+    return bytes;
+  }
+
+  Type type() {
+    for (const sdk::ScalarInfo& scalar : sdk::all_scalars) {
+      for (u32 lanes = 1; lanes <= max_vector_width; lanes *= 2) {
+        if (!in_.peek().starts_with(scalar.name)) break;
+        if (in_.accept(to_string(Type(scalar.scalar, lanes)))) return {scalar.scalar, lanes};
+      }
+    }
+    in_.expected("a type, such as u32 or f32x4");
+  }
+
+  Values definitions() {
+    Values values;
+    do {
+      if (!in_.peek().starts_with('%')) in_.expected("a value's name");
+      const std::string_view name = in_.take();
+      in_.expect(":");
+      values.push_back(kernel_.add_value(type()));
+      if (!names_.emplace(name, values.back()).second) {
+        in_.refuse(fmt::format("{} is defined twice", name));
+      }
+    } while (in_.accept(","));
+    return values;
+  }
+
+  Values uses() {
+    Values values;
+    if (!in_.peek().starts_with('%')) return values;
+    do {
+      const auto found = names_.find(in_.peek());
+      if (found == names_.end()) in_.expected("a value that has been defined");
+      in_.take();
+      values.push_back(found->second);
+    } while (in_.accept(","));
+    return values;
+  }
+
+  Region region(u32 depth) {
+    if (depth > max_depth) in_.refuse(fmt::format("regions nest deeper than {}", max_depth));
+    Region region;
+    if (in_.accept("(")) {
+      region.parameters = definitions();
+      in_.expect(")");
+    }
+    in_.expect("{");
+    if (in_.accept("}")) return region;
+    in_.end_line();
+    while (in_.peek() != "}" && in_.peek() != "yield") region.ops.push_back(op(depth));
+    if (in_.accept("yield")) {
+      region.yields = uses();
+      in_.end_line();
+    }
+    in_.expect("}");
+    return region;
+  }
+
+  Op op(u32 depth) {
+    Op op{.location = in_.location()};
+    if (in_.peek().starts_with('%')) {
+      op.results = definitions();
+      in_.expect("=");
+    }
+    const auto* found = std::ranges::find(sdk::all_ops, in_.peek(), &sdk::OpInfo::name);
+    if (found == sdk::all_ops.end()) in_.expected("an op");
+    in_.take();
+    op.code = found->code;
+    op.operands = uses();
+    attributes(op);
+    if (in_.accept("at")) {
+      op.location.file = keep_name(in_.string());
+      in_.expect(":");
+      op.location.line = in_.number<u32>();
+    }
+    if (op.code == Opcode::if_ || op.code == Opcode::loop) op.regions.push_back(region(depth + 1));
+    if (op.code == Opcode::if_) {
+      op.regions.push_back(in_.accept("else") ? region(depth + 1) : Region{});
+    }
+    in_.end_line();
+    return op;
+  }
+
+  void attributes(Op& op) {
+    if (op.code == Opcode::constant && !op.results.empty()) {
+      const Type type = kernel_.types[op.result()];
+      const auto bits = constant_bits(type, in_.peek());
+      if (!bits) in_.expected(fmt::format("a constant of type {}", to_string(type)));
+      in_.take();
+      op.attributes[0] = *bits;
+      return;
+    }
+    const auto names = attribute_names(op.code);
+    for (auto name = names.begin(); (name = std::ranges::find(names, in_.peek())) != names.end();) {
+      attribute(*name, op.attributes.at(static_cast<std::size_t>(name - names.begin())));
+    }
+    op.is_strict = in_.accept("strict");
+  }
+
+  static std::optional<u64> constant_bits(Type type, std::string_view text) {
+    if (text.starts_with("0x")) return Scanner::to_number<u64>(text.substr(2), 16);
+    if (type.is_bool()) {
+      if (text == "true" || text == "false") return text == "true" ? 1 : 0;
+    } else if (type.scalar == Scalar::f32) {
+      const auto value = Scanner::to_number<float>(text, std::chars_format::general);
+      if (value) return std::bit_cast<u32>(*value);
+    } else if (type.scalar == Scalar::f64) {
+      const auto value = Scanner::to_number<double>(text, std::chars_format::general);
+      if (value) return std::bit_cast<u64>(*value);
+    } else if (!type.is_signed()) {
+      return Scanner::to_number<u64>(text, 10);
+    } else if (const auto value = Scanner::to_number<i64>(text, 10)) {
+      const u64 bits = static_cast<u64>(*value) & type.mask();
+      if (type.extend(bits) == *value) return bits;
+    }
+    return std::nullopt;
+  }
+
+  Kernel kernel_{.file_names = std::make_shared<std::set<std::string>>()};
+  Scanner in_;
+  std::unordered_map<std::string_view, Value> names_;
+};
+
+}  // namespace
+
+Kernel parse(std::string_view text, const std::string& file) {
+  Kernel kernel = Parser(text, file).run();
+  verify(kernel);
+  return kernel;
+}
+
+}  // namespace cubist::ir

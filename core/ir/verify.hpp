@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace cubist::ir {
+
+/// How deep regions may nest. Passes recurse, so this bounds their stack.
+inline constexpr u32 max_depth = 512;
+
+/// Throws `invalid_kernel` at the first broken rule of scope, structure, type or attribute.
+void verify(const Kernel& kernel);
+
+/// What is wrong with the types or attributes of one op without regions; empty if nothing is.
+std::string find_op_fault(const Kernel& kernel, const Op& op);
+
+}  // namespace cubist::ir

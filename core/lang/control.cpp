@@ -1,0 +1,186 @@
+#include <cubist/lang/operators.hpp>
+#include <cubist/lang/range.hpp>
+
+#include "lang/tracer.hpp"
+
+#include <exception>
+
+namespace cubist::lang {
+namespace {
+
+using detail::Tracer;
+using ir::Opcode;
+
+void exit_here(Tracer& tracer, Opcode code) {
+  tracer.out.emit_effect(code, {tracer.out.constant(ir::Scalar::bool_, 1)});
+}
+
+void leave_iteration(Opcode code, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  if (!tracer.is_in_loop()) {
+    tracer.refuse(
+        "Break() and Continue() need a device loop around them: While, or a for over "
+        "range(n); a plain for is unrolled while tracing");
+  }
+  exit_here(tracer, code);
+}
+
+}  // namespace
+
+void Break(Where where) { leave_iteration(Opcode::break_if, where); }
+void Continue(Where where) { leave_iteration(Opcode::continue_if, where); }
+void Terminate(Where where) { exit_here(Tracer::at(where), Opcode::terminate_if); }
+
+Bool operator&&(const Bool& left, bool right) {
+  return left & detail::Operand<bool>(right, Where());
+}
+
+Bool operator||(const Bool& left, bool right) {
+  return left | detail::Operand<bool>(right, Where());
+}
+
+namespace detail {
+
+Block::~Block() {
+  Tracer* tracer = Tracer::active();
+  if (!is_open_ || tracer == nullptr) return;
+  tracer->abandon();
+  tracer->refuse_later(where_, std::uncaught_exceptions() > 0
+                                   ? "an exception left this block and was caught inside the "
+                                     "kernel; let it reach the launch"
+                                   : "a native break, return or goto leaves this block while it is "
+                                     "traced; write Break() or Terminate(), or assign a result "
+                                     "and return after the block");
+}
+
+void Block::open_if(Handle condition) {
+  Tracer& tracer = Tracer::at(where_);
+  tracer.open_if(tracer.read(condition));
+  is_open_ = true;
+}
+
+void Block::open_else() { Tracer::at(where_).open_else(); }
+
+void Block::open_loop() {
+  Tracer::at(where_).open_loop();
+  is_open_ = true;
+}
+
+void Block::break_unless(Handle condition) {
+  Tracer& tracer = Tracer::at(where_);
+  tracer.out.emit_effect(Opcode::break_if,
+                         {tracer.out.apply(Opcode::not_, {tracer.read(condition)})});
+}
+
+void Block::close() {
+  is_open_ = false;
+  Tracer::at(where_).close();
+}
+
+IfBlock::IfBlock(Operand<bool> condition) : Block(condition.where) {
+  open_if(condition.handle);
+  steps_at_start_ = Tracer::at().steps();
+}
+
+void IfBlock::advance() {
+  if (!is_in_first_branch_) return close();
+  if (const Tracer& tracer = Tracer::at(where()); tracer.steps() == steps_at_start_ + 1) {
+    tracer.refuse(
+        "this If holds no device code. For a native continue, write Continue(); if a "
+        "native if left it empty, put that around the If");
+  }
+  is_in_first_branch_ = false;
+  open_else();
+}
+
+bool WhileBlock::test(Operand<bool> condition) {
+  break_unless(condition.handle);
+  return true;
+}
+
+Shortcut::Shortcut(const Bool& left, bool decided_by, Where where)
+    : Block(where), result_(copy(left.handle(), where)) {
+  open_if(decided_by ? apply(Opcode::not_, {result_}, where) : result_);
+}
+
+Bool Shortcut::finish(const Bool& right) {
+  Tracer::at(where()).write(result_, right.handle());
+  close();
+  return Bool(result_);
+}
+
+CountedLoop::CountedLoop(const Bounds& bounds) : Block(bounds.where) {
+  Tracer& tracer = Tracer::at(where());
+  const ir::Type type = tracer.out.type(tracer.read(bounds.begin));
+  const auto number = [&](u64 bits) { return tracer.add(tracer.out.constant(type, bits)); };
+  const auto truth = [&](bool holds) { return Bool(holds, where()); };
+  const auto less = [&](Handle a, Handle b) { return Bool(apply(Opcode::lt, {a, b}, where())); };
+  const auto before_wrapping = [&](u64 extreme) {
+    return apply(Opcode::sub, {number(extreme), bounds.step}, where());
+  };
+  const auto both = [&](const Bool& a, const Bool& b) { return a & Operand<bool>(b, where()); };
+  const auto either = [&](const Bool& a, const Bool& b) { return a | Operand<bool>(b, where()); };
+
+  const bool is_known = bounds.direction != 0;
+  const Bool rises = is_known ? truth(bounds.direction > 0) : less(number(0), bounds.step);
+  const Bool falls =
+      is_known || !type.is_signed() ? truth(bounds.direction < 0) : less(bounds.step, number(0));
+  const Handle next = copy(bounds.begin, where());
+  const Bool is_whole = truth(true);
+
+  open_loop();
+  counter_ = copy(next, where());
+  const Bool is_inside =
+      either(both(rises, less(counter_, bounds.end)), both(falls, less(bounds.end, counter_)));
+  break_unless(both(is_inside, is_whole).handle());
+  // Stepping here, before the body, leaves Continue() nothing to do.
+  tracer.write(next, apply(Opcode::add, {counter_, bounds.step}, where()));
+  if (bounds.is_unit_step) return;
+
+  const u64 highest = type.is_signed() ? type.mask() >> 1 : type.mask();
+  const Bool wraps = either(both(rises, less(before_wrapping(highest), counter_)),
+                            both(falls, less(counter_, before_wrapping(highest + 1))));
+  tracer.write(is_whole.handle(), apply(Opcode::not_, {wraps.handle()}, where()));
+}
+
+PlainRange::PlainRange(Literal first, Literal limit, Literal step, Where where) {
+  const auto all = [&](double low, double high) {
+    return std::min({first.real, limit.real, step.real}) >= low &&
+           std::max({first.real, limit.real, step.real}) <= high;
+  };
+  const bool has_negative = first.is_negative || limit.is_negative || step.is_negative;
+  const Scalar type = has_negative ? (all(INT32_MIN, INT32_MAX) ? Scalar::i32 : Scalar::i64)
+                                   : (all(0, UINT32_MAX) ? Scalar::u32 : Scalar::u64);
+  bounds_ = {.begin = literal(type, first, Fit::exact, where),
+             .end = literal(type, limit, Fit::exact, where),
+             .step = literal(type, step, Fit::exact, where),
+             .direction = step.is_negative ? -1 : static_cast<int>(step.bits != 0),
+             .is_unit_step = step.real == 1 || step.real == -1,
+             .where = where};
+
+  const auto less = [&](Literal a, Literal b) {
+    return has_negative ? static_cast<i64>(a.bits) < static_cast<i64>(b.bits) : a.bits < b.bits;
+  };
+  if (step.bits == 0 || !(step.is_negative ? less(limit, first) : less(first, limit))) return;
+  const u64 distance = step.is_negative ? first.bits - limit.bits : limit.bits - first.bits;
+  const u64 stride = step.is_negative ? 0 - step.bits : step.bits;
+  const u64 last = first.bits + (distance - 1) / stride * step.bits;
+  first_ = first;
+  last_ = has_negative ? Literal(static_cast<i64>(last)) : Literal(last);
+}
+
+Adaptable<u32> PlainRange::Iterator::operator*() const {
+  Tracer& tracer = Tracer::at(where());
+  const Handle index = cast(counter(), Scalar::u32, where());
+  Slot& slot = tracer.slot(index);
+  slot.recipe = &tracer.recipes.emplace_back(Recipe{{range_.first_, range_.last_}, counter()});
+  if (std::max(range_.first_.bits, range_.last_.bits) > UINT32_MAX) {
+    slot.refusal =
+        "the values of this range do not fit U32; name the index's type, as in "
+        "`for (I32 i : range(-3, 3))`";
+  }
+  return Adaptable<u32>(index);
+}
+
+}  // namespace detail
+}  // namespace cubist::lang

@@ -1,0 +1,13 @@
+// The kernel language, in namespace cubist::lang.
+#pragma once
+
+#include <cubist/lang/cell.hpp>
+#include <cubist/lang/control.hpp>
+#include <cubist/lang/functions.hpp>
+#include <cubist/lang/macros.hpp>
+#include <cubist/lang/operators.hpp>
+#include <cubist/lang/plane.hpp>
+#include <cubist/lang/range.hpp>
+#include <cubist/lang/slice.hpp>
+#include <cubist/lang/topology.hpp>
+#include <cubist/lang/val.hpp>

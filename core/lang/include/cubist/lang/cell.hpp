@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cubist/lang/val.hpp>
+
+namespace cubist::lang {
+namespace detail {
+
+/// Names a slice or a cell. What it names is fixed while tracing, so it cannot be rebound under a
+/// device condition.
+class Reference {
+ public:
+  explicit Reference(Handle handle) : handle_(handle) {}
+  Reference(const Reference& other, Where where) : handle_(refer(other.handle_, where)) {}
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+
+  Handle handle() const { return handle_; }
+
+ private:
+  Handle handle_;
+};
+
+}  // namespace detail
+
+/// One variable that all copies of the cell share.
+template <class T>
+class Cell : detail::Reference {
+ public:
+  explicit Cell(detail::Operand<T> value)
+      : Reference(detail::new_cell(value.handle, value.where)) {}
+  Cell(const Cell& other, Where where = Where::current()) : Reference(other, where) {}
+
+  Cell& operator=(Cell other) {
+    detail::rebind(handle(), other.handle());
+    return *this;
+  }
+
+  Val<T> read(Where where = Where::current()) const {
+    return Val<T>(detail::copy(variable(where), where));
+  }
+
+  /// The final value.
+  Val<T> consume(Where where = Where::current()) const { return read(where); }
+
+  void store(detail::Operand<T> value) const {
+    detail::assign(variable(value.where), detail::copy(value.handle, value.where));
+  }
+
+  Val<Lane<T>> extract(u32 lane, Where where = Where::current()) const {
+    return Val<T>(variable(where)).extract(lane, where);
+  }
+
+  void insert(u32 lane, detail::Operand<Lane<T>> value) const {
+    Val<T> vector(variable(value.where));
+    vector.insert(lane, value);
+  }
+
+ private:
+  detail::Handle variable(Where where) const { return detail::cell_variable(handle(), where); }
+};
+
+}  // namespace cubist::lang

@@ -1,0 +1,263 @@
+// Arithmetic, comparison and assignment operators. Both sides have one type, which a host number
+// adopts; a scalar beside a vector of its own type is broadcast.
+#pragma once
+
+#include <cubist/lang/val.hpp>
+
+namespace cubist::lang {
+namespace detail {
+
+template <class T>
+using Right = std::type_identity_t<Operand<T>>;
+template <class T>
+using Addend = std::type_identity_t<Operand<T, Fit::addend>>;
+template <class T>
+using Count = std::type_identity_t<Operand<T, Fit::count>>;
+
+/// The left side of an operator whose right side decides the type.
+template <class T, Fit fit>
+struct Lesser : Operand<T, fit> {
+  template <HostNumber N>
+  Lesser(N number, Where at = Where::current()) : Operand<T, fit>(number, at) {}
+
+  Lesser(const Val<Lane<T>>& scalar, Where at = Where::current())
+    requires is_vec<T>
+      : Operand<T, fit>(scalar, at) {}
+};
+
+template <class T, Fit fit = Fit::exact>
+using Left = std::type_identity_t<Lesser<T, fit>>;
+
+template <class T>
+concept BitsType = IntegerType<T> || BoolType<T>;
+
+template <class T>
+using Truth = Val<Like<T, bool>>;
+
+template <class Result>
+Result binary(Opcode code, Handle a, Handle b, Where where) {
+  return Result(apply(code, {a, b}, where));
+}
+
+template <class V, class T, Fit fit>
+decltype(auto) compound(V&& target, Opcode code, const Operand<T, fit>& operand) {
+  return std::forward<V>(target) =
+             Val<T>(update(code, target.handle(), operand.handle, operand.where));
+}
+
+}  // namespace detail
+
+template <NumberType T>
+auto operator+(const Val<T>& a, detail::Addend<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::add, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator+(detail::Left<T, detail::Fit::addend> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::add, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, NumberType T = detail::TypeIn<V>>
+decltype(auto) operator+=(V&& a, detail::Addend<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::add, b);
+}
+
+template <NumberType T>
+auto operator-(const Val<T>& a, detail::Addend<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::sub, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator-(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::sub, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, NumberType T = detail::TypeIn<V>>
+decltype(auto) operator-=(V&& a, detail::Addend<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::sub, b);
+}
+
+template <NumberType T>
+auto operator*(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::mul, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator*(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::mul, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, NumberType T = detail::TypeIn<V>>
+decltype(auto) operator*=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::mul, b);
+}
+
+template <NumberType T>
+auto operator/(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::div, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator/(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::div, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, NumberType T = detail::TypeIn<V>>
+decltype(auto) operator/=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::div, b);
+}
+
+template <NumberType T>
+auto operator%(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::rem, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator%(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::rem, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, NumberType T = detail::TypeIn<V>>
+decltype(auto) operator%=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::rem, b);
+}
+
+template <detail::BitsType T>
+auto operator&(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::and_, a.handle(), b.handle, b.where);
+}
+template <detail::BitsType T>
+auto operator&(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::and_, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, detail::BitsType T = detail::TypeIn<V>>
+decltype(auto) operator&=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::and_, b);
+}
+
+template <detail::BitsType T>
+auto operator|(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::or_, a.handle(), b.handle, b.where);
+}
+template <detail::BitsType T>
+auto operator|(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::or_, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, detail::BitsType T = detail::TypeIn<V>>
+decltype(auto) operator|=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::or_, b);
+}
+
+template <detail::BitsType T>
+auto operator^(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::xor_, a.handle(), b.handle, b.where);
+}
+template <detail::BitsType T>
+auto operator^(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::xor_, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, detail::BitsType T = detail::TypeIn<V>>
+decltype(auto) operator^=(V&& a, detail::Right<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::xor_, b);
+}
+
+template <IntegerType T>
+auto operator<<(const Val<T>& a, detail::Count<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::shl, a.handle(), b.handle, b.where);
+}
+template <IntegerType T>
+auto operator<<(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::shl, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, IntegerType T = detail::TypeIn<V>>
+decltype(auto) operator<<=(V&& a, detail::Count<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::shl, b);
+}
+
+template <IntegerType T>
+auto operator>>(const Val<T>& a, detail::Count<T> b) {
+  return detail::binary<Val<T>>(detail::Opcode::shr, a.handle(), b.handle, b.where);
+}
+template <IntegerType T>
+auto operator>>(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<Val<T>>(detail::Opcode::shr, a.handle, b.handle(), a.where);
+}
+template <detail::AnyVal V, IntegerType T = detail::TypeIn<V>>
+decltype(auto) operator>>=(V&& a, detail::Count<T> b) {
+  return detail::compound(std::forward<V>(a), detail::Opcode::shr, b);
+}
+
+template <class T>
+auto operator==(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::eq, a.handle(), b.handle, b.where);
+}
+template <class T>
+auto operator==(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::eq, a.handle, b.handle(), a.where);
+}
+
+template <class T>
+auto operator!=(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::ne, a.handle(), b.handle, b.where);
+}
+template <class T>
+auto operator!=(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::ne, a.handle, b.handle(), a.where);
+}
+
+template <NumberType T>
+auto operator<(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::lt, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator<(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::lt, a.handle, b.handle(), a.where);
+}
+
+template <NumberType T>
+auto operator<=(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::le, a.handle(), b.handle, b.where);
+}
+template <NumberType T>
+auto operator<=(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::le, a.handle, b.handle(), a.where);
+}
+
+template <NumberType T>
+auto operator>(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::lt, b.handle, a.handle(), b.where);
+}
+template <NumberType T>
+auto operator>(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::lt, b.handle(), a.handle, a.where);
+}
+
+template <NumberType T>
+auto operator>=(const Val<T>& a, detail::Right<T> b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::le, b.handle, a.handle(), b.where);
+}
+template <NumberType T>
+auto operator>=(detail::Left<T> a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::le, b.handle(), a.handle, a.where);
+}
+
+template <detail::AnyVal V>
+decltype(auto) operator++(V&& a) {
+  return std::forward<V>(a) += detail::Addend<detail::TypeIn<V>>(1, Where());
+}
+template <detail::AnyVal V>
+decltype(auto) operator--(V&& a) {
+  return std::forward<V>(a) -= detail::Addend<detail::TypeIn<V>>(1, Where());
+}
+template <detail::AnyVal V>
+auto operator++(V&& a, int) {
+  Val<detail::TypeIn<V>> before(detail::copy(a.handle(), Where()));
+  ++std::forward<V>(a);
+  return before;
+}
+template <detail::AnyVal V>
+auto operator--(V&& a, int) {
+  Val<detail::TypeIn<V>> before(detail::copy(a.handle(), Where()));
+  --std::forward<V>(a);
+  return before;
+}
+
+/// Lane by lane, so both sides are evaluated. For scalars, see control.hpp.
+inline Val<Vec<bool>> operator&&(const Val<Vec<bool>>& a, detail::Right<Vec<bool>> b) {
+  return a & b;
+}
+inline Val<Vec<bool>> operator||(const Val<Vec<bool>>& a, detail::Right<Vec<bool>> b) {
+  return a | b;
+}
+
+}  // namespace cubist::lang

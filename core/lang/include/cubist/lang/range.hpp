@@ -1,0 +1,111 @@
+// Device loops: `for (U32 i : range(n))`.
+#pragma once
+
+#include <cubist/lang/control.hpp>
+
+namespace cubist::lang {
+namespace detail {
+
+struct Bounds {
+  Handle begin, end, step;
+  /// 1 or -1 where the step is a host number of that sign; else the step's type decides.
+  int direction = 0;
+  bool is_unit_step = false;
+  Where where;
+};
+
+/// The loop is traced once: `begin()` opens it, and `++` closes it.
+class CountedLoop : Block {
+ public:
+  explicit CountedLoop(const Bounds& bounds);
+
+  struct End {};
+  bool operator!=(End /*end*/) const { return is_open(); }
+  void operator++() { close(); }
+
+ protected:
+  using Block::where;
+  Handle counter() const { return counter_; }
+
+ private:
+  Handle counter_;
+};
+
+template <class T>
+class Range {
+ public:
+  explicit Range(const Bounds& bounds) : bounds_(bounds) {}
+
+  struct Iterator : CountedLoop {
+    using CountedLoop::CountedLoop;
+    Val<T> operator*() const { return Val<T>(copy(counter(), where())); }
+  };
+  Iterator begin() const { return Iterator(bounds_); }
+  CountedLoop::End end() const { return {}; }
+
+ private:
+  Bounds bounds_;
+};
+
+/// A range of host numbers. Its index takes any type that holds its values, and is U32 for `auto`.
+class PlainRange {
+ public:
+  PlainRange(Literal first, Literal limit, Literal step, Where where);
+
+  class Iterator : public CountedLoop {
+   public:
+    explicit Iterator(const PlainRange& range) : CountedLoop(range.bounds_), range_(range) {}
+    Adaptable<u32> operator*() const;
+
+   private:
+    const PlainRange& range_;
+  };
+  Iterator begin() const { return Iterator(*this); }
+  CountedLoop::End end() const { return {}; }
+
+ private:
+  Bounds bounds_;
+  Literal first_, last_;
+};
+
+}  // namespace detail
+
+/// From `begin` up or down to `end`, which is left out. It never wraps, and a step of 0 runs no
+/// iteration. The bounds are read once.
+template <class Begin, class End, class Step>
+  requires detail::Arguments<Begin, End, Step> && IntegerType<detail::Common<Begin, End, Step>>
+auto range(Begin&& begin, End&& end, Step&& step, Where where = Where::current()) {
+  using T = detail::Common<Begin, End, Step>;
+  static_assert(!is_vec<T>, "a range counts in scalars");
+  detail::Bounds bounds;
+  if constexpr (!detail::AnyVal<Step>) {
+    const double amount = detail::Literal(step).real;
+    bounds.direction = amount > 0 ? 1 : amount < 0 ? -1 : 0;
+    bounds.is_unit_step = amount == 1 || amount == -1;
+  }
+  const auto now = [&](auto operand) { return detail::copy(operand.handle, where); };
+  bounds.begin = now(detail::Operand<T>(std::forward<Begin>(begin), where));
+  bounds.end = now(detail::Operand<T>(std::forward<End>(end), where));
+  bounds.step = now(detail::Operand<T, detail::Fit::addend>(std::forward<Step>(step), where));
+  bounds.where = where;
+  return detail::Range<T>(bounds);
+}
+
+template <detail::HostInteger Begin, detail::HostInteger End, detail::HostInteger Step>
+detail::PlainRange range(Begin begin, End end, Step step, Where where = Where::current()) {
+  return {detail::Literal(begin), detail::Literal(end), detail::Literal(step), where};
+}
+
+template <class Begin, class End>
+auto range(Begin&& begin, End&& end, Where where = Where::current())
+    -> decltype(range(std::forward<Begin>(begin), std::forward<End>(end), 1, where)) {
+  return range(std::forward<Begin>(begin), std::forward<End>(end), 1, where);
+}
+
+template <class End>
+auto range(End&& end, Where where = Where::current())
+    -> decltype(range(0, std::forward<End>(end), 1, where)) {
+  return range(0, std::forward<End>(end), 1, where);
+}
+
+}  // namespace cubist::lang

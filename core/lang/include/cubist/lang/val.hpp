@@ -1,0 +1,240 @@
+// Device values.
+#pragma once
+
+#include <cubist/lang/trace.hpp>
+
+#include <utility>
+
+namespace cubist::lang {
+
+template <class T>
+class Val;
+
+namespace detail {
+
+template <class T>
+class Adaptable;
+
+template <class T>
+T type_in(const Val<T>&);
+
+template <class V>
+concept AnyVal = requires(V value) { type_in(value); };
+
+/// T for a Val<T>, or for a class derived from one.
+template <class V>
+using TypeIn = decltype(type_in(std::declval<V>()));
+
+template <class V>
+inline constexpr bool is_adaptable = false;
+template <class T>
+inline constexpr bool is_adaptable<Adaptable<T>> = true;
+
+template <class T, class N>
+Handle literal_of(N number, Fit fit, Where where) {
+  static_assert(!(IntegerType<T> && std::is_floating_point_v<N>),
+                "a float cannot stand beside an integer; cast the integer, as in F32(x) * 0.5f");
+  static_assert(!BoolType<T> || std::is_same_v<N, bool>, "a Bool takes true or false");
+  const Handle scalar = literal(scalar_of<T>(), Literal(number), fit, where);
+  return is_vec<T> ? broadcast(scalar, 0, where) : scalar;
+}
+
+/// The right side of an operator: a value, or whatever converts to one, with its place.
+template <class T, Fit fit = Fit::exact>
+struct Operand {
+  Operand(const Val<T>& value, Where at = Where::current()) : handle(value.handle()), where(at) {}
+
+  template <HostNumber N>
+  Operand(N number, Where at = Where::current())
+      : handle(literal_of<T>(number, fit, at)), where(at) {}
+
+  template <class V>
+    requires AnyVal<V> && (!std::is_same_v<TypeIn<V>, T>) && std::is_convertible_v<V, Val<T>>
+  Operand(V&& other, Where at = Where::current())
+      : handle(convert(std::forward<V>(other), at)), where(at) {}
+
+  Handle handle;
+  Where where;
+
+ private:
+  template <class V>
+  static Handle convert(V&& other, Where at) {
+    if constexpr (is_adaptable<V> || std::is_same_v<Vec<TypeIn<V>>, T>) {
+      return Val<T>(std::forward<V>(other), at).handle();
+    } else if constexpr (fit == Fit::count && IntegerType<TypeIn<V>>) {
+      return Val<T>(other, at).handle();
+    } else {
+      static_assert(never<V>,
+                    "device types never convert implicitly; cast one side, as in F32(x) or "
+                    "cast<f32>(x), or compare to get a Bool");
+      return {};
+    }
+  }
+};
+
+}  // namespace detail
+
+/// A variable on the device. A copy is a new variable, and assignment stores.
+template <class T>
+class Val {
+ public:
+  /// Zero.
+  Val(Where where = Where::current()) : Val(Lane<T>{}, where) {}
+
+  Val(const Val& other, Where where = Where::current())
+      : handle_(detail::copy(other.handle_, where)) {}
+
+  template <detail::HostNumber N>
+  Val(N number, Where where = Where::current())
+      : handle_(detail::literal_of<T>(number, detail::Fit::exact, where)) {}
+
+  template <class U>
+    requires(is_vec<T> || !is_vec<U>)
+  Val(detail::Adaptable<U>&& value, Where where = Where::current())
+      : handle_(shaped<U>(detail::remake(value.handle(), detail::scalar_of<T>(), where), where)) {
+    static_assert(NumberType<T> == NumberType<U> && !(IntegerType<T> && FloatType<U>),
+                  "these host numbers do not suit the type; a float needs a float type");
+  }
+
+  /// A cast. Only a scalar's broadcast to a vector of its own type is implicit.
+  template <class U>
+    requires(!std::is_same_v<U, T> && (is_vec<T> || !is_vec<U>))
+  explicit(!std::is_same_v<Vec<U>, T>) Val(const Val<U>& other, Where where = Where::current())
+      : handle_(shaped<U>(detail::cast(other.handle(), detail::scalar_of<T>(), where), where)) {}
+
+  // Takes the implicit conversions that the cast declines, to say what is wrong.
+  template <class U, class = void>
+    requires(!std::is_same_v<U, T> && !std::is_same_v<U, Vec<T>>)
+  Val(const Val<U>& /*other*/, auto... /*makes this the worse match*/) {
+    static_assert(detail::never<U>,
+                  "device types never convert implicitly; write a cast, as in F32(x) or "
+                  "cast<f32>(x)");
+  }
+
+  explicit Val(detail::Handle handle) : handle_(handle) {}
+
+  Val& operator=(Val value) & {
+    detail::assign(handle_, value.handle_);
+    return *this;
+  }
+
+  /// `slice[i] = value` stores to memory.
+  const Val& operator=(Val value) && {
+    detail::store(handle_, value.handle_);
+    return *this;
+  }
+
+  void operator=(Val /*value*/) const&& {
+    static_assert(detail::never<T>,
+                  "cannot store through a Slice<const T>; declare the parameter as Slice<T>");
+  }
+
+  explicit operator bool() const {
+    static_assert(detail::never<T>,
+                  "a device value is not known while the kernel is traced; write If, While or "
+                  "select(c, a, b) in place of the native if, while or ?:");
+    return false;
+  }
+
+  /// The number of lanes; 1 for a scalar.
+  u32 width(Where where = Where::current()) const { return detail::width(handle_, where); }
+
+  Val<Lane<T>> extract(u32 lane, Where where = Where::current()) const {
+    return Val<Lane<T>>(detail::extract(handle_, lane, where));
+  }
+
+  void insert(u32 lane, detail::Operand<Lane<T>> value) & {
+    detail::assign(handle_, detail::insert(handle_, lane, value.handle, value.where));
+  }
+
+  // As friends, these can take an Operand, and so learn where they stand.
+  friend Val operator+(detail::Operand<T> a) { return Val(detail::copy(a.handle, a.where)); }
+
+  friend Val operator-(detail::Operand<T> a)
+    requires NumberType<T>
+  {
+    return Val(detail::apply(detail::Opcode::neg, {a.handle}, a.where));
+  }
+
+  friend Val operator~(detail::Operand<T> a)
+    requires IntegerType<T>
+  {
+    return Val(detail::apply(detail::Opcode::not_, {a.handle}, a.where));
+  }
+
+  // An Operand would tie with the built-in `!`; the copy learns the place instead.
+  friend Val operator!(Val a)
+    requires BoolType<T>
+  {
+    return Val(detail::apply(detail::Opcode::not_, {a.handle_}, Where()));
+  }
+
+  detail::Handle handle() const { return handle_; }
+
+ private:
+  template <class U>
+  static detail::Handle shaped(detail::Handle value, Where where) {
+    return is_vec<T> && !is_vec<U> ? detail::broadcast(value, 0, where) : value;
+  }
+
+  detail::Handle handle_;
+};
+
+using Bool = Val<bool>;
+using I8 = Val<i8>;
+using I16 = Val<i16>;
+using I32 = Val<i32>;
+using I64 = Val<i64>;
+using U8 = Val<u8>;
+using U16 = Val<u16>;
+using U32 = Val<u32>;
+using U64 = Val<u64>;
+using F32 = Val<f32>;
+using F64 = Val<f64>;
+
+namespace detail {
+
+/// What `select(c, 1, 0)` and `range(8)` give: a Val<T> that, like the host numbers it came from,
+/// takes whichever type it meets while it is a temporary.
+template <class T>
+class Adaptable : public Val<T> {
+ public:
+  explicit Adaptable(Handle handle) : Val<T>(handle) {}
+  using Val<T>::operator=;
+};
+
+/// How strongly an argument decides the type of a call: vectors, scalars, adaptables, numbers.
+template <class A>
+constexpr int precedence() {
+  if constexpr (AnyVal<A>) {
+    return is_adaptable<A> ? 1 : is_vec<TypeIn<A>> ? 3 : 2;
+  } else {
+    return 0;
+  }
+}
+
+template <class A, class... Rest>
+auto common_type() {
+  if constexpr (((precedence<A>() >= precedence<Rest>()) && ...)) {
+    return TypeIn<A>();
+  } else {
+    return common_type<Rest...>();
+  }
+}
+
+/// Values and host numbers, with at least one value.
+template <class... Args>
+concept Arguments =
+    (AnyVal<Args> || ...) && ((AnyVal<Args> || HostNumber<std::remove_cvref_t<Args>>) && ...);
+
+template <class... Args>
+using Common = decltype(common_type<Args...>());
+
+/// Applies an op to arguments that all take the type T.
+template <class T, class... Args>
+Val<T> call(Opcode code, Where where, Args&&... args) {
+  return Val<T>(apply(code, {Operand<T>(std::forward<Args>(args), where).handle...}, where));
+}
+
+}  // namespace detail
+}  // namespace cubist::lang

@@ -1,0 +1,265 @@
+#include "lang/tracer.hpp"
+
+#include "ir/fail.hpp"
+#include "ir/verify.hpp"
+
+#include <atomic>
+#include <utility>
+
+namespace cubist::lang {
+namespace detail {
+namespace {
+
+thread_local Tracer* current_tracer = nullptr;
+std::atomic<u32> trace_count{0};
+
+std::string made_at(const Slot& slot) {
+  if (slot.location.line == 0) return "";
+  return fmt::format(" (made at {}:{})", slot.location.file, slot.location.line);
+}
+
+}  // namespace
+
+Tracer::Tracer(ir::Builder& builder, Signature launch)
+    : out(builder),
+      signature(std::move(launch)),
+      outer_(std::exchange(current_tracer, this)),
+      id_(++trace_count),
+      base_depth_(builder.depth()) {}
+
+Tracer::~Tracer() { current_tracer = outer_; }
+
+Tracer* Tracer::active() noexcept { return current_tracer; }
+
+Tracer& Tracer::at(Where where) {
+  const ir::Location location{where.file_name(), where.line()};
+  if (current_tracer == nullptr) {
+    fail(ErrorCode::invalid_kernel,
+         "{}a device value is used outside a kernel; on the host use plain numbers, and run "
+         "kernels through Device::launch",
+         ir::message_prefix(location));
+  }
+  // A polyfill has no name, and its ops keep the location of the op that they stand for.
+  if (location.line != 0 && !current_tracer->signature.name.empty()) {
+    current_tracer->out.location = location;
+  }
+  ++current_tracer->steps_;
+  return *current_tracer;
+}
+
+void Tracer::refuse(const std::string& message) const {
+  fail(ErrorCode::invalid_kernel, "{}{}", ir::message_prefix(out.location), message);
+}
+
+void Tracer::refuse_later(Where where, const char* message) noexcept {
+  if (deferred_.second == nullptr) deferred_ = {where, message};
+}
+
+void Tracer::finish() {
+  if (deferred_.second != nullptr) at(deferred_.first).refuse(deferred_.second);
+  for (const Slot& slot : slots_) {
+    if (!slot.assigned_at || slot.is_read) continue;
+    out.location = *slot.assigned_at;
+    refuse(
+        fmt::format("this assigns to a copy of an element{} that is never read, and memory does "
+                    "not change; to store, write `slice[i] = value`",
+                    made_at(slot)));
+  }
+}
+
+Handle Tracer::add(ir::Value value) {
+  slots_.push_back({.depth = static_cast<u32>(blocks_.size()),
+                    .block = blocks_.empty() ? 0 : blocks_.back().id,
+                    .location = out.location,
+                    .value = value});
+  return {id_, static_cast<u32>(slots_.size() - 1)};
+}
+
+Handle Tracer::add_reference(u32 target) {
+  const Handle handle = add(0);
+  slots_.back().target = target;
+  return handle;
+}
+
+Slot& Tracer::slot(Handle handle) {
+  if (handle.trace != id_) {
+    refuse(
+        "this value belongs to another kernel, or to an earlier trace of this one; keep device "
+        "values out of statics and globals, and pass them as parameters");
+  }
+  Slot& slot = slots_[handle.slot];
+  if (slot.depth > blocks_.size() || (slot.depth > 0 && blocks_[slot.depth - 1].id != slot.block)) {
+    refuse(
+        fmt::format("a value{} is used outside its block; declare a variable before the block, "
+                    "and assign to it inside",
+                    made_at(slot)));
+  }
+  return slot;
+}
+
+u32 Tracer::default_width() const {
+  std::set<u32> widths;
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.is_vector) widths.insert(parameter.width);
+  }
+  if (widths.size() != 1) {
+    refuse(
+        fmt::format("the width of this vector is unknown, as the kernel has {}; name it with "
+                    "broadcast(value, width), or with vectorized(width) on an array of scalars",
+                    widths.empty() ? "no vector parameter" : "vectors of several widths"));
+  }
+  return *widths.begin();
+}
+
+void Tracer::give_width(Slot& slot, u32 width) {
+  if (!std::exchange(slot.is_unsized, false)) return;
+  const u32 lanes = width != 0 ? width : default_width();
+  out.append_at(base_depth_ + slot.depth, [&] { slot.value = out.broadcast(slot.value, lanes); });
+}
+
+u32 Tracer::variable_of(Slot& slot) {
+  if (slot.variable) return *slot.variable;
+  const u32 variable = out.kernel.add_variable(out.type(slot.value));
+  out.append_at(base_depth_ + slot.depth, [&] { out.set(variable, slot.value); });
+  return slot.variable.emplace(variable);
+}
+
+ir::Value Tracer::read(Handle handle, u32 width) {
+  Slot& source = slot(handle);
+  if (source.refusal != nullptr) refuse(source.refusal);
+  source.is_read = true;
+  give_width(source, width);
+  // A later part of the loop may yet assign it.
+  const bool may_change = !blocks_.empty() && blocks_.back().loop_depth > source.depth;
+  return source.variable || may_change ? out.get(variable_of(source)) : source.value;
+}
+
+ir::Values Tracer::read_all(std::span<const Handle> handles) {
+  u32 width = 0;
+  for (const Handle handle : handles) {
+    const Slot& source = slot(handle);
+    if (source.is_unsized) continue;
+    const u32 lanes = out.type(source.value).lanes;
+    if (width != 0 && lanes != width) {
+      refuse(
+          fmt::format("vectors of {} and {} lanes meet here; launch with one width, or combine "
+                      "their lanes with extract and insert",
+                      width, lanes));
+    }
+    width = lanes;
+  }
+  ir::Values values;
+  for (const Handle handle : handles) values.push_back(read(handle, width));
+  return values;
+}
+
+void Tracer::write(Handle handle, Handle from) {
+  Slot& target = slot(handle);
+  const Slot& source = slot(from);
+  if (!target.is_unsized && !source.is_unsized &&
+      out.type(target.value) != out.type(source.value)) {
+    refuse(
+        fmt::format("a vector of {} lanes is assigned to one of {}{}; launch with one width, or "
+                    "move the lanes with extract and insert",
+                    out.type(source.value).lanes, out.type(target.value).lanes, made_at(target)));
+  }
+  const ir::Value value = read(from, target.is_unsized ? 0 : out.type(target.value).lanes);
+  give_width(target, out.type(value).lanes);
+  target.recipe = nullptr;
+  if (target.variable || !is_in_own_block(target)) {
+    out.set(variable_of(target), value);
+  } else {
+    target.value = value;
+  }
+}
+
+void Tracer::open(std::optional<ir::Value> condition) {
+  // Flattening exits nests further, so part of the verifier's allowance is kept for that.
+  if (blocks_.size() >= ir::max_depth / 2) {
+    refuse(fmt::format("blocks nest deeper than {}; is a function calling itself under an If?",
+                       ir::max_depth / 2));
+  }
+  const u32 outer_loop = blocks_.empty() ? 0 : blocks_.back().loop_depth;
+  blocks_.push_back({.id = ++block_count_,
+                     .loop_depth = condition ? outer_loop : static_cast<u32>(blocks_.size() + 1),
+                     .location = out.location,
+                     .condition = condition});
+  out.open();
+}
+
+void Tracer::open_if(ir::Value condition) { open(condition); }
+
+void Tracer::open_loop() { open(std::nullopt); }
+
+void Tracer::open_else() {
+  blocks_.back().first_branch = out.close();
+  blocks_.back().id = ++block_count_;
+  out.open();
+}
+
+void Tracer::close() {
+  OpenBlock block = std::move(blocks_.back());
+  blocks_.pop_back();
+  ir::Region last = out.close();
+  out.location = block.location;
+  if (!block.condition) {
+    out.emit_loop(std::move(last));
+  } else if (block.first_branch) {
+    out.emit_if(*block.condition, std::move(*block.first_branch), std::move(last));
+  } else {
+    out.emit_if(*block.condition, std::move(last));
+  }
+}
+
+void Tracer::abandon() noexcept {
+  blocks_.pop_back();
+  out.close();
+}
+
+}  // namespace detail
+
+namespace {
+
+/// `slice[i] = x` takes a snapshot before it stores, and nothing uses that.
+void drop_unused_snapshots(ir::Kernel& kernel) {
+  std::vector<u32> uses = ir::count_uses(kernel);
+  const auto is_unused = [&](const ir::Op& op) {
+    // A stored bool is loaded as a byte and compared, and the comparison goes first.
+    const bool is_part =
+        op.code == ir::Opcode::load || op.code == ir::Opcode::load_if || op.code == ir::Opcode::ne;
+    if (!is_part || uses[op.result()] > 0) return false;
+    for (ir::Value operand : op.operands) --uses[operand];
+    return true;
+  };
+  for (int round = 0; round < 2; ++round) {
+    std::erase_if(kernel.body.ops, is_unused);
+    ir::walk(kernel.body, [&](ir::Op& op) {
+      for (ir::Region& region : op.regions) std::erase_if(region.ops, is_unused);
+    });
+  }
+}
+
+}  // namespace
+
+Traced trace(const Signature& signature, const std::function<void()>& body) {
+  Traced traced{{.name = signature.name,
+                 .cube_dim = signature.shape.cube_dim,
+                 .argument_bytes = signature.argument_bytes}};
+  ir::Builder builder(traced.kernel);
+  // The outer region is for what every unit does first, even one that `units(n)` leaves out.
+  traced.kernel.body = builder.region([&] {
+    ir::Region traced_body = builder.region([&] {
+      detail::Tracer tracer(builder, signature);
+      if (signature.shape.counts_units) detail::terminate_surplus_units(tracer);
+      body();
+      tracer.finish();
+      traced.narrow_forms = tracer.narrow_forms;
+    });
+    for (ir::Op& op : traced_body.ops) builder.append(std::move(op));
+  });
+  drop_unused_snapshots(traced.kernel);
+  ir::verify(traced.kernel);
+  return traced;
+}
+
+}  // namespace cubist::lang

@@ -1,0 +1,159 @@
+#pragma once
+
+#include "ir/builder.hpp"
+#include "lang/signature.hpp"
+
+#include <cubist/lang/trace.hpp>
+
+#include <deque>
+#include <functional>
+
+namespace cubist::lang {
+
+struct Traced {
+  ir::Kernel kernel;
+  NarrowForms narrow_forms;
+};
+
+/// Runs `body`, which takes its parameters by `next_parameter`, and gives the verified kernel.
+Traced trace(const Signature& signature, const std::function<void()>& body);
+
+namespace detail {
+
+/// What a Slice names.
+struct Span {
+  u32 root = 0;
+  /// A bool is stored as a u8.
+  ir::Type element;
+  /// In scalars from the root's start. It has the type of `length`: u32, or u64 if large.
+  std::optional<ir::Value> start;
+  ir::Value length = 0;
+  /// Of the first element's address.
+  u64 align = 1;
+  bool is_checked = true;
+  std::optional<u64> static_length;
+  /// The parameter whose length it has, if that may pass 32 bits.
+  std::optional<u32> large_parameter;
+};
+
+/// An element in memory.
+struct Place {
+  ir::Type type;
+  ir::Value index = 0;
+  std::optional<ir::Value> guard;
+  ir::Attributes attributes{};
+};
+
+/// How to make a value of host numbers again, in another type.
+struct Recipe {
+  /// A number, twice; or the first and last values of a counter.
+  std::array<Literal, 2> extremes;
+  std::optional<Handle> counter;
+  /// Where it is a choice between two other such values.
+  std::optional<Handle> condition;
+  std::array<Handle, 2> choices;
+};
+
+/// What a Handle names.
+struct Slot {
+  u32 depth = 0;
+  u32 block = 0;
+  ir::Location location;
+
+  /// A value needs no IR variable until a deeper block assigns it, or a deeper loop reads it.
+  ir::Value value = 0;
+  std::optional<u32> variable;
+  /// A vector that is still a scalar, and waits to learn its width.
+  bool is_unsized = false;
+  /// Until it is assigned.
+  const Recipe* recipe = nullptr;
+  /// Why the value cannot be used, if it cannot.
+  const char* refusal = nullptr;
+
+  /// Where a snapshot came from.
+  std::optional<Place> place;
+  bool is_read = false;
+  std::optional<ir::Location> assigned_at;
+
+  /// For a slice, its span; for a cell, its variable's slot.
+  u32 target = 0;
+};
+
+/// The state of one trace. While it exists, the language's calls on this thread go to it.
+class Tracer {
+ public:
+  /// Appends to the builder's open region.
+  Tracer(ir::Builder& builder, Signature launch);
+  ~Tracer();
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+
+  /// This thread's tracer, which from now on places ops and errors at `where` if that is known.
+  static Tracer& at(Where where = {});
+  static Tracer* active() noexcept;
+
+  ir::Builder& out;
+  const Signature signature;
+  NarrowForms narrow_forms;
+  std::deque<Span> spans;
+  std::deque<Recipe> recipes;
+  u32 parameters_taken = 0;
+
+  [[noreturn]] void refuse(const std::string& message) const;
+  /// For destructors: `finish` throws the first of these.
+  void refuse_later(Where where, const char* message) noexcept;
+  void finish();
+
+  /// How many calls the language has made; a block that adds none is empty.
+  u64 steps() const { return steps_; }
+
+  Handle add(ir::Value value);
+  Handle add_reference(u32 target);
+  /// Refuses a handle of another kernel, or of a block that has ended.
+  Slot& slot(Handle handle);
+  bool is_in_own_block(const Slot& slot) const { return slot.depth == blocks_.size(); }
+
+  /// An unsized vector takes `width`, or with 0 that of the kernel's vector parameters.
+  ir::Value read(Handle handle, u32 width = 0);
+  /// Reads values that must have one width.
+  ir::Values read_all(std::span<const Handle> handles);
+  void write(Handle handle, Handle from);
+  u32 default_width() const;
+
+  void open_if(ir::Value condition);
+  void open_else();
+  void open_loop();
+  void close();
+  /// Drops the innermost block.
+  void abandon() noexcept;
+  bool is_in_loop() const { return !blocks_.empty() && blocks_.back().loop_depth > 0; }
+
+ private:
+  struct OpenBlock {
+    u32 id = 0;
+    /// The depth of the innermost loop's body; 0 outside any.
+    u32 loop_depth = 0;
+    ir::Location location;
+    std::optional<ir::Value> condition;
+    std::optional<ir::Region> first_branch;
+  };
+
+  void open(std::optional<ir::Value> condition);
+  void give_width(Slot& slot, u32 width);
+  u32 variable_of(Slot& slot);
+
+  Tracer* outer_;
+  u32 id_;
+  std::size_t base_depth_;
+  u32 block_count_ = 0;
+  u64 steps_ = 0;
+  std::deque<Slot> slots_;
+  std::vector<OpenBlock> blocks_;
+  std::pair<Where, const char*> deferred_{};
+};
+
+/// Ends the units of `units(n)` from n on.
+void terminate_surplus_units(Tracer& tracer);
+
+}  // namespace detail
+}  // namespace cubist::lang

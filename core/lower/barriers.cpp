@@ -1,0 +1,37 @@
+#include "ir/uniformity.hpp"
+#include "lower/resumable.hpp"
+#include "lower/stages.hpp"
+#include "opt/passes.hpp"
+
+namespace cubist::lower {
+namespace {
+
+using namespace ir;
+
+cubist_arrival arrival_under(Uniformity::Control control) {
+  if (control.level == CUBIST_VARYING) return CUBIST_ARRIVAL_UNITS;
+  if (control.level == CUBIST_PLANE_UNIFORM) return CUBIST_ARRIVAL_PLANES;
+  return control.survivors == CUBIST_CUBE_UNIFORM ? CUBIST_ARRIVAL_ALL : CUBIST_ARRIVAL_SURVIVORS;
+}
+
+/// Says whether the target takes them all.
+bool note_arrivals(Kernel& kernel, const Target& target) {
+  bool are_taken = true;
+  Uniformity(kernel).walk(kernel.body, [&](Op& op, Uniformity::Control control) {
+    if (op.code != Opcode::sync_cube) return;
+    op.attributes[0] = arrival_under(control);
+    are_taken &= target.takes(kernel, op);
+  });
+  return are_taken;
+}
+
+}  // namespace
+
+void lower_barriers(Kernel& kernel, const Target& target) {
+  if (note_arrivals(kernel, target)) return;
+  make_resumable(kernel);
+  opt::optimize(kernel);
+  note_arrivals(kernel, target);
+}
+
+}  // namespace cubist::lower

@@ -1,0 +1,93 @@
+#include "lower/lower.hpp"
+
+#include "ir/fail.hpp"
+#include "ir/verify.hpp"
+#include "lower/stages.hpp"
+#include "opt/passes.hpp"
+
+#include <cubist/sdk/float_environment.hpp>
+
+namespace cubist::lower {
+namespace {
+
+using namespace ir;
+
+void require_limit(const Kernel& kernel, const Target& target, std::string_view what, u64 needed,
+                   u64 limit, std::string_view cure) {
+  if (needed <= limit) return;
+  fail(ErrorCode::unsupported, "kernel {} needs {} {}, and {} has {}; {}", kernel.name, needed,
+       what, target.name, limit, cure);
+}
+
+void require_fit(const Kernel& kernel, const Target& target) {
+  const Capabilities& has = target.capabilities;
+  if (kernel.plane_dim != 0 && kernel.plane_dim != has.plane_dim) {
+    fail(ErrorCode::unsupported,
+         "kernel {} was traced for planes of {}, and {} has planes of {}; trace it for this target",
+         kernel.name, kernel.plane_dim, target.name, has.plane_dim);
+  }
+  require_limit(kernel, target, "units in a cube", kernel.unit_count(), has.max_cube_dim,
+                "use smaller cubes");
+  require_limit(kernel, target, "bytes of arguments", kernel.argument_bytes, has.max_argument_bytes,
+                "pass some in a buffer");
+}
+
+void require_features(const Kernel& kernel, const Target& target) {
+  if (target.capabilities.has(Feature::float64)) return;
+  walk(kernel.body, [&](const Op& op) {
+    for (Value result : op.results) {
+      if (kernel.types[result].scalar != Scalar::f64) continue;
+      fail(ErrorCode::unsupported,
+           "{}kernel {} uses f64, which {} lacks; use f32, or select a device with the feature "
+           "\"f64\"",
+           message_prefix(op.location), kernel.name, target.name);
+    }
+  });
+}
+
+void verify_lowered(const Kernel& kernel, const Target& target) {
+  try {
+    verify(kernel);
+    walk(kernel.body, [&](const Op& op) {
+      if (!target.takes(kernel, op)) {
+        fail(ErrorCode::internal, "{}{} remains, which {} does not take",
+             message_prefix(op.location), info(op.code).name, target.name);
+      }
+    });
+  } catch (const Error& error) {
+    fail(ErrorCode::internal, "a bug in Cubist broke kernel {} while lowering it: {}", kernel.name,
+         error.what());
+  }
+}
+
+}  // namespace
+
+void lower(Kernel& kernel, const Target& target) {
+  const sdk::DefaultFloatEnvironment for_folding;
+  require_fit(kernel, target);
+  kernel.plane_dim = target.capabilities.plane_dim;
+
+  opt::optimize(kernel);
+  require_features(kernel, target);  // after optimising, so that dead code needs nothing
+  lower_topology(kernel, target);
+  lower_bounds_checks(kernel, target);
+  lower_planes(kernel, target);
+  lower_atomics(kernel, target);
+  lower_math(kernel, target);
+  lower_arithmetic(kernel, target);
+  lower_vectors(kernel, target);
+  lower_narrow_types(kernel, target);
+  opt::optimize(kernel);
+  opt::fuse_multiply_adds(kernel);
+  // Last, so that what it proves of barriers holds for the very IR that the plugin gets.
+  lower_barriers(kernel, target);
+  opt::pack_memory(kernel);
+
+  require_limit(kernel, target, "bytes of shared memory", kernel.bytes_in(Space::shared),
+                target.capabilities.max_shared_bytes, "use smaller shared arrays");
+  require_limit(kernel, target, "bytes of local memory", kernel.bytes_in(Space::local),
+                target.capabilities.max_local_bytes, "use smaller local arrays");
+  verify_lowered(kernel, target);
+}
+
+}  // namespace cubist::lower

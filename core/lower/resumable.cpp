@@ -1,0 +1,170 @@
+#include "lower/resumable.hpp"
+
+#include "ir/builder.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+namespace cubist::lower {
+namespace {
+
+using namespace ir;
+
+// A unit's state is one of these, or the number of the barrier that it is on its way back to.
+constexpr u32 running = 0;
+constexpr u32 paused = ~u32{0};
+
+class Resumer : Builder {
+ public:
+  explicit Resumer(Kernel& target)
+      : Builder(target),
+        state_(target.add_variable(Scalar::u32)),
+        waits_at_(target.add_variable(Scalar::u32)) {}
+
+  void run() {
+    // Any unit that waits writes the round's number. With two places to take turns, a round's
+    // writes cannot disturb the readers of the round before.
+    const u32 root = kernel.add_root({.space = Space::shared, .size = 8, .align = 4});
+    const Attributes place{root, 4, 0, 4};
+    const u32 round = kernel.add_variable(Scalar::u32);
+    kernel.body = region([&] {
+      for (u32 i = 0; i < 2; ++i) emit_effect(Opcode::store, {number(i), number(0)}, place);
+      emit_effect(Opcode::sync_cube);
+      emit_loop(region([&] {
+        const Value now = apply(Opcode::add, {get(round), number(1)});
+        const Value turn = apply(Opcode::and_, {now, number(1)});
+        set(round, now);
+        set(waits_at_, number(paused));
+        resume(kernel.body, {}, {});
+        set(state_, get(waits_at_));
+        emit_if(apply(Opcode::ne, {get(state_), number(paused)}),
+                region([&] { emit_effect(Opcode::store, {turn, now}, place); }));
+        emit_effect(Opcode::sync_cube);
+        const Value last_wait = emit(Opcode::load, Scalar::u32, {turn}, place);
+        emit_effect(Opcode::break_if, {apply(Opcode::ne, {last_wait, now})});
+      }));
+    });
+  }
+
+ private:
+  Value number(u32 value) { return constant(Scalar::u32, value); }
+  Value state_is(u32 state) { return apply(Opcode::eq, {get(state_), number(state)}); }
+
+  void while_running(const auto& build) {
+    const Value condition = state_is(running);
+    emit_if(condition, region(build));
+  }
+
+  // A value that may be used in a later round lives in a variable.
+  u32 variable_of(Value value) {
+    const auto [entry, is_new] = variables_.emplace(value, 0);
+    if (is_new) entry->second = kernel.add_variable(type(value));
+    return entry->second;
+  }
+
+  Value fetch(Value value) { return variables_.contains(value) ? get(variables_[value]) : value; }
+
+  void assign(const Values& targets, Values sources) {
+    for (Value& source : sources) source = fetch(source);
+    for (std::size_t i = 0; i < targets.size(); ++i) set(variable_of(targets[i]), sources[i]);
+  }
+
+  /// For an op without a barrier.
+  void append_fetching(Op op) {
+    for (Value& operand : op.operands) operand = fetch(operand);
+    for (Region& inner : op.regions) {
+      inner.ops = region([&] {
+                    for (Op& nested : inner.ops) append_fetching(std::move(nested));
+                    for (Value& yielded : inner.yields) yielded = fetch(yielded);
+                  }).ops;
+    }
+    append(std::move(op));
+  }
+
+  void run_plain(Op op, const Values& loop_results) {
+    location = op.location;
+    if (op.code == Opcode::break_if) {
+      // Results that are set too early are set again before they are read.
+      assign(loop_results, {op.operands.begin() + 1, op.operands.end()});
+      op.operands.resize(1);
+    }
+    if (op.effect() == CUBIST_EFFECT_PURE && op.operands.empty()) {
+      return append_at(1, [&] { append(std::move(op)); });
+    }
+    const Values results = op.results;
+    append_fetching(std::move(op));
+    for (Value result : results) set(variable_of(result), result);
+  }
+
+  void resume(Region& from, const Values& yields_to, const Values& loop_results) {
+    const auto interrupts = [](const Op& op) {
+      return op.code == Opcode::terminate_if || contains(op, Opcode::sync_cube);
+    };
+    for (auto op = from.ops.begin(); op != from.ops.end(); ++op) {
+      const auto stop = std::find_if(op, from.ops.end(), interrupts);
+      while_running([&] {
+        for (; op != stop; ++op) run_plain(std::move(*op), loop_results);
+      });
+      if (op == from.ops.end()) break;
+      location = op->location;
+      interrupt(*op);
+    }
+    while_running([&] { assign(yields_to, from.yields); });
+  }
+
+  void interrupt(Op& op) {
+    if (op.code == Opcode::terminate_if) {
+      return while_running([&] {
+        set(state_,
+            apply(Opcode::select, {fetch(op.operands[0]), number(paused), number(running)}));
+      });
+    }
+    if (op.code == Opcode::sync_cube) return barrier();
+
+    if (op.code == Opcode::loop)
+      while_running([&] { assign(op.regions[0].parameters, op.operands); });
+    const u32 first = barrier_count_ + 1;
+    Region inside = region([&] { op.code == Opcode::loop ? loop(op) : branch(op); });
+    const Value distance = apply(Opcode::sub, {get(state_), number(first)});
+    const Value returns_here = apply(Opcode::le, {distance, number(barrier_count_ - first)});
+    emit_if(apply(Opcode::or_, {state_is(running), returns_here}), std::move(inside));
+  }
+
+  void barrier() {
+    const u32 id = ++barrier_count_;
+    const Value returns = state_is(id);
+    while_running([&] {
+      set(waits_at_, number(id));
+      set(state_, number(paused));
+    });
+    emit_if(returns, region([&] { set(state_, number(running)); }));
+  }
+
+  void branch(Op& op) {
+    const Value condition = fetch(op.operands[0]);
+    Region then = region([&] { resume(op.regions[0], op.results, {}); });
+    Region otherwise = region([&] { resume(op.regions[1], op.results, {}); });
+    emit_if(condition, std::move(then), std::move(otherwise));
+  }
+
+  void loop(Op& op) {
+    Region& body = op.regions[0];
+    for (Value result : op.results) variable_of(result);
+    emit_loop(region([&] {
+      resume(body, body.parameters, op.results);
+      emit_effect(Opcode::break_if, {apply(Opcode::not_, {state_is(running)})});
+    }));
+  }
+
+  u32 state_;
+  u32 waits_at_;
+  u32 barrier_count_ = 0;
+  std::unordered_map<Value, u32> variables_;
+};
+
+}  // namespace
+
+void make_resumable(Kernel& kernel) { Resumer(kernel).run(); }
+
+}  // namespace cubist::lower

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace cubist::lower {
+
+/// Makes every barrier uniform. The kernel becomes a loop of rounds: in each, a unit runs until it
+/// reaches a barrier or its end, and then the whole cube syncs. Takes an optimised kernel.
+void make_resumable(ir::Kernel& kernel);
+
+}  // namespace cubist::lower

@@ -1,0 +1,37 @@
+// The stages of lowering, each in the file of its name and in the order in which they run. A stage
+// emits only base ops and those of later stages. It may use variables and nested exits.
+#pragma once
+
+#include "lower/target.hpp"
+
+namespace cubist::lower {
+
+/// Makes the cube one-dimensional and of whole planes, and terminates the padding.
+void lower_topology(ir::Kernel& kernel, const Target& target);
+
+/// Turns guarded accesses into branches.
+void lower_bounds_checks(ir::Kernel& kernel, const Target& target);
+
+/// Builds plane ops from ballots and shuffles; in planes of one unit, from nothing.
+void lower_planes(ir::Kernel& kernel, const Target& target);
+
+/// Builds atomics from compare-exchange.
+void lower_atomics(ir::Kernel& kernel, const Target& target);
+
+/// Expands math functions.
+void lower_math(ir::Kernel& kernel, const Target& target);
+
+/// Gives division, shifts and casts their defined edges, and expands min, max and their like.
+void lower_arithmetic(ir::Kernel& kernel, const Target& target);
+
+/// Splits vectors into lanes, but for the accesses and ops that the target takes whole.
+void lower_vectors(ir::Kernel& kernel, const Target& target);
+
+/// Does 8- and 16-bit work in 32 bits.
+void lower_narrow_types(ir::Kernel& kernel, const Target& target);
+
+/// Notes on each barrier which units arrive. Where the target cannot run that, the kernel is made
+/// resumable and optimised again.
+void lower_barriers(ir::Kernel& kernel, const Target& target);
+
+}  // namespace cubist::lower

@@ -1,0 +1,63 @@
+#include "lower/target.hpp"
+
+#include "ir/export.hpp"
+
+#include <algorithm>
+
+namespace cubist::lower {
+
+using namespace ir;
+
+namespace {
+
+bool is_required(const Kernel& kernel, const Op& op) {
+  const auto is_base = [&](Value value) {
+    return !kernel.types[value].is_vector() && !kernel.types[value].is_narrow();
+  };
+  switch (info(op.code).set) {
+    case CUBIST_SET_BASE:
+      if (op.effect() == CUBIST_EFFECT_CONTROL) return true;
+      if (op.code == Opcode::sync_cube) return op.attributes[0] == CUBIST_ARRIVAL_ALL;
+      return std::ranges::all_of(op.operands, is_base) && std::ranges::all_of(op.results, is_base);
+    case CUBIST_SET_PLANES:
+      return kernel.plane_dim > 1 && (op.code != Opcode::shuffle_unchecked ||
+                                      kernel.types[op.result()] == Type(Scalar::u32));
+    default: return false;
+  }
+}
+
+std::vector<cubist_type> types_of(const Kernel& kernel, const Values& values) {
+  std::vector<cubist_type> types;
+  for (Value value : values) types.push_back(to_abi(kernel.types[value]));
+  return types;
+}
+
+}  // namespace
+
+bool Target::takes(const Kernel& kernel, const Op& op) const {
+  if (is_required(kernel, op)) return true;
+  const bool has_no_planes = kernel.plane_dim == 1 && (op.effect() == CUBIST_EFFECT_PLANE ||
+                                                       info(op.code).set == CUBIST_SET_PLANES);
+  if (info(op.code).set == CUBIST_SET_HOST || has_no_planes) return false;
+
+  const auto operands = types_of(kernel, op.operands), results = types_of(kernel, op.results);
+  const auto type = type_of(kernel, op);
+  return claims({.size = sizeof(cubist_op_query),
+                 .code = static_cast<u32>(op.code),
+                 .type = type ? to_abi(*type) : cubist_type{},
+                 .space = is_access(op.code) ? static_cast<u32>(kernel.roots[op.root()].space) : 0,
+                 .operand_count = static_cast<u32>(operands.size()),
+                 .result_count = static_cast<u32>(results.size()),
+                 .attribute_count = static_cast<u32>(attribute_names(op.code).size()),
+                 .operands = operands.data(),
+                 .results = results.data(),
+                 .attributes = op.attributes.data()});
+}
+
+bool Target::takes(Scalar type) const {
+  Kernel sample;
+  const Value value = sample.add_value(type);
+  return takes(sample, {.code = Opcode::constant, .results = {value}});
+}
+
+}  // namespace cubist::lower

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+#include <cubist/abi/plugin.h>
+
+#include <functional>
+
+namespace cubist::lower {
+
+struct Target {
+  /// For messages.
+  std::string name;
+  Capabilities capabilities;
+  /// Asked about ops outside the base set.
+  std::function<bool(const cubist_op_query&)> claims;
+
+  /// Whether the op, its regions aside, can go to the plugin as it is.
+  bool takes(const ir::Kernel& kernel, const ir::Op& op) const;
+  /// Whether values of this type can.
+  bool takes(ir::Scalar type) const;
+};
+
+}  // namespace cubist::lower

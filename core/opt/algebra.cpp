@@ -1,0 +1,244 @@
+#include "opt/algebra.hpp"
+
+#include "opt/evaluate.hpp"
+
+#include <bit>
+#include <cmath>
+
+namespace cubist::opt {
+
+using namespace ir;
+
+namespace {
+
+bool commutes(Opcode code) {
+  switch (code) {
+    case Opcode::add:
+    case Opcode::mul:
+    case Opcode::and_:
+    case Opcode::or_:
+    case Opcode::xor_:
+    case Opcode::eq:
+    case Opcode::ne: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+Value Algebra::append(Op op) {
+  // With constants on the right, each rule needs one form.
+  if (commutes(op.code) && constant(op.operands[0])) std::swap(op.operands[0], op.operands[1]);
+  if (const Simpler value = simpler(op)) return *value;
+
+  const Value result = op.result();
+  definitions_.resize(out_.kernel.types.size());
+  definitions_[result] = {op.code, op.operands, op.attributes[0]};
+  out_.append(std::move(op));
+  return result;
+}
+
+Value Algebra::build(Opcode code, Type type, Values operands) {
+  return append({.code = code,
+                 .operands = std::move(operands),
+                 .results = {out_.kernel.add_value(type)},
+                 .location = out_.location,
+                 .is_strict = out_.is_strict});
+}
+
+Value Algebra::number(Type type, u64 bits) {
+  const Value lane = append({.code = Opcode::constant,
+                             .results = {out_.kernel.add_value(type.element())},
+                             .attributes = {bits & type.mask()},
+                             .location = out_.location});
+  return type.is_vector() ? build(Opcode::construct, type, Values(type.lanes, lane)) : lane;
+}
+
+const Algebra::Definition* Algebra::made_by(Value value, Opcode code) const {
+  return value < definitions_.size() && definitions_[value].code == code ? &definitions_[value]
+                                                                         : nullptr;
+}
+
+std::optional<u64> Algebra::constant(Value value) const {
+  const Definition* definition = made_by(value, Opcode::constant);
+  return definition != nullptr ? std::optional(definition->attribute) : std::nullopt;
+}
+
+Algebra::Simpler Algebra::simpler(const Op& op) {
+  if (op.operands.empty()) return std::nullopt;
+  if (const Simpler value = folded(op)) return value;
+  switch (op.code) {
+    case Opcode::and_:
+    case Opcode::or_:
+    case Opcode::xor_: return bitwise(op);
+    case Opcode::not_: return negation(op.operands[0]);
+    case Opcode::select: return selection(op);
+    case Opcode::convert:
+    case Opcode::bitcast: return conversion(op);
+    case Opcode::construct: return construction(op);
+    case Opcode::extract: {
+      const Definition* vector = made_by(op.operands[0], Opcode::construct);
+      return vector != nullptr ? Simpler(vector->operands[op.attributes[0]]) : std::nullopt;
+    }
+    default:
+      return out_.type(op.operands[0]).is_float() ? float_arithmetic(op) : integer_arithmetic(op);
+  }
+}
+
+Algebra::Simpler Algebra::folded(const Op& op) {
+  std::vector<u64> operands;
+  for (Value operand : op.operands) {
+    const auto bits = constant(operand);
+    if (!bits) return std::nullopt;
+    operands.push_back(*bits);
+  }
+  const Type result = out_.type(op.result());
+  const auto bits = evaluate(op.code, out_.type(op.operands[0]), result, operands);
+  return bits ? Simpler(number(result, *bits)) : std::nullopt;
+}
+
+Algebra::Simpler Algebra::integer_arithmetic(const Op& op) {
+  if (op.operands.size() != 2) return std::nullopt;
+  const Value a = op.operands[0], b = op.operands[1];
+  const Type type = out_.type(a), result = out_.type(op.result());
+  const auto k = constant(b);
+  const auto is_power = k && !type.is_signed() && std::has_single_bit(*k);
+  switch (op.code) {
+    case Opcode::add:
+    case Opcode::mul: {
+      if (k == (op.code == Opcode::add ? 0 : 1)) return a;
+      if (k == 0) return b;
+      const Definition* inner = made_by(a, op.code);
+      if (!k || inner == nullptr || !constant(inner->operands[1])) break;
+      const Values parts = inner->operands;
+      return build(op.code, type, {parts[0], build(op.code, type, {parts[1], b})});
+    }
+    case Opcode::sub:
+      if (k == 0) return a;
+      if (a == b) return number(type, 0);
+      if (const Definition* sum = made_by(a, Opcode::add)) {
+        if (sum->operands[0] == b) return sum->operands[1];
+        if (sum->operands[1] == b) return sum->operands[0];
+      }
+      break;
+    case Opcode::div:
+    case Opcode::div_unchecked:
+      if (k == 1) return a;
+      if (!is_power) break;
+      return build(Opcode::shr_unchecked, type,
+                   {a, number(type, static_cast<u64>(std::countr_zero(*k)))});
+    case Opcode::rem:
+      if (is_power) return build(Opcode::and_, type, {a, number(type, *k - 1)});
+      break;
+    case Opcode::shl:
+    case Opcode::shr:
+    case Opcode::shl_unchecked:
+    case Opcode::shr_unchecked:
+      if (k == 0) return a;
+      break;
+    case Opcode::min:
+    case Opcode::max:
+      if (a == b) return a;
+      break;
+    case Opcode::eq:
+    case Opcode::le:
+    case Opcode::ne:
+    case Opcode::lt:
+      if (a == b) return number(result, op.code == Opcode::eq || op.code == Opcode::le ? 1 : 0);
+      break;
+    default: break;
+  }
+  return std::nullopt;
+}
+
+// Only what holds for every operand: x + 0 is not x for -0, nor is x * 0 zero for a NaN.
+Algebra::Simpler Algebra::float_arithmetic(const Op& op) {
+  const Value a = op.operands[0];
+  const Type type = out_.type(a);
+  if (op.code == Opcode::neg) {
+    const Definition* inner = made_by(a, Opcode::neg);
+    return inner != nullptr ? Simpler(inner->operands[0]) : std::nullopt;
+  }
+  const auto k = constant(op.operands.back());
+  if (!k) return std::nullopt;
+  if (op.code == Opcode::add && *k == float_bits(type, -0.0)) return a;
+  if (op.code == Opcode::sub && *k == 0) return a;
+  if (op.code == Opcode::mul && *k == float_bits(type, 1.0)) return a;
+
+  int exponent = 0;
+  const double divisor = float_value(type, *k);
+  const bool is_power = std::abs(std::frexp(divisor, &exponent)) == 0.5 && std::abs(exponent) < 100;
+  if (op.code == Opcode::fdiv && is_power) {
+    out_.is_strict = true;  // the quotient was rounded by itself
+    return build(Opcode::mul, type, {a, number(type, float_bits(type, 1 / divisor))});
+  }
+  return std::nullopt;
+}
+
+Algebra::Simpler Algebra::bitwise(const Op& op) {
+  const Value a = op.operands[0], b = op.operands[1];
+  const Type type = out_.type(a);
+  const auto k = constant(b);
+  if (a == b) return op.code == Opcode::xor_ ? number(type, 0) : a;
+  if (k == 0) return op.code == Opcode::and_ ? b : a;
+  if (k != type.mask()) return std::nullopt;
+  if (op.code == Opcode::xor_) return build(Opcode::not_, type, {a});
+  return op.code == Opcode::and_ ? a : b;
+}
+
+Algebra::Simpler Algebra::negation(Value value) {
+  if (value >= definitions_.size()) return std::nullopt;
+  const auto [code, parts, attribute] = definitions_[value];
+  const Type type = out_.type(value);
+  switch (code) {
+    case Opcode::not_: return parts[0];
+    case Opcode::eq: return build(Opcode::ne, type, parts);
+    case Opcode::ne: return build(Opcode::eq, type, parts);
+    case Opcode::lt:
+    case Opcode::le:
+      if (out_.type(parts[0]).is_float()) return std::nullopt;
+      return build(code == Opcode::lt ? Opcode::le : Opcode::lt, type, {parts[1], parts[0]});
+    default: return std::nullopt;
+  }
+}
+
+Algebra::Simpler Algebra::selection(const Op& op) {
+  const Value condition = op.operands[0], a = op.operands[1], b = op.operands[2];
+  const Type type = out_.type(a);
+  if (const auto holds = constant(condition)) return *holds != 0 ? a : b;
+  if (a == b || (constant(a) && constant(a) == constant(b))) return a;
+  if (const Definition* inner = made_by(condition, Opcode::not_)) {
+    return build(Opcode::select, type, {inner->operands[0], b, a});
+  }
+  if (!type.is_bool()) return std::nullopt;
+  const auto inverse = [&] { return build(Opcode::not_, type, {condition}); };
+  if (constant(a) == 1) return build(Opcode::or_, type, {condition, b});
+  if (constant(b) == 0) return build(Opcode::and_, type, {condition, a});
+  if (constant(a) == 0) return build(Opcode::and_, type, {inverse(), b});
+  if (constant(b) == 1) return build(Opcode::or_, type, {inverse(), a});
+  return std::nullopt;
+}
+
+Algebra::Simpler Algebra::conversion(const Op& op) {
+  const Type from = out_.type(op.operands[0]), to = out_.type(op.result());
+  if (from == to) return op.operands[0];
+  const Definition* inner = made_by(op.operands[0], op.code);
+  if (inner == nullptr) return std::nullopt;
+  // The step between does not matter if it keeps at least the bits that end up in the result.
+  const bool can_skip = op.code == Opcode::bitcast ||
+                        (from.is_integer() && to.is_integer() && to.bits() <= from.bits());
+  return can_skip ? Simpler(build(op.code, to, inner->operands)) : std::nullopt;
+}
+
+Algebra::Simpler Algebra::construction(const Op& op) const {
+  Simpler source;
+  for (std::size_t lane = 0; lane < op.operands.size(); ++lane) {
+    const Definition* part = made_by(op.operands[lane], Opcode::extract);
+    if (part == nullptr || part->attribute != lane) return std::nullopt;
+    if (source && source != part->operands[0]) return std::nullopt;
+    source = part->operands[0];
+  }
+  return source && out_.type(*source) == out_.type(op.result()) ? source : std::nullopt;
+}
+
+}  // namespace cubist::opt

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "ir/builder.hpp"
+
+namespace cubist::opt {
+
+/// Identities of pure ops. It looks through the ops that it has been shown, in program order.
+class Algebra {
+ public:
+  explicit Algebra(ir::Builder& builder) : out_(builder) {}
+
+  /// Appends a pure op or something simpler, and returns the value that stands for its result.
+  ir::Value append(ir::Op op);
+  ir::Value build(ir::Opcode code, ir::Type type, ir::Values operands);
+
+  std::optional<u64> constant(ir::Value value) const;
+
+ private:
+  struct Definition {
+    ir::Opcode code{};
+    ir::Values operands;
+    u64 attribute = 0;
+  };
+  using Simpler = std::optional<ir::Value>;
+
+  /// Null unless an op of this code made the value. It is valid until the next op is built.
+  const Definition* made_by(ir::Value value, ir::Opcode code) const;
+  ir::Value number(ir::Type type, u64 bits);
+
+  Simpler simpler(const ir::Op& op);
+  Simpler folded(const ir::Op& op);
+  Simpler integer_arithmetic(const ir::Op& op);
+  Simpler float_arithmetic(const ir::Op& op);
+  Simpler bitwise(const ir::Op& op);
+  Simpler negation(ir::Value value);
+  Simpler selection(const ir::Op& op);
+  Simpler conversion(const ir::Op& op);
+  Simpler construction(const ir::Op& op) const;
+
+  ir::Builder& out_;
+  std::vector<Definition> definitions_;
+};
+
+}  // namespace cubist::opt

@@ -1,0 +1,41 @@
+#include "opt/passes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubist::opt {
+namespace {
+
+using namespace ir;
+
+/// Ops under an `if` stay, since they may never run.
+void hoist_from(Region& body, std::vector<Op>& before_loop, std::vector<bool>& is_in_loop) {
+  for (Value parameter : body.parameters) is_in_loop[parameter] = true;
+  for (Op& op : std::exchange(body.ops, {})) {
+    const auto varies = [&](Value operand) { return static_cast<bool>(is_in_loop[operand]); };
+    if (op.effect() == CUBIST_EFFECT_PURE && std::ranges::none_of(op.operands, varies)) {
+      before_loop.push_back(std::move(op));
+    } else {
+      for (Value result : op.results) is_in_loop[result] = true;
+      body.ops.push_back(std::move(op));
+    }
+  }
+}
+
+void hoist(Region& region, std::vector<bool>& is_in_loop) {
+  for (Op& op : std::exchange(region.ops, {})) {
+    for (Region& inner : op.regions) hoist(inner, is_in_loop);
+    if (op.code == Opcode::loop) hoist_from(op.regions[0], region.ops, is_in_loop);
+    region.ops.push_back(std::move(op));
+  }
+}
+
+}  // namespace
+
+void hoist_invariants(Kernel& kernel) {
+  // Inner loops go first, so a value that is marked and visible belongs to the loop at hand.
+  std::vector<bool> is_in_loop(kernel.types.size());
+  hoist(kernel.body, is_in_loop);
+}
+
+}  // namespace cubist::opt

@@ -1,0 +1,49 @@
+// The passes that make IR better, each in the file of its name.
+//
+// `flatten_exits` takes any kernel, and `promote_variables` any with flat exits. The others need
+// both to have run.
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace cubist::opt {
+
+/// Runs the passes below, but for the last two, which the lowering pipeline places itself.
+void optimize(ir::Kernel& kernel);
+
+/// Leaves `break_if` only directly in a loop, `terminate_if` only directly in the kernel's body,
+/// and no `continue_if`. From then on whatever enters an `if` comes out at its end.
+void flatten_exits(ir::Kernel& kernel);
+
+/// Turns variables into results and loop parameters.
+void promote_variables(ir::Kernel& kernel);
+
+/// Turns local arrays that are indexed by constants alone into variables. Says whether it did.
+bool split_local_arrays(ir::Kernel& kernel);
+
+/// Folds constants, applies algebraic identities, and resolves control flow that is decided.
+void simplify(ir::Kernel& kernel);
+
+/// Merges ops that must give the same value.
+void merge_common_values(ir::Kernel& kernel);
+
+/// Folds comparisons, bounds checks among them, that ranges and enclosing conditions decide.
+void fold_by_ranges(ir::Kernel& kernel);
+
+/// Turns an `if` of a few pure ops into selects.
+void convert_ifs(ir::Kernel& kernel);
+
+/// Moves pure ops out of the loops that do not change their operands.
+void hoist_invariants(ir::Kernel& kernel);
+
+/// Removes ops, results and loop parameters that no effect depends on.
+void remove_dead_code(ir::Kernel& kernel);
+
+/// Makes `a * b + c` one `fma`, unless either op is strict.
+void fuse_multiply_adds(ir::Kernel& kernel);
+
+/// Drops unused roots and gives the others their offsets. Shared arrays overlap where a barrier
+/// lies between their uses.
+void pack_memory(ir::Kernel& kernel);
+
+}  // namespace cubist::opt

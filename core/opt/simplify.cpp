@@ -1,0 +1,98 @@
+#include "ir/rewriter.hpp"
+#include "opt/algebra.hpp"
+#include "opt/passes.hpp"
+
+#include <algorithm>
+
+namespace cubist::opt {
+namespace {
+
+using namespace ir;
+
+class Simplifier : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void visit(Op op) override {
+    switch (op.code) {
+      case Opcode::if_: return branch(std::move(op));
+      case Opcode::loop: return loop(std::move(op));
+      case Opcode::break_if:
+      case Opcode::terminate_if:
+        if (algebra_.constant(op.operands[0]) == 0) return;
+        break;
+      case Opcode::load_if:
+      case Opcode::store_if: return guarded_access(std::move(op));
+      default:
+        if (op.effect() > CUBIST_EFFECT_PARTIAL) break;
+        const Value result = op.result();
+        return replace(result, algebra_.append(std::move(op)));
+    }
+    append(std::move(op));
+  }
+
+  void guarded_access(Op op) {
+    const bool is_load = op.code == Opcode::load_if;
+    const auto guard = algebra_.constant(op.operands.back());
+    if (guard == 0) {
+      if (!is_load) return;
+      Region zero;
+      zero.ops = region([&] { zero.yields = {constant(type(op.result()), 0)}; }).ops;
+      return replace(op.results, splice(zero));
+    }
+    if (guard) {
+      op.code = is_load ? Opcode::load : Opcode::store;
+      op.operands.pop_back();
+    }
+    append(std::move(op));
+  }
+
+  void branch(Op op) {
+    const Value condition = op.operands[0];
+    if (const auto holds = algebra_.constant(condition)) {
+      return replace(op.results, splice(op.regions[*holds != 0 ? 0 : 1]));
+    }
+    for (Region& region : op.regions) rewrite(region);
+    for (std::size_t i = 0; i < op.results.size(); ++i) {
+      const Value a = op.regions[0].yields[i], b = op.regions[1].yields[i];
+      const auto k = algebra_.constant(a), l = algebra_.constant(b);
+      if (a == b) {
+        replace(op.results[i], a);
+      } else if (type(a).is_bool() && k && l && k != l) {
+        replace(op.results[i],
+                k == 1 ? condition : algebra_.build(Opcode::not_, type(a), {condition}));
+      }
+    }
+    append(std::move(op));
+  }
+
+  void loop(Op op) {
+    Region& body = op.regions[0];
+    for (std::size_t i = 0; i < op.operands.size(); ++i) {
+      const Value next = current(body.yields[i]);
+      if (next == body.parameters[i] || next == op.operands[i]) {
+        replace(body.parameters[i], op.operands[i]);
+      }
+    }
+    rewrite(body);
+
+    // A loop whose first exit is always taken is straight code.
+    const auto exit = std::ranges::find(body.ops, Opcode::break_if, &Op::code);
+    if (exit == body.ops.end() || algebra_.constant(exit->operands[0]) != 1) {
+      return append(std::move(op));
+    }
+    body.yields.assign(exit->operands.begin() + 1, exit->operands.end());
+    body.ops.erase(exit, body.ops.end());
+    replace(body.parameters, op.operands);
+    replace(op.results, splice(body));
+  }
+
+  Algebra algebra_{*this};
+};
+
+}  // namespace
+
+void simplify(Kernel& kernel) { Simplifier(kernel).run(); }
+
+}  // namespace cubist::opt

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "runtime/open_device.hpp"
+
+namespace cubist::runtime {
+
+/// The name of a call's kernel.
+std::string name_of(const detail::Call& call);
+
+/// One launch's argument block and kernel key. It lives on the stack and allocates nothing.
+class Arguments {
+ public:
+  Arguments(const OpenDevice& device, const Grid& grid, const detail::Call& call);
+
+  void add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector, bool is_read_only);
+  void add_scalar(ir::Scalar type, lang::detail::Literal value);
+  void add_plain_bytes(const void* value, std::size_t size);
+  void add_struct(StructValue value);
+
+  KernelKey key() const;
+  lang::Signature signature() const;
+  /// Refuses a launch that overflows a 32-bit form that the kernel uses.
+  void require_fit(const lang::NarrowForms& forms) const;
+
+  lang::GridArguments& grid() { return block_.grid; }
+  /// All but its program and its cube count.
+  cubist_launch launch() const;
+
+ private:
+  static constexpr std::size_t max_parameters = 256;
+
+  [[noreturn]] void refuse(ErrorCode code, const std::string& message) const;
+  void set_grid(const Grid& grid);
+  void count_parameter();
+  void add_parameter(lang::Parameter parameter, const void* value, u32 size);
+  void add_to_key(const void* bytes, std::size_t size);
+  bool is_unaliased() const;
+
+  const OpenDevice& device_;
+  const detail::Call& call_;
+  lang::LaunchShape shape_;
+
+  // The arrays are not cleared, which would take longer than all the rest.
+  struct {
+    lang::GridArguments grid;
+    std::array<std::byte, max_parameters * sizeof(lang::SliceArgument)> parameters;
+  } block_;
+  std::array<char, sizeof(void*) + sizeof(lang::LaunchShape) + max_parameters * 8> key_;
+  std::array<lang::Parameter, max_parameters> parameters_;
+  std::array<cubist_range, max_parameters> ranges_;
+  std::array<StructValue, max_parameters> structs_;
+  u32 block_bytes_ = sizeof(lang::GridArguments);
+  u32 key_bytes_ = 0;
+  u32 position_ = 0;
+  u32 parameter_count_ = 0;
+  u32 range_count_ = 0;
+  u32 struct_count_ = 0;
+};
+
+}  // namespace cubist::runtime

@@ -1,0 +1,99 @@
+#include "runtime/compiler.hpp"
+
+#include "ir/export.hpp"
+#include "ir/fail.hpp"
+#include "lower/lower.hpp"
+
+#include <cubist/abi/ext/targets.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace cubist::runtime {
+namespace {
+
+cubist_ext_targets targets_of(const Plugin& plugin) {
+  return plugin.extension<cubist_ext_targets>(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION);
+}
+
+void require_sense(const cubist_target& target) {
+  const auto require = [](bool holds, const char* field) {
+    if (!holds) fail(ErrorCode::plugin_failure, "its target's {} makes no sense", field);
+  };
+  require(target.name != nullptr, "name");
+  require(std::has_single_bit(target.plane_dim) && target.plane_dim <= 64, "plane_dim");
+  require(target.max_cube_dim > 0 && target.max_cube_dim % target.plane_dim == 0, "max_cube_dim");
+  require(target.preferred_cube_dim > 0 && target.preferred_cube_dim <= target.max_cube_dim,
+          "preferred_cube_dim");
+  require(std::ranges::min(target.max_cube_count) > 0, "max_cube_count");
+}
+
+}  // namespace
+
+Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* target, Mask mask,
+                   std::string label)
+    : plugin_(std::move(plugin)), target_(copy_sized(target)) {
+  require_sense(target_);
+  name_ = target_.name;
+  details_ = target_.details != nullptr ? target_.details : "";
+  target_.name = name_.c_str();
+  target_.details = details_.c_str();
+  // The base set has planes of one unit.
+  if (mask.is_all && (target_.plane_dims & 1) != 0) target_.plane_dim = 1;
+
+  lowering_ = {.name = std::move(label),
+               .capabilities = {.plane_dim = target_.plane_dim,
+                                .preferred_cube_dim = target_.preferred_cube_dim,
+                                .max_cube_dim = target_.max_cube_dim,
+                                .max_shared_bytes = target_.max_shared_bytes,
+                                .max_local_bytes = target_.max_local_bytes,
+                                .max_argument_bytes = target_.max_argument_bytes,
+                                .features = target_.features}};
+  lowering_.claims = [this, mask = std::move(mask)](const cubist_op_query& op) {
+    const auto code = static_cast<sdk::Opcode>(op.code);
+    return !mask.is_all && std::ranges::count(mask.ops, code) == 0 &&
+           plugin_->calls().supports(&target_, &op) != 0;
+  };
+}
+
+void Compiler::lower(ir::Kernel& kernel) const { lower::lower(kernel, lowering_); }
+
+std::string Compiler::compile(const ir::Kernel& kernel) const {
+  return generate(plugin_->calls().compile, kernel);
+}
+
+std::string Compiler::print(const ir::Kernel& kernel) const {
+  const auto call = targets_of(*plugin_).print;
+  return call != nullptr ? generate(call, kernel) : compile(kernel);
+}
+
+std::string Compiler::generate(decltype(cubist_plugin::compile) call,
+                               const ir::Kernel& kernel) const {
+  const ir::Export exported(kernel);
+  Sink code;
+  check(
+      fmt::format("compiling {} for {}", kernel.name, lowering_.name),
+      [&](const cubist_sink* error) { return call(&target_, exported.get(), code.get(), error); });
+  return std::move(code.text);
+}
+
+std::unique_ptr<Compiler> named_compiler(const std::shared_ptr<const Plugin>& plugin,
+                                         const std::string& name, const Mask& mask) {
+  const auto find = targets_of(*plugin).find;
+  const std::string label = fmt::format("{}:{}", plugin->name, name);
+  if (find == nullptr) {
+    fail(ErrorCode::unsupported, "{}: this plugin has no named targets; name a device, as in {}:0",
+         label, plugin->name);
+  }
+  std::unique_ptr<Compiler> compiler;
+  Callback<cubist_target> set([&](const cubist_target* target) {
+    compiler = std::make_unique<Compiler>(plugin, target, mask, label);
+  });
+  const cubist_target_sink sink{sizeof sink, &set, Callback<cubist_target>::call};
+  check(label, [&](const cubist_sink* error) { return find(name.c_str(), &sink, error); });
+  set.rethrow();
+  if (!compiler) fail(ErrorCode::plugin_failure, "{}: the plugin described no target", label);
+  return compiler;
+}
+
+}  // namespace cubist::runtime

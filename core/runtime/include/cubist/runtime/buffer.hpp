@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cubist/types.hpp>
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace cubist {
+
+namespace runtime {
+class Allocation;
+}
+
+namespace detail {
+
+/// Part of an allocation, without its element type.
+struct Bytes {
+  std::shared_ptr<runtime::Allocation> allocation;
+  u64 offset = 0;
+  u64 count = 0;  ///< of elements
+  u32 lane_size = 1;
+  u32 width = 1;
+
+  u64 scalars() const { return count * width; }
+  u64 size() const { return scalars() * lane_size; }
+
+  Bytes slice(u64 first, u64 length) const;
+  Bytes vectorized(u32 new_width) const;
+  void read(void* to, u64 scalar_count) const;
+  void write(const void* from, u64 scalar_count) const;
+  void copy_from(const Bytes& source) const;
+  void fill(const void* lane) const;
+};
+
+/// The elements of a std::vector<bool>, as the bools that it does not hold.
+std::unique_ptr<bool[]> unpack(const std::vector<bool>& values);
+
+}  // namespace detail
+
+/// Elements in a device's memory. Copies and slices share it, and it lives until the last of them
+/// is gone and the work that uses it has finished. Transfers take their turn among the launches.
+template <class T>
+class Buffer {
+ public:
+  /// Empty, and usable on any device.
+  Buffer() : bytes_{nullptr, 0, 0, sizeof(Lane<T>), 1} {}
+  explicit Buffer(detail::Bytes bytes) : bytes_(std::move(bytes)) {}
+
+  Buffer(const Buffer&) = default;
+  Buffer& operator=(const Buffer&) = default;
+  Buffer(Buffer&& other) noexcept : Buffer() { std::swap(bytes_, other.bytes_); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    bytes_ = Buffer(std::move(other)).bytes_;
+    return *this;
+  }
+
+  /// In elements, which are whole vectors for a Buffer<Vec<T>>.
+  std::size_t size() const { return bytes_.count; }
+  bool empty() const { return size() == 0; }
+  u32 width() const { return bytes_.width; }
+
+  Buffer slice(std::size_t offset, std::size_t count) const {
+    return Buffer(bytes_.slice(offset, count));
+  }
+
+  /// The same memory as vectors of `width` lanes, which must divide its length.
+  Buffer<Vec<Lane<T>>> vectorized(u32 width) const {
+    return Buffer<Vec<Lane<T>>>(bytes_.vectorized(width));
+  }
+
+  /// Waits for the work before it.
+  std::vector<Lane<T>> read() const {
+    if constexpr (BoolType<T>) {
+      std::vector<u8> stored(bytes_.scalars());
+      bytes_.read(stored.data(), stored.size());
+      return {stored.begin(), stored.end()};
+    } else {
+      std::vector<Lane<T>> values(bytes_.scalars());
+      read(values);
+      return values;
+    }
+  }
+
+  // The other side must have the buffer's length. Host memory is free again on return.
+  void read(std::span<Lane<T>> to) const { bytes_.read(to.data(), to.size()); }
+  void write(std::span<const Lane<T>> from) const { bytes_.write(from.data(), from.size()); }
+  void write(std::initializer_list<Lane<T>> from) const { bytes_.write(from.begin(), from.size()); }
+  void write(const std::vector<bool>& from) const
+    requires BoolType<T>
+  {
+    bytes_.write(detail::unpack(from).get(), from.size());
+  }
+  /// The source may overlap this buffer, or be on another device.
+  void copy_from(const Buffer& source) const { bytes_.copy_from(source.bytes_); }
+
+  void fill(Lane<T> value) const { bytes_.fill(&value); }
+
+  const detail::Bytes& bytes() const { return bytes_; }
+
+ private:
+  detail::Bytes bytes_;
+};
+
+}  // namespace cubist

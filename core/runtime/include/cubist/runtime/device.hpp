@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cubist/runtime/buffer.hpp>
+#include <cubist/runtime/call.hpp>
+#include <cubist/runtime/config.hpp>
+#include <cubist/runtime/grid.hpp>
+
+#include <string>
+
+namespace cubist {
+
+namespace runtime {
+class OpenDevice;
+}
+
+enum class DeviceType { cpu = 1, gpu, accelerator };
+
+struct DeviceInfo {
+  std::string id;  ///< such as "cuda:0"
+  std::string plugin;
+  u32 index = 0;
+  std::string name;
+  std::string driver;
+  std::string target;  ///< what code is compiled for, such as "sm_90"
+  DeviceType type = DeviceType::cpu;
+  u32 compute_units = 0;
+  u64 memory_bytes = 0;
+  u64 max_allocation_bytes = 0;
+  Capabilities capabilities;
+};
+
+/// A device and its queue, which runs work in order. Copies name the same device, and every call
+/// is safe from many threads.
+class Device {
+ public:
+  /// As CUBIST_DEVICE says, else by the config's rules, else the best there is.
+  static Device select(const Config& config = Config::standard());
+  /// By id, such as "cpu:0".
+  static Device open(std::string_view id, const Config& config = Config::standard());
+  /// Every usable device. This loads all plugins.
+  static std::vector<DeviceInfo> list(const Config& config = Config::standard());
+
+  // There is no move, so there is no empty Device.
+  Device(const Device&) = default;
+  Device& operator=(const Device&) = default;
+  bool operator==(const Device&) const = default;
+
+  const DeviceInfo& info() const;
+
+  /// With any contents.
+  template <class T>
+  Buffer<T> alloc(std::size_t count) const {
+    static_assert(!is_vec<T>, "allocate scalars, and call vectorized on the buffer");
+    static_cast<void>(detail::scalar_of<T>());
+    return Buffer<T>(allocate(count, sizeof(T)));
+  }
+
+  template <class T>
+  Buffer<T> alloc(std::size_t count, std::type_identity_t<T> fill) const {
+    Buffer<T> buffer = alloc<T>(count);
+    buffer.fill(fill);
+    return buffer;
+  }
+
+  template <class T>
+  Buffer<T> zeros(std::size_t count) const {
+    return alloc<T>(count, T{});
+  }
+
+  template <class T>
+  Buffer<T> upload(std::initializer_list<T> values) const {
+    return upload(std::span(values.begin(), values.size()));
+  }
+
+  /// From a std::vector, a std::span, an array, or any other contiguous range.
+  template <class Given = void, class Range>
+  auto upload(const Range& values) const {
+    using T = std::remove_cvref_t<std::iter_value_t<decltype(std::begin(values))>>;
+    static_assert(std::is_void_v<Given> || std::is_same_v<Given, T>,
+                  "upload does not convert elements; make the host data of the buffer's type");
+    Buffer<T> buffer = alloc<T>(std::size(values));
+    buffer.write(values);
+    return buffer;
+  }
+
+  /// Queues a kernel and returns. The first launch of each specialisation traces and compiles it.
+  template <auto Kernel, class... Args>
+  void launch(const Grid& grid, const Args&... args) const {
+    run(grid, detail::call_of<Kernel>(+Kernel, args...));
+  }
+
+  /// The same for a lambda.
+  template <class Lambda, class... Args>
+    requires std::is_class_v<Lambda> && (!std::is_same_v<Lambda, Grid>)
+  void launch(const Lambda& /*kernel*/, const Grid& grid, const Args&... args) const {
+    static_assert(std::is_empty_v<Lambda>,
+                  "a kernel must not capture, since it is traced once and would go stale; pass "
+                  "the values as parameters");
+    if constexpr (std::is_empty_v<Lambda>) launch<Lambda{}>(grid, args...);
+  }
+
+  /// The IR text that this launch would compile, for `cubist compile`. Nothing runs.
+  template <auto Kernel, class... Args>
+  std::string trace(const Grid& grid, const Args&... args) const {
+    return ir_text(grid, detail::call_of<Kernel>(+Kernel, args...));
+  }
+
+  /// Until all queued work has finished. An error in that work is thrown here or by a read.
+  void wait() const;
+
+ private:
+  explicit Device(std::shared_ptr<runtime::OpenDevice> device) : device_(std::move(device)) {}
+
+  detail::Bytes allocate(u64 count, u32 lane_size) const;
+  void run(const Grid& grid, const detail::Call& call) const;
+  std::string ir_text(const Grid& grid, const detail::Call& call) const;
+
+  std::shared_ptr<runtime::OpenDevice> device_;
+};
+
+}  // namespace cubist

@@ -1,0 +1,16 @@
+// Shared libraries. This keeps Boost.DLL's headers to one file.
+#pragma once
+
+#include <cubist/abi/plugin.h>
+
+#include <filesystem>
+
+namespace cubist::runtime {
+
+/// Opens the library for good. Throws `plugin_failure` with the reason if it cannot.
+decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& path);
+
+/// The folder that is installed beside libcubist.
+std::filesystem::path installed_plugin_folder();
+
+}  // namespace cubist::runtime

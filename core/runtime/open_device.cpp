@@ -1,0 +1,94 @@
+#include "runtime/open_device.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/words.hpp"
+
+namespace cubist::runtime {
+namespace {
+
+constexpr u64 allocation_granule = 256;
+
+}  // namespace
+
+OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler)
+    : info(std::move(described)),
+      compiler_(std::move(compiler)),
+      queue_(calls(), open(), info.id) {}
+
+cubist_queue* OpenDevice::open() {
+  cubist_queue* queue = nullptr;
+  check("opening " + info.id, [&](const cubist_sink* error) {
+    return calls().open(compiler_->plugin().settings(), info.index, &device_, &queue, error);
+  });
+  return queue;
+}
+
+OpenDevice::~OpenDevice() {
+  queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER);
+  for (const auto& [ticket, memory] : retired_) calls().free(device_, memory.handle);
+  for (cubist_program* program : kernels_.programs()) calls().unload(device_, program);
+  calls().close(device_);
+}
+
+cubist_program* OpenDevice::load(ir::Kernel kernel) {
+  queue_.require_alive();
+  compiler_->lower(kernel);
+  const std::string code = compiler_->compile(kernel);
+  cubist_program* program = nullptr;
+  check(fmt::format("loading {} on {}", kernel.name, info.id), [&](const cubist_sink* error) {
+    return calls().load(device_, code.data(), code.size(), &program, error);
+  });
+  return program;
+}
+
+OpenDevice::Memory OpenDevice::allocate(u64 bytes) {
+  queue_.require_alive();
+  if (bytes > info.max_allocation_bytes) {
+    fail(ErrorCode::out_of_memory,
+         "allocating {} on {}: its largest allocation is {}; ask for less", size_text(bytes),
+         info.id, size_text(info.max_allocation_bytes));
+  }
+  const auto drain = [&] { queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER); };
+  // A system that overcommits never says that it is full, so what waits to be freed is bounded.
+  if (retired_bytes_ > info.memory_bytes / 8) drain();
+
+  Memory memory{.bytes = ir::round_up(bytes, allocation_granule)};
+  for (bool is_last_try = false;; is_last_try = true) {
+    free_finished();
+    Sink message;
+    const cubist_status status =
+        calls().allocate(device_, memory.bytes, &memory.handle, &memory.address, message.get());
+    if (status == CUBIST_OK) return memory;
+    if (status != CUBIST_OUT_OF_MEMORY || is_last_try) {
+      throw error_of(status,
+                     fmt::format("allocating {} on {}, which has {}", size_text(bytes), info.id,
+                                 size_text(info.memory_bytes)),
+                     message);
+    }
+    drain();
+  }
+}
+
+void OpenDevice::retire(const Memory& memory) {
+  {
+    const std::scoped_lock lock(retired_mutex_);
+    retired_.emplace_back(queue_.last_ticket(), memory);
+    retired_bytes_ += memory.bytes;
+  }
+  free_finished();
+}
+
+void OpenDevice::free_finished() {
+  const std::scoped_lock lock(retired_mutex_);
+  for (; !retired_.empty() && queue_.has_finished(retired_.front().first); retired_.pop_front()) {
+    calls().free(device_, retired_.front().second.handle);
+    retired_bytes_ -= retired_.front().second.bytes;
+  }
+}
+
+void OpenDevice::wait() {
+  queue_.wait(queue_.last_ticket());
+  free_finished();
+}
+
+}  // namespace cubist::runtime

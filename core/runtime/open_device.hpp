@@ -1,0 +1,71 @@
+#pragma once
+
+#include "runtime/compiler.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "runtime/queue.hpp"
+
+#include <deque>
+
+namespace cubist::runtime {
+
+/// What Device and its buffers share. The last of them to go waits for the work, and closes it.
+class OpenDevice {
+ public:
+  OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler);
+  ~OpenDevice();
+  OpenDevice(const OpenDevice&) = delete;
+  OpenDevice& operator=(const OpenDevice&) = delete;
+
+  const DeviceInfo info;
+
+  const Compiler& compiler() const { return *compiler_; }
+  const cubist_plugin& calls() const { return compiler_->plugin().calls(); }
+  Queue& queue() { return queue_; }
+  KernelCache& kernels() { return kernels_; }
+
+  /// Compiles and loads a traced kernel.
+  cubist_program* load(ir::Kernel kernel);
+
+  struct Memory {
+    cubist_memory* handle = nullptr;
+    u64 address = 0;
+    u64 bytes = 0;
+  };
+  Memory allocate(u64 bytes);
+  /// Frees it once the work queued so far has finished.
+  void retire(const Memory& memory);
+
+  void wait();
+
+ private:
+  cubist_queue* open();
+  void free_finished();
+
+  std::shared_ptr<const Compiler> compiler_;
+  cubist_device* device_ = nullptr;
+  Queue queue_;
+  KernelCache kernels_;
+
+  std::mutex retired_mutex_;
+  /// By rising ticket.
+  std::deque<std::pair<u64, Memory>> retired_;
+  std::atomic<u64> retired_bytes_{0};
+};
+
+/// Owns a piece of a device's memory, or with 0 bytes just names the device.
+class Allocation {
+ public:
+  Allocation(std::shared_ptr<OpenDevice> owner, u64 bytes)
+      : device(std::move(owner)),
+        memory(bytes == 0 ? OpenDevice::Memory{} : device->allocate(bytes)) {}
+  ~Allocation() {
+    if (memory.bytes != 0) device->retire(memory);
+  }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  const std::shared_ptr<OpenDevice> device;
+  const OpenDevice::Memory memory;
+};
+
+}  // namespace cubist::runtime

@@ -1,0 +1,46 @@
+#include "runtime/queue.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace cubist::runtime {
+
+Error Queue::note(cubist_status status, const char* doing, const Sink& message) {
+  Error error = error_of(status, fmt::format("{} on {}", doing, device_id_), message);
+  if (status == CUBIST_DEVICE_LOST && !lost_) lost_ = error;
+  return error;
+}
+
+void Queue::require_alive() {
+  const std::scoped_lock lock(mutex_);
+  if (lost_) throw Error(*lost_);
+}
+
+bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
+  u64 known = finished_.load();
+  if (ticket <= known) return true;
+  if (const std::scoped_lock lock(mutex_); lost_) return true;
+
+  Sink message;
+  const cubist_status status = calls_.wait(queue_, ticket, timeout_ns, message.get());
+  if (status == CUBIST_NOT_READY) return false;
+  if (status != CUBIST_OK) {
+    const std::scoped_lock lock(mutex_);
+    const Error error = note(status, "waiting", message);
+    if (!unreported_) unreported_ = error;
+    return lost_ || timeout_ns == CUBIST_WAIT_FOREVER;
+  }
+  while (known < ticket && !finished_.compare_exchange_weak(known, ticket)) {
+  }
+  return true;
+}
+
+void Queue::wait(u64 ticket) {
+  has_finished(ticket, CUBIST_WAIT_FOREVER);
+  const std::scoped_lock lock(mutex_);
+  if (lost_) throw Error(*lost_);
+  if (const auto error = std::exchange(unreported_, std::nullopt)) throw Error(*error);
+}
+
+}  // namespace cubist::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/plugin.hpp"
+
+#include <atomic>
+#include <mutex>
+
+namespace cubist::runtime {
+
+/// A plugin's queue: it counts tickets, lets one thread submit at a time, and remembers failure.
+class Queue {
+ public:
+  Queue(const cubist_plugin& calls, cubist_queue* queue, std::string device_id)
+      : calls_(calls), queue_(queue), device_id_(std::move(device_id)) {}
+
+  /// Makes an ABI call that takes the queue and the error sink, and gives its ticket.
+  template <class AbiCall>
+  u64 submit(const char* doing, const AbiCall& call) {
+    Sink message;
+    const std::scoped_lock lock(mutex_);
+    if (lost_) throw Error(*lost_);
+    const cubist_status status = call(queue_, message.get());
+    if (status != CUBIST_OK) throw note(status, doing, message);
+    const u64 ticket = submitted_.load(std::memory_order_relaxed) + 1;
+    submitted_.store(ticket, std::memory_order_release);
+    return ticket;
+  }
+
+  u64 last_ticket() const { return submitted_.load(std::memory_order_acquire); }
+
+  /// Throws the error of any work so far, once the ticket has finished.
+  void wait(u64 ticket);
+
+  /// Whether the ticket finished in time. An error is kept for `wait`.
+  bool has_finished(u64 ticket, u64 timeout_ns = 0);
+
+  void require_alive();
+
+ private:
+  /// With the mutex held.
+  Error note(cubist_status status, const char* doing, const Sink& message);
+
+  const cubist_plugin& calls_;
+  cubist_queue* queue_;
+  std::string device_id_;
+  std::atomic<u64> submitted_{0};
+  std::atomic<u64> finished_{0};
+  std::mutex mutex_;
+  std::optional<Error> lost_;
+  std::optional<Error> unreported_;
+};
+
+}  // namespace cubist::runtime

@@ -1,0 +1,177 @@
+#include "runtime/registry.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/library.hpp"
+#include "runtime/open_device.hpp"
+#include "runtime/words.hpp"
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+namespace cubist::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view file_prefix = "cubist-";
+
+std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+}  // namespace
+
+Registry::Registry(Settings config) : settings(std::move(config)) {
+  std::istringstream listed(environment("CUBIST_PLUGIN_PATH").value_or(""));
+  for (std::string folder; std::getline(listed, folder, ':');) {
+    if (!folder.empty())
+      search(fs::absolute(folder));  // an empty entry is not the working directory
+  }
+  for (const fs::path& folder : settings.plugin_paths) search(folder);
+  search(installed_plugin_folder());
+  require_known_plugins();
+  // A plugin that has settings is loaded, though not started, so that a mistake in them shows now.
+  for (Entry& entry : entries_) {
+    if (settings.plugins.contains(entry.name)) load(entry);
+  }
+}
+
+void Registry::search(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
+    const fs::path& path = file->path();
+    if (path.extension() == ".so" && path.stem().string().starts_with(file_prefix))
+      files.insert(path);
+  }
+  if (error) passed_over_.push_back({folder, "this folder cannot be searched: " + error.message()});
+
+  for (const fs::path& path : files) {
+    const std::string name = normalized(path.stem().string().substr(file_prefix.size()));
+    if (const Entry* earlier = find(name); earlier == nullptr) {
+      entries_.push_back({.name = name, .path = path});
+    } else if (!fs::equivalent(earlier->path, path, error)) {
+      passed_over_.push_back(
+          {path, fmt::format("{} has the same name, and comes first", earlier->path.string())});
+    }
+  }
+}
+
+// One config may serve machines with different plugins, so Cubist's own and those that a rule
+// names need not be installed.
+void Registry::require_known_plugins() const {
+  std::set<std::string> names{"cpu", "cuda", "levelzero", "reference", "vulkan"};
+  for (const Entry& entry : entries_) names.insert(entry.name);
+  for (const Rule& rule : settings.rules) {
+    if (rule.plugin) names.insert(*rule.plugin);
+  }
+  for (const auto& [name, options] : settings.plugins) {
+    if (names.contains(name)) continue;
+    fail(ErrorCode::invalid_config, "{}: there is no such plugin; {}", options.place,
+         suggestion(name, std::vector(names.begin(), names.end())));
+  }
+}
+
+std::vector<std::string> Registry::plugin_names() const {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries_) names.push_back(entry.name);
+  return names;
+}
+
+Registry::Entry* Registry::find(const std::string& name) {
+  const auto found = std::ranges::find(entries_, name, &Entry::name);
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+void Registry::load(Entry& entry) const {
+  if (entry.is_loaded) return;
+  const auto own = settings.plugins.find(entry.name);
+  try {
+    entry.plugin = std::make_shared<Plugin>(
+        entry.name, entry.path, own != settings.plugins.end() ? own->second : PluginSettings{});
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::invalid_config) throw;
+    entry.rejections.push_back({entry.path, error.what()});
+  }
+  entry.is_loaded = true;
+}
+
+void Registry::list(Entry& entry) const {
+  load(entry);
+  if (std::exchange(entry.is_listed, true) || !entry.plugin) return;
+  u32 count = 0;
+  Callback<cubist_device_info> add(
+      [&](const cubist_device_info* device) { add_device(entry, count++, copy_sized(device)); });
+  const cubist_device_sink sink{sizeof sink, &add, Callback<cubist_device_info>::call};
+  try {
+    check("", [&](const cubist_sink* error) {
+      return entry.plugin->calls().list_devices(entry.plugin->settings(), &sink, error);
+    });
+    add.rethrow();
+    if (count == 0) entry.rejections.push_back({entry.path, "it found no device"});
+  } catch (const Error& error) {
+    entry.devices.clear();
+    entry.rejections.push_back({entry.path, error.what()});
+  }
+}
+
+void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& device) const {
+  const std::string id = fmt::format("{}:{}", entry.name, index), name = text_of(device.name);
+  if (device.rejection != nullptr) {
+    entry.rejections.push_back(
+        {entry.path, fmt::format("{} ({}): {}", id, name, device.rejection)});
+    return;
+  }
+  const auto compiler = std::make_shared<Compiler>(entry.plugin, device.target, settings.mask, id);
+  const bool is_known_type = device.type == CUBIST_DEVICE_CPU || device.type == CUBIST_DEVICE_GPU;
+  entry.devices.push_back({.info = {.id = id,
+                                    .plugin = entry.name,
+                                    .index = index,
+                                    .name = name,
+                                    .driver = text_of(device.driver),
+                                    .target = compiler->target().name,
+                                    .type = is_known_type ? static_cast<DeviceType>(device.type)
+                                                          : DeviceType::accelerator,
+                                    .compute_units = device.compute_units,
+                                    .memory_bytes = device.memory_bytes,
+                                    .max_allocation_bytes = device.max_allocation_bytes,
+                                    .capabilities = compiler->capabilities()},
+                           .flags = device.flags,
+                           .compiler = compiler});
+}
+
+std::vector<ListedDevice> Registry::devices_of(const std::string& plugin) {
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = find(plugin);
+  if (entry == nullptr) return {};
+  list(*entry);
+  return entry->devices;
+}
+
+std::vector<Rejection> Registry::rejections_of(const std::string& plugin) {
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = find(plugin);
+  if (entry == nullptr) {
+    return {{fmt::format("{}{}.so", file_prefix, plugin),
+             entries_.empty()
+                 ? "no plugin is installed; set CUBIST_PLUGIN_PATH to their folder"
+                 : "no such plugin is installed; " + suggestion(plugin, plugin_names())}};
+  }
+  load(*entry);
+  return entry->rejections;
+}
+
+std::shared_ptr<const Plugin> Registry::plugin(const std::string& name) {
+  const std::vector<Rejection> rejections = rejections_of(name);  // this loads it
+  if (const Entry* entry = find(name); entry != nullptr && entry->plugin) return entry->plugin;
+  fail(ErrorCode::no_device, "{}: {}", rejections.at(0).path, rejections.at(0).reason);
+}
+
+std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
+  if (!open) open = std::make_shared<OpenDevice>(device.info, device.compiler);
+  return open;
+}
+
+}  // namespace cubist::runtime

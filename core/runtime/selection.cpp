@@ -1,0 +1,129 @@
+#include "runtime/selection.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/words.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace cubist::runtime {
+namespace {
+
+enum class Rank { emulated, cpu, portable_gpu, native_gpu };
+
+Rank rank_of(const ListedDevice& device) {
+  if ((device.flags & CUBIST_DEVICE_EMULATED) != 0) return Rank::emulated;
+  if (device.info.type == DeviceType::cpu) return Rank::cpu;
+  return (device.flags & CUBIST_DEVICE_PORTABLE_API) != 0 ? Rank::portable_gpu : Rank::native_gpu;
+}
+
+/// The best that a plugin can offer, known without starting it.
+Rank best_rank_of(const std::string& plugin) {
+  if (plugin == "reference") return Rank::emulated;
+  if (plugin == "cpu") return Rank::cpu;
+  return plugin == "vulkan" ? Rank::portable_gpu : Rank::native_gpu;
+}
+
+/// Why the device fails the rule; empty if it matches.
+std::string mismatch(const ListedDevice& device, const Rule& rule) {
+  const DeviceInfo& info = device.info;
+  if (rule.index && info.index != *rule.index)
+    return fmt::format("its index is not {}", *rule.index);
+  if (rule.type && info.type != *rule.type) {
+    return fmt::format("its type is {}, not {}", to_string(info.type), to_string(*rule.type));
+  }
+  if (rule.name && fnmatch(normalized(*rule.name).c_str(), normalized(info.name).c_str(), 0) != 0) {
+    return fmt::format("its whole name does not match \"{}\" (* matches any text)", *rule.name);
+  }
+  if (info.memory_bytes < rule.min_memory) {
+    return fmt::format("it has {} of memory, less than {}", size_text(info.memory_bytes),
+                       size_text(rule.min_memory));
+  }
+  if (const u64 missing = rule.features & ~info.capabilities.features; missing != 0) {
+    return fmt::format("it lacks {}", fmt::join(names_of_features(missing), ", "));
+  }
+  if (rank_of(device) == Rank::emulated && !rule.plugin && !rule.name) {
+    return "it is emulated, and so is only selected by its plugin or its name";
+  }
+  return "";
+}
+
+/// The best device that matches. If there is none, `reasons` gains a line for each that does not.
+std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std::string& reasons) {
+  std::vector<std::string> plugins =
+      rule.plugin ? std::vector{*rule.plugin} : registry.plugin_names();
+  std::ranges::stable_sort(plugins, std::greater(), best_rank_of);
+  std::optional<ListedDevice> best;
+  for (const std::string& plugin : plugins) {
+    if (best && rank_of(*best) >= best_rank_of(plugin)) break;
+    for (const ListedDevice& device : registry.devices_of(plugin)) {
+      if (const std::string why = mismatch(device, rule); !why.empty()) {
+        reasons += fmt::format("\n    {} ({}): {}", device.info.id, device.info.name, why);
+      } else if (!best || rank_of(device) > rank_of(*best)) {
+        best = device;
+      }
+    }
+    for (const auto& [path, reason] : registry.rejections_of(plugin)) {
+      reasons += fmt::format("\n    {}: {}", path, reason);
+    }
+  }
+  return best;
+}
+
+[[noreturn]] void refuse(const Registry& registry, std::string_view what, std::string reasons) {
+  for (const auto& [path, reason] : registry.passed_over()) {
+    reasons += fmt::format("\n  passed over {}: {}", path, reason);
+  }
+  fail(ErrorCode::no_device, "{}; `cubist devices` lists what there is{}", what, reasons);
+}
+
+ListedDevice find_device(Registry& registry, std::string_view id, std::string_view origin) {
+  const std::size_t colon = id.find(':');
+  Rule rule{.plugin = normalized(id.substr(0, colon))};
+  if (colon != std::string_view::npos) {
+    const std::string digits = normalized(id.substr(colon + 1));
+    const char* end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, rule.index.emplace());
+    if (error != std::errc() || stop != end) {
+      fail(ErrorCode::no_device,
+           "{}\"{}\" is no device id; write a plugin and an index, as in cpu:0", origin, id);
+    }
+  }
+  std::string reasons;
+  if (auto device = best_match(registry, rule, reasons)) return *device;
+  refuse(registry, fmt::format("{}there is no device \"{}\"", origin, id), reasons);
+}
+
+}  // namespace
+
+ListedDevice find_device(Registry& registry, std::string_view id) {
+  return find_device(registry, id, "");
+}
+
+Selection select_device(Registry& registry) {
+  if (const auto id = environment("CUBIST_DEVICE")) {
+    return {find_device(registry, *id, "CUBIST_DEVICE: "), "CUBIST_DEVICE names it"};
+  }
+  const Settings& settings = registry.settings;
+  std::string reasons;
+  if (settings.rules.empty()) {
+    if (auto device = best_match(registry, {}, reasons)) {
+      return {*device, "it is the best device, and no rule asks for another"};
+    }
+    refuse(registry, "there is no usable device", reasons);
+  }
+  for (std::size_t i = 0; i < settings.rules.size(); ++i) {
+    const Rule& rule = settings.rules[i];
+    reasons += fmt::format("\n  devices[{}] {}:", i, rule.text);
+    if (auto device = best_match(registry, rule, reasons)) {
+      return {*device,
+              fmt::format("it matches devices[{}] {} in {}", i, rule.text, settings.source)};
+    }
+  }
+  refuse(registry, fmt::format("{}: no device matches a rule; change or add one", settings.source),
+         reasons);
+}
+
+}  // namespace cubist::runtime

@@ -1,0 +1,75 @@
+// The config file's contents. docs/config.md describes them, and config.schema.json.
+#pragma once
+
+#include <cubist/runtime/device.hpp>
+
+#include <filesystem>
+#include <map>
+#include <variant>
+
+namespace cubist::runtime {
+
+/// A device matches if it meets all that is given.
+struct Rule {
+  std::optional<std::string> plugin;
+  std::optional<u32> index;
+  std::optional<DeviceType> type;
+  std::optional<std::string> name;
+  u64 min_memory = 0;
+  u64 features = 0;
+  /// As it was written.
+  std::string text;
+};
+
+/// One key under a plugin's name. Only the plugin knows which there are, so it is checked later.
+struct PluginSetting {
+  std::string key;
+  std::variant<std::monostate, std::string, i64, bool> value;
+  /// As it was written.
+  std::string text;
+  /// "file:line: plugins.cpu.threads"
+  std::string place;
+};
+
+struct PluginSettings {
+  std::string place;
+  std::vector<PluginSetting> keys;
+};
+
+/// The ops that the host rewrites even where a device has them.
+struct Mask {
+  bool is_all = false;
+  std::vector<sdk::Opcode> ops;
+};
+
+struct Settings {
+  /// The file's name, if there is one.
+  std::string source;
+  std::vector<Rule> rules;
+  std::vector<std::filesystem::path> plugin_paths;
+  std::map<std::string, PluginSettings> plugins;
+  Mask mask;
+  std::optional<std::filesystem::path> cache_path;
+  std::optional<u64> cache_max_size;
+};
+
+enum class Trust {
+  chosen,  ///< the user named the file, or it is in their config folder
+  found,   ///< it lay in the working directory
+};
+
+Settings parse_settings(std::string_view text, const std::string& source,
+                        const std::filesystem::path& folder, Trust trust);
+Settings load_settings(const std::string& path, Trust trust);
+/// See Config::standard.
+Settings find_settings();
+
+inline constexpr std::array<std::pair<std::string_view, DeviceType>, 3> device_type_names{
+    {{"cpu", DeviceType::cpu}, {"gpu", DeviceType::gpu}, {"accelerator", DeviceType::accelerator}}};
+inline constexpr std::array<std::pair<std::string_view, Feature>, 1> feature_names{
+    {{"f64", Feature::float64}}};
+
+std::string_view to_string(DeviceType type);
+std::vector<std::string_view> names_of_features(u64 features);
+
+}  // namespace cubist::runtime

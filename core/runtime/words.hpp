@@ -1,0 +1,30 @@
+// Text as people type and read it.
+#pragma once
+
+#include <cubist/error.hpp>
+#include <cubist/types.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace cubist::runtime {
+
+/// In lower case, without the blanks around it.
+std::string normalized(std::string_view name);
+
+/// `did you mean "x"? ...`, for a name that is none of the known ones.
+std::string suggestion(std::string_view name, std::span<const std::string> known);
+
+/// "8 GiB", "1.5GB" or "512".
+std::optional<u64> parse_size(std::string_view text);
+std::string size_text(u64 bytes);
+
+/// The variable's value, unless it is unset or empty.
+std::optional<std::string> environment(const char* name);
+
+/// Throws `code` with the system's reason if the file cannot be read.
+std::string read_file(const std::string& path, ErrorCode code);
+
+}  // namespace cubist::runtime

@@ -1,0 +1,5 @@
+add_executable(gelu gelu.cpp)
+target_link_libraries(gelu PRIVATE cubist::cubist)
+if(CUBIST_TESTS)
+  add_test(NAME example.gelu COMMAND gelu)
+endif()

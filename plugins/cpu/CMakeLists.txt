@@ -1,0 +1,18 @@
+# LLVM's package matches only its exact version, so the candidates are named.
+find_package(LLVM CONFIG QUIET HINTS /usr/lib/llvm-19 /usr/lib/llvm-20 /usr/lib/llvm-21)
+find_package(TBB QUIET)
+if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19 OR NOT TBB_FOUND)
+  cubist_report("plugin cpu" skipped "it needs LLVM 19 or later, and oneTBB")
+  return()
+endif()
+cubist_report("plugin cpu" built "LLVM ${LLVM_PACKAGE_VERSION}, oneTBB ${TBB_VERSION}")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+cubist_add_plugin(cpu ${sources})
+target_include_directories(cubist-cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_compile_definitions(cubist-cpu PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
+
+# Linked statically: a shared libLLVM crashes beside the one that a graphics driver brings.
+llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
+target_link_libraries(cubist-cpu PRIVATE ${llvm_libraries} TBB::tbb fmt::fmt Threads::Threads)
+target_link_options(cubist-cpu PRIVATE "LINKER:--gc-sections" "LINKER:--as-needed")

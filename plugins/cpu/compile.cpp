@@ -1,0 +1,101 @@
+#include "compile.hpp"
+
+#include "emit.hpp"
+
+#include <cubist/sdk/float_environment.hpp>
+#include <cubist/sdk/guard.hpp>
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <memory>
+#include <mutex>
+
+// LLVM's C interface does for all but building IR. It is stable, and its headers are light.
+namespace cubist::cpu {
+namespace {
+
+/// The host has optimised the kernel. What is left is to clean up the loops over planes and cubes.
+constexpr const char* passes =
+    "function(sroa,simplifycfg,early-cse,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),loop-unroll<O2;no-partial;no-runtime;no-peeling>,"
+    "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+template <class Handle, void (*dispose)(Handle)>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
+                              decltype([](Handle handle) { dispose(handle); })>;
+
+using Message = Owned<char*, LLVMDisposeMessage>;
+using Machine = Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine>;
+
+/// Runs a call that returns true on failure, with a message.
+void check(const auto& call) {
+  char* text = nullptr;
+  const bool has_failed = call(&text) != 0;
+  const Message message(text);
+  if (has_failed) throw sdk::Failure(CUBIST_FAILED, std::string("LLVM: ") + text);
+}
+
+Machine machine_for(const cubist_target& target, const char* triple) {
+  LLVMTargetRef backend = nullptr;
+  check([&](char** message) { return LLVMGetTargetFromTriple(triple, &backend, message); });
+  const std::string details = target.details;
+  const std::size_t blank = details.find(' ');
+  return Machine(LLVMCreateTargetMachine(backend, triple, details.substr(0, blank).c_str(),
+                                         details.substr(blank + 1).c_str(), LLVMCodeGenLevelDefault,
+                                         LLVMRelocPIC, LLVMCodeModelSmall));
+}
+
+void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+  const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(
+      LLVMCreatePassBuilderOptions());
+  if (LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options.get())) {
+    const Owned<char*, LLVMDisposeErrorMessage> message(LLVMGetErrorMessage(error));
+    throw sdk::Failure(CUBIST_FAILED, std::string("LLVM: ") + message.get());
+  }
+}
+
+}  // namespace
+
+void initialize_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+  });
+}
+
+std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output) {
+  initialize_llvm();
+  const sdk::DefaultFloatEnvironment for_folding;
+  const Message triple(LLVMGetDefaultTargetTriple());
+  const Machine machine = machine_for(target, triple.get());
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module owned_module("cubist", context);
+  LLVMModuleRef module = llvm::wrap(&owned_module);
+  LLVMSetTarget(module, triple.get());
+  const Owned<LLVMTargetDataRef, LLVMDisposeTargetData> layout(
+      LLVMCreateTargetDataLayout(machine.get()));
+  LLVMSetModuleDataLayout(module, layout.get());
+
+  emit_module(sdk::Reader(kernel), owned_module);
+  // Broken IR would make LLVM abort the process.
+  check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
+  optimize(module, machine.get());
+
+  LLVMMemoryBufferRef emitted = nullptr;
+  check([&](char** message) {
+    return LLVMTargetMachineEmitToMemoryBuffer(
+        machine.get(), module, output == Output::object ? LLVMObjectFile : LLVMAssemblyFile,
+        message, &emitted);
+  });
+  const Owned<LLVMMemoryBufferRef, LLVMDisposeMemoryBuffer> code(emitted);
+  return {LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)};
+}
+
+}  // namespace cubist::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cubist/abi/plugin.h>
+
+#include <cstdint>
+#include <string>
+
+namespace cubist::cpu {
+
+/// Runs the cubes from `x_begin` up to `x_end` of one row of the grid.
+using RunCubes = void (*)(const void* arguments, void* scratch, std::uint32_t x_begin,
+                          std::uint32_t x_end, std::uint32_t y, std::uint32_t z);
+
+// What the object file defines.
+inline constexpr const char* run_symbol = "cubist_run";
+inline constexpr const char* scratch_bytes_symbol = "cubist_scratch_bytes";
+
+inline constexpr std::size_t scratch_alignment = 4096;
+
+enum class Output { object, assembly };
+
+std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output);
+
+/// Safe to call many times.
+void initialize_llvm();
+
+}  // namespace cubist::cpu

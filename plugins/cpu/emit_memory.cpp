@@ -1,0 +1,229 @@
+#include "emit.hpp"
+
+namespace cubist::cpu {
+
+using namespace sdk;
+
+namespace {
+
+llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
+  using Update = llvm::AtomicRMWInst;
+  switch (code) {
+    case Opcode::atomic_add: return type.is_float() ? Update::FAdd : Update::Add;
+    case Opcode::atomic_min: return type.is_signed() ? Update::Min : Update::UMin;
+    case Opcode::atomic_max: return type.is_signed() ? Update::Max : Update::UMax;
+    case Opcode::atomic_and: return Update::And;
+    case Opcode::atomic_or: return Update::Or;
+    case Opcode::atomic_xor: return Update::Xor;
+    default: return Update::Xchg;
+  }
+}
+
+/// One op's accesses for a whole plane: as one scalar, as one vector, or lane by lane.
+class PlaneAccess {
+ public:
+  PlaneAccess(Frame& frame, const Op& op)
+      : frame_(frame),
+        out_(frame.out),
+        op_(op),
+        access_(frame.kernel.access(op)),
+        is_store_(op.result_count == 0),
+        data_(is_store_ ? op.operands[1] : op.results[0]),
+        type_(frame.kernel.type(data_)),
+        align_(type_.element().bytes()),
+        is_local_(access_.root.space == CUBIST_SPACE_LOCAL) {}
+
+  llvm::Value* load_or_store() {
+    const bool is_one_place = !is_local_ && frame_.is_uniform(access_.index);
+    if (is_one_place && frame_.is_uniform(data_)) return for_all();
+
+    lanes_ = frame_.both(frame_.mask, access_.guard ? frame_.wide(*access_.guard) : nullptr);
+    if (is_store_) stored_ = frame_.wide(data_);
+    if (is_one_place && !is_store_ && !type_.is_vector()) return broadcast();
+
+    // Neighbours in local memory are the units' copies of one element.
+    const std::int64_t neighbour = is_local_ ? 0 : 1;
+    const bool can_be_adjacent = is_local_ || access_.stride == type_.bytes();
+    if (const auto stride = frame_.strides.of(access_.index)) {
+      const bool is_adjacent =
+          is_local_ ? stride == 0
+                    : static_cast<std::uint64_t>(*stride) * access_.stride == type_.bytes();
+      return is_adjacent ? adjacent(frame_.get(access_.index), out_.getTrue()) : scattered();
+    }
+    if (!can_be_adjacent) return scattered();
+
+    // Indices that come from a division or a cast are often adjacent all the same, and finding that
+    // out costs far less than a gather.
+    llvm::Value* indices = frame_.wide(access_.index);
+    llvm::Value* first = out_.CreateExtractElement(indices, std::uint64_t{0});
+    llvm::Value* expected = out_.CreateAdd(out_.CreateVectorSplat(frame_.plane_dim, first),
+                                           frame_.steps(first->getType(), neighbour));
+    return adjacent(
+        first,
+        out_.CreateNot(frame_.any(frame_.both(lanes_, out_.CreateICmpNE(indices, expected)))));
+  }
+
+  llvm::Value* atomic() {
+    std::vector<llvm::Value*> wide;
+    for (Value operand : operands(op_)) wide.push_back(frame_.wide(operand));
+    llvm::Value* none = llvm::Constant::getNullValue(frame_.wide_type(type_));
+    return frame_.for_lanes(frame_.mask, none, [&](llvm::Value* lane, llvm::Value* results) {
+      std::vector<llvm::Value*> own;
+      for (llvm::Value* operand : wide) own.push_back(out_.CreateExtractElement(operand, lane));
+      llvm::Value* at = address(own[0]);
+      const bool is_shared = access_.root.space == CUBIST_SPACE_SHARED;
+      return out_.CreateInsertElement(
+          results, is_shared ? plain_update(at, own) : atomic_update(at, own), lane);
+    });
+  }
+
+ private:
+  /// Of one index or a vector of them. A u32 is extended by its sign: that of an active lane is
+  /// below 2^31, and lane 0's may lie before the root.
+  llvm::Value* address(llvm::Value* index) const {
+    llvm::Value* base = frame_.inputs.roots[access_.root_index];
+    const std::uint64_t copies = is_local_ ? frame_.plane_dim : 1;
+    if (is_local_) {
+      base = out_.CreateGEP(bytes(local_stride(frame_.kernel)), base, frame_.plane_id());
+    }
+    base = out_.CreateConstGEP1_64(out_.getInt8Ty(), base, access_.offset * copies);
+    return out_.CreateGEP(bytes(access_.stride * copies), base, index);
+  }
+
+  llvm::Type* bytes(std::uint64_t count) const {
+    return llvm::ArrayType::get(out_.getInt8Ty(), count);
+  }
+
+  llvm::Value* move(llvm::Type* type, llvm::Value* at, llvm::Value* stored) const {
+    if (!is_store_) return out_.CreateAlignedLoad(type, at, align_);
+    out_.CreateAlignedStore(stored, at, align_);
+    return nullptr;
+  }
+
+  llvm::Value* zero(llvm::Type* type) const {
+    return is_store_ ? nullptr : llvm::Constant::getNullValue(type);
+  }
+
+  llvm::Value* for_one(llvm::Value* condition) {
+    llvm::Type* type = frame_.unit_type(type_);
+    llvm::Value* at = address(frame_.get(access_.index));
+    llvm::Value* stored = is_store_ ? frame_.get(data_) : nullptr;
+    return frame_.choose(
+        condition, [&] { return move(type, at, stored); }, [&] { return zero(type); });
+  }
+
+  llvm::Value* for_all() {
+    if (!access_.guard) return for_one(out_.getTrue());
+    if (frame_.is_uniform(*access_.guard)) return for_one(frame_.get(*access_.guard));
+    return for_one(frame_.any(frame_.both(frame_.mask, frame_.wide(*access_.guard))));
+  }
+
+  llvm::Value* broadcast() {
+    llvm::Value* all = out_.CreateVectorSplat(frame_.plane_dim, for_one(frame_.any(lanes_)));
+    return lanes_ == nullptr ? all : out_.CreateSelect(lanes_, all, zero(all->getType()));
+  }
+
+  /// One vector access from lane 0's index on, if `holds`.
+  llvm::Value* adjacent(llvm::Value* first, llvm::Value* holds) {
+    llvm::Type* type = frame_.wide_type(type_);
+    llvm::Value* at = address(first);
+    const auto whole = [&] { return move(type, at, stored_); };
+    const auto apart = [&] { return scattered(); };
+    if (lanes_ == nullptr) return frame_.choose(holds, whole, apart);
+    if (type_.is_vector())
+      return frame_.choose(out_.CreateAnd(frame_.all(lanes_), holds), whole, apart);
+
+    const auto masked = [&]() -> llvm::Value* {
+      if (!is_store_) return out_.CreateMaskedLoad(type, at, align_, lanes_, zero(type));
+      out_.CreateMaskedStore(stored_, at, align_, lanes_);
+      return nullptr;
+    };
+    // Only AVX-512, which has planes of 16, masks an access at no cost.
+    const auto best = [&] {
+      return frame_.plane_dim == 16 ? masked() : frame_.choose(frame_.all(lanes_), whole, masked);
+    };
+    return frame_.choose(holds, best, apart);
+  }
+
+  llvm::Value* scattered() {
+    llvm::Type* type = frame_.wide_type(type_);
+    llvm::Value* indices = frame_.wide(access_.index);
+    if (type_.is_vector()) return lane_by_lane(indices);
+    llvm::Value* at = address(indices);
+    if (is_local_)
+      at = out_.CreateGEP(frame_.lane_type(type_), at, frame_.steps(out_.getInt32Ty(), 1));
+    if (!is_store_) return out_.CreateMaskedGather(type, at, align_, lanes_, zero(type));
+    out_.CreateMaskedScatter(stored_, at, align_, lanes_);
+    return nullptr;
+  }
+
+  /// Copies each unit's vector between its place and the stack.
+  llvm::Value* lane_by_lane(llvm::Value* indices) {
+    llvm::Type *type = frame_.wide_type(type_), *unit = frame_.unit_type(type_);
+    llvm::Value* staged = frame_.stack_slot(type);
+    out_.CreateStore(is_store_ ? stored_ : zero(type), staged);
+    const auto copy = [&](llvm::Value* lane, llvm::Value* /*carried*/) {
+      llvm::Value* from = address(out_.CreateExtractElement(indices, lane));
+      llvm::Value* to = out_.CreateGEP(unit, staged, lane);
+      if (is_store_) std::swap(from, to);
+      out_.CreateAlignedStore(out_.CreateAlignedLoad(unit, from, align_), to, align_);
+      return nullptr;
+    };
+    frame_.choose(
+        frame_.any(lanes_), [&] { return frame_.for_lanes(lanes_, nullptr, copy); },
+        [] { return nullptr; });
+    return is_store_ ? nullptr : out_.CreateLoad(type, staged);
+  }
+
+  /// One thread runs the whole cube, so shared memory needs no atomic instruction.
+  llvm::Value* plain_update(llvm::Value* at, const std::vector<llvm::Value*>& own) const {
+    llvm::Value* old = out_.CreateLoad(frame_.lane_type(type_), at);
+    llvm::Value* next = own.back();
+    if (code(op_) == Opcode::atomic_load) return old;
+    if (code(op_) == Opcode::atomic_compare_exchange) {
+      next = out_.CreateSelect(out_.CreateICmpEQ(old, own[1]), own[2], old);
+    } else if (code(op_) != Opcode::atomic_exchange) {
+      next =
+          emit_arithmetic(out_, applied_by(code(op_)), type_, type_, old->getType(), {old, next});
+    }
+    out_.CreateStore(next, at);
+    return old;
+  }
+
+  llvm::Value* atomic_update(llvm::Value* at, const std::vector<llvm::Value*>& own) const {
+    constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
+    if (code(op_) == Opcode::atomic_load) {
+      llvm::LoadInst* load = out_.CreateAlignedLoad(frame_.lane_type(type_), at, align_);
+      load->setAtomic(relaxed);
+      return load;
+    }
+    if (code(op_) == Opcode::atomic_compare_exchange) {
+      return out_.CreateExtractValue(
+          out_.CreateAtomicCmpXchg(at, own[1], own[2], align_, relaxed, relaxed), 0);
+    }
+    return out_.CreateAtomicRMW(update_of(code(op_), type_), at, own[1], align_, relaxed);
+  }
+
+  Frame& frame_;
+  Builder& out_;
+  const Op& op_;
+  const Access access_;
+  const bool is_store_;
+  /// What is loaded or stored.
+  const Value data_;
+  const Type type_;
+  const llvm::Align align_;
+  const bool is_local_;
+  /// The lanes that take part; null if all do.
+  llvm::Value* lanes_ = nullptr;
+  llvm::Value* stored_ = nullptr;
+};
+
+}  // namespace
+
+llvm::Value* emit_access(Frame& frame, const Op& op) {
+  PlaneAccess access(frame, op);
+  return is_atomic(code(op)) ? access.atomic() : access.load_or_store();
+}
+
+}  // namespace cubist::cpu

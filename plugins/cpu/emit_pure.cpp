@@ -1,0 +1,161 @@
+#include "emit.hpp"
+
+#include <cubist/sdk/guard.hpp>
+
+#include <llvm/Analysis/VectorUtils.h>
+
+namespace cubist::cpu {
+
+using namespace sdk;
+using llvm::CmpInst;
+namespace intrinsic = llvm::Intrinsic;
+
+namespace {
+
+llvm::Value* constant(const Frame& frame, Type type, std::uint64_t bits) {
+  return frame.out.CreateBitCast(frame.out.getIntN(type.bits(), bits), frame.lane_type(type));
+}
+
+/// Of lane 0, where it differs between lanes.
+llvm::Value* input(Frame& frame, const Op& op) {
+  Builder& out = frame.out;
+  const Type type = frame.kernel.type(op.results[0]);
+  switch (code(op)) {
+    case Opcode::constant: return constant(frame, type, op.attributes[0]);
+    case Opcode::argument:
+      return out.CreateLoad(
+          frame.lane_type(type),
+          out.CreateConstGEP1_64(out.getInt8Ty(), frame.inputs.arguments, op.attributes[0]));
+    case Opcode::cube_id: return frame.inputs.cube_id.at(op.attributes[0]);
+    case Opcode::plane_id: return frame.plane_id();
+    case Opcode::unit_id:
+      return out.CreateMul(frame.plane_id(), out.getInt32(frame.plane_dim), "", true, true);
+    default: return out.getInt32(0);
+  }
+}
+
+llvm::Value* construct(Frame& frame, const Op& op) {
+  Builder& out = frame.out;
+  if (frame.is_uniform(op.results[0])) {
+    llvm::Value* vector = llvm::PoisonValue::get(frame.type_of(op.results[0]));
+    for (std::uint32_t lane = 0; lane < op.operand_count; ++lane) {
+      vector = out.CreateInsertElement(vector, frame.get(op.operands[lane]), lane);
+    }
+    return vector;
+  }
+  llvm::SmallVector<llvm::Value*> lanes;
+  for (Value operand : operands(op)) lanes.push_back(frame.wide(operand));
+  return out.CreateShuffleVector(llvm::concatenateVectors(out, lanes),
+                                 llvm::createInterleaveMask(frame.plane_dim, op.operand_count));
+}
+
+llvm::Value* extract(Frame& frame, const Op& op) {
+  const Value vector = op.operands[0];
+  const auto lane = static_cast<unsigned>(op.attributes[0]);
+  if (frame.is_uniform(op.results[0]))
+    return frame.out.CreateExtractElement(frame.get(vector), lane);
+  return frame.out.CreateShuffleVector(
+      frame.wide(vector),
+      llvm::createStrideMask(lane, frame.kernel.type(vector).lanes, frame.plane_dim));
+}
+
+/// No processor divides vectors of integers, but doubles hold 32 bits and their quotients exactly.
+llvm::Value* divide_lanes(const Frame& frame, Type type, llvm::Value* a, llvm::Value* b) {
+  Builder& out = frame.out;
+  if (type.bits() == 64) {  // inactive lanes must not trap
+    if (frame.mask != nullptr)
+      b = out.CreateSelect(frame.mask, b, llvm::ConstantInt::get(b->getType(), 1));
+    return type.is_signed() ? out.CreateSDiv(a, b) : out.CreateUDiv(a, b);
+  }
+  const auto real = [&](llvm::Value* value) {
+    return emit_arithmetic(out, Opcode::convert, type, Scalar::f64, frame.wide_type(Scalar::f64),
+                           value);
+  };
+  llvm::Value* dividend = real(a);
+  return emit_arithmetic(out, Opcode::to_int_unchecked, Scalar::f64, type, a->getType(),
+                         out.CreateFDiv(dividend, real(b)));
+}
+
+/// The one of three that goes with floats, signed integers, or the rest.
+template <class Choice>
+Choice by_type(Type type, Choice for_float, Choice for_signed, Choice for_unsigned) {
+  return type.is_float() ? for_float : type.is_signed() ? for_signed : for_unsigned;
+}
+
+}  // namespace
+
+// Where LLVM would make poison of an operand out of range, the result is frozen: an inactive lane
+// may hold anything, and must not spoil a mask.
+llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
+                             llvm::Type* result_type, llvm::ArrayRef<llvm::Value*> operands) {
+  llvm::Value *a = operands.front(), *b = operands.back();
+  const auto compare = [&](auto... choices) {
+    return out.CreateCmp(by_type(type, choices...), a, b);
+  };
+  const auto extreme = [&](auto... choices) {
+    return out.CreateBinaryIntrinsic(by_type<intrinsic::ID>(type, choices...), a, b);
+  };
+  switch (code) {
+    case Opcode::add: return type.is_float() ? out.CreateFAdd(a, b) : out.CreateAdd(a, b);
+    case Opcode::sub: return type.is_float() ? out.CreateFSub(a, b) : out.CreateSub(a, b);
+    case Opcode::mul: return type.is_float() ? out.CreateFMul(a, b) : out.CreateMul(a, b);
+    case Opcode::neg: return out.CreateFNeg(a);
+    case Opcode::fdiv: return out.CreateFDiv(a, b);
+    case Opcode::fma: return out.CreateIntrinsic(intrinsic::fma, {result_type}, operands);
+    case Opcode::sqrt: return out.CreateUnaryIntrinsic(intrinsic::sqrt, a);
+    case Opcode::div_unchecked:
+      return type.is_signed() ? out.CreateSDiv(a, b) : out.CreateUDiv(a, b);
+    case Opcode::abs:
+      if (type.is_float()) return out.CreateUnaryIntrinsic(intrinsic::fabs, a);
+      return type.is_signed() ? out.CreateBinaryIntrinsic(intrinsic::abs, a, out.getFalse()) : a;
+    case Opcode::min: return extreme(intrinsic::minnum, intrinsic::smin, intrinsic::umin);
+    case Opcode::max: return extreme(intrinsic::maxnum, intrinsic::smax, intrinsic::umax);
+    case Opcode::and_: return out.CreateAnd(a, b);
+    case Opcode::or_: return out.CreateOr(a, b);
+    case Opcode::xor_: return out.CreateXor(a, b);
+    case Opcode::not_: return out.CreateNot(a);
+    case Opcode::shl_unchecked: return out.CreateFreeze(out.CreateShl(a, b));
+    case Opcode::shr_unchecked:
+      return out.CreateFreeze(type.is_signed() ? out.CreateAShr(a, b) : out.CreateLShr(a, b));
+    case Opcode::trailing_zeros:
+      return out.CreateBinaryIntrinsic(intrinsic::cttz, a, out.getFalse());
+    case Opcode::eq: return compare(CmpInst::FCMP_OEQ, CmpInst::ICMP_EQ, CmpInst::ICMP_EQ);
+    case Opcode::ne: return compare(CmpInst::FCMP_UNE, CmpInst::ICMP_NE, CmpInst::ICMP_NE);
+    case Opcode::lt: return compare(CmpInst::FCMP_OLT, CmpInst::ICMP_SLT, CmpInst::ICMP_ULT);
+    case Opcode::le: return compare(CmpInst::FCMP_OLE, CmpInst::ICMP_SLE, CmpInst::ICMP_ULE);
+    case Opcode::select: return out.CreateSelect(a, operands[1], b);
+    case Opcode::bitcast: return out.CreateBitCast(a, result_type);
+    case Opcode::convert:
+    case Opcode::to_int_unchecked: {
+      llvm::Value* converted = out.CreateCast(
+          llvm::CastInst::getCastOpcode(a, type.is_signed(), result_type, result.is_signed()), a,
+          result_type);
+      return code == Opcode::convert ? converted : out.CreateFreeze(converted);
+    }
+    default: throw Failure(CUBIST_UNSUPPORTED, "no code for " + std::string(info(code).name));
+  }
+}
+
+llvm::Value* emit_pure(Frame& frame, const Op& op) {
+  if (op.operand_count == 0) return input(frame, op);
+  if (code(op) == Opcode::construct) return construct(frame, op);
+  if (code(op) == Opcode::extract) return extract(frame, op);
+
+  // An op that keeps a stride is linear, so it can act on lane 0 alone.
+  const Value result = op.results[0];
+  llvm::SmallVector<llvm::Value*, 3> values;
+  for (Value operand : operands(op)) {
+    const bool picks_for_all =
+        code(op) == Opcode::select && values.empty() && frame.is_uniform(operand);
+    values.push_back(picks_for_all ? frame.get(operand) : frame.get_as(result, operand));
+  }
+  const Type type = frame.kernel.type(operands(op).back());
+  if (code(op) == Opcode::div_unchecked && !frame.is_uniform(result) &&
+      !frame.kernel.constant(op.operands[1])) {
+    return divide_lanes(frame, type, values[0], values[1]);
+  }
+  return emit_arithmetic(frame.out, code(op), type, frame.kernel.type(result),
+                         frame.type_of(result), values);
+}
+
+}  // namespace cubist::cpu

@@ -1,0 +1,306 @@
+#include "frame.hpp"
+
+#include "emit.hpp"
+
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+namespace cubist::cpu {
+
+using namespace sdk;
+
+namespace {
+
+/// Up to this many integer ops are cheaper than a store and a load, and LLVM can see through them.
+constexpr std::uint32_t max_remake_cost = 6;
+
+constexpr std::uint64_t cache_line = 64;
+
+}  // namespace
+
+Frame::Frame(const Reader& source, Builder& builder, Inputs given, std::uint64_t context_start)
+    : kernel(source),
+      out(builder),
+      inputs(std::move(given)),
+      strides(source),
+      plane_dim(source->plane_dim),
+      held_(source->value_count),
+      context_bytes_(context_start) {}
+
+llvm::Type* Frame::lane_type(Type type) const {
+  if (!type.is_float()) return out.getIntNTy(type.bits());
+  return type.bits() == 32 ? out.getFloatTy() : out.getDoubleTy();
+}
+
+llvm::Type* Frame::unit_type(Type type) const {
+  return type.is_vector() ? llvm::FixedVectorType::get(lane_type(type), type.lanes)
+                          : lane_type(type);
+}
+
+llvm::Type* Frame::wide_type(Type type) const {
+  return llvm::FixedVectorType::get(lane_type(type), type.lanes * plane_dim);
+}
+
+llvm::Type* Frame::type_of(Value value) const {
+  return strides.of(value) ? unit_type(kernel.type(value)) : wide_type(kernel.type(value));
+}
+
+void Frame::define(Value value, llvm::Value* made) {
+  Held& held = held_[value];
+  held = {
+      .made = made, .sweep = llvm::isa<llvm::Constant>(made) ? nullptr : sweep_, .home = held.home};
+  const Op* op = kernel.maker(value);
+  if (held.sweep == nullptr) {
+    held.remake_cost = 0;
+  } else if (op != nullptr && info(code(*op)).effect == CUBIST_EFFECT_PURE &&
+             !kernel.type(value).is_float() && !kernel.is_cube_uniform(value)) {
+    std::uint32_t cost = 1;
+    for (Value operand : operands(*op))
+      cost += held_[operand].remake_cost.value_or(max_remake_cost);
+    if (cost <= max_remake_cost) held.remake_cost = cost;
+  }
+}
+
+llvm::Value* Frame::get(Value value) {
+  const Held& held = held_[value];
+  if (held.made != nullptr && (held.sweep == nullptr || held.sweep == sweep_)) return held.made;
+  if (sweep_ == nullptr) return fetch(value);
+
+  if (const auto found = sweep_->fetched.find(value); found != sweep_->fetched.end()) {
+    return found->second;
+  }
+  const Builder::InsertPointGuard here(out);
+  out.SetInsertPoint(sweep_->start);
+  llvm::Value* fetched = held.remake_cost ? emit_pure(*this, *kernel.maker(value)) : fetch(value);
+  return sweep_->fetched[value] = fetched;
+}
+
+llvm::Value* Frame::fetch(Value value) {
+  if (const Held& held = held_[value]; held.home == nullptr) {
+    const Builder::InsertPointGuard here(out);
+    out.SetInsertPoint(held.sweep->end);
+    out.CreateStore(held.made, address_of(value, held.sweep->plane));
+  }
+  return out.CreateLoad(type_of(value),
+                        address_of(value, sweep_ != nullptr ? plane_id() : nullptr));
+}
+
+llvm::Value* Frame::add_to_context(llvm::Type* type) {
+  llvm::BasicBlock& entry = out.GetInsertBlock()->getParent()->getEntryBlock();
+  const std::uint64_t size = entry.getModule()->getDataLayout().getTypeAllocSize(type);
+  const std::uint64_t offset = llvm::alignTo(context_bytes_, std::max(size, cache_line));
+  context_bytes_ = offset + size * kernel->plane_count;
+  return Builder(&entry, entry.begin()).CreateConstGEP1_64(out.getInt8Ty(), inputs.context, offset);
+}
+
+llvm::Value* Frame::address_of(Value value, llvm::Value* plane) {
+  llvm::Value*& home = held_[value].home;
+  const bool is_single = kernel.is_cube_uniform(value);
+  if (home == nullptr)
+    home = is_single ? stack_slot(type_of(value)) : add_to_context(type_of(value));
+  return is_single ? home : out.CreateGEP(type_of(value), home, plane);
+}
+
+llvm::Value* Frame::wide(Value value) {
+  llvm::Value* held = get(value);
+  const auto stride = strides.of(value);
+  const Type type = kernel.type(value);
+  if (!stride) return held;
+  if (type.is_vector()) {
+    llvm::SmallVector<int> repeated;
+    for (std::uint32_t i = 0; i < plane_dim * type.lanes; ++i) {
+      repeated.push_back(static_cast<int>(i % type.lanes));
+    }
+    return out.CreateShuffleVector(held, repeated);
+  }
+  llvm::Value* first = out.CreateVectorSplat(plane_dim, held);
+  return stride == 0 ? first : out.CreateAdd(first, steps(held->getType(), *stride));
+}
+
+llvm::Value* Frame::get_as(Value target, Value source) {
+  return strides.of(target) ? get(source) : wide(source);
+}
+
+llvm::Constant* Frame::steps(llvm::Type* lane, std::int64_t stride) const {
+  llvm::SmallVector<llvm::Constant*> numbers;
+  for (std::uint64_t i = 0; i < plane_dim; ++i) {
+    const llvm::APInt step(64, i * static_cast<std::uint64_t>(stride));
+    numbers.push_back(llvm::ConstantInt::get(lane, step.trunc(lane->getIntegerBitWidth())));
+  }
+  return llvm::ConstantVector::get(numbers);
+}
+
+llvm::Value* Frame::both(llvm::Value* a, llvm::Value* b) const {
+  return a == nullptr ? b : b == nullptr ? a : out.CreateAnd(a, b);
+}
+
+llvm::Value* Frame::bits_of(llvm::Value* lanes) const {
+  llvm::Type* type = out.getIntNTy(plane_dim);
+  return lanes == nullptr ? llvm::Constant::getAllOnesValue(type) : out.CreateBitCast(lanes, type);
+}
+
+llvm::Value* Frame::any(llvm::Value* lanes) const { return out.CreateIsNotNull(bits_of(lanes)); }
+
+llvm::Value* Frame::all(llvm::Value* lanes) const {
+  return out.CreateICmpEQ(bits_of(lanes), bits_of(nullptr));
+}
+
+llvm::BasicBlock* Frame::block() const {
+  return llvm::BasicBlock::Create(out.getContext(), "", out.GetInsertBlock()->getParent());
+}
+
+llvm::AllocaInst* Frame::stack_slot(llvm::Type* type) const {
+  llvm::BasicBlock& entry = out.GetInsertBlock()->getParent()->getEntryBlock();
+  return Builder(&entry, entry.begin()).CreateAlloca(type);
+}
+
+llvm::Value* Frame::choose(llvm::Value* condition, const std::function<llvm::Value*()>& then,
+                           const std::function<llvm::Value*()>& otherwise) const {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
+    return known->isOne() ? then() : otherwise();
+  }
+  llvm::BasicBlock *first = block(), *second = block(), *after = block();
+  out.CreateCondBr(condition, first, second);
+  const auto side = [&](llvm::BasicBlock* start, const auto& build) {
+    out.SetInsertPoint(start);
+    llvm::Value* value = build();
+    return std::pair(value, out.CreateBr(after)->getParent());
+  };
+  const std::array sides{side(first, then), side(second, otherwise)};
+  out.SetInsertPoint(after);
+  if (sides[0].first == nullptr) return nullptr;
+  llvm::PHINode* result = out.CreatePHI(sides[0].first->getType(), 2);
+  for (const auto& [value, from] : sides) result->addIncoming(value, from);
+  return result;
+}
+
+llvm::Value* Frame::for_lanes(
+    llvm::Value* lanes, llvm::Value* initial,
+    const std::function<llvm::Value*(llvm::Value*, llvm::Value*)>& body) const {
+  llvm::Value* bits = out.CreateZExt(bits_of(lanes), out.getInt32Ty());
+  llvm::BasicBlock *top = block(), *after = block();
+  llvm::BasicBlock* before = out.CreateBr(top)->getParent();
+  out.SetInsertPoint(top);
+  llvm::PHINode* left = out.CreatePHI(bits->getType(), 2);
+  llvm::PHINode* carried = initial != nullptr ? out.CreatePHI(initial->getType(), 2) : nullptr;
+  llvm::Value* result =
+      body(out.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, out.getTrue()), carried);
+  llvm::Value* rest = out.CreateAnd(left, out.CreateSub(left, out.getInt32(1)));
+  llvm::BasicBlock* bottom = out.CreateCondBr(out.CreateIsNotNull(rest), top, after)->getParent();
+  left->addIncoming(bits, before);
+  left->addIncoming(rest, bottom);
+  if (carried != nullptr) {
+    carried->addIncoming(initial, before);
+    carried->addIncoming(result, bottom);
+  }
+  out.SetInsertPoint(after);
+  return result;
+}
+
+llvm::Value* Frame::live_lanes_address() {
+  return out.CreateGEP(out.getInt32Ty(), live_lanes_, plane_id());
+}
+
+void Frame::enter_sweep() {
+  if (sweep_ != nullptr) return;
+  sweep_ = &sweeps_.emplace_back();
+  llvm::BasicBlock *top = block(), *fetches = block(), *body = block();
+  sweep_->next_plane = block();
+  sweep_->before = out.CreateBr(top)->getParent();
+  out.SetInsertPoint(top);
+  sweep_->plane = out.CreatePHI(out.getInt32Ty(), 2);
+  sweep_->plane->addIncoming(out.getInt32(0), sweep_->before);
+
+  mask = nullptr;
+  if (live_lanes_ != nullptr) {
+    llvm::Value* bits = out.CreateLoad(out.getInt32Ty(), live_lanes_address());
+    mask = out.CreateBitCast(out.CreateTrunc(bits, out.getIntNTy(plane_dim)),
+                             wide_type(Scalar::bool_));
+  }
+  out.CreateCondBr(any(mask), fetches, sweep_->next_plane);
+  out.SetInsertPoint(fetches);
+  sweep_->start = out.CreateBr(body);
+  out.SetInsertPoint(body);
+}
+
+void Frame::leave_sweep() {
+  if (sweep_ == nullptr) return;
+  Sweep& sweep = *std::exchange(sweep_, nullptr);
+  if (sweep.has_survivor != nullptr) out.CreateStore(out.getTrue(), sweep.has_survivor);
+  sweep.end = out.CreateBr(sweep.next_plane);
+
+  out.SetInsertPoint(sweep.next_plane);
+  llvm::Value* next = out.CreateAdd(sweep.plane, out.getInt32(1), "", true, true);
+  sweep.plane->addIncoming(next, sweep.next_plane);
+  llvm::BasicBlock* after = block();
+  out.CreateCondBr(out.CreateICmpULT(next, out.getInt32(kernel->plane_count)),
+                   sweep.plane->getParent(), after);
+  out.SetInsertPoint(after);
+  if (sweep.has_survivor == nullptr) return;
+
+  // Without a plane to compute them, the cube's uniform values would be garbage.
+  llvm::BasicBlock* goes_on = block();
+  out.CreateCondBr(out.CreateLoad(out.getInt1Ty(), sweep.has_survivor), goes_on, sweep.cube_end);
+  out.SetInsertPoint(goes_on);
+}
+
+bool Frame::can_run_between_sweeps(const Op& op) const {
+  return info(code(op)).effect <= CUBIST_EFFECT_PARTIAL && kernel.is_cube_uniform(op.results[0]) &&
+         std::ranges::all_of(operands(op),
+                             [&](Value operand) {
+                               return held_[operand].made != nullptr &&
+                                      held_[operand].sweep == nullptr;
+                             }) &&
+         // Before the sweep it would run even if every unit terminates first.
+         (info(code(op)).effect == CUBIST_EFFECT_PURE || sweep_ == nullptr);
+}
+
+void Frame::between_sweeps(const std::function<void()>& build) {
+  if (sweep_ == nullptr) return build();
+  const Builder::InsertPointGuard here(out);
+  out.SetInsertPoint(sweep_->before->getTerminator());
+  Sweep* open = std::exchange(sweep_, nullptr);
+  build();
+  sweep_ = open;
+}
+
+void Frame::terminate(llvm::Value* lanes, llvm::BasicBlock* cube_end) {
+  mask = both(mask, out.CreateNot(lanes));
+  if (cube_end != nullptr) {
+    if (live_lanes_ == nullptr) live_lanes_ = add_to_context(out.getInt32Ty());
+    out.CreateStore(out.CreateZExt(bits_of(mask), out.getInt32Ty()), live_lanes_address());
+    if (std::exchange(sweep_->cube_end, cube_end) == nullptr) {
+      sweep_->has_survivor = stack_slot(out.getInt1Ty());
+      Builder(sweep_->before->getTerminator()).CreateStore(out.getFalse(), sweep_->has_survivor);
+    }
+  }
+  llvm::BasicBlock* goes_on = block();
+  out.CreateCondBr(any(mask), goes_on, sweep_->next_plane);
+  out.SetInsertPoint(goes_on);
+}
+
+void Frame::assign(std::span<const Value> targets, std::span<const Value> sources) {
+  // All are read before any is written, and a plane must not see what an earlier one left for all.
+  for (const bool is_single : {false, true}) {
+    std::vector<std::pair<Value, llvm::Value*>> moves;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (kernel.is_cube_uniform(targets[i]) != is_single || targets[i] == sources[i]) continue;
+      if (!is_single) enter_sweep();
+      moves.emplace_back(targets[i], get_as(targets[i], sources[i]));
+    }
+    for (const auto& [target, value] : moves) {
+      out.CreateStore(value, address_of(target, is_single ? nullptr : plane_id()));
+    }
+    leave_sweep();
+  }
+}
+
+void Frame::receive(std::span<const Value> targets) {
+  for (Value target : targets) {
+    if (!kernel.is_cube_uniform(target)) continue;
+    define(target, out.CreateLoad(type_of(target), address_of(target, nullptr)));
+  }
+}
+
+}  // namespace cubist::cpu

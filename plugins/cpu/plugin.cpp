@@ -1,0 +1,180 @@
+// The ABI's tables, over the rest of the plugin.
+#include "compile.hpp"
+#include "device.hpp"
+#include "queue.hpp"
+#include "target.hpp"
+
+#include <cubist/abi/ext/targets.h>
+#include <cubist/sdk/guard.hpp>
+
+#include <llvm/Config/llvm-config.h>
+
+using cubist::sdk::guard;
+using std::uint32_t;
+using std::uint64_t;
+
+struct cubist_queue : cubist::cpu::Queue {
+  using Queue::Queue;
+};
+
+struct cubist_device {
+  explicit cubist_device(uint32_t thread_count) : queue(thread_count) {}
+
+  cubist::cpu::Linker linker;
+  cubist_queue queue;
+};
+
+namespace cubist::cpu {
+namespace {
+
+constexpr std::array<const char*, 5> isa_choices{"native", "avx512", "avx2", "baseline", nullptr};
+constexpr cubist_option isa_option{.size = sizeof(cubist_option),
+                                   .kind = CUBIST_OPTION_CHOICE,
+                                   .name = "isa",
+                                   .choices = isa_choices.data()};
+constexpr cubist_option threads_option{.size = sizeof(cubist_option),
+                                       .kind = CUBIST_OPTION_INTEGER,
+                                       .name = "threads",
+                                       .min = 1,
+                                       .max = 4096};
+constexpr std::array<const cubist_option*, 3> options{&isa_option, &threads_option, nullptr};
+
+const char* isa(cubist_settings settings) {
+  return settings[0] != nullptr ? settings[0] : "native";
+}
+
+uint32_t thread_count(cubist_settings settings) {
+  return settings[1] != nullptr ? static_cast<uint32_t>(std::stoul(settings[1]))
+                                : default_thread_count();
+}
+
+/// A memory handle is the memory's address.
+std::byte* bytes_of(cubist_memory* memory) { return reinterpret_cast<std::byte*>(memory); }
+
+cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
+                           const cubist_sink* error) {
+  return guard(error, [&] {
+    const Target host = Target::on_host(isa(settings));
+    const cubist_target target = host.describe();
+    const std::string name = processor_name();
+    const cubist_device_info device{.size = sizeof device,
+                                    .type = CUBIST_DEVICE_CPU,
+                                    .compute_units = thread_count(settings),
+                                    .name = name.c_str(),
+                                    .driver = "LLVM " LLVM_VERSION_STRING,
+                                    .memory_bytes = physical_memory(),
+                                    .max_allocation_bytes = physical_memory(),
+                                    .target = &target};
+    devices->add(devices->context, &device);
+  });
+}
+
+cubist_status open(cubist_settings settings, uint32_t /*index*/, cubist_device** device,
+                   cubist_queue** queue, const cubist_sink* error) {
+  return guard(error, [&] {
+    *device = new cubist_device(thread_count(settings));
+    *queue = &(*device)->queue;
+  });
+}
+
+void close(cubist_device* device) { delete device; }
+
+cubist_status allocate(cubist_device* /*device*/, uint64_t bytes, cubist_memory** memory,
+                       uint64_t* address, const cubist_sink* error) {
+  return guard(error, [&] {
+    *memory = reinterpret_cast<cubist_memory*>(allocate_memory(bytes));
+    *address = reinterpret_cast<std::uintptr_t>(*memory);
+  });
+}
+
+void free(cubist_device* /*device*/, cubist_memory* memory) { FreeMemory()(bytes_of(memory)); }
+
+cubist_status write(cubist_queue* queue, cubist_memory* to, uint64_t offset, const void* from,
+                    uint64_t bytes, const cubist_sink* error) {
+  return guard(error, [&] { queue->copy(bytes_of(to) + offset, from, bytes); });
+}
+
+cubist_status read(cubist_queue* queue, cubist_memory* from, uint64_t offset, void* to,
+                   uint64_t bytes, const cubist_sink* error) {
+  return guard(error, [&] { queue->copy(to, bytes_of(from) + offset, bytes); });
+}
+
+cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset, cubist_memory* from,
+                   uint64_t from_offset, uint64_t bytes, const cubist_sink* error) {
+  return write(queue, to, to_offset, bytes_of(from) + from_offset, bytes, error);
+}
+
+uint32_t supports_op(const cubist_target* /*target*/, const cubist_op_query* op) {
+  return supports(*op) ? 1 : 0;
+}
+
+template <Output output>
+cubist_status compile_to(const cubist_target* target, const cubist_kernel* kernel,
+                         const cubist_sink* code, const cubist_sink* error) {
+  return guard(error, [&] { sdk::write(code, compile(*target, *kernel, output)); });
+}
+
+cubist_status load(cubist_device* device, const void* code, uint64_t bytes,
+                   cubist_program** program, const cubist_sink* error) {
+  return guard(error, [&] {
+    *program = device->linker.load({static_cast<const char*>(code), bytes}).release();
+  });
+}
+
+void unload(cubist_device* /*device*/, cubist_program* program) { delete program; }
+
+cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cubist_sink* error) {
+  return guard(error, [&] { queue->launch(*launch); });
+}
+
+cubist_status wait(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,
+                   const cubist_sink* error) {
+  return guard(error,
+               [&] { return queue->wait(ticket, timeout_ns) ? CUBIST_OK : CUBIST_NOT_READY; });
+}
+
+cubist_status find_target(const char* name, const cubist_target_sink* sink,
+                          const cubist_sink* error) {
+  return guard(error, [&] {
+    const Target named = Target::named(name);
+    const cubist_target target = named.describe();
+    sink->set(sink->context, &target);
+  });
+}
+
+constexpr cubist_ext_targets targets{
+    .size = sizeof(cubist_ext_targets), .find = find_target, .print = compile_to<Output::assembly>};
+
+const void* extension(const char* name, uint32_t version) {
+  const bool is_targets = std::string_view(name) == CUBIST_EXT_TARGETS;
+  return is_targets && version == CUBIST_EXT_TARGETS_VERSION ? &targets : nullptr;
+}
+
+constexpr cubist_plugin table{.size = sizeof(cubist_plugin),
+                              .abi_major = CUBIST_ABI_MAJOR,
+                              .abi_minor = CUBIST_ABI_MINOR,
+                              .ir_version = CUBIST_IR_VERSION,
+                              .version = CUBIST_VERSION,
+                              .options = options.data(),
+                              .list_devices = list_devices,
+                              .open = open,
+                              .close = close,
+                              .allocate = allocate,
+                              .free = free,
+                              .write = write,
+                              .read = read,
+                              .copy = copy,
+                              .supports = supports_op,
+                              .compile = compile_to<Output::object>,
+                              .load = load,
+                              .unload = unload,
+                              .launch = launch,
+                              .wait = wait,
+                              .extension = extension};
+
+}  // namespace
+}  // namespace cubist::cpu
+
+const cubist_plugin* cubist_plugin_entry(const cubist_host* /*host*/) {
+  return &cubist::cpu::table;
+}

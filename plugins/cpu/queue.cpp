@@ -1,0 +1,162 @@
+#include "queue.hpp"
+
+#include <cubist/sdk/float_environment.hpp>
+
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+namespace cubist::cpu {
+
+std::uint32_t default_thread_count() {
+  return static_cast<std::uint32_t>(tbb::info::default_concurrency());
+}
+
+class Queue::Pool {
+ public:
+  explicit Pool(std::uint32_t thread_count) : scratches_(thread_count) {
+    if (thread_count > default_thread_count()) {
+      allowance_.emplace(tbb::global_control::max_allowed_parallelism, thread_count);
+    }
+    arena_.initialize(static_cast<int>(thread_count));
+  }
+
+  void run(const Command& command) {
+    if (command.program == nullptr) {
+      std::memcpy(command.to, command.from, command.bytes);
+      return;
+    }
+    const auto [x, y, z] = command.cube_count;
+    const std::uint64_t count = std::uint64_t{x} * y * z;
+    if (count == 1 || scratches_.size() == 1) return run_cubes(command, 0, count, scratches_[0]);
+    arena_.execute([&] {
+      tbb::parallel_for(tbb::blocked_range<std::uint64_t>(0, count), [&](const auto& range) {
+        const auto thread = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
+        run_cubes(command, range.begin(), range.end(), scratches_[thread]);
+      });
+    });
+  }
+
+ private:
+  struct Scratch {
+    std::unique_ptr<std::byte, FreeMemory> memory;
+    std::uint64_t bytes = 0;
+  };
+
+  static void run_cubes(const Command& command, std::uint64_t first, std::uint64_t end,
+                        Scratch& scratch) {
+    if (const std::uint64_t needed = command.program->scratch_bytes; needed > scratch.bytes) {
+      scratch.memory.reset(allocate_memory(needed, scratch_alignment));
+      scratch.bytes = needed;
+    }
+    const sdk::DefaultFloatEnvironment for_kernels;
+    const auto [width, height, depth] = command.cube_count;
+    while (first < end) {
+      const std::uint64_t row = first / width, x = first % width;
+      const std::uint64_t length = std::min(width - x, end - first);
+      command.program->run(command.arguments.data(), scratch.memory.get(),
+                           static_cast<std::uint32_t>(x), static_cast<std::uint32_t>(x + length),
+                           static_cast<std::uint32_t>(row % height),
+                           static_cast<std::uint32_t>(row / height));
+      first += length;
+    }
+  }
+
+  std::optional<tbb::global_control> allowance_;
+  tbb::task_arena arena_;
+  std::vector<Scratch> scratches_;
+};
+
+Queue::Queue(std::uint32_t thread_count)
+    : pool_(std::make_unique<Pool>(thread_count)), thread_([this] { serve(); }) {}
+
+Queue::~Queue() {
+  {
+    const Lock lock(mutex_);
+    is_closing_ = true;
+  }
+  work_arrived_.notify_one();
+  thread_.join();
+}
+
+template <class Fill>
+void Queue::submit(const Fill& fill) {
+  Lock lock(mutex_);
+  work_finished_.wait(lock, [&] { return submitted_ - finished_ < commands_.size(); });
+  fill(commands_[submitted_ % commands_.size()]);
+  const bool was_idle = submitted_++ == finished_;
+  lock.unlock();
+  if (was_idle) work_arrived_.notify_one();
+}
+
+void Queue::copy(void* to, const void* from, std::uint64_t bytes) {
+  submit([&](Command& command) {
+    command.program = nullptr;
+    command.to = to;
+    command.from = from;
+    command.bytes = bytes;
+  });
+}
+
+void Queue::launch(const cubist_launch& launch) {
+  submit([&](Command& command) {
+    command.program = launch.program;
+    std::ranges::copy(launch.cube_count, command.cube_count.begin());
+    command.arguments.resize(launch.argument_bytes / sizeof(std::uint64_t) + 1);
+    std::memcpy(command.arguments.data(), launch.arguments, launch.argument_bytes);
+  });
+}
+
+void Queue::run_until(std::uint64_t ticket, Lock& lock) {
+  is_running_ = true;
+  while (finished_ < ticket) {
+    const Command& command = commands_[finished_ % commands_.size()];
+    lock.unlock();
+    std::exception_ptr thrown;
+    try {
+      pool_->run(command);
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    lock.lock();
+    if (!failure_) failure_ = thrown;
+    ++finished_;
+    work_finished_.notify_all();
+  }
+  is_running_ = false;
+}
+
+void Queue::serve() {
+  Lock lock(mutex_);
+  while (true) {
+    work_arrived_.wait(lock, [&] { return is_closing_ || is_runnable(); });
+    if (is_closing_) return;
+    run_until(submitted_, lock);
+  }
+}
+
+bool Queue::wait(std::uint64_t ticket, std::uint64_t timeout_ns) {
+  Lock lock(mutex_);
+  const auto has_finished = [&] { return finished_ >= ticket; };
+  if (timeout_ns < INT64_MAX / 2) {
+    const auto timeout = std::chrono::nanoseconds(timeout_ns);
+    if (timeout_ns == 0 ? !has_finished() : !work_finished_.wait_for(lock, timeout, has_finished)) {
+      return false;
+    }
+  } else if (is_running_) {
+    work_finished_.wait(lock, has_finished);
+  } else {
+    run_until(ticket, lock);
+    if (is_runnable()) work_arrived_.notify_one();
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  return true;
+}
+
+}  // namespace cubist::cpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "device.hpp"
+
+#include <array>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace cubist::cpu {
+
+/// How many threads this process may run at once.
+std::uint32_t default_thread_count();
+
+/// Runs work in order on a thread of its own, which spreads each launch's cubes over a pool. A
+/// thread that waits takes that thread's place if it can, which saves two wake-ups.
+class Queue {
+ public:
+  explicit Queue(std::uint32_t thread_count);
+  ~Queue();
+
+  void copy(void* to, const void* from, std::uint64_t bytes);
+  void launch(const cubist_launch& launch);
+  /// Says whether the ticket finished in time.
+  bool wait(std::uint64_t ticket, std::uint64_t timeout_ns);
+
+ private:
+  /// A launch if it has a program, else a copy.
+  struct Command {
+    const cubist_program* program = nullptr;
+    std::array<std::uint32_t, 3> cube_count{};
+    std::vector<std::uint64_t> arguments;
+    void* to = nullptr;
+    const void* from = nullptr;
+    std::uint64_t bytes = 0;
+  };
+  class Pool;
+  using Lock = std::unique_lock<std::mutex>;
+
+  template <class Fill>
+  void submit(const Fill& fill);
+  void serve();
+  void run_until(std::uint64_t ticket, Lock& lock);
+  bool is_runnable() const { return !is_running_ && finished_ < submitted_; }
+
+  std::unique_ptr<Pool> pool_;
+  /// A ring, whose commands keep their storage.
+  std::array<Command, 1024> commands_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t finished_ = 0;
+  bool is_running_ = false;
+  bool is_closing_ = false;
+  std::exception_ptr failure_;
+  std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::condition_variable work_finished_;
+  std::thread thread_;
+};
+
+}  // namespace cubist::cpu

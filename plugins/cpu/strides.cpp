@@ -1,0 +1,80 @@
+#include "strides.hpp"
+
+namespace cubist::cpu {
+
+using namespace sdk;
+
+// A value keeps the first stride that it is seen with, until another shows that it has none.
+Strides::Strides(const Reader& kernel)
+    : kernel_(kernel), strides_(kernel->value_count), is_seen_(kernel->value_count) {
+  do {
+    has_changed_ = false;
+    region(kernel.body());
+  } while (has_changed_);
+}
+
+void Strides::join(Value value, Stride stride) {
+  if (kernel_.is_plane_uniform(value)) stride = 0;
+  if (!is_seen_[value]) {
+    is_seen_[value] = true;
+    strides_[value] = stride;
+  } else if (strides_[value] && strides_[value] != stride) {
+    strides_[value].reset();
+    has_changed_ = true;
+  }
+}
+
+void Strides::region(const Region& region) {
+  for (const Op& inner : ops(region)) op(inner);
+}
+
+void Strides::op(const Op& op) {
+  const auto join_all = [&](std::span<const Value> values, std::span<const Value> sources) {
+    for (std::size_t i = 0; i < values.size(); ++i) join(values[i], of(sources[i]));
+  };
+  if (code(op) == Opcode::loop) {
+    const Region& body = op.regions[0];
+    join_all(parameters(body), operands(op));
+    region(body);
+    join_all(parameters(body), yields(body));
+  } else if (code(op) == Opcode::if_) {
+    for (const Region& branch : regions(op)) {
+      region(branch);
+      join_all(results(op), yields(branch));
+    }
+    if (kernel_.is_plane_uniform(op.operands[0])) return;
+  }
+  for (Value result : results(op)) join(result, of_plain_op(op));
+}
+
+Strides::Stride Strides::of_plain_op(const Op& op) const {
+  if (code(op) == Opcode::lane_id || code(op) == Opcode::unit_id) return 1;
+  const Type type = kernel_.type(op.results[0]);
+  if (!type.is_integer() || op.operand_count == 0 || op.region_count != 0) return std::nullopt;
+
+  const Value first = operands(op).front(), last = operands(op).back();
+  const Stride a = of(first), b = of(last);
+  if (!a || !b) return std::nullopt;
+  // Strides wrap as the values do.
+  const auto x = static_cast<std::uint64_t>(*a), y = static_cast<std::uint64_t>(*b);
+  const auto wrapped = [&](std::uint64_t bits) {
+    return static_cast<std::int64_t>(bits & type.mask());
+  };
+  const auto k = kernel_.constant(last);
+  switch (code(op)) {
+    case Opcode::add: return wrapped(x + y);
+    case Opcode::sub: return wrapped(x - y);
+    case Opcode::mul: return k ? Stride(wrapped(x * *k)) : std::nullopt;
+    case Opcode::shl_unchecked:
+      return k && *k < type.bits() ? Stride(wrapped(x << *k)) : std::nullopt;
+    case Opcode::convert:
+    case Opcode::bitcast: {
+      // Widening would show where the narrower value wraps between two lanes.
+      const Type from = kernel_.type(first);
+      return from.is_integer() && from.bits() >= type.bits() ? Stride(wrapped(x)) : std::nullopt;
+    }
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace cubist::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cubist/sdk/reader.hpp>
+
+namespace cubist::cpu {
+
+/// Finds the values that are `first + lane * stride` across a plane, with a constant stride. They
+/// are kept as one scalar, and as indices they make one vector access of a plane's accesses.
+/// Uniform values of any type have the stride 0.
+class Strides {
+ public:
+  using Stride = std::optional<std::int64_t>;
+
+  explicit Strides(const sdk::Reader& kernel);
+
+  Stride of(sdk::Value value) const { return strides_[value]; }
+
+ private:
+  void region(const sdk::Region& region);
+  void op(const sdk::Op& op);
+  Stride of_plain_op(const sdk::Op& op) const;
+  void join(sdk::Value value, Stride stride);
+
+  const sdk::Reader& kernel_;
+  std::vector<Stride> strides_;
+  std::vector<bool> is_seen_;
+  bool has_changed_ = false;
+};
+
+}  // namespace cubist::cpu

@@ -1,0 +1,112 @@
+#include "target.hpp"
+
+#include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/ops.hpp>
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <set>
+
+namespace cubist::cpu {
+namespace {
+
+using sdk::Opcode;
+
+#ifdef __x86_64__
+constexpr bool is_x86 = true;
+#else
+constexpr bool is_x86 = false;
+#endif
+
+/// The widest vector that one unit loads or stores at once.
+constexpr std::uint32_t max_access_lanes = 16;
+
+}  // namespace
+
+Target Target::named(std::string_view isa) {
+  if (isa == "native") return on_host(isa);
+  if (isa == "baseline") return {"baseline", 4, is_x86 ? "x86-64 " : "generic "};
+  if (is_x86 && isa == "avx2") return {"avx2", 8, "x86-64-v3 "};
+  if (is_x86 && isa == "avx512") return {"avx512", 16, "x86-64-v4 "};
+  throw sdk::Failure(CUBIST_UNSUPPORTED,
+                     fmt::format("there is no such instruction set; use native, {}",
+                                 is_x86 ? "avx512, avx2 or baseline" : "or baseline"));
+}
+
+Target Target::on_host(std::string_view isa) {
+  const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
+  const bool has_avx2 = has.lookup("avx2") && has.lookup("fma") && has.lookup("bmi2");
+  const bool has_avx512 =
+      has_avx2 && has.lookup("avx512bw") && has.lookup("avx512dq") && has.lookup("avx512vl");
+  const std::string_view best = has_avx512 ? "avx512" : has_avx2 ? "avx2" : "baseline";
+  if ((isa == "avx512" && !has_avx512) || (isa == "avx2" && !has_avx2)) {
+    throw sdk::Failure(
+        CUBIST_UNSUPPORTED,
+        fmt::format(R"(this processor lacks {}; set "isa" to "native" or "{}")", isa, best));
+  }
+  if (isa != "native" && isa != best) return named(isa);
+
+  std::set<std::string> features;
+  for (const auto& entry : has) features.insert((entry.second ? "+" : "-") + entry.first().str());
+  Target target = named(best);
+  target.details_ =
+      fmt::format("{} {}", llvm::sys::getHostCPUName().str(), fmt::join(features, ","));
+  return target;
+}
+
+cubist_target Target::describe() const {
+  return {.size = sizeof(cubist_target),
+          .plane_dim = plane_dim_,
+          .name = name_,
+          .details = details_.c_str(),
+          .features = CUBIST_FEATURE_F64,
+          .plane_dims = 2 * plane_dim_ - 1,
+          .preferred_cube_dim = 256,
+          .max_cube_dim = 1024,
+          // Their product must fit 64 bits.
+          .max_cube_count = {UINT32_MAX, UINT16_MAX, UINT16_MAX},
+          .max_shared_bytes = 256 << 10,
+          .max_local_bytes = 64 << 10,
+          .max_argument_bytes = 4096};
+}
+
+bool supports(const cubist_op_query& op) {
+  const auto code = static_cast<Opcode>(op.code);
+  if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_SURVIVORS;
+
+  const sdk::Type type = op.type;
+  const bool is_known = op.type.scalar >= CUBIST_BOOL && op.type.scalar <= CUBIST_F64;
+  switch (code) {
+    case Opcode::construct:
+    case Opcode::extract: return is_known;
+    case Opcode::load:
+    case Opcode::store:
+    case Opcode::load_if:
+    case Opcode::store_if:
+      // Local memory interleaves the scalars of a plane's units.
+      return is_known && type.lanes <= (op.space == CUBIST_SPACE_LOCAL ? 1 : max_access_lanes);
+    default: break;
+  }
+  if (!is_known || type.is_vector()) return false;
+  switch (code) {
+    case Opcode::atomic_min:
+    case Opcode::atomic_max: return type.is_integer();
+    case Opcode::unit_id:
+    case Opcode::abs:
+    case Opcode::min:
+    case Opcode::max:
+    case Opcode::trailing_zeros:
+    case Opcode::atomic_exchange:
+    case Opcode::atomic_add:
+    case Opcode::atomic_and:
+    case Opcode::atomic_or:
+    case Opcode::atomic_xor:
+    case Opcode::shuffle_unchecked:
+    case Opcode::plane_sum: return true;
+    default: return sdk::info(code).set == CUBIST_SET_BASE;
+  }
+}
+
+}  // namespace cubist::cpu

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cubist/abi/plugin.h>
+
+#include <string>
+#include <string_view>
+
+namespace cubist::cpu {
+
+/// An instruction set to compile for. Its vector registers hold one plane of 32-bit values.
+class Target {
+ public:
+  /// For this machine, which must have the instructions: "native" picks its best.
+  static Target on_host(std::string_view isa);
+  /// For any machine that has them.
+  static Target named(std::string_view isa);
+
+  /// It points into this object.
+  cubist_target describe() const;
+
+ private:
+  Target(const char* name, std::uint32_t plane_dim, std::string details)
+      : name_(name), plane_dim_(plane_dim), details_(std::move(details)) {}
+
+  const char* name_;
+  std::uint32_t plane_dim_;
+  /// LLVM's processor name, a blank, and its feature list.
+  std::string details_;
+};
+
+bool supports(const cubist_op_query& op);
+
+}  // namespace cubist::cpu

@@ -1,0 +1,58 @@
+// libcuda, opened at run time so that the plugin loads and compiles without it.
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+namespace cubist::cuda {
+
+/// Names carry their version suffix, so they mean the same with every cuda.h.
+struct Driver {
+  static void* find(const char* name);
+
+#define CUBIST_DRIVER_CALL(name) \
+  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  CUBIST_DRIVER_CALL(cuInit);
+  CUBIST_DRIVER_CALL(cuDriverGetVersion);
+  CUBIST_DRIVER_CALL(cuGetErrorName);
+  CUBIST_DRIVER_CALL(cuGetErrorString);
+  CUBIST_DRIVER_CALL(cuDeviceGetCount);
+  CUBIST_DRIVER_CALL(cuDeviceGet);
+  CUBIST_DRIVER_CALL(cuDeviceGetName);
+  CUBIST_DRIVER_CALL(cuDeviceGetAttribute);
+  CUBIST_DRIVER_CALL(cuDeviceTotalMem_v2);
+  CUBIST_DRIVER_CALL(cuDevicePrimaryCtxRetain);
+  CUBIST_DRIVER_CALL(cuDevicePrimaryCtxRelease_v2);
+  CUBIST_DRIVER_CALL(cuCtxGetCurrent);
+  CUBIST_DRIVER_CALL(cuCtxSetCurrent);
+  CUBIST_DRIVER_CALL(cuMemAlloc_v2);
+  CUBIST_DRIVER_CALL(cuMemFree_v2);
+  CUBIST_DRIVER_CALL(cuMemcpyHtoDAsync_v2);
+  CUBIST_DRIVER_CALL(cuMemcpyDtoHAsync_v2);
+  CUBIST_DRIVER_CALL(cuMemcpyDtoDAsync_v2);
+  CUBIST_DRIVER_CALL(cuModuleLoadDataEx);
+  CUBIST_DRIVER_CALL(cuModuleUnload);
+  CUBIST_DRIVER_CALL(cuModuleGetFunction);
+  CUBIST_DRIVER_CALL(cuFuncSetAttribute);
+  CUBIST_DRIVER_CALL(cuLaunchKernel);
+  CUBIST_DRIVER_CALL(cuStreamCreate);
+  CUBIST_DRIVER_CALL(cuStreamDestroy_v2);
+  CUBIST_DRIVER_CALL(cuStreamSynchronize);
+  CUBIST_DRIVER_CALL(cuEventCreate);
+  CUBIST_DRIVER_CALL(cuEventDestroy_v2);
+  CUBIST_DRIVER_CALL(cuEventRecord);
+  CUBIST_DRIVER_CALL(cuEventQuery);
+#undef CUBIST_DRIVER_CALL
+};
+
+/// Throws if there is no driver.
+const Driver& driver();
+
+[[noreturn]] void fail(CUresult result, std::string_view log);
+
+inline void check(CUresult result, std::string_view log = {}) {
+  if (result != CUDA_SUCCESS) fail(result, log);
+}
+
+}  // namespace cubist::cuda

@@ -1,0 +1,17 @@
+// Writes PTX, with one file for each family of ops.
+#pragma once
+
+#include "frame.hpp"
+
+namespace cubist::cuda {
+
+/// All that one cube does.
+void emit_cube(Frame& frame);
+
+void emit_pure(Frame& frame, const sdk::Op& op);
+void emit_access(Frame& frame, const sdk::Op& op);
+
+/// The name of the kernel's one parameter.
+inline constexpr const char* argument_block = "cubist_arguments";
+
+}  // namespace cubist::cuda

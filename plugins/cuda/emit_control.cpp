@@ -1,0 +1,145 @@
+#include "emit.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubist::cuda {
+
+using namespace sdk;
+
+namespace {
+
+bool needs_mask(std::span<const Op> code_run) {
+  return std::ranges::any_of(code_run, [](const Op& op) {
+    return contains(
+        op, [](const Op& inner) { return info(code(inner)).effect == CUBIST_EFFECT_PLANE; });
+  });
+}
+
+class Control {
+ public:
+  explicit Control(Frame& frame) : frame_(frame) {}
+
+  void run() {
+    const std::span<const Op> body = ops(frame_.kernel.body());
+    for (std::size_t i = 0; i < body.size(); ++i) {
+      if (code(body[i]) != Opcode::terminate_if) {
+        op(body[i]);
+        continue;
+      }
+      const Value condition = body[i].operands[0];
+      frame_.mask = mask_for(body.subspan(i), condition, false);
+      frame_.line("@{} exit", frame_[condition]);
+    }
+    frame_.line("ret");
+  }
+
+ private:
+  void op(const Op& op) {
+    switch (code(op)) {
+      case Opcode::if_: return branch(op);
+      case Opcode::loop: return loop(op);
+      case Opcode::sync_cube:
+        return frame_.line("barrier.sync{} 0",
+                           op.attributes[0] == CUBIST_ARRIVAL_ALL ? ".aligned" : "");
+      case Opcode::ballot: return ballot(frame_[op.results[0]], op.operands[0], true);
+      case Opcode::shuffle_unchecked:
+        return frame_.line("shfl.sync.idx.b32 {}, {}, {}, 31, {}", frame_[op.results[0]],
+                           frame_[op.operands[0]], frame_[op.operands[1]], frame_.mask);
+      default: return is_access(code(op)) ? emit_access(frame_, op) : emit_pure(frame_, op);
+    }
+  }
+
+  void ballot(const std::string& into, Value condition, bool holds) {
+    frame_.line("vote.sync.ballot.b32 {}, {}{}, {}", into, holds ? "" : "!", frame_[condition],
+                frame_.mask);
+  }
+
+  /// The mask of code that runs where the condition is `holds`. It is only right if that is needed.
+  std::string mask_for(std::span<const Op> guarded, Value condition, bool holds) {
+    if (frame_.kernel.is_plane_uniform(condition) || !needs_mask(guarded)) return frame_.mask;
+    std::string lanes = frame_.new_register(Scalar::u32);
+    ballot(lanes, condition, holds);
+    return lanes;
+  }
+
+  void jump_if(Value condition, bool holds, const std::string& label) {
+    frame_.line("@{}{} bra{} {}", holds ? "" : "!", frame_[condition],
+                frame_.kernel.is_plane_uniform(condition) ? ".uni" : "", label);
+  }
+
+  void move(Type type, const std::string& to, const std::string& from) {
+    frame_.line("mov.{} {}, {}", bits_suffix(type), to, from);
+  }
+
+  void assign(std::span<const Value> targets, std::span<const Value> sources) {
+    std::vector<std::string> read;
+    for (Value source : sources) {
+      read.push_back(frame_[source]);
+      if (std::ranges::count(targets, source) == 0) continue;
+      read.back() = frame_.new_register(frame_.kernel.type(source));  // it is about to change
+      move(frame_.kernel.type(source), read.back(), frame_[source]);
+    }
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      move(frame_.kernel.type(targets[i]), frame_[targets[i]], read[i]);
+    }
+  }
+
+  void branch(const Op& op) {
+    const Value condition = op.operands[0];
+    const std::array masks{mask_for(ops(op.regions[0]), condition, true),
+                           mask_for(ops(op.regions[1]), condition, false)};
+    const auto side = [&](std::size_t which) {
+      std::string outer = std::exchange(frame_.mask, masks.at(which));
+      for (const Op& inner : ops(op.regions[which])) this->op(inner);
+      assign(results(op), yields(op.regions[which]));
+      frame_.mask = std::move(outer);
+    };
+    const bool has_else = op.regions[1].op_count != 0 || op.result_count != 0;
+    const std::string otherwise = frame_.new_label(), after = frame_.new_label();
+    jump_if(condition, false, has_else ? otherwise : after);
+    side(0);
+    if (has_else) {
+      frame_.line("bra.uni {}", after);
+      frame_.place(otherwise);
+      side(1);
+    }
+    frame_.place(after);
+  }
+
+  void loop(const Op& op) {
+    const Region& body = op.regions[0];
+    const auto diverges = [&](const Op& inner) {
+      return code(inner) == Opcode::break_if && !frame_.kernel.is_plane_uniform(inner.operands[0]);
+    };
+    const bool carries_mask = std::ranges::any_of(ops(body), diverges) && needs_mask(ops(body));
+    const std::string outer = frame_.mask, top = frame_.new_label(), after = frame_.new_label();
+    if (carries_mask) {
+      frame_.mask = frame_.new_register(Scalar::u32);
+      move(Scalar::u32, frame_.mask, outer);
+    }
+    assign(parameters(body), operands(op));
+    frame_.place(top);
+    for (const Op& inner : ops(body)) {
+      if (code(inner) != Opcode::break_if) {
+        this->op(inner);
+        continue;
+      }
+      if (carries_mask && diverges(inner)) ballot(frame_.mask, inner.operands[0], false);
+      assign(results(op), operands(inner).subspan(1));  // units that stay set them again
+      jump_if(inner.operands[0], true, after);
+    }
+    assign(parameters(body), yields(body));
+    frame_.line("bra.uni {}", top);
+    frame_.place(after);
+    frame_.mask = outer;
+  }
+
+  Frame& frame_;
+};
+
+}  // namespace
+
+void emit_cube(Frame& frame) { Control(frame).run(); }
+
+}  // namespace cubist::cuda

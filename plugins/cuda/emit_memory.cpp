@@ -1,0 +1,89 @@
+#include "emit.hpp"
+
+namespace cubist::cuda {
+
+using namespace sdk;
+
+namespace {
+
+/// Tables are in global memory too: the constant bank is slow where lanes read different places.
+std::string_view space_of(const cubist_root& root) {
+  return root.space == CUBIST_SPACE_SHARED  ? "shared"
+         : root.space == CUBIST_SPACE_LOCAL ? "local"
+                                            : "global";
+}
+
+std::string address(Frame& frame, const Access& access) {
+  const bool is_wide_index = frame.kernel.type(access.index).bits() == 64;
+  const bool is_shared = access.root.space == CUBIST_SPACE_SHARED;
+  const std::string at = frame.new_register(is_shared ? Scalar::u32 : Scalar::u64);
+  std::string index = frame[access.index];
+  if (is_shared && is_wide_index) {
+    frame.line("cvt.u32.u64 {}, {}", at, index);
+    index = at;
+  }
+  frame.line("mad.{} {}, {}, {}, {}",
+             is_shared       ? "lo.u32"
+             : is_wide_index ? "lo.u64"
+                             : "wide.u32",
+             at, index, access.stride, frame.roots[access.root_index]);
+  return fmt::format("[{}+{}]", at, access.offset);
+}
+
+void load_or_store(Frame& frame, const Op& op, const Access& access) {
+  const bool is_store = op.result_count == 0;
+  const Value data = is_store ? op.operands[1] : op.results[0];
+  const Type type = frame.kernel.type(data);
+  const std::string at = address(frame, access);
+  const std::string guard = access.guard ? fmt::format("@{} ", frame[*access.guard]) : "";
+  const std::string shape =
+      type.is_vector() ? fmt::format("v{}.{}", type.lanes, suffix(type)) : suffix(type);
+  const std::string lanes = type.is_vector()
+                                ? fmt::format("{{{}}}", fmt::join(frame.registers(data), ", "))
+                                : frame[data];
+  if (is_store)
+    return frame.line("{}st.{}.{} {}, {}", guard, space_of(access.root), shape, at, lanes);
+
+  for (const std::string& lane : frame.registers(data)) {
+    if (access.guard) frame.line("mov.{} {}, 0", bits_suffix(type), lane);
+  }
+  constexpr std::uint32_t invariant = CUBIST_ROOT_READ_ONLY | CUBIST_ROOT_UNALIASED;
+  const bool never_changes =
+      space_of(access.root) == "global" && (access.root.flags & invariant) == invariant;
+  frame.line("{}ld.{}{}.{} {}, {}", guard, space_of(access.root), never_changes ? ".nc" : "", shape,
+             lanes, at);
+}
+
+std::string atomic_operation(Opcode code, Type type) {
+  switch (code) {
+    case Opcode::atomic_compare_exchange: return fmt::format("cas.{}", bits_suffix(type));
+    case Opcode::atomic_exchange: return fmt::format("exch.{}", bits_suffix(type));
+    case Opcode::atomic_add:
+      return fmt::format("add.{}{}", type.is_float() ? 'f' : 'u', type.bits());
+    case Opcode::atomic_min:
+    case Opcode::atomic_max: return fmt::format("{}.{}", info(applied_by(code)).name, suffix(type));
+    default: return fmt::format("{}.{}", info(applied_by(code)).name, bits_suffix(type));
+  }
+}
+
+void atomic(Frame& frame, const Op& op, const Access& access) {
+  const Type type = frame.kernel.type(op.results[0]);
+  const std::string where =
+      fmt::format("relaxed.{}.{}", access.root.space == CUBIST_SPACE_SHARED ? "cta" : "gpu",
+                  space_of(access.root));
+  std::vector<std::string> sources{address(frame, access)};
+  for (Value operand : operands(op).subspan(1)) sources.push_back(frame[operand]);
+  const bool is_load = code(op) == Opcode::atomic_load;
+  frame.line("{}.{}.{} {}, {}", is_load ? "ld" : "atom", where,
+             is_load ? suffix(type) : atomic_operation(code(op), type), frame[op.results[0]],
+             fmt::join(sources, ", "));
+}
+
+}  // namespace
+
+void emit_access(Frame& frame, const Op& op) {
+  const Access access = frame.kernel.access(op);
+  is_atomic(code(op)) ? atomic(frame, op, access) : load_or_store(frame, op, access);
+}
+
+}  // namespace cubist::cuda

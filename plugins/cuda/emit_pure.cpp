@@ -1,0 +1,119 @@
+#include "emit.hpp"
+
+#include <cubist/sdk/guard.hpp>
+
+namespace cubist::cuda {
+
+using namespace sdk;
+
+namespace {
+
+void input(Frame& frame, const Op& op) {
+  const std::string& result = frame[op.results[0]];
+  const Type type = frame.kernel.type(op.results[0]);
+  switch (code(op)) {
+    case Opcode::constant: {
+      const auto extended = static_cast<std::uint64_t>(type.extend(op.attributes[0]));
+      return frame.line("mov.{} {}, {:#x}", bits_suffix(type), result,
+                        type.bits() == 64 ? extended : extended & UINT32_MAX);
+    }
+    case Opcode::argument:
+      return frame.line("ld.param.{} {}, [{}+{}]", bits_suffix(type), result, argument_block,
+                        op.attributes[0]);
+    case Opcode::cube_id:
+      return frame.line("mov.u32 {}, %ctaid.{}", result, "xyz"[op.attributes[0]]);
+    default: break;
+  }
+  frame.line("mov.u32 {}, %tid.x", result);
+  if (code(op) == Opcode::plane_id) frame.line("shr.u32 {0}, {0}, 5", result);
+  if (code(op) == Opcode::lane_id) frame.line("and.b32 {0}, {0}, 31", result);
+}
+
+std::string conversion(Opcode code, Type from, Type to) {
+  if (to.is_narrow()) return fmt::format("cvt.{}32.{}", to.is_signed() ? 's' : 'u', suffix(to));
+  if (from.is_narrow() || (from.is_integer() && to.is_integer() && from.bits() == to.bits()) ||
+      from == to) {
+    return fmt::format("mov.{}", bits_suffix(to));
+  }
+  const bool rounds = to.is_float() && (from.is_integer() || to.bits() < from.bits());
+  const char* mode = code != Opcode::convert ? ".rzi" : rounds ? ".rn" : "";
+  return fmt::format("cvt{}.{}.{}", mode, suffix(to), suffix(from));
+}
+
+/// For an op that is one instruction on its operands, in their order.
+std::string instruction(Opcode code, Type type, Type result) {
+  const auto typed = [&](std::string_view name) {
+    return fmt::format("{}.{}", name, suffix(type));
+  };
+  const auto untyped = [&](std::string_view name) {
+    return fmt::format("{}.{}", name, bits_suffix(type));
+  };
+  // A stated rounding mode keeps the assembler from fusing.
+  switch (code) {
+    case Opcode::add: return typed(type.is_float() ? "add.rn" : "add");
+    case Opcode::sub: return typed(type.is_float() ? "sub.rn" : "sub");
+    case Opcode::mul: return typed(type.is_float() ? "mul.rn" : "mul.lo");
+    case Opcode::fdiv: return typed("div.rn");
+    case Opcode::fma: return typed("fma.rn");
+    case Opcode::sqrt: return typed("sqrt.rn");
+    case Opcode::div_unchecked: return typed("div");
+    case Opcode::neg:
+    case Opcode::abs:
+    case Opcode::min:
+    case Opcode::max: return typed(info(code).name);
+    case Opcode::and_:
+    case Opcode::or_:
+    case Opcode::xor_:
+    case Opcode::not_: return untyped(info(code).name);
+    case Opcode::shl_unchecked: return untyped("shl");
+    case Opcode::shr_unchecked: return typed("shr");
+    case Opcode::eq: return typed("setp.eq");
+    case Opcode::ne: return typed(type.is_float() ? "setp.neu" : "setp.ne");
+    case Opcode::lt: return typed("setp.lt");
+    case Opcode::le: return typed("setp.le");
+    case Opcode::bitcast: return untyped("mov");
+    case Opcode::convert:
+    case Opcode::to_int:
+    case Opcode::to_int_unchecked: return conversion(code, type, result);
+    default: throw Failure(CUBIST_UNSUPPORTED, fmt::format("no PTX for {}", info(code).name));
+  }
+}
+
+}  // namespace
+
+void emit_pure(Frame& frame, const Op& op) {
+  if (op.operand_count == 0) return input(frame, op);
+  const Value result = op.results[0];
+  const Type type = frame.kernel.type(operands(op).back());
+  std::vector<std::string> sources;
+  for (Value operand : operands(op)) sources.push_back(frame[operand]);
+
+  switch (code(op)) {
+    case Opcode::construct: frame.registers(result) = sources; return;
+    case Opcode::extract:
+      frame.registers(result) = {frame.registers(op.operands[0])[op.attributes[0]]};
+      return;
+    case Opcode::select:
+      if (!type.is_bool()) {
+        return frame.line("selp.{} {}, {}, {}, {}", bits_suffix(type), frame[result], sources[1],
+                          sources[2], sources[0]);
+      }
+      frame.line("mov.pred {}, {}", frame[result], sources[2]);
+      return frame.line("@{} mov.pred {}, {}", sources[0], frame[result], sources[1]);
+    case Opcode::trailing_zeros:
+      frame.line("brev.b32 {}, {}", frame[result], sources[0]);
+      return frame.line("clz.b32 {0}, {0}", frame[result]);
+    case Opcode::shl_unchecked:
+    case Opcode::shr_unchecked:
+      if (type.bits() == 64) {  // a count always has 32 bits
+        sources[1] = frame.new_register(Scalar::u32);
+        frame.line("cvt.u32.u64 {}, {}", sources[1], frame[op.operands[1]]);
+      }
+      break;
+    default: break;
+  }
+  frame.line("{} {}, {}", instruction(code(op), type, frame.kernel.type(result)), frame[result],
+             fmt::join(sources, ", "));
+}
+
+}  // namespace cubist::cuda

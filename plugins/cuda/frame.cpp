@@ -1,0 +1,41 @@
+#include "frame.hpp"
+
+namespace cubist::cuda {
+namespace {
+
+constexpr std::array<std::string_view, 3> register_types{"pred", "b32", "b64"};
+constexpr std::array<std::string_view, 3> register_prefixes{"%p", "%r", "%d"};
+
+std::size_t kind_of(sdk::Type type) { return type.is_bool() ? 0 : type.bits() <= 32 ? 1 : 2; }
+
+}  // namespace
+
+std::string Frame::new_register(sdk::Type type) {
+  const std::size_t kind = kind_of(type);
+  return fmt::format("{}{}", register_prefixes.at(kind), counts_.at(kind)++);
+}
+
+std::vector<std::string>& Frame::registers(sdk::Value value) {
+  std::vector<std::string>& lanes = registers_[value];
+  while (lanes.size() < kernel.type(value).lanes) lanes.push_back(new_register(kernel.type(value)));
+  return lanes;
+}
+
+std::string Frame::body() const {
+  std::string declarations;
+  for (std::size_t kind = 0; kind < counts_.size(); ++kind) {
+    if (counts_[kind] == 0) continue;
+    declarations += fmt::format("  .reg .{} {}<{}>;\n", register_types[kind],
+                                register_prefixes[kind], counts_[kind]);
+  }
+  return declarations + body_;
+}
+
+std::string suffix(sdk::Type type) {
+  if (type.is_bool()) return "pred";
+  return fmt::format("{}{}", type.is_float() ? 'f' : type.is_signed() ? 's' : 'u', type.bits());
+}
+
+std::string_view bits_suffix(sdk::Type type) { return register_types.at(kind_of(type)); }
+
+}  // namespace cubist::cuda

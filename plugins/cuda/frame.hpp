@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cubist/sdk/reader.hpp>
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <string>
+
+namespace cubist::cuda {
+
+/// The body of a PTX function while it is written, and the registers of the kernel's values.
+class Frame {
+ public:
+  explicit Frame(const sdk::Reader& source) : kernel(source), registers_(source->value_count) {}
+
+  const sdk::Reader& kernel;
+  /// For each root, a register with its address.
+  std::vector<std::string> roots;
+  /// The lanes that run this code together. PTX leaves it to the program to know them.
+  std::string mask = "0xffffffff";
+
+  /// One instruction.
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    body_ += "  ";
+    fmt::format_to(std::back_inserter(body_), format, std::forward<Args>(args)...);
+    body_ += ";\n";
+  }
+
+  std::string new_label() { return fmt::format("L{}", label_count_++); }
+  void place(const std::string& label) { body_ += label + ":\n"; }
+
+  std::string new_register(sdk::Type type);
+  /// One for each lane. They are made when first asked for.
+  std::vector<std::string>& registers(sdk::Value value);
+  const std::string& operator[](sdk::Value scalar) { return registers(scalar)[0]; }
+
+  /// With the declarations of its registers.
+  std::string body() const;
+
+ private:
+  std::vector<std::vector<std::string>> registers_;
+  /// Of predicates, 32-bit and 64-bit registers.
+  std::array<std::uint32_t, 3> counts_{};
+  std::uint32_t label_count_ = 0;
+  std::string body_;
+};
+
+/// As an instruction names it: "s32", "f64", "pred".
+std::string suffix(sdk::Type type);
+/// Of its register, whatever that holds: "b32", "b64", "pred".
+std::string_view bits_suffix(sdk::Type type);
+
+}  // namespace cubist::cuda

@@ -1,0 +1,10 @@
+add_library(cubist_sdk INTERFACE)
+add_library(cubist::sdk ALIAS cubist_sdk)
+set_target_properties(cubist_sdk PROPERTIES EXPORT_NAME sdk)
+target_include_directories(cubist_sdk INTERFACE
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+install(TARGETS cubist_sdk EXPORT cubist)
+install(DIRECTORY include/ TYPE INCLUDE)
+
+include(cmake/CubistPlugin.cmake)
