@@ -20,6 +20,8 @@ find_path(CUBIST_OPENCL_CXX_DIR CL/opencl.hpp)
 if(OpenCL_FOUND AND CUBIST_OPENCL_CXX_DIR)
   add_executable(peer-opencl peers/opencl.cpp)
   target_link_libraries(peer-opencl PRIVATE cubist_workload OpenCL::OpenCL)
+  # Intel's runtime needs the newer libstdc++ that comes with it.
+  set_target_properties(peer-opencl PROPERTIES BUILD_RPATH "${CUBIST_TOOLS}/lib")
   cubist_report("benchmark peer opencl" built "the OpenCL loader and headers are there")
 else()
   cubist_report("benchmark peer opencl" skipped "the OpenCL loader or its C++ header is missing")

@@ -64,7 +64,7 @@ TEST_CASE("transfers take their turn among launches", "[launches]") {
   for (int i = 0; i < 2000; ++i) device().launch(step, units(3), x);
   x.slice(1, 3).copy_from(x.slice(0, 3));
 
-  CHECK(saved.read() == std::vector<u32>(count, 7));
+  check_each(saved.read(), [](u32 /*i*/) { return 7; });
   check_each(x.read(), [](u32 i) {
     u32 value = i < 2 ? 7 : i - 2;
     for (int turn = 0; i < 4 && turn < 2000; ++turn) value = 3 * value + 1;
@@ -80,7 +80,7 @@ TEST_CASE("a buffer lives until the work that uses it has finished", "[launches]
   const Buffer<u32> total = device().zeros<u32>(count);
   for (u32 i = 1; i <= 20; ++i)
     device().launch(add, units(count), device().alloc<u32>(count, i), total);
-  CHECK(total.read() == std::vector<u32>(count, 210));
+  check_each(total.read(), [](u32 /*i*/) { return 210; });
 }
 
 TEST_CASE("mistakes with buffers name the cause and the cure", "[launches]") {

@@ -1,0 +1,40 @@
+cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test.cpp
+                        opt/tests/values_test.cpp lang/tests/mistakes_test.cpp
+                        lower/tests/lower_test.cpp runtime/tests/runtime_test.cpp)
+target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
+target_compile_definitions(core_tests PRIVATE
+                           FAKE_PLUGIN_FOLDER="$<TARGET_FILE_DIR:cubist-fake>"
+                           CONFIG_SCHEMA="${CMAKE_CURRENT_SOURCE_DIR}/runtime/config.schema.json")
+add_test(NAME core COMMAND core_tests)
+set_tests_properties(core PROPERTIES ENVIRONMENT "CUBIST_DEVICE=;CUBIST_PLUGIN_PATH=")
+
+add_library(cubist-fake MODULE runtime/tests/fake_plugin.c)
+target_link_libraries(cubist-fake PRIVATE cubist::sdk)
+target_compile_options(cubist-fake PRIVATE -Wno-unused-parameter)
+set_target_properties(cubist-fake PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
+
+add_executable(sample_ir cli/tests/sample.cpp)
+target_link_libraries(sample_ir PRIVATE cubist::cubist)
+set_target_properties(sample_ir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGET_FILE:cubist-cli>
+                          $<TARGET_FILE:sample_ir>)
+
+set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/lang/tests/compile_errors.cpp)
+add_library(no_compile_errors OBJECT ${mistakes})
+target_link_libraries(no_compile_errors PRIVATE cubist::cubist)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mistakes})
+file(STRINGS ${mistakes} cases REGEX "^#(el)?if defined")
+foreach(case ${cases})
+  string(REGEX MATCH "defined\\(([A-Z_]+)\\) +// (.*)" matched "${case}")
+  set(name ${CMAKE_MATCH_1})
+  set(message "${CMAKE_MATCH_2}")
+  add_test(NAME compile_error.${name} COMMAND_EXPAND_LISTS
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${name} ${mistakes}
+                   "-I$<JOIN:$<TARGET_PROPERTY:no_compile_errors,INCLUDE_DIRECTORIES>,;-I>")
+  set_tests_properties(compile_error.${name} PROPERTIES
+                       PASS_REGULAR_EXPRESSION "static assertion failed[^\n]*${message}")
+endforeach()
+
+add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}
+                              ${CMAKE_CXX_COMPILER})

@@ -1,5 +1,7 @@
 // The kernels of ../kernels.hpp in OpenCL C. WIDTH and ITEMS are defined when it is built, and
 // one of GELU, SUM, SOFTMAX and MATMUL.
+//
+// Indices are signed because this compiler then finds adjacent accesses, and is several times faster.
 #define CUBE 256
 #define TILE 16
 #define JOIN(a, b) a##b
@@ -10,8 +12,8 @@ typedef float floats;
 typedef VECTOR(WIDTH) floats;
 #endif
 
-uint position_of_item(uint item) {
-  return ((uint)get_group_id(0) * ITEMS + item) * CUBE + (uint)get_local_id(0);
+int position_of_item(int item) {
+  return ((int)get_group_id(0) * ITEMS + item) * CUBE + (int)get_local_id(0);
 }
 
 float combine(float a, float b, bool is_max) { return is_max ? fmax(a, b) : a + b; }
@@ -20,12 +22,12 @@ float reduce(floats values, local float* tree, bool is_max) {
   const float* lanes = (const float*)&values;
   float own = lanes[0];
 #pragma unroll
-  for (uint lane = 1; lane < WIDTH; ++lane) own = combine(own, lanes[lane], is_max);
-  const uint unit = get_local_id(0);
+  for (int lane = 1; lane < WIDTH; ++lane) own = combine(own, lanes[lane], is_max);
+  const int unit = get_local_id(0);
   tree[unit] = own;
   barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
-  for (uint reach = CUBE / 2; reach > 0; reach /= 2) {
+  for (int reach = CUBE / 2; reach > 0; reach /= 2) {
     if (unit < reach) tree[unit] = combine(tree[unit], tree[unit + reach], is_max);
     barrier(CLK_LOCAL_MEM_FENCE);
   }
@@ -35,10 +37,10 @@ float reduce(floats values, local float* tree, bool is_max) {
 #ifdef GELU
 kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const floats* restrict in,
                                                                   global floats* restrict out,
-                                                                  uint count) {
+                                                                  int count) {
 #pragma unroll
-  for (uint item = 0; item < ITEMS; ++item) {
-    const uint i = position_of_item(item);
+  for (int item = 0; item < ITEMS; ++item) {
+    const int i = position_of_item(item);
     if (i < count) out[i] = 0.5f * in[i] * (1.0f + erf(in[i] * 0.70710678f));
   }
 }
@@ -47,12 +49,12 @@ kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const f
 #ifdef SUM
 kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const floats* restrict in,
                                                                   global float* restrict sums,
-                                                                  uint count) {
+                                                                  int count) {
   local float tree[CUBE];
   floats own = 0;
 #pragma unroll
-  for (uint item = 0; item < ITEMS; ++item) {
-    const uint i = position_of_item(item);
+  for (int item = 0; item < ITEMS; ++item) {
+    const int i = position_of_item(item);
     if (i < count) own += in[i];
   }
   const float total = reduce(own, tree, false);
@@ -63,27 +65,27 @@ kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const f
 #ifdef SOFTMAX
 kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const floats* restrict in,
                                                                   global floats* restrict out,
-                                                                  uint columns) {
+                                                                  int columns) {
   local float max_tree[CUBE], sum_tree[CUBE];
-  const uint row = (uint)get_group_id(0) * columns;
+  const int row = (int)get_group_id(0) * columns;
   floats x[ITEMS];
   floats highest = -INFINITY, total = 0;
 #pragma unroll
-  for (uint item = 0; item < ITEMS; ++item) {
-    const uint column = item * CUBE + (uint)get_local_id(0);
+  for (int item = 0; item < ITEMS; ++item) {
+    const int column = item * CUBE + (int)get_local_id(0);
     x[item] = column < columns ? in[row + column] : (floats)(-INFINITY);
     highest = fmax(highest, x[item]);
   }
   const float row_highest = reduce(highest, max_tree, true);
 #pragma unroll
-  for (uint item = 0; item < ITEMS; ++item) {
+  for (int item = 0; item < ITEMS; ++item) {
     x[item] = exp(x[item] - row_highest);
     total += x[item];
   }
   const float scale = 1 / reduce(total, sum_tree, false);
 #pragma unroll
-  for (uint item = 0; item < ITEMS; ++item) {
-    const uint column = item * CUBE + (uint)get_local_id(0);
+  for (int item = 0; item < ITEMS; ++item) {
+    const int column = item * CUBE + (int)get_local_id(0);
     if (column < columns) out[row + column] = x[item] * scale;
   }
 }
@@ -92,19 +94,19 @@ kernel __attribute__((reqd_work_group_size(CUBE, 1, 1))) void run(global const f
 #ifdef MATMUL
 kernel __attribute__((reqd_work_group_size(TILE, TILE, 1))) void run(global const float* restrict a,
                                                                      global float* restrict c,
-                                                                     uint n) {
+                                                                     int n) {
   global const float* b = a + n * n;
   local float a_tile[TILE * TILE], b_tile[TILE * TILE];
-  const uint x = get_local_id(0), y = get_local_id(1);
-  const uint column = get_global_id(0), row = get_global_id(1);
+  const int x = get_local_id(0), y = get_local_id(1);
+  const int column = get_global_id(0), row = get_global_id(1);
   float total = 0;
-  for (uint step = 0; step < (n + TILE - 1) / TILE; ++step) {
-    const uint start = step * TILE;
+  for (int step = 0; step < (n + TILE - 1) / TILE; ++step) {
+    const int start = step * TILE;
     a_tile[y * TILE + x] = row < n && start + x < n ? a[row * n + start + x] : 0;
     b_tile[y * TILE + x] = start + y < n && column < n ? b[(start + y) * n + column] : 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
-    for (uint k = 0; k < TILE; ++k) total += a_tile[y * TILE + k] * b_tile[k * TILE + x];
+    for (int k = 0; k < TILE; ++k) total += a_tile[y * TILE + k] * b_tile[k * TILE + x];
     barrier(CLK_LOCAL_MEM_FENCE);
   }
   if (row < n && column < n) c[row * n + column] = total;

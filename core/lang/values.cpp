@@ -49,6 +49,14 @@ Handle follow(Tracer& tracer, const Recipe& recipe, Scalar type) {
   return apply(Opcode::select, {parts[0], parts[1], parts[2]}, {});
 }
 
+/// A value that is read only to be changed has not been used yet.
+auto without_reading(Slot& slot, const auto& read) {
+  const bool was_read = slot.is_read;
+  const auto result = read();
+  slot.is_read = was_read;
+  return result;
+}
+
 void require_lane(const Tracer& tracer, Type type, u32 lane) {
   if (lane < type.lanes) return;
   tracer.refuse(fmt::format("there is no lane {} in a vector of {}; loop up to its width()", lane,
@@ -133,11 +141,12 @@ Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where) {
 }
 
 Handle update(Opcode code, Handle target, Handle operand, Where where) {
-  Slot& slot = Tracer::at(where).slot(target);
-  const bool was_read = slot.is_read;
-  const Handle result = apply(code, {target, operand}, where);
-  slot.is_read = was_read;
-  return result;
+  return without_reading(Tracer::at(where).slot(target),
+                         [&] { return apply(code, {target, operand}, where); });
+}
+
+Handle value_before_update(Handle target) {
+  return without_reading(Tracer::at().slot(target), [&] { return copy(target, {}); });
 }
 
 Handle clamp(Handle value, Handle low, Handle high, Where where) {
@@ -180,10 +189,7 @@ Handle extract(Handle vector, u32 lane, Where where) {
 
 Handle insert(Handle vector, u32 lane, Handle value, Where where) {
   Tracer& tracer = Tracer::at(where);
-  Slot& slot = tracer.slot(vector);
-  const bool was_read = slot.is_read;
-  const Value old = tracer.read(vector);
-  slot.is_read = was_read;
+  const Value old = without_reading(tracer.slot(vector), [&] { return tracer.read(vector); });
   const Type type = tracer.out.type(old);
   require_lane(tracer, type, lane);
   ir::Values lanes;

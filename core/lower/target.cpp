@@ -11,9 +11,7 @@ using namespace ir;
 namespace {
 
 bool is_required(const Kernel& kernel, const Op& op) {
-  const auto is_base = [&](Value value) {
-    return !kernel.types[value].is_vector() && !kernel.types[value].is_narrow();
-  };
+  const auto is_base = [&](Value value) { return kernel.types[value].is_base(); };
   switch (info(op.code).set) {
     case CUBIST_SET_BASE:
       if (op.effect() == CUBIST_EFFECT_CONTROL) return true;

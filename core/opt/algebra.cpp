@@ -47,11 +47,10 @@ Value Algebra::build(Opcode code, Type type, Values operands) {
 }
 
 Value Algebra::number(Type type, u64 bits) {
-  const Value lane = append({.code = Opcode::constant,
-                             .results = {out_.kernel.add_value(type.element())},
-                             .attributes = {bits & type.mask()},
-                             .location = out_.location});
-  return type.is_vector() ? build(Opcode::construct, type, Values(type.lanes, lane)) : lane;
+  return append({.code = Opcode::constant,
+                 .results = {out_.kernel.add_value(type)},
+                 .attributes = {bits & type.mask()},
+                 .location = out_.location});
 }
 
 const Algebra::Definition* Algebra::made_by(Value value, Opcode code) const {
@@ -67,6 +66,9 @@ std::optional<u64> Algebra::constant(Value value) const {
 Algebra::Simpler Algebra::simpler(const Op& op) {
   if (op.operands.empty()) return std::nullopt;
   if (const Simpler value = folded(op)) return value;
+  const bool only_moves = op.code == Opcode::construct || op.code == Opcode::extract ||
+                          op.code == Opcode::convert || op.code == Opcode::select;
+  if (!only_moves && !out_.type(op.operands[0]).is_base()) return std::nullopt;
   switch (op.code) {
     case Opcode::and_:
     case Opcode::or_:
@@ -190,6 +192,7 @@ Algebra::Simpler Algebra::negation(Value value) {
   if (value >= definitions_.size()) return std::nullopt;
   const auto [code, parts, attribute] = definitions_[value];
   const Type type = out_.type(value);
+  if (parts.empty() || !out_.type(parts[0]).is_base()) return std::nullopt;
   switch (code) {
     case Opcode::not_: return parts[0];
     case Opcode::eq: return build(Opcode::ne, type, parts);
@@ -210,7 +213,7 @@ Algebra::Simpler Algebra::selection(const Op& op) {
   if (const Definition* inner = made_by(condition, Opcode::not_)) {
     return build(Opcode::select, type, {inner->operands[0], b, a});
   }
-  if (!type.is_bool()) return std::nullopt;
+  if (type != Type(Scalar::bool_)) return std::nullopt;
   const auto inverse = [&] { return build(Opcode::not_, type, {condition}); };
   if (constant(a) == 1) return build(Opcode::or_, type, {condition, b});
   if (constant(b) == 0) return build(Opcode::and_, type, {condition, a});
@@ -227,7 +230,9 @@ Algebra::Simpler Algebra::conversion(const Op& op) {
   // The step between does not matter if it keeps at least the bits that end up in the result.
   const bool can_skip = op.code == Opcode::bitcast ||
                         (from.is_integer() && to.is_integer() && to.bits() <= from.bits());
-  return can_skip ? Simpler(build(op.code, to, inner->operands)) : std::nullopt;
+  const Type source = out_.type(inner->operands[0]);
+  const bool is_allowed = source == to || (source.is_base() && to.is_base());
+  return can_skip && is_allowed ? Simpler(build(op.code, to, inner->operands)) : std::nullopt;
 }
 
 Algebra::Simpler Algebra::construction(const Op& op) const {

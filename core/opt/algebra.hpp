@@ -5,6 +5,8 @@
 namespace cubist::opt {
 
 /// Identities of pure ops. It looks through the ops that it has been shown, in program order.
+///
+/// It also runs on lowered kernels, so it brings in only base ops on base types.
 class Algebra {
  public:
   explicit Algebra(ir::Builder& builder) : out_(builder) {}

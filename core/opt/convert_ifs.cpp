@@ -37,13 +37,15 @@ class IfConverter : public Rewriter {
       rewrite(region);
       for (const Op& inner : region.ops) cost += cost_of(inner);
     }
-    if (op.code != Opcode::if_ || cost > max_cost) return append(std::move(op));
+    // A target need not be able to select other types.
+    const bool can_select =
+        std::ranges::all_of(op.results, [&](Value result) { return type(result).is_base(); });
+    if (op.code != Opcode::if_ || cost > max_cost || !can_select) return append(std::move(op));
 
     const Values then = splice(op.regions[0]);
     const Values otherwise = splice(op.regions[1]);
     for (std::size_t i = 0; i < op.results.size(); ++i) {
-      const Value condition = broadcast(op.operands[0], type(then[i]).lanes);
-      replace(op.results[i], apply(Opcode::select, {condition, then[i], otherwise[i]}));
+      replace(op.results[i], apply(Opcode::select, {op.operands[0], then[i], otherwise[i]}));
     }
   }
 };

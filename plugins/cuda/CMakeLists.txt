@@ -12,3 +12,13 @@ cubist_add_plugin(cuda ${sources})
 target_include_directories(cubist-cuda SYSTEM PRIVATE ${CUBIST_CUDA_INCLUDE_DIR})
 target_compile_definitions(cubist-cuda PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cubist-cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+if(CUBIST_TESTS)
+  find_program(CUBIST_PTXAS ptxas HINTS ${CUBIST_TOOLS}/bin)
+  if(CUBIST_PTXAS)
+    add_test(NAME cuda.assemble COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/assemble_test
+                                $<TARGET_FILE:cubist-cli> $<TARGET_FILE:sample_ir> ${CUBIST_PTXAS})
+  else()
+    cubist_skip_test(cuda.assemble "ptxas is missing")
+  endif()
+endif()

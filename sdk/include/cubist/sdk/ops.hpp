@@ -115,6 +115,9 @@ struct Type {
   /// Whether a lane is a number of less than 32 bits.
   constexpr bool is_narrow() const { return !is_bool() && bits() < 32; }
 
+  /// Whether base ops take it.
+  constexpr bool is_base() const { return !is_vector() && !is_narrow(); }
+
   /// Ones in every bit of a lane.
   constexpr std::uint64_t mask() const { return ~std::uint64_t{0} >> (64 - bits()); }
   /// The number that an integer constant's bits stand for, modulo 2^64.

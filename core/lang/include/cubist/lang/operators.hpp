@@ -241,13 +241,13 @@ decltype(auto) operator--(V&& a) {
 }
 template <detail::AnyVal V>
 auto operator++(V&& a, int) {
-  Val<detail::TypeIn<V>> before(detail::copy(a.handle(), Where()));
+  Val<detail::TypeIn<V>> before(detail::value_before_update(a.handle()));
   ++std::forward<V>(a);
   return before;
 }
 template <detail::AnyVal V>
 auto operator--(V&& a, int) {
-  Val<detail::TypeIn<V>> before(detail::copy(a.handle(), Where()));
+  Val<detail::TypeIn<V>> before(detail::value_before_update(a.handle()));
   --std::forward<V>(a);
   return before;
 }

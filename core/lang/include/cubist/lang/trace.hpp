@@ -73,6 +73,8 @@ void store(Handle element, Handle value);
 Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where);
 /// As `apply`, for a compound assignment, which does not count as reading its target.
 Handle update(Opcode code, Handle target, Handle operand, Where where);
+/// As `copy`, for a postfix increment, which does not count as reading either.
+Handle value_before_update(Handle target);
 Handle clamp(Handle value, Handle low, Handle high, Where where);
 Handle cast(Handle value, Scalar type, Where where);
 Handle bitcast(Handle value, Scalar type, Where where);

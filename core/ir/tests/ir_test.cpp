@@ -1,0 +1,112 @@
+#include "ir/tests/text_check.hpp"
+#include "ir/uniformity.hpp"
+
+#include <algorithm>
+
+namespace cubist::ir {
+namespace {
+
+using namespace testing;
+
+TEST_CASE("text prints as it was parsed") {
+  const std::string text = R"(cubist-ir 1
+kernel "a \22name\22\0a" cube=4,2,1 plane=8 arguments=24
+root 0: global align=16 offset=8 read_only unaliased
+root 1: constant size=2 align=2 data="00ff"
+variable 0: f32x4
+{
+  %0: u32 = unit_pos axis=0 at "a.cpp":1
+  %1: bool = constant true at "a.cpp":2
+  %2: i8 = constant -128 at "b \5c.cpp":3
+  %3: f32 = constant -0 at "a.cpp":4
+  %4: f64 = constant 0x7ff8000000000001 at "a.cpp":5
+  %5: f32 = constant 1e-45 at "a.cpp":6
+  %6: f32x4 = load_if %0, %1 root=0 stride=16 align=16 at "a.cpp":7
+  set %6 variable=0 at "a.cpp":8
+  %7: f32 = loop %3 at "a.cpp":9 (%8: f32) {
+    %9: f32 = if %1 at "a.cpp":10 {
+      %10: f32 = add %8, %5 strict at "a.cpp":11
+      yield %10
+    } else {
+      yield %8
+    }
+    break_if %1, %9 at "a.cpp":12
+    yield %9
+  }
+}
+)";
+  CHECK(print(parse(text)) == text);
+}
+
+TEST_CASE("text may have comments, CRLF and a BOM") {
+  const Kernel kernel = parse(
+      "\xEF\xBB\xBF// note\r\ncubist-ir 1\r\n\r\nkernel \"k\" cube=2\r\n{\r\n"
+      "\t%x:u32=unit_id // note\r\n}");
+  CHECK(count_ops(kernel, Opcode::unit_id) == 1);
+}
+
+TEST_CASE("bad text is refused at its line") {
+  const auto refuses = [](std::string_view body, std::string_view message) {
+    check_error(ErrorCode::invalid_kernel, {message}, [&] {
+      kernel_of("{\n%u: u32 = unit_id\n%c: bool = lt %u, %u\n" + std::string(body) + "\n}");
+    });
+  };
+  refuses("frobnicate", "<text>:7: expected an op, but found \"frobnicate\"");
+  refuses("%u: u32 = unit_id", "%u is defined twice");
+  refuses("%x: u32 = add %u, %y", "expected a value that has been defined");
+  refuses("%x: u31 = unit_id", "expected a type");
+  refuses("%x: i8 = constant 128", "expected a constant of type i8");
+  refuses("%x: u8 = constant 256", "fits its type");
+  refuses("%x: f32 = add %u, %u", "<text>:7: add: it cannot take (u32, u32) and give (f32)");
+  refuses("%x: u32 = add %u", "it cannot take (u32)");
+  refuses("%x: u32 = add %x, %u", "before its definition");
+  refuses("%x: u32 = argument offset=64", "inside the argument block");
+  refuses("%x: u64 = bitcast %u", "the sizes must be equal");
+  refuses("%x: u32x2 = construct %u", "one scalar for each lane");
+  refuses("store %u, %u root=1 align=4", "no such root");
+  refuses("store %u, %u root=0 align=2", "alignment");
+  refuses("set %u variable=0", "no such variable");
+  refuses("break_if %c", "outside any loop");
+  refuses("if %u {}", "one bool");
+  refuses("%x: u32 = if %c {\nyield %u\n}", "both regions must yield");
+  refuses("if %c {\n%x: u32 = unit_id\n}\nstore %x, %x root=0 align=4", "outside its region");
+  refuses("%x: u32 = loop {\nbreak_if %c\n}", "must match the loop's results");
+  refuses("loop %u (%i: u32) {\ncontinue_if %c\nyield %i\n}", "use variables");
+  std::string deep;
+  for (int i = 0; i < 100000; ++i) deep += "loop {\n";
+  refuses(deep, "nest deeper");
+  check_error(ErrorCode::invalid_kernel, {"version 2", "reads version 1"},
+              [] { parse("cubist-ir 2"); });
+}
+
+TEST_CASE("the op table is well formed, and its base set is small") {
+  CHECK(std::ranges::is_sorted(sdk::all_ops, std::less_equal(), &sdk::OpInfo::code));
+  CHECK(std::ranges::count(sdk::all_ops, CUBIST_SET_BASE, &sdk::OpInfo::set) <= 60);
+  for (const sdk::OpInfo& op : sdk::all_ops) {
+    CHECK(attribute_names(op.code).size() <= Attributes().size());
+  }
+}
+
+TEST_CASE("uniformity follows data and control") {
+  const Kernel kernel = kernel_of(R"({
+    %cube: u32 = cube_id axis=0
+    %plane: u32 = plane_id
+    %unit: u32 = unit_id
+    %loaded: u32 = load %plane root=0 stride=4 align=4
+    %sum: u32 = plane_sum %unit
+    %last: u32 = loop %cube (%i: u32) {
+      %done: bool = le %unit, %i
+      break_if %done, %i
+      %next: u32 = add %i, %cube
+      yield %next
+    }
+  })");
+  const Uniformity uniformity(kernel);
+  std::vector<int> levels;
+  for (Value value = 0; value < kernel.types.size(); ++value)
+    levels.push_back(uniformity.of(value));
+  CHECK(levels == std::vector{2, 1, 0, 1, 1, 0, 2, 0, 2});
+}
+
+}  // namespace
+}  // namespace cubist::ir

@@ -1,0 +1,37 @@
+// The mistakes that are caught while compiling. Each is built by itself with its name defined, and
+// the compiler must print the text beside the name. With none defined, the file is right.
+#include <cubist/cubist.hpp>
+
+using namespace cubist;
+
+void kernel(Slice<const f32> in, Slice<f32> out, U32 n) {
+  out[n] = in[n];
+#if defined(NATIVE_IF)  // write If, While or select
+  if (n > 0) out[0] = 1;
+#elif defined(MIXED_OPERANDS)        // cast one side
+  out[0] = in[0] + n;
+#elif defined(MIXED_ASSIGNMENT)      // write a cast
+  out[0] = n;
+#elif defined(FLOAT_BESIDE_INTEGER)  // cast the integer
+  n = n * 0.5f;
+#elif defined(NUMBER_AS_CONDITION)   // compare to get a Bool
+  If (n) out[0] = 1;
+#elif defined(CONST_STORE)           // declare the parameter as Slice<T>
+  in[0] = 1;
+#elif defined(CONST_UPDATE)          // declare the parameter as Slice<T>
+  in[0] += 1;
+#endif
+}
+
+void launch(const Device& device, const Buffer<f32>& buffer, [[maybe_unused]] float factor) {
+  device.launch<kernel>(units(1), buffer, buffer, 0);
+#if defined(CAPTURE)  // pass the values as parameters
+  device.launch([factor](Slice<f32> x) { x[0] *= factor; }, units(1), buffer);
+#elif defined(WRONG_BUFFER)  // takes a Buffer<T>
+  device.launch<kernel>(units(1), buffer, buffer.vectorized(2), 0);
+#elif defined(TOO_FEW)       // one argument for each
+  device.launch<kernel>(units(1), buffer);
+#elif defined(HOST_POINTER)  // pass a Buffer
+  device.launch([](const float* /*values*/) {}, units(1), &factor);
+#endif
+}

@@ -1,0 +1,177 @@
+// The mistakes that are caught while tracing. Each message must name the line that is marked.
+#include "ir/tests/text_check.hpp"
+#include "lang/tracer.hpp"
+
+#include <cubist/lang.hpp>
+
+#include <fmt/format.h>
+
+namespace cubist::lang {
+namespace {
+
+using Words = Slice<u32>;
+
+ir::Kernel traced(const std::function<void(Words)>& body) {
+  const Parameter words{.scalar = ir::Scalar::u32, .offset = 32, .width = 1};
+  const Signature signature{.name = "test", .parameters = {&words, 1}, .argument_bytes = 48};
+  return trace(signature, [&] { body(Words(detail::next_parameter())); }).kernel;
+}
+
+u32 marked_line = 0;
+
+/// Marks the line after this one.
+void next_line(Where where = Where::current()) { marked_line = where.line() + 1; }
+
+void check_mistake(std::string_view cure, const std::function<void(Words)>& body) {
+  try {
+    traced(body);
+    FAIL_CHECK("not caught: " << cure);
+  } catch (const Error& error) {
+    CHECK(error.code() == ErrorCode::invalid_kernel);
+    testing::check_contains(error.what(), {fmt::format("{}:{}: ", __FILE__, marked_line), cure});
+  }
+}
+
+TEST_CASE("native control flow out of a block") {
+  check_mistake("write Break()", [](Words a) {
+    for (U32 i : range(4)) {
+      next_line();
+      If (a[i] == 0) {
+        break;
+      }
+    }
+  });
+  check_mistake("Terminate()", [](Words a) {
+    next_line();
+    While (a[0] == 0) {
+      return;
+    }
+  });
+  check_mistake("write Break()", [](Words a) {
+    next_line();
+    for (U32 i : range(a.len())) {
+      a[i] = 0;
+      break;
+    }
+  });
+  check_mistake("write Continue()", [](Words a) {
+    for (U32 i : range(4)) {
+      next_line();
+      If (a[i] == 0) {
+        continue;
+      }
+      a[i] = 1;
+    }
+  });
+  check_mistake("need a device loop", [](Words /*a*/) {
+    next_line();
+    Break();
+  });
+}
+
+TEST_CASE("a value outside its block or its kernel") {
+  check_mistake("declare a variable before the block", [](Words a) {
+    std::vector<U32> kept;
+    If (a[0] == 0) {
+      kept.push_back(a[1]);
+    }
+    next_line();
+    a[0] = 1 + kept[0];
+  });
+  std::vector<U32> stale;
+  traced([&](Words a) { stale.push_back(a[0]); });
+  check_mistake("another kernel", [&](Words a) {
+    next_line();
+    a[0] = stale[0];
+  });
+  testing::check_error(ErrorCode::invalid_kernel, {__FILE__, "outside a kernel"},
+                       [] { return F32(1); });
+}
+
+TEST_CASE("mismatched widths") {
+  check_mistake("vectors of 4 and 2 lanes", [](Words a) {
+    next_line();
+    return a.vectorized(4)[0] + a.vectorized(2)[0];
+  });
+  check_mistake("2 lanes is assigned to one of 4", [](Words a) {
+    next_line();
+    a.vectorized(4)[0] = a.vectorized(2)[0];
+  });
+  check_mistake("broadcast(value, width)", [](Words /*a*/) {
+    next_line();
+    return Val<Vec<f32>>(1) + 1;
+  });
+  check_mistake("no lane 4", [](Words a) {
+    next_line();
+    return a.vectorized(4)[0].extract(4);
+  });
+}
+
+TEST_CASE("a slice or a cell rebound in a deeper block") {
+  check_mistake("select an offset", [](Words a) {
+    Words other = local<u32>(4);
+    other = a.slice(1, 2);
+    If (a[0] == 0) {
+      next_line();
+      other = a;
+    }
+  });
+  check_mistake("rebound", [](Words a) {
+    Cell<u32> cell(1);
+    for (auto x : a) {
+      next_line();
+      cell = Cell<u32>(x);
+    }
+  });
+}
+
+TEST_CASE("a named snapshot that is assigned and never read") {
+  check_mistake("write `slice[i] = value`", [](Words a) {
+    auto&& element = a[0];
+    next_line();
+    element = 1;
+  });
+  check_mistake("memory does not change", [](Words a) {
+    for (auto&& element : a) {
+      next_line();
+      element *= 2;
+    }
+  });
+  check_mistake("memory does not change", [](Words a) {
+    next_line();
+    for (auto&& element : a) element++;
+  });
+  check_mistake("assigns to a temporary", [](Words a) {
+    next_line();
+    a.vectorized(2)[0].extract(0) = 1;
+  });
+}
+
+TEST_CASE("an integer that does not fit") {
+  check_mistake("256 does not fit u8", [](Words a) {
+    next_line();
+    return U8(a[0]) + 256;
+  });
+  check_mistake("write 4294967292", [](Words a) {
+    next_line();
+    a[0] &= ~3;
+  });
+  check_mistake("for (I32 i", [](Words a) {
+    next_line();
+    for (auto i : range(-3, 3)) a[0] = i;
+  });
+}
+
+TEST_CASE("a store leaves no load, and every op has the user's line") {
+  const ir::Kernel kernel = traced([](Words a) {
+    next_line();
+    a[0] = a[1] * 3;
+  });
+  CHECK(testing::count_ops(kernel, ir::Opcode::load_if) == 1);
+  ir::walk(kernel.body, [](const ir::Op& op) {
+    if (op.code != ir::Opcode::argument) CHECK(op.location.line == marked_line);
+  });
+}
+
+}  // namespace
+}  // namespace cubist::lang

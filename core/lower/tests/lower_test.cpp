@@ -1,0 +1,118 @@
+// What lowered kernels look like. That they compute the same is for the conformance suite.
+#include "lower/lower.hpp"
+#include "ir/tests/text_check.hpp"
+#include "lower/stages.hpp"
+
+namespace cubist::lower {
+namespace {
+
+using namespace testing;
+using ir::Opcode;
+
+Target target(u32 plane_dim, std::function<bool(const cubist_op_query&)> claims = nullptr) {
+  if (!claims) claims = [](const cubist_op_query& /*op*/) { return false; };
+  return {"test", {plane_dim, 64, 64, 1024, 1024, 256}, claims};
+}
+
+ir::Kernel lowered(std::string_view text, const Target& to) {
+  ir::Kernel kernel = kernel_of(text);
+  lower(kernel, to);
+  return kernel;
+}
+
+TEST_CASE("a guarded load becomes a branch") {
+  const std::string start = "{\n%u: u32 = unit_id\n%c: bool = lt %u, %u\n";
+  check_pass([](ir::Kernel& kernel) { lower_bounds_checks(kernel, target(1)); },
+             start + "%x: f32 = load_if %u, %c root=0 align=4\n}", start + R"(%x: f32 = if %c {
+      %loaded: f32 = load %u root=0 align=4
+      yield %loaded
+    } else {
+      %zero: f32 = constant 0
+      yield %zero
+    }
+  })");
+}
+
+TEST_CASE("edge cases cost nothing where constants or ranges rule them out") {
+  check_pass([](ir::Kernel& kernel) { lower(kernel, target(1)); }, R"({
+    %u: u32 = unit_id
+    %n: u32 = argument offset=8
+    %one: u32 = constant 1
+    %count: u32 = shr %u, %one
+    %divisor: u32 = add %u, %one
+    %shifted: u32 = shl %n, %count
+    %r: u32 = div %shifted, %divisor
+    store %u, %r root=0 align=4
+  })",
+             R"({
+    %u: u32 = plane_id
+    %one: u32 = constant 1
+    %n: u32 = argument offset=8
+    %count: u32 = shr_unchecked %u, %one
+    %divisor: u32 = add %u, %one
+    %shifted: u32 = shl_unchecked %n, %count
+    %r: u32 = div_unchecked %shifted, %divisor
+    store %u, %r root=0 align=4
+  })");
+}
+
+TEST_CASE("a vector access is split into the widest pieces that the target takes") {
+  const Target pairs = target(1, [](const cubist_op_query& op) { return op.type.lanes == 2; });
+  check_pass([&](ir::Kernel& kernel) { lower(kernel, pairs); }, R"({
+    %u: u32 = plane_id
+    %v: f32x4 = load %u root=0 stride=16 align=16
+    store %u, %v root=0 stride=32 align=4
+  })",
+             R"({
+    %u: u32 = plane_id
+    %low: f32x2 = load %u root=0 stride=16 align=16
+    %high: f32x2 = load %u root=0 stride=16 offset=8 align=8
+    store %u, %low root=0 stride=32 align=4
+    store %u, %high root=0 stride=32 offset=8 align=4
+  })");
+}
+
+TEST_CASE("a plane sum looks for missing units only where there can be some") {
+  const auto sum_after = [](const std::string& exit) {
+    return lowered("{\n%u: u32 = unit_id\n%n: u32 = argument offset=8\n%c: bool = lt %n, %u\n" +
+                       exit + "%s: u32 = plane_sum %u\nstore %u, %s root=0 align=4\n}",
+                   target(32));
+  };
+  CHECK(count_ops(sum_after(""), Opcode::shuffle_unchecked) == 5);
+  CHECK(count_ops(sum_after(""), Opcode::ballot) == 0);
+  CHECK(count_ops(sum_after("terminate_if %c\n"), Opcode::ballot) == 1);
+}
+
+TEST_CASE("only a barrier that the target cannot run makes a kernel resumable") {
+  const auto is_resumable = [](const std::string& input, const std::string& use,
+                               u64 highest_arrival) {
+    const Target to = target(32, [=](const cubist_op_query& op) {
+      return op.code == CUBIST_OP_SYNC_CUBE && op.attributes[0] <= highest_arrival;
+    });
+    const std::string start =
+        "{\n%x: u32 = " + input + "\n%n: u32 = argument offset=8\n%c: bool = lt %x, %n\n";
+    return count_ops(lowered(start + use + "\n}", to), Opcode::loop) == 1;
+  };
+  const std::string inside = "if %c {\nsync_cube\n}", after = "terminate_if %c\nsync_cube";
+  CHECK_FALSE(is_resumable("cube_id axis=0", inside, CUBIST_ARRIVAL_ALL));
+  CHECK_FALSE(is_resumable("cube_id axis=0", after, CUBIST_ARRIVAL_ALL));
+  CHECK(is_resumable("unit_id", after, CUBIST_ARRIVAL_ALL));
+  CHECK_FALSE(is_resumable("unit_id", after, CUBIST_ARRIVAL_SURVIVORS));
+  CHECK(is_resumable("plane_id", inside, CUBIST_ARRIVAL_SURVIVORS));
+  CHECK_FALSE(is_resumable("plane_id", inside, CUBIST_ARRIVAL_PLANES));
+  CHECK(is_resumable("unit_id", inside, CUBIST_ARRIVAL_PLANES));
+}
+
+TEST_CASE("what cannot be rewritten is refused") {
+  check_error(ErrorCode::unsupported, {"<text>:6", "uses f64", "use f32"}, [] {
+    lowered("{\n%u: u32 = unit_id\n%x: f64 = convert %u\nstore %u, %x root=0 align=8\n}",
+            target(1));
+  });
+  check_error(ErrorCode::unsupported, {"planes of 8", "planes of 32"}, [] {
+    ir::Kernel kernel = ir::parse("cubist-ir 1\nkernel \"k\" cube=8 plane=8\n{}");
+    lower(kernel, target(32));
+  });
+}
+
+}  // namespace
+}  // namespace cubist::lower

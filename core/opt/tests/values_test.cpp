@@ -1,0 +1,124 @@
+// The passes that change how values are computed.
+#include "ir/tests/text_check.hpp"
+#include "opt/passes.hpp"
+
+namespace cubist::opt {
+namespace {
+
+/// Both texts are ops that may use the inputs below, and that end by defining %r.
+void check_ops(void (*pass)(ir::Kernel&), const std::string& before, const std::string& after) {
+  const auto whole = [](const std::string& ops) {
+    return "{\n%u: u32 = unit_id\n%n: u32 = argument offset=8\n%f: f32 = argument offset=12\n" +
+           ops + "\nstore %u, %r root=0 align=8\n}";
+  };
+  ir::Kernel expected = testing::kernel_of(whole(after));
+  ir::Kernel kernel = testing::kernel_of(whole(before));
+  pass(kernel);
+  ir::verify(kernel);
+  remove_dead_code(kernel);
+  remove_dead_code(expected);
+  CHECK(ir::print(kernel, false) == ir::print(expected, false));
+}
+
+void check_kept(void (*pass)(ir::Kernel&), const std::string& ops) { check_ops(pass, ops, ops); }
+
+TEST_CASE("simplify folds only what is exactly specified") {
+  check_ops(simplify, "%a: i32 = constant -7\n%b: i32 = constant 2\n%r: i32 = div %a, %b",
+            "%r: i32 = constant -3");
+  check_ops(simplify, "%a: f32 = constant 1e20\n%r: i32 = to_int %a",
+            "%r: i32 = constant 2147483647");
+  check_kept(simplify, "%a: f32 = constant 1\n%r: f32 = exp %a");
+  check_kept(simplify, "%a: f32 = constant 0\n%r: f32 = fdiv %a, %a");
+}
+
+TEST_CASE("simplify applies identities") {
+  check_ops(simplify, "%k: u32 = constant 8\n%r: u32 = rem %n, %k",
+            "%k: u32 = constant 7\n%r: u32 = and %n, %k");
+  check_ops(simplify, "%k: u32 = constant 3\n%a: u32 = add %k, %n\n%r: u32 = add %a, %k",
+            "%k: u32 = constant 6\n%r: u32 = add %n, %k");
+  check_ops(simplify, "%v: u32x2 = construct %u, %n\n%a: u32 = extract %v lane=1\n%r: u32 = not %a",
+            "%r: u32 = not %n");
+  check_ops(simplify, "%k: f32 = constant 4\n%r: f32 = fdiv %f, %k",
+            "%k: f32 = constant 0.25\n%r: f32 = mul %f, %k strict");
+  check_kept(simplify, "%k: f32 = constant 0\n%r: f32 = add %f, %k");
+}
+
+TEST_CASE("simplify brings in no op that a target might lack") {
+  check_kept(simplify, "%a: u64 = argument offset=16\n%b: u32 = convert %a\n%r: u8 = convert %b");
+  check_kept(simplify, "%a: u8 = convert %n\n%k: u8 = constant 8\n%r: u8 = rem %a, %k");
+}
+
+TEST_CASE("simplify resolves decided control flow") {
+  check_ops(simplify, R"(%yes: bool = le %n, %n
+    %r: u32 = loop %u (%i: u32) {
+      %x: u32 = if %yes {
+        %loaded: u32 = load_if %i, %yes root=0 align=4
+        yield %loaded
+      } else {
+        yield %i
+      }
+      break_if %yes, %x
+      sync_cube
+      yield %x
+    })",
+            "%r: u32 = load %u root=0 align=4");
+}
+
+TEST_CASE("merge_common_values respects regions, memory and planes") {
+  check_ops(merge_common_values, "%a: u32 = mul %u, %n\n%b: u32 = mul %u, %n\n%r: u32 = xor %a, %b",
+            "%a: u32 = mul %u, %n\n%r: u32 = xor %a, %a");
+  check_kept(
+      merge_common_values,
+      "%a: u32 = load %u root=0 align=4\n%b: u32 = load %u root=0 align=4\n%r: u32 = xor %a, %b");
+  check_kept(merge_common_values, R"(%c: bool = lt %u, %n
+    %a: u32 = plane_sum %u
+    if %c {
+      %b: u32 = plane_sum %u
+      %x: u32 = not %u
+      store %x, %b root=0 align=4
+    }
+    %y: u32 = not %u
+    %r: u32 = add %a, %y)");
+}
+
+void fold_and_simplify(ir::Kernel& kernel) {
+  fold_by_ranges(kernel);
+  simplify(kernel);
+}
+
+TEST_CASE("fold_by_ranges removes the checks that cannot fail") {
+  const auto checked_against = [](const char* limit) {
+    return std::string("%k: u32 = constant ") + limit + "\n%i: u32 = add %u, %u\n" +
+           "%c: bool = lt %i, %k\n%r: u32 = load_if %i, %c root=0 align=4";
+  };
+  check_ops(fold_and_simplify, checked_against("127"),
+            "%i: u32 = add %u, %u\n%r: u32 = load %i root=0 align=4");
+  check_kept(fold_and_simplify, checked_against("126"));
+
+  const std::string past_the_end = "%m: u32 = argument offset=16\n%end: bool = le %m, %n\n";
+  const std::string load = "%c: bool = lt %n, %m\n%r: u32 = load_if %n, %c root=0 align=4";
+  check_ops(fold_and_simplify, past_the_end + "terminate_if %end\n" + load,
+            past_the_end + "terminate_if %end\n%r: u32 = load %n root=0 align=4");
+  check_kept(fold_and_simplify, past_the_end + "if %end {} else {\nsync_cube\n}\n" + load);
+}
+
+TEST_CASE("fold_by_ranges knows that a signed value may be negative") {
+  check_kept(fold_and_simplify, R"(%x: i32 = argument offset=16
+    %k: i32 = constant 10
+    %high: bool = le %k, %x
+    terminate_if %high
+    %i: u32 = convert %x
+    %limit: u32 = constant 10
+    %c: bool = lt %i, %limit
+    %r: u32 = load_if %i, %c root=0 align=4)");
+}
+
+TEST_CASE("fuse_multiply_adds") {
+  check_ops(fuse_multiply_adds, "%p: f32 = mul %f, %f\n%r: f32 = sub %f, %p",
+            "%minus: f32 = neg %f\n%r: f32 = fma %minus, %f, %f");
+  check_kept(fuse_multiply_adds, "%p: f32 = mul %f, %f strict\n%r: f32 = add %p, %f");
+  check_kept(fuse_multiply_adds, "%p: f32 = mul %f, %f\n%r: f32 = sub %p, %p");
+}
+
+}  // namespace
+}  // namespace cubist::opt

@@ -1,0 +1,135 @@
+/* A plugin in C whose two devices run nothing. Its option "fault" makes it misbehave. */
+#include <cubist/abi/plugin.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char* const faults[] = {"no_driver", "limits", "lost", "memory", NULL};
+static const cubist_option fault_option = {.size = sizeof(cubist_option),
+                                           .kind = CUBIST_OPTION_CHOICE,
+                                           .name = "fault",
+                                           .choices = faults};
+static const cubist_option* const options[] = {&fault_option, NULL};
+
+struct cubist_queue {
+  int is_lost;
+};
+
+struct cubist_device {
+  cubist_queue queue;
+  int lacks_memory;
+};
+
+static int has_fault(cubist_settings settings, const char* fault) {
+  return settings[0] != NULL && strcmp(settings[0], fault) == 0;
+}
+
+static cubist_status fail(const cubist_sink* error, cubist_status status, const char* message) {
+  error->write(error->context, message, strlen(message));
+  return status;
+}
+
+static cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
+                                  const cubist_sink* error) {
+  if (has_fault(settings, "no_driver")) return fail(error, CUBIST_UNSUPPORTED, "no fake driver");
+  const cubist_target target = {.size = sizeof target,
+                                .plane_dim = has_fault(settings, "limits") ? 3 : 1,
+                                .name = "fake",
+                                .preferred_cube_dim = 1,
+                                .max_cube_dim = 3,
+                                .max_cube_count = {1, 1, 1},
+                                .max_argument_bytes = 128};
+  cubist_device_info device = {.size = sizeof device,
+                               .type = CUBIST_DEVICE_GPU,
+                               .flags = CUBIST_DEVICE_EMULATED,
+                               .name = "Soft Pipe",
+                               .memory_bytes = UINT64_C(16) << 30,
+                               .max_allocation_bytes = 1024,
+                               .target = &target};
+  devices->add(devices->context, &device);
+  device.flags = 0;
+  device.name = "Fake Arc 770";
+  device.memory_bytes = UINT64_C(4) << 30;
+  devices->add(devices->context, &device);
+  device.rejection = "it is too old";
+  devices->add(devices->context, &device);
+  return CUBIST_OK;
+}
+
+static cubist_status open_device(cubist_settings settings, uint32_t index, cubist_device** device,
+                                 cubist_queue** queue, const cubist_sink* error) {
+  *device = malloc(sizeof **device);
+  if (*device == NULL) return CUBIST_OUT_OF_MEMORY;
+  **device = (cubist_device){{has_fault(settings, "lost")}, has_fault(settings, "memory")};
+  *queue = &(*device)->queue;
+  return CUBIST_OK;
+}
+
+static void close_device(cubist_device* device) { free(device); }
+
+static cubist_status allocate(cubist_device* device, uint64_t bytes, cubist_memory** memory,
+                              uint64_t* address, const cubist_sink* error) {
+  return device->lacks_memory ? fail(error, CUBIST_OUT_OF_MEMORY, "the fake is full") : CUBIST_OK;
+}
+
+static cubist_status wait_for(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,
+                              const cubist_sink* error) {
+  return queue->is_lost ? fail(error, CUBIST_DEVICE_LOST, "the fake fell over") : CUBIST_OK;
+}
+
+static cubist_status compile(const cubist_target* target, const cubist_kernel* kernel,
+                             const cubist_sink* code, const cubist_sink* error) {
+  return fail(error, CUBIST_FAILED, "the fake has no compiler");
+}
+
+static void free_memory(cubist_device* device, cubist_memory* memory) {}
+static void unload(cubist_device* device, cubist_program* program) {}
+static uint32_t supports(const cubist_target* target, const cubist_op_query* op) { return 0; }
+
+static cubist_status write_memory(cubist_queue* queue, cubist_memory* to, uint64_t offset,
+                                  const void* from, uint64_t bytes, const cubist_sink* error) {
+  return CUBIST_OK;
+}
+
+static cubist_status read_memory(cubist_queue* queue, cubist_memory* from, uint64_t offset,
+                                 void* to, uint64_t bytes, const cubist_sink* error) {
+  return CUBIST_OK;
+}
+
+static cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset,
+                          cubist_memory* from, uint64_t from_offset, uint64_t bytes,
+                          const cubist_sink* error) {
+  return CUBIST_OK;
+}
+
+static cubist_status load(cubist_device* device, const void* code, uint64_t bytes,
+                          cubist_program** program, const cubist_sink* error) {
+  return CUBIST_OK;
+}
+
+static cubist_status launch(cubist_queue* queue, const cubist_launch* work,
+                            const cubist_sink* error) {
+  return CUBIST_OK;
+}
+
+const cubist_plugin* cubist_plugin_entry(const cubist_host* host) {
+  static const cubist_plugin table = {.size = sizeof table,
+                                      .abi_major = CUBIST_ABI_MAJOR,
+                                      .ir_version = CUBIST_IR_VERSION,
+                                      .options = options,
+                                      .list_devices = list_devices,
+                                      .open = open_device,
+                                      .close = close_device,
+                                      .allocate = allocate,
+                                      .free = free_memory,
+                                      .write = write_memory,
+                                      .read = read_memory,
+                                      .copy = copy,
+                                      .supports = supports,
+                                      .compile = compile,
+                                      .load = load,
+                                      .unload = unload,
+                                      .launch = launch,
+                                      .wait = wait_for};
+  return &table;
+}

@@ -1,0 +1,168 @@
+#include "runtime/settings.hpp"
+#include "runtime/words.hpp"
+#include "testing.hpp"
+
+#include <cubist/abi/plugin.h>
+#include <cubist/cubist.hpp>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace cubist::runtime {
+namespace {
+
+using testing::check_error;
+
+Settings settings_of(std::string_view text, Trust trust = Trust::chosen) {
+  return parse_settings(text, "my.json", "/base", trust);
+}
+
+/// With the fake plugin on its path.
+Config config(std::string_view members) {
+  return Config::parse(
+      fmt::format(R"({{"plugin_paths": ["{}"], {}}})", FAKE_PLUGIN_FOLDER, members));
+}
+
+std::string selected(std::string_view rules) {
+  return Device::select(config(fmt::format(R"("devices": [{}])", rules))).info().id;
+}
+
+Device faulty(std::string_view fault) {
+  return Device::open("fake:1",
+                      config(fmt::format(R"("plugins": {{"fake": {{"fault": "{}"}}}})", fault)));
+}
+
+TEST_CASE("a config is read as people write it") {
+  const Settings settings = settings_of(
+      "\xEF\xBB\xBF// mine\r\n"
+      R"({
+    "Devices": [{"PLUGIN": " CUDA ", "index": 1.0}, /* else */
+                {"type": "GPU", "name": "*Arc*", "min_memory": "1.5gb", "features": ["F64"]}],
+    "plugin_paths": ["vendor/../plugins", "/opt/x"],
+    "cache": {"max_size": "2 GiB"}
+  })");
+  REQUIRE(settings.rules.size() == 2);
+  CHECK(settings.rules[0].plugin == "cuda");
+  CHECK(settings.rules[0].index == 1U);
+  CHECK(settings.rules[1].type == DeviceType::gpu);
+  CHECK(settings.rules[1].min_memory == 1'500'000'000);
+  CHECK(settings.rules[1].features == CUBIST_FEATURE_F64);
+  CHECK(settings.plugin_paths == std::vector<std::filesystem::path>{"/base/plugins", "/opt/x"});
+  CHECK(settings.cache_max_size == u64{2} << 30);
+}
+
+TEST_CASE("a bad config names the file, the place and the cure") {
+  const auto refuses = [](std::string_view text, std::string_view place, std::string_view cure) {
+    check_error(ErrorCode::invalid_config, {place, cure}, [&] { settings_of(text); });
+  };
+  refuses("{\n\"device\": []}", "my.json:2: device: unknown key", "did you mean \"devices\"");
+  refuses("{\"devices\": [{},\n{\"min_memory\": \"1,5 GB\"}]}", "my.json:2: devices[1].min_memory",
+          "\"8 GiB\"");
+  refuses(R"({"devices": [{"type": "gpus"}]})", "devices[0].type", "did you mean \"gpu\"");
+  refuses(R"({"devices": [{"index": "0"}]})", "devices[0].index", "without quotes");
+  refuses(R"({"devices": [{"plugin": "cuda:0"}]})", "devices[0].plugin", "apart");
+  refuses(R"({"devices": {"plugin": "cpu"}})", "my.json:1: devices", "a list of rules");
+  refuses(R"({"devices": [], "DEVICES": []})", "DEVICES", "given twice");
+  refuses(R"({"lower": ["plane_summ"]})", "lower[0]", "did you mean \"plane_sum\"");
+  refuses("{\"devices\": [],\n}", "my.json:2:1:", "remove the comma");
+  refuses(R"({"plugin_paths": ["C:\plugins"]})", "my.json:1:23:", "backslash");
+  refuses("{'devices': []}", "my.json:1:2:", "double quotes");
+  refuses(std::string_view("\xFF\xFE{\0}\0", 6), "my.json:1:1:", "save it as UTF-8");
+  refuses("", "my.json:1:1:", "write {}");
+  refuses(std::string(100000, '['), "my.json:1:", "nests deeper");
+  check_error(ErrorCode::invalid_config, {"/no/such.json", "No such file"},
+              [] { Config::load("/no/such.json"); });
+}
+
+TEST_CASE("a config that is merely found sets no paths") {
+  for (const char* text : {R"({"plugin_paths": ["x"]})", R"({"cache": {"path": "x"}})"}) {
+    check_error(ErrorCode::invalid_config, {"may not set paths", "CUBIST_CONFIG"},
+                [&] { settings_of(text, Trust::found); });
+  }
+}
+
+TEST_CASE("the schema has the keys that are read") {
+  const auto schema = nlohmann::json::parse(read_file(CONFIG_SCHEMA, ErrorCode::internal));
+  const auto check_keys = [&](const char* pointer, std::string_view with_unknown_key) {
+    std::string known;
+    try {
+      Config::parse(with_unknown_key);
+    } catch (const Error& error) {
+      known = error.what();
+    }
+    known = known.substr(known.find("(known: "));
+    const auto& keys = schema.at(nlohmann::json::json_pointer(pointer)).at("properties");
+    CHECK(static_cast<std::size_t>(std::ranges::count(known, ',')) + 1 == keys.size());
+    for (const auto& entry : keys.items()) testing::check_contains(known, {entry.key()});
+  };
+  check_keys("", R"({"?": 0})");
+  check_keys("/properties/devices/items", R"({"devices": [{"?": 0}]})");
+  check_keys("/properties/cache", R"({"cache": {"?": 0}})");
+  check_keys("/properties/plugins/properties/cpu", R"({"plugins": {"cpu": {"?": 0}}})");
+}
+
+TEST_CASE("a plugin's options are checked against its own list") {
+  const auto refuses = [](std::string_view options, std::string_view message) {
+    check_error(ErrorCode::invalid_config, {message},
+                [&] { config(fmt::format(R"("plugins": {{{}}})", options)); });
+  };
+  refuses(R"("cpu": {"thread": 2})", "plugins.cpu.thread: unknown key; did you mean \"threads\"");
+  refuses(R"("cpu": {"threads": 0})", "a whole number from 1 to 4096");
+  refuses(R"("cpu": {"isa": "avx"})", "did you mean \"avx2\"");
+  refuses(R"("cpus": {})", "no such plugin; did you mean \"cpu\"");
+
+  const DeviceInfo info =
+      Device::open("CPU", config(R"("plugins": {"cpu": {"ISA": "Baseline", "threads": 5}})"))
+          .info();
+  CHECK(info.compute_units == 5);
+  CHECK(info.capabilities.plane_dim == 4);
+  CHECK(Device::open("cpu:0", config(R"("lower": "all")")).info().capabilities.plane_dim == 1);
+}
+
+TEST_CASE("the first rule that matches wins") {
+  CHECK(selected(R"({"plugin": "absent"}, {"name": "*arc*"}, {"plugin": "cpu"})") == "fake:1");
+  CHECK(selected(R"({"name": "*arc*", "min_memory": "8 GiB"}, {"plugin": "cpu"})") == "cpu:0");
+  CHECK(selected(R"({"name": "*arc*", "features": ["f64"]}, {"type": "cpu"})") == "cpu:0");
+  CHECK(selected(R"({"plugin": "fake"})") == "fake:1");
+  CHECK(selected(R"({"plugin": "fake", "index": 0})") == "fake:0");
+  CHECK(selected("") == "fake:1");
+}
+
+TEST_CASE("where no rule matches, the error says why each device failed each") {
+  check_error(ErrorCode::no_device,
+              {"devices[0]", "cpu:0", "its type is cpu, not gpu",
+               "fake:0 (Soft Pipe): it has 16 GiB", "less than 900 GiB",
+               "fake:2 (Fake Arc 770): it is too old", "devices[1]", "did you mean \"cpu\""},
+              [] { selected(R"({"type": "gpu", "min_memory": "900 GiB"}, {"plugin": "cpuu"})"); });
+}
+
+TEST_CASE("a plugin's failures reach the user with its message") {
+  check_error(ErrorCode::no_device, {"cubist-fake.so: no fake driver"},
+              [] { faulty("no_driver"); });
+  check_error(ErrorCode::no_device, {"plane_dim makes no sense"}, [] { faulty("limits"); });
+  check_error(ErrorCode::out_of_memory, {"400 bytes", "the fake is full"},
+              [] { faulty("memory").alloc<f32>(100); });
+  check_error(ErrorCode::plugin_failure, {"compiling", "the fake has no compiler"},
+              [] { faulty("memory").launch([] {}, units(1)); });
+
+  const Device lost = faulty("lost");
+  const Buffer<f32> buffer = lost.alloc<f32>(1);
+  check_error(ErrorCode::device_lost, {"the fake fell over"}, [&] { buffer.write({1}); });
+  check_error(ErrorCode::device_lost, {"the fake fell over"}, [&] { lost.alloc<f32>(1); });
+}
+
+TEST_CASE("a buffer belongs to one device, and keeps it open") {
+  const Buffer<u32> foreign = Device::open("cpu", Config::parse("{}")).upload<u32>({1, 2});
+  const Config other = Config::parse("{}");
+  const Device device = Device::open("cpu", other);
+  CHECK(device == Device::open("cpu:0", other));
+  check_error(ErrorCode::invalid_argument,
+              {"argument 1 is a buffer on cpu:0 of another Config", "copy_from"},
+              [&] { device.launch([](Slice<u32> x) { x[0] = 0; }, units(1), foreign); });
+  const Buffer<u32> own = device.alloc<u32>(2);
+  own.copy_from(foreign);
+  CHECK(own.read() == std::vector<u32>{1, 2});
+}
+
+}  // namespace
+}  // namespace cubist::runtime
