@@ -24,7 +24,7 @@ struct Match {
 };
 
 std::vector<Match> matches_for(const DeviceInfo& device) {
-  const Workload compile{"compile", 1, 1024};
+  const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
   if (device.plugin == "cpu") {
     return {{"peer-opencl",
              "",
@@ -32,13 +32,14 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
               {"sum", 1, 1 << 26},
               {"softmax", 4096, 4096},
               {"matmul", 2048, 2048},
-              compile}}};
+              compile,
+              compile4}}};
   }
   if (device.id != "cuda:0") return {};
   return {{"pytorch.py",
            "python3",
            {{"gelu", 1, 1 << 28}, {"sum", 1, 1 << 28}, {"softmax", 32768, 4096}}},
-          {"peer-cuda", "", {{"matmul", 4096, 4096}, {"launch", 1, 1024}, compile}}};
+          {"peer-cuda", "", {{"matmul", 4096, 4096}, {"launch", 1, 1024}, compile, compile4}}};
 }
 
 Json compare(const Device& device, Peer& peer, const Workload& workload) {
@@ -63,7 +64,7 @@ int run(int argc, char** argv) {
   std::vector<std::string> names, ids;
   std::string json_file;
   app.add_option("WORKLOAD", names, "Only these")
-      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "launch", "compile"}));
+      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "launch", "compile", "compile4"}));
   app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
   app.add_option("--json", json_file, "Also write the results to this file");
   CLI11_PARSE(app, argc, argv);

@@ -56,20 +56,18 @@ class OurRunner : public Runner {
 };
 
 /// The number makes it a kernel that the cache has not seen.
-void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) {
-  gelu(in, out, plain_gelu.items);
-}
+void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) { gelu(in, out, 1); }
 
 }  // namespace
 
 Timer our_timer(const Device& device, const Workload& workload) {
-  if (workload.name != "compile") {
+  if (!workload.compiles()) {
     return prepare(workload, [&](const auto& input) {
       return std::make_shared<OurRunner>(device, workload, input);
     });
   }
   const auto buffer = [&] {
-    return device.zeros<f32>(workload.count()).vectorized(plain_gelu.width);
+    return device.zeros<f32>(workload.count()).vectorized(workload.compiled().width);
   };
   return {[device, in = buffer(), out = buffer(), number = 0]() mutable {
     return microseconds([&] { device.launch<fresh_gelu>(cubes(0), in, out, ++number); });

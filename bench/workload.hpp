@@ -25,7 +25,7 @@ struct Variant {
 
 /// For the further launches of a sum, on the cubes' sums.
 inline constexpr Variant sum_of_sums{1, 16};
-/// For the workloads "compile" and "launch", which are about GELU.
+/// For the workload "launch", which is about GELU.
 inline constexpr Variant plain_gelu{4, 1};
 
 struct Workload {
@@ -34,6 +34,9 @@ struct Workload {
   std::uint32_t columns = 1;
 
   std::uint64_t count() const { return std::uint64_t{rows} * columns; }
+  /// "compile" is about GELU on scalars, and "compile4" on vectors of 4.
+  bool compiles() const { return name.starts_with("compile"); }
+  Variant compiled() const { return {name == "compile4" ? 4U : 1U, 1}; }
   std::uint64_t output_count() const { return name == "sum" ? 1 : count(); }
   std::vector<Variant> variants() const;
   /// Random, and fresh in each run. For matmul, both matrices.

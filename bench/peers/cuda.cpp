@@ -63,12 +63,13 @@ class CudaRunner : public Runner {
   CUdeviceptr in_ = 0, out_ = 0;
 };
 
-void compile_and_load(const std::string& source) {
+void compile_and_load(const std::string& source, Variant variant) {
   int major = 0, minor = 0;
   check(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
   check(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0));
   const std::string architecture = fmt::format("-arch=sm_{}{}", major, minor);
-  const std::array options{architecture.c_str(), "-DONLY_GELU"};
+  const std::array options{architecture.c_str(), "-DONLY_GELU",
+                           variant.width == 1 ? "-DSCALAR" : "-DVECTOR"};
 
   nvrtcProgram program = nullptr;
   std::size_t size = 0;
@@ -94,9 +95,9 @@ std::string start() {
 }
 
 Timer timer_for(const Workload& workload) {
-  if (workload.name == "compile") {
-    return {[source = read_text(beside_program("kernels.cu"))] {
-              return microseconds([&] { compile_and_load(source); });
+  if (workload.compiles()) {
+    return {[variant = workload.compiled(), source = read_text(beside_program("kernels.cu"))] {
+              return microseconds([&] { compile_and_load(source, variant); });
             },
             "NVRTC"};
   }

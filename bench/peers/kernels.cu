@@ -2,12 +2,20 @@
 
 static __device__ float gelu_of(float x) { return 0.5f * x * (1.0f + erff(x * 0.70710678f)); }
 
+#ifdef SCALAR
+using Floats = float;
+#else
+using Floats = float4;
+
+static __device__ float4 gelu_of(float4 x) {
+  return {gelu_of(x.x), gelu_of(x.y), gelu_of(x.z), gelu_of(x.w)};
+}
+#endif
+
 extern "C" __global__ void __launch_bounds__(256)
-    gelu(const float4* __restrict__ in, float4* __restrict__ out, unsigned count) {
+    gelu(const Floats* __restrict__ in, Floats* __restrict__ out, unsigned count) {
   const unsigned i = blockIdx.x * 256 + threadIdx.x;
-  if (i >= count) return;
-  const float4 x = in[i];
-  out[i] = {gelu_of(x.x), gelu_of(x.y), gelu_of(x.z), gelu_of(x.w)};
+  if (i < count) out[i] = gelu_of(in[i]);
 }
 
 #ifndef ONLY_GELU

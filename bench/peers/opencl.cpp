@@ -127,13 +127,13 @@ std::string start() {
 }
 
 Timer timer_for(const Workload& workload) {
-  if (workload.name != "compile") {
+  if (!workload.compiles()) {
     return prepare(workload, [&](const auto& input) {
       return std::make_shared<OpenclRunner>(workload, input);
     });
   }
-  return {[number = 0]() mutable {
-    return microseconds([&] { build("gelu", plain_gelu, fmt::format("// {}\n", ++number)); });
+  return {[variant = workload.compiled(), number = 0]() mutable {
+    return microseconds([&] { build("gelu", variant, fmt::format("// {}\n", ++number)); });
   }};
 }
 

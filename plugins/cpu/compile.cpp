@@ -12,6 +12,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -21,9 +22,9 @@ namespace {
 
 /// The host has optimised the kernel. What is left is to clean up the loops over planes and cubes.
 constexpr const char* passes =
-    "function(sroa,simplifycfg,early-cse,instcombine<no-verify-fixpoint>,"
+    "function(sroa,simplifycfg,early-cse,"
     "loop-mssa(loop-rotate,licm),loop-unroll<O2;no-partial;no-runtime;no-peeling>,"
-    "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+    "instcombine<no-verify-fixpoint>,simplifycfg)";
 
 template <class Handle, void (*dispose)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
@@ -40,7 +41,7 @@ void check(const auto& call) {
   if (has_failed) throw sdk::Failure(CUBIST_FAILED, std::string("LLVM: ") + text);
 }
 
-Machine machine_for(const cubist_target& target, const char* triple) {
+Machine create_machine(const cubist_target& target, const char* triple) {
   LLVMTargetRef backend = nullptr;
   check([&](char** message) { return LLVMGetTargetFromTriple(triple, &backend, message); });
   const std::string details = target.details;
@@ -49,6 +50,43 @@ Machine machine_for(const cubist_target& target, const char* triple) {
                                          details.substr(blank + 1).c_str(), LLVMCodeGenLevelDefault,
                                          LLVMRelocPIC, LLVMCodeModelSmall));
 }
+
+/// Setting up a machine takes a good part of a small kernel's compile time, so they are kept. Each
+/// serves one thread at a time.
+class BorrowedMachine {
+ public:
+  BorrowedMachine(const cubist_target& target, const char* triple) {
+    {
+      const std::scoped_lock lock(shelf().mutex);
+      entry_ = shelf().machines.extract(target.details);
+    }
+    if (entry_.empty()) {
+      Machines made;
+      entry_ = made.extract(made.emplace(target.details, create_machine(target, triple)));
+    }
+  }
+
+  ~BorrowedMachine() {
+    const std::scoped_lock lock(shelf().mutex);
+    shelf().machines.insert(std::move(entry_));
+  }
+
+  LLVMTargetMachineRef get() const { return entry_.mapped().get(); }
+
+ private:
+  using Machines = std::multimap<std::string, Machine>;
+  struct Shelf {
+    std::mutex mutex;
+    Machines machines;
+  };
+
+  static Shelf& shelf() {
+    static Shelf* const never_destroyed = new Shelf;
+    return *never_destroyed;
+  }
+
+  Machines::node_type entry_;
+};
 
 void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(
@@ -73,7 +111,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
   initialize_llvm();
   const sdk::DefaultFloatEnvironment for_folding;
   const Message triple(LLVMGetDefaultTargetTriple());
-  const Machine machine = machine_for(target, triple.get());
+  const BorrowedMachine machine(target, triple.get());
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module owned_module("cubist", context);

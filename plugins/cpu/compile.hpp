@@ -7,9 +7,11 @@
 
 namespace cubist::cpu {
 
-/// Runs the cubes from `x_begin` up to `x_end` of one row of the grid.
+/// Runs the cubes from `x_begin` up to `x_end` of one row of the grid. With `streams`, buffers that
+/// the kernel only writes bypass the caches.
 using RunCubes = void (*)(const void* arguments, void* scratch, std::uint32_t x_begin,
-                          std::uint32_t x_end, std::uint32_t y, std::uint32_t z);
+                          std::uint32_t x_end, std::uint32_t y, std::uint32_t z,
+                          std::uint32_t streams);
 
 // What the object file defines.
 inline constexpr const char* run_symbol = "cubist_run";

@@ -28,6 +28,15 @@ std::uint64_t physical_memory() {
   return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
 }
 
+std::uint64_t last_cache_bytes() {
+  // sysconf would give the sum over a socket's separate caches.
+  for (const char* level : {"index3", "index2"}) {
+    std::ifstream size(std::string("/sys/devices/system/cpu/cpu0/cache/") + level + "/size");
+    if (std::uint64_t kibibytes = 0; size >> kibibytes) return kibibytes << 10;
+  }
+  return UINT64_MAX;
+}
+
 std::string processor_name() {
   std::ifstream description("/proc/cpuinfo");
   for (std::string line; std::getline(description, line);) {

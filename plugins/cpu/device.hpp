@@ -22,6 +22,8 @@ struct FreeMemory {
 };
 
 std::uint64_t physical_memory();
+/// Of the last level; the largest number where that is unknown.
+std::uint64_t last_cache_bytes();
 std::string processor_name();
 
 /// Links object files into this process. It must outlive its programs.

@@ -6,6 +6,9 @@ using namespace sdk;
 
 namespace {
 
+constexpr std::uint32_t min_streamed_bytes = 32;
+constexpr std::uint32_t prefetch_distance = 16 << 10;
+
 llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
   using Update = llvm::AtomicRMWInst;
   switch (code) {
@@ -125,8 +128,42 @@ class PlaneAccess {
 
   /// One vector access from lane 0's index on, if `holds`.
   llvm::Value* adjacent(llvm::Value* first, llvm::Value* holds) {
-    llvm::Type* type = frame_.wide_type(type_);
     llvm::Value* at = address(first);
+    if (access_.root.space != CUBIST_SPACE_GLOBAL) return cached(at, holds);
+    const std::uint32_t size = type_.bytes() * frame_.plane_dim;
+    if (!is_store_) prefetch(at, size);
+    if (!is_store_ || size < min_streamed_bytes || !frame_.is_write_only(access_.root_index)) {
+      return cached(at, holds);
+    }
+    // An ordinary store first reads the line that it is about to overwrite.
+    const std::uint32_t align = std::min(size, cache_line);
+    llvm::Value* is_aligned =
+        out_.CreateIsNull(out_.CreateAnd(out_.CreatePtrToInt(at, out_.getInt64Ty()), align - 1));
+    const auto stream = [&] {
+      llvm::Metadata* yes = llvm::ConstantAsMetadata::get(out_.getInt32(1));
+      out_.CreateAlignedStore(stored_, at, llvm::Align(align))
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                        llvm::MDNode::get(out_.getContext(), yes));
+      return nullptr;
+    };
+    return frame_.choose(
+        out_.CreateAnd({frame_.inputs.streams, is_aligned, frame_.all(lanes_), holds}), stream,
+        [&] { return cached(at, holds); });
+  }
+
+  /// Planes and cubes run in order, so a later one is likely to read what lies ahead. The hardware
+  /// sees only short runs in several places.
+  void prefetch(llvm::Value* at, std::uint32_t size) const {
+    for (std::uint32_t offset = 0; offset < size; offset += cache_line) {
+      llvm::Value* ahead =
+          out_.CreateConstGEP1_64(out_.getInt8Ty(), at, prefetch_distance + offset);
+      llvm::Value *read = out_.getInt32(0), *near = out_.getInt32(3), *data = out_.getInt32(1);
+      out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()}, {ahead, read, near, data});
+    }
+  }
+
+  llvm::Value* cached(llvm::Value* at, llvm::Value* holds) {
+    llvm::Type* type = frame_.wide_type(type_);
     const auto whole = [&] { return move(type, at, stored_); };
     const auto apart = [&] { return scattered(); };
     if (lanes_ == nullptr) return frame_.choose(holds, whole, apart);

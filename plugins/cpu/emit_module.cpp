@@ -11,12 +11,23 @@ namespace {
 
 // The parameters of RunCubes. The inner function has these, then the context, then the addresses
 // of the global roots; as its parameters, pointers can be declared not to alias.
-enum Parameter : std::uint8_t { arguments, scratch, x_begin, x_end, y, z, context, first_global };
+enum Parameter : std::uint8_t {
+  arguments,
+  scratch,
+  x_begin,
+  x_end,
+  y,
+  z,
+  streams,
+  context,
+  first_global
+};
 
 llvm::Function* declare(llvm::Module& module, const char* name, std::size_t parameter_count) {
   Builder out(module.getContext());
   std::vector<llvm::Type*> types(parameter_count, out.getPtrTy());
-  for (const Parameter position : {x_begin, x_end, y, z}) types[position] = out.getInt32Ty();
+  for (const Parameter position : {x_begin, x_end, y, z, streams})
+    types[position] = out.getInt32Ty();
   auto* function = llvm::Function::Create(llvm::FunctionType::get(out.getVoidTy(), types, false),
                                           llvm::Function::ExternalLinkage, name, module);
   function->addFnAttr(llvm::Attribute::NoUnwind);
@@ -83,6 +94,7 @@ std::uint64_t define_cubes(const Reader& kernel, llvm::Function& cubes) {
               {.arguments = cubes.getArg(arguments),
                .context = cubes.getArg(context),
                .cube_id = {x, cubes.getArg(y), cubes.getArg(z)},
+               .streams = out.CreateIsNotNull(cubes.getArg(streams)),
                .roots = std::move(roots)},
               local_bytes);
   emit_cube(frame);

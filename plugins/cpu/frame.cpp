@@ -15,8 +15,6 @@ namespace {
 /// Up to this many integer ops are cheaper than a store and a load, and LLVM can see through them.
 constexpr std::uint32_t max_remake_cost = 6;
 
-constexpr std::uint64_t cache_line = 64;
-
 }  // namespace
 
 Frame::Frame(const Reader& source, Builder& builder, Inputs given, std::uint64_t context_start)
@@ -26,7 +24,15 @@ Frame::Frame(const Reader& source, Builder& builder, Inputs given, std::uint64_t
       strides(source),
       plane_dim(source->plane_dim),
       held_(source->value_count),
-      context_bytes_(context_start) {}
+      context_bytes_(context_start) {
+  for (const cubist_root& root : kernel.roots()) {
+    is_write_only_.push_back((root.flags & CUBIST_ROOT_UNALIASED) != 0);
+  }
+  walk(kernel.body(), [&](const Op& op) {
+    if (is_access(code(op)) && op.result_count != 0)
+      is_write_only_[kernel.access(op).root_index] = false;
+  });
+}
 
 llvm::Type* Frame::lane_type(Type type) const {
   if (!type.is_float()) return out.getIntNTy(type.bits());
@@ -89,7 +95,8 @@ llvm::Value* Frame::fetch(Value value) {
 llvm::Value* Frame::add_to_context(llvm::Type* type) {
   llvm::BasicBlock& entry = out.GetInsertBlock()->getParent()->getEntryBlock();
   const std::uint64_t size = entry.getModule()->getDataLayout().getTypeAllocSize(type);
-  const std::uint64_t offset = llvm::alignTo(context_bytes_, std::max(size, cache_line));
+  const std::uint64_t offset =
+      llvm::alignTo(context_bytes_, std::max<std::uint64_t>(size, cache_line));
   context_bytes_ = offset + size * kernel->plane_count;
   return Builder(&entry, entry.begin()).CreateConstGEP1_64(out.getInt8Ty(), inputs.context, offset);
 }

@@ -12,12 +12,15 @@ namespace cubist::cpu {
 
 using Builder = llvm::IRBuilder<>;
 
+inline constexpr std::uint32_t cache_line = 64;
+
 /// What the generated function is given for one cube.
 struct Inputs {
   llvm::Value* arguments = nullptr;
   /// The thread's own memory, for values that cross a barrier and for local arrays.
   llvm::Value* context = nullptr;
   std::array<llvm::Value*, 3> cube_id{};
+  llvm::Value* streams = nullptr;
   /// For each root, its address; for a local one, that of the first plane's copy.
   std::vector<llvm::Value*> roots;
 };
@@ -42,6 +45,8 @@ class Frame {
   /// The active lanes, of which there is always one; null where all are.
   llvm::Value* mask = nullptr;
 
+  /// Whether the kernel never reads what it stores through this root.
+  bool is_write_only(std::uint32_t root) const { return is_write_only_[root]; }
   bool is_uniform(sdk::Value value) const { return strides.of(value) == 0; }
   llvm::Type* lane_type(sdk::Type type) const;
   /// Of one unit's value.
@@ -120,6 +125,7 @@ class Frame {
   llvm::Value* address_of(sdk::Value value, llvm::Value* plane);
   llvm::Value* live_lanes_address();
 
+  std::vector<bool> is_write_only_;
   std::vector<Held> held_;
   std::deque<Sweep> sweeps_;
   Sweep* sweep_ = nullptr;

@@ -8,6 +8,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -63,9 +64,11 @@ class Queue::Pool {
       command.program->run(command.arguments.data(), scratch.memory.get(),
                            static_cast<std::uint32_t>(x), static_cast<std::uint32_t>(x + length),
                            static_cast<std::uint32_t>(row % height),
-                           static_cast<std::uint32_t>(row / height));
+                           static_cast<std::uint32_t>(row / height), command.streams ? 1 : 0);
       first += length;
     }
+    // Streaming stores are not ordered by a release.
+    if (command.streams) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   std::optional<tbb::global_control> allowance_;
@@ -107,6 +110,11 @@ void Queue::copy(void* to, const void* from, std::uint64_t bytes) {
 void Queue::launch(const cubist_launch& launch) {
   submit([&](Command& command) {
     command.program = launch.program;
+    // Such a result would be gone from the cache before anything could read it.
+    command.streams = std::any_of(launch.ranges, launch.ranges + launch.range_count,
+                                  [&](const cubist_range& range) {
+                                    return range.is_written != 0 && range.bytes > cache_bytes_;
+                                  });
     std::ranges::copy(launch.cube_count, command.cube_count.begin());
     command.arguments.resize(launch.argument_bytes / sizeof(std::uint64_t) + 1);
     std::memcpy(command.arguments.data(), launch.arguments, launch.argument_bytes);

@@ -31,6 +31,7 @@ class Queue {
     const cubist_program* program = nullptr;
     std::array<std::uint32_t, 3> cube_count{};
     std::vector<std::uint64_t> arguments;
+    bool streams = false;
     void* to = nullptr;
     const void* from = nullptr;
     std::uint64_t bytes = 0;
@@ -44,6 +45,7 @@ class Queue {
   void run_until(std::uint64_t ticket, Lock& lock);
   bool is_runnable() const { return !is_running_ && finished_ < submitted_; }
 
+  const std::uint64_t cache_bytes_ = last_cache_bytes();
   std::unique_ptr<Pool> pool_;
   /// A ring, whose commands keep their storage.
   std::array<Command, 1024> commands_;
