@@ -95,7 +95,7 @@ int run(int argc, char** argv) {
       }
     }
   }
-  if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << std::endl)) {
+  if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << '\n' << std::flush)) {
     throw std::runtime_error(json_file + " cannot be written");
   }
   return results.empty() ? 1 : 0;

@@ -15,42 +15,55 @@ class OurRunner : public Runner {
         in_(device.upload(input)),
         out_(device.alloc<f32>(workload.count())) {}
 
-  void launch(Variant variant) override {
-    const u64 count = workload_.count();
-    const u32 width = variant.width, n = workload_.rows;
-    if (workload_.name == "sum") {
-      launch_sum(variant, in_, out_);
-    } else if (workload_.name == "softmax") {
-      device_.launch<softmax>(cubes(n), in_.vectorized(width), out_.vectorized(width),
-                              workload_.columns / width, variant.items);
-    } else if (workload_.name == "matmul") {
-      const u32 tiles = (n + tile - 1) / tile;
-      device_.launch<matmul>({.cube_count = {tiles, tiles}, .cube_dim = {tile, tile}},
-                             in_.slice(0, count), in_.slice(count, count), out_, n);
-    } else {
-      if (vector_in_.empty() || vector_in_.width() != width) {
-        vector_in_ = in_.vectorized(width);
-        vector_out_ = out_.vectorized(width);
-      }
-      device_.launch<gelu>(cubes(variant.cubes(count)), vector_in_, vector_out_, variant.items);
-    }
-  }
+  void launch(Variant variant) override { (this->*launch_)(variant); }
 
   void wait() override { device_.wait(); }
   void poison() override { out_.fill(std::numeric_limits<f32>::quiet_NaN()); }
   std::vector<f32> output() override { return out_.slice(0, workload_.output_count()).read(); }
 
  private:
+  using Launch = void (OurRunner::*)(Variant);
+
+  static Launch launch_for(const std::string& name) {
+    if (name == "sum") return &OurRunner::launch_sum;
+    if (name == "softmax") return &OurRunner::launch_softmax;
+    return name == "matmul" ? &OurRunner::launch_matmul : &OurRunner::launch_gelu;
+  }
+
+  void launch_gelu(Variant variant) {
+    if (vector_in_.empty() || vector_in_.width() != variant.width) {
+      vector_in_ = in_.vectorized(variant.width);
+      vector_out_ = out_.vectorized(variant.width);
+    }
+    device_.launch<gelu>(cubes(variant.cubes(in_.size())), vector_in_, vector_out_, variant.items);
+  }
+
+  void launch_softmax(Variant variant) {
+    const u32 width = variant.width;
+    device_.launch<softmax>(cubes(workload_.rows), in_.vectorized(width), out_.vectorized(width),
+                            workload_.columns / width, variant.items);
+  }
+
+  void launch_matmul(Variant /*variant*/) {
+    const u32 n = workload_.rows, tiles = (n + tile - 1) / tile;
+    const u64 count = workload_.count();
+    device_.launch<matmul>({.cube_count = {tiles, tiles}, .cube_dim = {tile, tile}},
+                           in_.slice(0, count), in_.slice(count, count), out_, n);
+  }
+
+  void launch_sum(Variant variant) { add_up(variant, in_, out_); }
+
   /// The cubes' sums go to the end of `space`, and the last one to its start.
-  void launch_sum(Variant variant, const Buffer<f32>& values, const Buffer<f32>& space) {
+  void add_up(Variant variant, const Buffer<f32>& values, const Buffer<f32>& space) {
     const u32 count = variant.cubes(values.size());
     const Buffer<f32> sums = space.slice(count == 1 ? 0 : space.size() - count, count);
     device_.launch<sum>(cubes(count), values.vectorized(variant.width), sums, variant.items);
-    if (count > 1) launch_sum(sum_of_sums, sums, space.slice(0, space.size() - count));
+    if (count > 1) add_up(sum_of_sums, sums, space.slice(0, space.size() - count));
   }
 
   Device device_;
   Workload workload_;
+  Launch launch_ = launch_for(workload_.name);
   Buffer<f32> in_, out_;
   Buffer<Vec<f32>> vector_in_, vector_out_;
 };

@@ -112,10 +112,8 @@ std::vector<Variant> Workload::variants() const {
 std::vector<float> Workload::input() const {
   std::mt19937 random(std::random_device{}());
   // A sum that cancels could not be told from one that skips values.
-  std::uniform_real_distribution<float> uniform(name == "sum"      ? 0
-                                                : name == "matmul" ? -1
-                                                                   : -4,
-                                                name == "matmul" ? 1 : 4);
+  const float limit = name == "matmul" ? 1 : 4;
+  std::uniform_real_distribution<float> uniform(name == "sum" ? 0 : -limit, limit);
   std::vector<float> values(name == "matmul" ? 2 * count() : count());
   std::ranges::generate(values, [&] { return uniform(random); });
   return values;

@@ -34,6 +34,30 @@ TEST_CASE("barriers in loops and branches", "[barriers]") {
   });
 }
 
+TEST_CASE("only the first units work between two barriers", "[barriers]") {
+  const auto kernel = [](Slice<u32> out) {
+    u32 mark = 1;
+    for (const u32 bound : {1U, 16U, 17U, 32U, 99U}) {
+      for (const Bool& takes_part :
+           {unit_pos() < bound, unit_pos() <= bound, unit_pos() == bound}) {
+        sync_cube();
+        If (takes_part) {
+          out[unit_pos()] += mark;
+        }
+        mark *= 2;
+      }
+    }
+    out[unit_pos()] += mark;
+  };
+  check_each(run(cubes(1, 100), 100, kernel), [](u32 i) {
+    u32 marks = 1;
+    for (const u32 bound : {99U, 32U, 17U, 16U, 1U}) {
+      marks = marks * 8 + (i < bound ? 3 : i == bound ? 6 : 0);
+    }
+    return marks;
+  });
+}
+
 TEST_CASE("a barrier orders global memory within the cube", "[barriers]") {
   const auto kernel = [](Slice<u32> out) {
     out[absolute_pos()] = unit_pos();

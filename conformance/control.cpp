@@ -88,8 +88,8 @@ TEST_CASE("&& and || skip their right side", "[control]") {
     };
     const Bool first = (i & 1) != 0 && counted(1, (i & 2) != 0);
     const Bool second = first || (++evaluated > 0 && counted(2, (i & 4) != 0));
-    const bool yes = true;
-    out[i] += 4 * evaluated + select(yes && second && yes, 8, 0) + select(!yes || first, 16, 0);
+    const bool yes = true, also = true;
+    out[i] += 4 * evaluated + select(yes && second && also, 8, 0) + select(!yes || first, 16, 0);
   };
   check_each(run(units(8), 8, kernel), [](u32 i) {
     const bool first = (i & 3) == 3, second = first || (i & 4) != 0;

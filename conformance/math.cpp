@@ -56,5 +56,36 @@ TEMPLATE_TEST_CASE("math functions are within 4 ULP", "[math]", f32, f64) {
   }
 }
 
+/// In thousandths of an ULP, against the f64 function that the case above vouches for.
+void worst_errors(Slice<u32> worst) {
+  const F32 x = reinterpret<f32>(absolute_pos());
+  const F64 wide(x);
+  u32 function = 0;
+  for (const auto& [value, exact] :
+       {std::pair(exp(x), exp(wide)), std::pair(log(x), log(wide)), std::pair(erf(x), erf(wide)),
+        std::pair(tanh(x), tanh(wide))}) {
+    const F32 rounded(exact);
+    const F64 binade = reinterpret<f64>(reinterpret<u64>(exact) & (u64{0x7ff} << 52));
+    const F64 ulps = abs(F64(value) - exact) / max(binade, 0x1p-126) * 0x1p23;
+    const Bool agrees = value == rounded || (value != value && rounded != rounded);
+    const Bool is_special =
+        !(abs(rounded) < std::numeric_limits<f32>::infinity()) || value != value;
+    const U32 error = select(is_special, select(agrees, 0U, UINT32_MAX), U32(1000 * ulps));
+    If (error > worst.atomic(function).load()) {
+      worst.atomic(function).fetch_max(error);
+    }
+    ++function;
+  }
+}
+
+TEST_CASE("math functions on every f32", "[.][long]") {
+  if (!has_type<f64>()) return;
+  const Buffer<u32> worst = device().zeros<u32>(4);
+  device().launch<worst_errors>(units(u64{1} << 32), worst);
+  const std::vector<u32> errors = worst.read();
+  WARN(fmt::format("thousandths of an ULP for exp, log, erf, tanh: {}", fmt::join(errors, ", ")));
+  for (const u32 error : errors) CHECK(error <= 4000);
+}
+
 }  // namespace
 }  // namespace cubist::conformance

@@ -34,8 +34,8 @@ class Scanner {
   template <class Number, class Format>
   static std::optional<Number> to_number(std::string_view text, Format format) {
     Number value{};
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value, format);
+    const char* end = std::to_address(text.end());
+    const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, format);
     if (error != std::errc() || stop != end) return std::nullopt;
     return value;
   }

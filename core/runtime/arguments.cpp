@@ -4,6 +4,7 @@
 #include "lang/literal.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace cubist::runtime {
@@ -31,11 +32,10 @@ std::string name_of(const detail::Call& call) {
 Arguments::Arguments(const OpenDevice& device, const Grid& grid, const detail::Call& call)
     : device_(device), call_(call) {
   set_grid(grid);
-  const void* identity = call.identity();
-  add_to_key(static_cast<const void*>(&identity), sizeof identity);
+  add_to_key(reinterpret_cast<std::uintptr_t>(call.identity()));
   call.bind(*this);
   shape_.is_unaliased = is_unaliased();
-  add_to_key(&shape_, sizeof shape_);
+  for (const u64 word : std::bit_cast<std::array<u64, 2>>(shape_)) add_to_key(word);
 }
 
 void Arguments::refuse(ErrorCode code, const std::string& message) const {
@@ -76,18 +76,14 @@ void Arguments::count_parameter() {
          fmt::format("it has more than {} parameters; pass some in a buffer", max_parameters));
 }
 
-void Arguments::add_to_key(const void* bytes, std::size_t size) {
-  std::memcpy(key_.data() + key_bytes_, bytes, size);
-  key_bytes_ += static_cast<u32>(size);
-}
-
-void Arguments::add_parameter(lang::Parameter parameter, const void* value, u32 size) {
-  block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, std::min(size, 8U)));
+template <class Value>
+void Arguments::add_parameter(lang::Parameter parameter, const Value& value) {
+  block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, std::min<u64>(sizeof value, 8)));
   parameter.offset = static_cast<u16>(block_bytes_);
-  std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], value, size);
-  block_bytes_ += size;
+  std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &value, sizeof value);
+  block_bytes_ += sizeof value;
   parameters_[parameter_count_++] = parameter;
-  add_to_key(&parameter, sizeof parameter);
+  add_to_key(std::bit_cast<u64>(parameter));
 }
 
 void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector,
@@ -113,7 +109,7 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
                  .is_vector = is_vector,
                  .is_read_only = is_read_only,
                  .is_aligned = (slice.address & (alignment - 1)) == 0},
-                &slice, sizeof slice);
+                slice);
 }
 
 void Arguments::add_scalar(ir::Scalar type, lang::detail::Literal value) {
@@ -124,14 +120,13 @@ void Arguments::add_scalar(ir::Scalar type, lang::detail::Literal value) {
                        position_, to_string(value), ir::to_string(type)));
   }
   const u64 bits = bits_of(type, value);
-  const auto word = static_cast<u32>(bits);
-  if (ir::Type(type).bits() == 64) return add_parameter({.scalar = type}, &bits, sizeof bits);
-  add_parameter({.scalar = type}, &word, sizeof word);
+  if (ir::Type(type).bits() == 64) return add_parameter({.scalar = type}, bits);
+  add_parameter({.scalar = type}, static_cast<u32>(bits));
 }
 
-void Arguments::add_plain_bytes(const void* value, std::size_t size) {
+void Arguments::add_plain_number(u64 bits) {
   count_parameter();
-  add_to_key(value, size);
+  add_to_key(bits);
 }
 
 void Arguments::add_struct(StructValue value) {
@@ -152,7 +147,7 @@ bool Arguments::is_unaliased() const {
 }
 
 KernelKey Arguments::key() const {
-  return {{key_.data(), key_bytes_}, {structs_.data(), struct_count_}};
+  return {{key_.data(), key_words_}, {structs_.data(), struct_count_}};
 }
 
 lang::Signature Arguments::signature() const {
@@ -215,9 +210,7 @@ void add_scalar(runtime::Arguments& to, Scalar type, lang::detail::Literal value
   to.add_scalar(type, value);
 }
 
-void add_plain_bytes(runtime::Arguments& to, const void* value, std::size_t size) {
-  to.add_plain_bytes(value, size);
-}
+void add_plain_number(runtime::Arguments& to, u64 bits) { to.add_plain_number(bits); }
 
 void add_struct(runtime::Arguments& to, const void* value, const StructType& type) {
   to.add_struct({value, &type});

@@ -14,7 +14,7 @@ class Arguments {
 
   void add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector, bool is_read_only);
   void add_scalar(ir::Scalar type, lang::detail::Literal value);
-  void add_plain_bytes(const void* value, std::size_t size);
+  void add_plain_number(u64 bits);
   void add_struct(StructValue value);
 
   KernelKey key() const;
@@ -32,8 +32,9 @@ class Arguments {
   [[noreturn]] void refuse(ErrorCode code, const std::string& message) const;
   void set_grid(const Grid& grid);
   void count_parameter();
-  void add_parameter(lang::Parameter parameter, const void* value, u32 size);
-  void add_to_key(const void* bytes, std::size_t size);
+  template <class Value>
+  void add_parameter(lang::Parameter parameter, const Value& value);
+  void add_to_key(u64 word) { key_[key_words_++] = word; }
   bool is_unaliased() const;
 
   const OpenDevice& device_;
@@ -45,12 +46,13 @@ class Arguments {
     lang::GridArguments grid;
     std::array<std::byte, max_parameters * sizeof(lang::SliceArgument)> parameters;
   } block_;
-  std::array<char, sizeof(void*) + sizeof(lang::LaunchShape) + max_parameters * 8> key_;
+  /// The kernel, a word for each parameter, and the shape.
+  std::array<u64, 1 + max_parameters + 2> key_;
   std::array<lang::Parameter, max_parameters> parameters_;
   std::array<cubist_range, max_parameters> ranges_;
   std::array<StructValue, max_parameters> structs_;
   u32 block_bytes_ = sizeof(lang::GridArguments);
-  u32 key_bytes_ = 0;
+  u32 key_words_ = 0;
   u32 position_ = 0;
   u32 parameter_count_ = 0;
   u32 range_count_ = 0;

@@ -18,7 +18,7 @@ struct StructValue {
 
 /// All that a traced kernel depends on. Structs can be compared, but not hashed.
 struct KernelKey {
-  std::string_view bytes;
+  std::span<const u64> words;
   std::span<const StructValue> structs;
 };
 
@@ -46,7 +46,7 @@ class KernelCache {
 
  private:
   struct Entry {
-    std::string bytes;
+    std::vector<u64> words;
     std::vector<std::shared_ptr<const void>> structs;
     std::mutex mutex;
     std::atomic<bool> is_ready = false;
@@ -56,7 +56,10 @@ class KernelCache {
   };
 
   Entry& entry_for(const KernelKey& key);
+  Entry& find_or_add(u64 hash, const KernelKey& key);
 
+  /// By the low bits of their hashes, so that most launches take no lock. Entries never go away.
+  std::array<std::atomic<Entry*>, 256> recent_{};
   std::mutex mutex_;
   std::unordered_multimap<u64, std::unique_ptr<Entry>> entries_;
 };

@@ -5,7 +5,6 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
 #include <charconv>
 
 namespace cubist::runtime {
@@ -52,12 +51,14 @@ std::string mismatch(const ListedDevice& device, const Rule& rule) {
 
 /// The best device that matches. If there is none, `reasons` gains a line for each that does not.
 std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std::string& reasons) {
-  std::vector<std::string> plugins =
-      rule.plugin ? std::vector{*rule.plugin} : registry.plugin_names();
-  std::ranges::stable_sort(plugins, std::greater(), best_rank_of);
+  std::multimap<Rank, std::string, std::greater<>> plugins;
+  for (const std::string& name :
+       rule.plugin ? std::vector{*rule.plugin} : registry.plugin_names()) {
+    plugins.emplace(best_rank_of(name), name);
+  }
   std::optional<ListedDevice> best;
-  for (const std::string& plugin : plugins) {
-    if (best && rank_of(*best) >= best_rank_of(plugin)) break;
+  for (const auto& [at_best, plugin] : plugins) {
+    if (best && rank_of(*best) >= at_best) break;
     for (const ListedDevice& device : registry.devices_of(plugin)) {
       if (const std::string why = mismatch(device, rule); !why.empty()) {
         reasons += fmt::format("\n    {} ({}): {}", device.info.id, device.info.name, why);

@@ -207,8 +207,29 @@ class CubeCode {
     if (op.region_count == 0 && frame_.can_run_between_sweeps(op)) {
       return frame_.between_sweeps([&] { frame_.define(op.results[0], emit_pure(frame_, op)); });
     }
-    frame_.enter_sweep();
+    if (frame_.defer(op)) return;
+    const auto planes = frame_.is_in_sweep() ? std::nullopt : planes_in(op);
+    frame_.enter_sweep(planes.value_or(UINT32_MAX));
     PlaneCode(frame_).op(op);
+    if (planes) frame_.leave_sweep();
+  }
+
+  /// For an `if` that only the first units enter, as in a tree, how many planes those are.
+  std::optional<std::uint32_t> planes_in(const Op& op) const {
+    const Reader& kernel = frame_.kernel;
+    if (code(op) != Opcode::if_ || op.result_count != 0 || op.regions[1].op_count != 0)
+      return std::nullopt;
+    const Op* test = kernel.maker(op.operands[0]);
+    if (test == nullptr ||
+        (code(*test) != Opcode::lt && code(*test) != Opcode::le && code(*test) != Opcode::eq)) {
+      return std::nullopt;
+    }
+    const Op* unit = kernel.maker(test->operands[0]);
+    const auto bound = kernel.constant(test->operands[1]);
+    if (unit == nullptr || code(*unit) != Opcode::unit_id || !bound) return std::nullopt;
+    const std::uint64_t last = code(*test) == Opcode::lt && bound > 0U ? *bound - 1 : *bound;
+    return static_cast<std::uint32_t>(
+        std::min<std::uint64_t>(last / frame_.plane_dim + 1, kernel->plane_count));
   }
 
   /// Goes on in the first of the two blocks that it gives.

@@ -56,16 +56,18 @@ void Frame::define(Value value, llvm::Value* made) {
   Held& held = held_[value];
   held = {
       .made = made, .sweep = llvm::isa<llvm::Constant>(made) ? nullptr : sweep_, .home = held.home};
-  const Op* op = kernel.maker(value);
-  if (held.sweep == nullptr) {
-    held.remake_cost = 0;
-  } else if (op != nullptr && info(code(*op)).effect == CUBIST_EFFECT_PURE &&
-             !kernel.type(value).is_float() && !kernel.is_cube_uniform(value)) {
-    std::uint32_t cost = 1;
-    for (Value operand : operands(*op))
-      cost += held_[operand].remake_cost.value_or(max_remake_cost);
-    if (cost <= max_remake_cost) held.remake_cost = cost;
-  }
+  if (held.sweep == nullptr) held.remake_cost = 0;
+}
+
+bool Frame::defer(const Op& op) {
+  if (info(code(op)).effect != CUBIST_EFFECT_PURE) return false;
+  const Value result = op.results[0];
+  std::uint32_t cost = 1;
+  for (Value operand : operands(op)) cost += held_[operand].remake_cost.value_or(max_remake_cost);
+  if (cost > max_remake_cost || kernel.type(result).is_float() || kernel.is_cube_uniform(result))
+    return false;
+  held_[result].remake_cost = cost;
+  return true;
 }
 
 llvm::Value* Frame::get(Value value) {
@@ -209,9 +211,10 @@ llvm::Value* Frame::live_lanes_address() {
   return out.CreateGEP(out.getInt32Ty(), live_lanes_, plane_id());
 }
 
-void Frame::enter_sweep() {
+void Frame::enter_sweep(std::uint32_t plane_limit) {
   if (sweep_ != nullptr) return;
   sweep_ = &sweeps_.emplace_back();
+  sweep_->plane_count = std::min(plane_limit, kernel->plane_count);
   llvm::BasicBlock *top = block(), *fetches = block(), *body = block();
   sweep_->next_plane = block();
   sweep_->before = out.CreateBr(top)->getParent();
@@ -241,7 +244,7 @@ void Frame::leave_sweep() {
   llvm::Value* next = out.CreateAdd(sweep.plane, out.getInt32(1), "", true, true);
   sweep.plane->addIncoming(next, sweep.next_plane);
   llvm::BasicBlock* after = block();
-  out.CreateCondBr(out.CreateICmpULT(next, out.getInt32(kernel->plane_count)),
+  out.CreateCondBr(out.CreateICmpULT(next, out.getInt32(sweep.plane_count)),
                    sweep.plane->getParent(), after);
   out.SetInsertPoint(after);
   if (sweep.has_survivor == nullptr) return;

@@ -55,6 +55,8 @@ class Frame {
   llvm::Type* type_of(sdk::Value value) const;
 
   void define(sdk::Value value, llvm::Value* made);
+  /// Says whether the op is so cheap that each sweep that needs its result will compute it.
+  bool defer(const sdk::Op& op);
   /// As it is held.
   llvm::Value* get(sdk::Value value);
   /// As a vector over the plane.
@@ -80,7 +82,8 @@ class Frame {
                          const std::function<llvm::Value*(llvm::Value*, llvm::Value*)>& body) const;
 
   // Sweeps. Entering and leaving do nothing where that is so already.
-  void enter_sweep();
+  void enter_sweep(std::uint32_t plane_limit = UINT32_MAX);
+  bool is_in_sweep() const { return sweep_ != nullptr; }
   void leave_sweep();
   llvm::Value* plane_id() const { return sweep_->plane; }
   /// Whether the op needs nothing from any sweep.
@@ -98,6 +101,7 @@ class Frame {
 
  private:
   struct Sweep {
+    std::uint32_t plane_count = 0;
     llvm::BasicBlock* before = nullptr;
     llvm::PHINode* plane = nullptr;
     llvm::BasicBlock* next_plane = nullptr;

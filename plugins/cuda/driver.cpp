@@ -47,11 +47,6 @@ void* Driver::find(const char* name) {
                      fmt::format("the NVIDIA driver lacks {}; update it", name));
 }
 
-const Driver& driver() {
-  static const Driver calls;
-  return calls;
-}
-
 void fail(CUresult result, std::string_view log) {
   const char *name = nullptr, *meaning = nullptr;
   driver().cuGetErrorName(result, &name);

@@ -11,8 +11,10 @@ namespace cubist::cuda {
 struct Driver {
   static void* find(const char* name);
 
+  // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that it declares
 #define CUBIST_DRIVER_CALL(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  // NOLINTEND(bugprone-macro-parentheses)
   CUBIST_DRIVER_CALL(cuInit);
   CUBIST_DRIVER_CALL(cuDriverGetVersion);
   CUBIST_DRIVER_CALL(cuGetErrorName);
@@ -47,7 +49,10 @@ struct Driver {
 };
 
 /// Throws if there is no driver.
-const Driver& driver();
+inline const Driver& driver() {
+  static const Driver calls;
+  return calls;
+}
 
 [[noreturn]] void fail(CUresult result, std::string_view log);
 

@@ -15,6 +15,10 @@ namespace detail {
 template <class T>
 class Adaptable;
 
+/// A base of Val, to which a Val converts a little worse than to itself.
+template <class T>
+struct OfType {};
+
 template <class T>
 T type_in(const Val<T>&);
 
@@ -76,13 +80,13 @@ struct Operand {
 
 /// A variable on the device. A copy is a new variable, and assignment stores.
 template <class T>
-class Val {
+class Val : public detail::OfType<T> {
  public:
   /// Zero.
   Val(Where where = Where::current()) : Val(Lane<T>{}, where) {}
 
   Val(const Val& other, Where where = Where::current())
-      : handle_(detail::copy(other.handle_, where)) {}
+      : detail::OfType<T>(), handle_(detail::copy(other.handle_, where)) {}
 
   template <detail::HostNumber N>
   Val(N number, Where where = Where::current())
@@ -103,9 +107,9 @@ class Val {
       : handle_(shaped<U>(detail::cast(other.handle(), detail::scalar_of<T>(), where), where)) {}
 
   // Takes the implicit conversions that the cast declines, to say what is wrong.
-  template <class U, class = void>
+  template <class U>
     requires(!std::is_same_v<U, T> && !std::is_same_v<U, Vec<T>>)
-  Val(const Val<U>& /*other*/, auto... /*makes this the worse match*/) {
+  Val(const detail::OfType<U>& /*other*/) {
     static_assert(detail::never<U>,
                   "device types never convert implicitly; write a cast, as in F32(x) or "
                   "cast<f32>(x)");

@@ -5,6 +5,7 @@
 #include <cubist/runtime/buffer.hpp>
 
 #include <concepts>
+#include <cstring>
 #include <string_view>
 #include <tuple>
 
@@ -41,7 +42,7 @@ inline constexpr StructType struct_type{[](const void* a, const void* b) -> bool
 void add_slice(runtime::Arguments& to, const Bytes& bytes, Scalar type, bool is_vector,
                bool is_read_only);
 void add_scalar(runtime::Arguments& to, Scalar type, lang::detail::Literal value);
-void add_plain_bytes(runtime::Arguments& to, const void* value, std::size_t size);
+void add_plain_number(runtime::Arguments& to, u64 bits);
 /// The value must outlive the launch.
 void add_struct(runtime::Arguments& to, const void* value, const StructType& type);
 
@@ -71,7 +72,9 @@ struct Parameter {
 
   static void bind(runtime::Arguments& to, const P& value) {
     if constexpr (is_number) {
-      add_plain_bytes(to, &value, sizeof value);
+      u64 bits = 0;
+      std::memcpy(&bits, static_cast<const void*>(&value), sizeof value);
+      add_plain_number(to, bits);
     } else if constexpr (!std::is_empty_v<P>) {
       add_struct(to, &value, struct_type<P>);
     }
