@@ -22,8 +22,7 @@ Value Builder::emit(Opcode code, Type result, Values operands, Attributes attrib
   Op op = make(code, std::move(operands), attributes);
   const Value value = kernel.add_value(result);
   op.results = {value};
-  const bool could_fuse = code == Opcode::add || code == Opcode::sub || code == Opcode::mul;
-  op.is_strict = is_strict && could_fuse && result.is_float();
+  if (can_have(precision, code, result)) op.precision = precision;
   append(std::move(op));
   return value;
 }
@@ -42,16 +41,16 @@ Values Builder::emit_if(Value condition, Region then, Region otherwise) {
   return results;
 }
 
-void Builder::emit_loop(Region body) {
-  Op op = make(Opcode::loop, {});
+void Builder::emit_loop(Region body, u64 unroll) {
+  Op op = make(Opcode::loop, {}, {unroll});
   op.regions.push_back(std::move(body));
   append(std::move(op));
 }
 
 Value Builder::apply(Opcode code, Values operands) {
-  const Type last = type(operands.back());
-  const bool compares = info(code).signature.ends_with('B');
-  return emit(code, compares ? last.with(Scalar::bool_) : last, std::move(operands));
+  const std::string_view signature = info(code).signature;
+  const Type own = type(operands[signature.find('T')]);
+  return emit(code, signature.ends_with('B') ? own.with(Scalar::bool_) : own, std::move(operands));
 }
 
 Value Builder::with(Opcode code, Value value, u64 bits) {
@@ -60,6 +59,12 @@ Value Builder::with(Opcode code, Value value, u64 bits) {
 
 Value Builder::constant(Type type, u64 bits) {
   return broadcast(emit(Opcode::constant, type.element(), {}, {bits & type.mask()}), type.lanes);
+}
+
+Value Builder::real(Type type, double value) { return constant(type, float_bits(type, value)); }
+
+Value Builder::select(Value condition, Value a, Value b) {
+  return apply(Opcode::select, {condition, a, b});
 }
 
 Value Builder::broadcast(Value scalar, u32 lanes) {
@@ -87,11 +92,13 @@ Value Builder::get(u32 variable) {
 void Builder::set(u32 variable, Value value) { emit_effect(Opcode::set, {value}, {variable}); }
 
 u64 float_bits(Type type, double value) {
+  if (type.is_small_float()) return sdk::SmallFormat(type.scalar).encode(value);
   if (type.scalar == Scalar::f64) return std::bit_cast<u64>(value);
   return std::bit_cast<u32>(static_cast<float>(value));
 }
 
 double float_value(Type type, u64 bits) {
+  if (type.is_small_float()) return sdk::SmallFormat(type.scalar).decode(static_cast<u32>(bits));
   if (type.scalar == Scalar::f64) return std::bit_cast<double>(bits);
   return std::bit_cast<float>(static_cast<u32>(bits));
 }

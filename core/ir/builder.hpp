@@ -14,7 +14,7 @@ class Builder {
   Kernel& kernel;
   /// Given to each new op.
   Location location;
-  bool is_strict = false;
+  Precision precision = Precision::standard;
 
   Type type(Value value) const { return kernel.types[value]; }
 
@@ -42,14 +42,17 @@ class Builder {
   /// The results take the types of what the regions yield.
   Values emit_if(Value condition, Region then, Region otherwise = {});
   /// A loop that carries no values.
-  void emit_loop(Region body);
+  void emit_loop(Region body, u64 unroll = 0);
 
-  /// An op whose result has the type of its last operand, or is a bool if it compares.
+  /// An op whose result has the type T of its signature, or is a bool if it compares.
   Value apply(Opcode code, Values operands);
   /// As `apply`, with a constant of the value's type on the right.
   Value with(Opcode code, Value value, u64 bits);
   /// The same bits in every lane.
   Value constant(Type type, u64 bits);
+  /// The float that is nearest to `value`, likewise.
+  Value real(Type type, double value);
+  Value select(Value condition, Value a, Value b);
   Value broadcast(Value scalar, u32 lanes);
   Value extract(Value vector, u32 lane);
   /// A `convert`, unless the value has that type already.

@@ -26,18 +26,20 @@ cubist_root to_abi(const Root& root) {
 
 }  // namespace
 
-Export::Export(const Kernel& kernel) : numbers_(kernel.types.size(), unnumbered) {
+Export::Export(const Kernel& kernel, bool is_as_traced)
+    : numbers_(kernel.types.size(), unnumbered) {
   body_ = region(kernel.body);
-  const Uniformity uniformity(kernel);
+  const auto uniformity = is_as_traced ? std::nullopt : std::optional<Uniformity>(kernel);
   for (Value value : originals_) {
-    values_.push_back({to_abi(kernel.types[value]), static_cast<u32>(uniformity.of(value))});
+    values_.push_back({to_abi(kernel.types[value]),
+                       static_cast<u32>(uniformity ? uniformity->of(value) : CUBIST_VARYING)});
   }
   for (const Root& root : kernel.roots) roots_.push_back(to_abi(root));
   exported_ = {.size = sizeof exported_,
                .ir_version = CUBIST_IR_VERSION,
                .name = kernel.name.c_str(),
                .plane_dim = kernel.plane_dim,
-               .plane_count = kernel.unit_count() / kernel.plane_dim,
+               .plane_count = (kernel.unit_count() - 1) / kernel.plane_dim + 1,
                .argument_bytes = kernel.argument_bytes,
                .shared_bytes = static_cast<u32>(kernel.bytes_in(Space::shared)),
                .local_bytes = static_cast<u32>(kernel.bytes_in(Space::local)),
@@ -45,7 +47,9 @@ Export::Export(const Kernel& kernel) : numbers_(kernel.types.size(), unnumbered)
                .value_count = count(values_),
                .roots = roots_.data(),
                .values = values_.data(),
-               .body = &body_};
+               .body = &body_,
+               .flags = is_as_traced ? u32{CUBIST_KERNEL_TRACED} : 0,
+               .cube_dim = {kernel.cube_dim.x, kernel.cube_dim.y, kernel.cube_dim.z}};
 }
 
 const cubist_value* Export::renumber(const Values& values) {
@@ -85,7 +89,9 @@ cubist_op Export::op(const Op& op) {
           .results = renumber(op.results),
           .attributes = op.attributes.data(),
           .regions = regions.data(),
-          .file = op.location.file};
+          .file = op.location.file,
+          .text = op.text,
+          .flags = flags_of(op)};
 }
 
 }  // namespace cubist::ir

@@ -8,10 +8,11 @@
 
 namespace cubist::ir {
 
-/// A lowered kernel in the arrays of ir.h. It points into the kernel, which must outlive it.
+/// A kernel in the arrays of ir.h. It points into the kernel, which must outlive it.
 class Export {
  public:
-  explicit Export(const Kernel& kernel);
+  /// It is either lowered, or as it was traced but with its plane size set.
+  Export(const Kernel& kernel, bool is_as_traced);
 
   Export(const Export&) = delete;
   Export& operator=(const Export&) = delete;
@@ -35,6 +36,10 @@ class Export {
   cubist_region body_{};
   cubist_kernel exported_{};
 };
+
+inline u64 flags_of(const Op& op) {
+  return op.precision == Precision::fast ? CUBIST_OP_FLAG_FAST : 0;
+}
 
 inline cubist_type to_abi(Type type) { return {static_cast<u16>(type.scalar), type.lanes}; }
 

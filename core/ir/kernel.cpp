@@ -29,6 +29,22 @@ u32 Kernel::add_root(Root root) {
   return static_cast<u32>(roots.size() - 1);
 }
 
+std::vector<std::string_view> names_of_features(u64 features) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, feature] : feature_names) {
+    if ((features & static_cast<u64>(feature)) != 0) names.push_back(name);
+  }
+  return names;
+}
+
+bool can_have(Precision precision, Opcode code, Type result) {
+  if (precision == Precision::standard) return true;
+  if (precision == Precision::strict) {
+    return result.is_float() && (code == Opcode::add || code == Opcode::sub || code == Opcode::mul);
+  }
+  return code == Opcode::fdiv || code == Opcode::sqrt || is_math(code);
+}
+
 std::optional<Type> type_of(const Kernel& kernel, const Op& op) {
   const std::string_view signature = info(op.code).signature;
   const std::size_t position = signature.find('T');

@@ -16,6 +16,7 @@ namespace cubist::ir {
 using sdk::info;
 using sdk::is_access;
 using sdk::is_atomic;
+using sdk::is_math;
 using sdk::Opcode;
 using sdk::Scalar;
 using sdk::Type;
@@ -23,11 +24,17 @@ using sdk::Type;
 /// An index into Kernel::types.
 using Value = u32;
 using Values = std::vector<Value>;
-using Attributes = std::array<u64, 4>;
+using Attributes = std::array<u64, 5>;
 
 struct Location {
   const char* file = "";
   u32 line = 0;
+};
+
+enum class Precision : u8 {
+  standard,
+  strict,  ///< it is not fused with another op
+  fast,    ///< see CUBIST_OP_FLAG_FAST
 };
 
 struct Op;
@@ -45,8 +52,9 @@ struct Op {
   Attributes attributes{};
   std::vector<Region> regions;
   Location location;
-  /// Keeps a float op from being fused with another.
-  bool is_strict = false;
+  Precision precision = Precision::standard;
+  /// Of inline assembly. The kernel keeps it.
+  const char* text = "";
 
   Value result() const { return results.front(); }
   cubist_effect effect() const { return info(code).effect; }
@@ -55,6 +63,7 @@ struct Op {
   u64 stride() const { return attributes[CUBIST_ACCESS_STRIDE]; }
   u64 offset() const { return attributes[CUBIST_ACCESS_OFFSET]; }
   u64 align() const { return attributes[CUBIST_ACCESS_ALIGN]; }
+  u64 order() const { return attributes[CUBIST_ACCESS_ORDER]; }
 };
 
 enum class Space : u8 {
@@ -84,12 +93,13 @@ struct Kernel {
   /// 0 while the kernel works with any plane size.
   u32 plane_dim = 0;
   u32 argument_bytes = 0;
+  /// The features that it needs, besides those that its ops show.
+  u64 features = 0;
   std::vector<Root> roots;
   std::vector<Type> variables;
   std::vector<Type> types;
   Region body;
-  /// Owns the file names of locations that were parsed.
-  std::shared_ptr<std::set<std::string>> file_names;
+  std::shared_ptr<std::set<std::string>> strings = std::make_shared<std::set<std::string>>();
 
   u32 unit_count() const { return cube_dim.x * cube_dim.y * cube_dim.z; }
   /// The end of the last root in shared or local memory, once they have been placed.
@@ -98,7 +108,17 @@ struct Kernel {
   Value add_value(Type type);
   u32 add_variable(Type type);
   u32 add_root(Root root);
+  /// A copy that lives as long as this kernel and its copies.
+  const char* keep(const std::string& text) const { return strings->insert(text).first->c_str(); }
 };
+
+inline constexpr std::array<std::pair<std::string_view, Feature>, 3> feature_names{
+    {{"f64", Feature::float64}, {"cube_progress", Feature::cube_progress}, {"ptx", Feature::ptx}}};
+
+std::vector<std::string_view> names_of_features(u64 features);
+
+/// Whether the precision means anything for an op with this result.
+bool can_have(Precision precision, Opcode code, Type result);
 
 /// T in the op's signature, or else its result's type.
 std::optional<Type> type_of(const Kernel& kernel, const Op& op);

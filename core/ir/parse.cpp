@@ -12,7 +12,7 @@ namespace {
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::string& file) : in_(text, keep_name(file)) {}
+  Parser(std::string_view text, const std::string& file) : in_(text, kernel_.keep(file)) {}
 
   Kernel run() {
     header();
@@ -29,10 +29,6 @@ class Parser {
   }
 
  private:
-  const char* keep_name(const std::string& file) {
-    return kernel_.file_names->insert(file).first->c_str();
-  }
-
   template <class Number>
   bool attribute(std::string_view name, Number& value) {
     if (!in_.accept(name)) return false;
@@ -57,6 +53,14 @@ class Parser {
     if (in_.accept(",")) kernel_.cube_dim.z = in_.number<u32>();
     while (attribute("plane", kernel_.plane_dim) ||
            attribute("arguments", kernel_.argument_bytes)) {
+    }
+    while (in_.accept("needs")) {
+      in_.expect("=");
+      const auto* found = std::ranges::find(feature_names, in_.peek(),
+                                            [](const auto& entry) { return entry.first; });
+      if (found == feature_names.end()) in_.expected("a feature");
+      in_.take();
+      kernel_.features |= static_cast<u64>(found->second);
     }
     in_.end_line();
   }
@@ -172,7 +176,7 @@ class Parser {
     op.operands = uses();
     attributes(op);
     if (in_.accept("at")) {
-      op.location.file = keep_name(in_.string());
+      op.location.file = kernel_.keep(in_.string());
       in_.expect(":");
       op.location.line = in_.number<u32>();
     }
@@ -197,11 +201,14 @@ class Parser {
     for (auto name = names.begin(); (name = std::ranges::find(names, in_.peek())) != names.end();) {
       attribute(*name, op.attributes.at(static_cast<std::size_t>(name - names.begin())));
     }
-    op.is_strict = in_.accept("strict");
+    if (in_.accept("strict")) op.precision = Precision::strict;
+    if (in_.accept("fast")) op.precision = Precision::fast;
+    if (op.code == Opcode::ptx) op.text = kernel_.keep(in_.string());
   }
 
   static std::optional<u64> constant_bits(Type type, std::string_view text) {
     if (text.starts_with("0x")) return Scanner::to_number<u64>(text.substr(2), 16);
+    if (type.is_small_float()) return std::nullopt;
     if (type.is_bool()) {
       if (text == "true" || text == "false") return text == "true" ? 1 : 0;
     } else if (type.scalar == Scalar::f32) {
@@ -219,7 +226,7 @@ class Parser {
     return std::nullopt;
   }
 
-  Kernel kernel_{.file_names = std::make_shared<std::set<std::string>>()};
+  Kernel kernel_;
   Scanner in_;
   std::unordered_map<std::string_view, Value> names_;
 };

@@ -22,6 +22,7 @@ std::string constant_text(Type type, u64 bits) {
   if (type.is_bool()) return bits != 0 ? "true" : "false";
   if (type.is_signed()) return fmt::to_string(type.extend(bits));
   if (type.is_integer()) return fmt::to_string(bits);
+  if (type.is_small_float()) return fmt::format("{:#x}", bits);
   const double value = float_value(type, bits);
   if (std::isnan(value)) return fmt::format("{:#x}", bits);
   return type.bits() == 32 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
@@ -38,6 +39,8 @@ class Printer {
           cube.y, cube.z);
     attribute("plane", kernel_.plane_dim);
     attribute("arguments", kernel_.argument_bytes);
+    for (const std::string_view feature : names_of_features(kernel_.features))
+      write(" needs={}", feature);
     write("\n");
     for (std::size_t i = 0; i < kernel_.roots.size(); ++i) root(i, kernel_.roots[i]);
     for (std::size_t i = 0; i < kernel_.variables.size(); ++i) {
@@ -125,9 +128,12 @@ class Printer {
     // The first attribute says what the op is about, so it is shown even when it is 0.
     const auto names = attribute_names(op.code);
     for (std::size_t i = 0; i < names.size(); ++i) {
-      if (i == 0 || op.attributes[i] != 0) write(" {}={}", names[i], op.attributes[i]);
+      if ((i == 0 && op.code != Opcode::loop) || op.attributes[i] != 0)
+        write(" {}={}", names[i], op.attributes[i]);
     }
-    if (op.is_strict) write(" strict");
+    if (op.precision == Precision::strict) write(" strict");
+    if (op.precision == Precision::fast) write(" fast");
+    if (op.code == Opcode::ptx) write(" {}", quoted(op.text));
   }
 
   const Kernel& kernel_;

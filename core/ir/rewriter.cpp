@@ -36,7 +36,7 @@ Values Rewriter::splice(Region& region) {
   for (Op& op : std::exchange(region.ops, {})) {
     for (Value& operand : op.operands) operand = current(operand);
     location = op.location;
-    is_strict = op.is_strict;
+    precision = op.precision;
     visit(std::move(op));
   }
   location = outer;

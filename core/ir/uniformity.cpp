@@ -45,8 +45,8 @@ void Uniformity::op(const Op& op) {
         lower(op.results[i], std::min(exits, of(exit.operands[i + 1])));
       }
     }
-  } else if (!op.results.empty()) {
-    lower(op.result(), of_plain_op(op));
+  } else {
+    for (Value result : op.results) lower(result, of_plain_op(op));
   }
 }
 
@@ -55,9 +55,17 @@ cubist_uniformity Uniformity::of_plain_op(const Op& op) const {
     case Opcode::get:
     case Opcode::lane_id:
     case Opcode::unit_id:
+    case Opcode::plane_elect:
+    case Opcode::plane_scan_sum:
+    case Opcode::plane_scan_product:
+    case Opcode::ptx:
     case Opcode::unit_pos: return CUBIST_VARYING;
     case Opcode::plane_id:
     case Opcode::ballot:
+    case Opcode::plane_any:
+    case Opcode::plane_min:
+    case Opcode::plane_max:
+    case Opcode::plane_product:
     case Opcode::plane_sum: return CUBIST_PLANE_UNIFORM;
     case Opcode::shuffle_unchecked:
       return std::max(of(op.operands[0]), std::min(of(op.operands[1]), CUBIST_PLANE_UNIFORM));

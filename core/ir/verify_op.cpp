@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
+#include <cstring>
 
 namespace cubist::ir {
 namespace {
@@ -14,7 +16,9 @@ bool fits(char letter, Type type, Type op_type) {
   switch (letter) {
     case 'T': return type == op_type;
     case 'E': return type == op_type.element();
-    case 'N': return same_lanes && !type.is_bool();
+    case 'N': return same_lanes && (type.is_integer() || type.is_float());
+    case 'D': return same_lanes && !type.is_bool();
+    case 'P': return same_lanes && type.is_packed();
     case 'I': return same_lanes && type.is_integer();
     case 'B': return same_lanes && type.is_bool();
     case 'b': return type == Type(Scalar::bool_);
@@ -54,6 +58,30 @@ const char* construct_fault(const Kernel& kernel, const Op& op) {
              : "it takes one scalar for each lane of a vector";
 }
 
+const char* assembly_fault(const Kernel& kernel, const Op& op) {
+  const auto is_base = [&](Value value) { return kernel.types[value].is_base(); };
+  if (!std::ranges::all_of(op.operands, is_base) || !std::ranges::all_of(op.results, is_base)) {
+    return "it takes bool, 32- and 64-bit integers, f32 and f64; reinterpret other types as those";
+  }
+  for (const char* at = op.text; (at = std::strchr(at, '%')) != nullptr;
+       at += at[1] == '%' ? 2 : 1) {
+    const bool is_number = at[1] >= '0' && at[1] <= '9';
+    if (is_number && std::strtoull(at + 1, nullptr, 10) >= op.results.size() + op.operands.size()) {
+      return "its text names an operand that it lacks; the results count from %0, then the "
+             "operands";
+    }
+  }
+  return "";
+}
+
+const char* order_fault(const Op& op) {
+  const u64 barred = op.code == Opcode::atomic_load    ? CUBIST_ORDER_RELEASE
+                     : op.code == Opcode::atomic_store ? CUBIST_ORDER_ACQUIRE
+                                                       : 0;
+  if (op.order() > CUBIST_ORDER_ACQUIRE_RELEASE) return "unknown order";
+  return (op.order() & barred) == 0 ? "" : "a load can only acquire, and a store only release";
+}
+
 const char* access_fault(const Kernel& kernel, const Op& op, Type type) {
   if (op.root() >= kernel.roots.size()) return "there is no such root";
   const Root& root = kernel.roots[op.root()];
@@ -67,9 +95,9 @@ const char* access_fault(const Kernel& kernel, const Op& op, Type type) {
     return "its root is read-only";
   }
   if (!is_atomic(op.code)) return "";
-  if (type.is_vector() || type.is_narrow()) return "atomics take 32- and 64-bit scalars";
+  if (!type.is_base()) return "atomics take 32- and 64-bit integers, f32 and f64";
   const bool is_shareable = root.space == Space::global || root.space == Space::shared;
-  return is_shareable ? "" : "atomics work on global and shared memory";
+  return is_shareable ? order_fault(op) : "atomics work on global and shared memory";
 }
 
 const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
@@ -83,8 +111,7 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
     case Opcode::constant:
       return unless(!type.is_vector() && first <= type.mask(), "it is a scalar that fits its type");
     case Opcode::argument:
-      return unless(!type.is_vector() && !type.is_narrow() && first % type.bytes() == 0 &&
-                        first < kernel.argument_bytes &&
+      return unless(type.is_base() && first % type.bytes() == 0 && first < kernel.argument_bytes &&
                         first + type.bytes() <= kernel.argument_bytes,
                     "it is an aligned 32- or 64-bit scalar inside the argument block");
     case Opcode::cube_id:
@@ -94,6 +121,19 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
                     "a float becomes an integer through to_int");
     case Opcode::bitcast:
       return unless(type.bits() == kernel.types[op.result()].bits(), "the sizes must be equal");
+    case Opcode::unpack:
+    case Opcode::note_bounds:
+    case Opcode::plane_scan_sum:
+    case Opcode::plane_scan_product: return unless(first <= 1, "its attribute is 0 or 1");
+    case Opcode::dot4:
+      return unless(type.bytes() == 4 && !type.is_vector() && first <= 3,
+                    "it adds to a 32-bit scalar, and has two signs");
+    case Opcode::powi:
+      return unless(kernel.types[op.operands[1]].scalar == Scalar::i32, "its exponent is an i32");
+    case Opcode::fence:
+      return unless(first != CUBIST_ORDER_RELAXED && first <= CUBIST_ORDER_ACQUIRE_RELEASE &&
+                        op.attributes[1] <= CUBIST_SCOPE_CUBE,
+                    "it acquires or releases, in the device or in the cube");
     case Opcode::extract:
       return unless(type.is_vector() && first < type.lanes, "there is no such lane");
     case Opcode::sync_cube: return unless(first <= CUBIST_ARRIVAL_UNITS, "unknown arrival");
@@ -108,11 +148,14 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
 
 std::string find_op_fault(const Kernel& kernel, const Op& op) {
   if (op.code == Opcode::construct) return construct_fault(kernel, op);
+  if (op.code == Opcode::ptx) return assembly_fault(kernel, op);
   if (!fits_signature(kernel, op)) {
     return fmt::format("it cannot take {} and give {}", type_list(kernel, op.operands),
                        type_list(kernel, op.results));
   }
-  return attribute_fault(kernel, op, type_of(kernel, op).value_or(Type()));
+  const Type type = type_of(kernel, op).value_or(Type());
+  if (!can_have(op.precision, op.code, type)) return "it cannot be strict or fast";
+  return attribute_fault(kernel, op, type);
 }
 
 }  // namespace cubist::ir

@@ -19,7 +19,7 @@ class Expander : public Rewriter {
  private:
   void visit(Op op) override {
     if (!needs_expanding_(op)) return keep(std::move(op));
-    is_strict = true;  // an expansion's error bound counts on each rounding
+    precision = Precision::strict;  // an expansion's error bound counts on each rounding
     open();
     Region expanded = close(expansion_(*this, op));
     replace(op.results, splice(expanded));

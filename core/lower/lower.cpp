@@ -33,16 +33,31 @@ void require_fit(const Kernel& kernel, const Target& target) {
 }
 
 void require_features(const Kernel& kernel, const Target& target) {
-  if (target.capabilities.has(Feature::float64)) return;
+  const auto require = [&](u64 features, Location location, std::string_view instead) {
+    for (const auto name : names_of_features(features & ~target.capabilities.features)) {
+      fail(ErrorCode::unsupported,
+           "{0}kernel {1} uses {2}, which {3} lacks; {4}, or select a device with the feature "
+           "\"{2}\"",
+           message_prefix(location), kernel.name, name, target.name, instead);
+    }
+  };
+  constexpr std::string_view ask_first = "ask capabilities() first";
+  require(kernel.features, {}, ask_first);
   walk(kernel.body, [&](const Op& op) {
+    if (op.code == Opcode::ptx) require(CUBIST_FEATURE_PTX, op.location, ask_first);
     for (Value result : op.results) {
       if (kernel.types[result].scalar != Scalar::f64) continue;
-      fail(ErrorCode::unsupported,
-           "{}kernel {} uses f64, which {} lacks; use f32, or select a device with the feature "
-           "\"f64\"",
-           message_prefix(op.location), kernel.name, target.name);
+      require(CUBIST_FEATURE_F64, op.location, "use f32");
     }
   });
+}
+
+void pack_within_limits(Kernel& kernel, const Target& target) {
+  opt::pack_memory(kernel);
+  require_limit(kernel, target, "bytes of shared memory", kernel.bytes_in(Space::shared),
+                target.capabilities.max_shared_bytes, "use smaller shared arrays");
+  require_limit(kernel, target, "bytes of local memory", kernel.bytes_in(Space::local),
+                target.capabilities.max_local_bytes, "use smaller local arrays");
 }
 
 void verify_lowered(const Kernel& kernel, const Target& target) {
@@ -66,6 +81,11 @@ void lower(Kernel& kernel, const Target& target) {
   const sdk::DefaultFloatEnvironment for_folding;
   require_fit(kernel, target);
   kernel.plane_dim = target.capabilities.plane_dim;
+  if (target.takes_traced_ir) {
+    require_features(kernel, target);
+    Kernel packed = kernel;
+    return pack_within_limits(packed, target);
+  }
 
   opt::optimize(kernel);
   require_features(kernel, target);  // after optimising, so that dead code needs nothing
@@ -81,12 +101,7 @@ void lower(Kernel& kernel, const Target& target) {
   opt::fuse_multiply_adds(kernel);
   // Last, so that what it proves of barriers holds for the very IR that the plugin gets.
   lower_barriers(kernel, target);
-  opt::pack_memory(kernel);
-
-  require_limit(kernel, target, "bytes of shared memory", kernel.bytes_in(Space::shared),
-                target.capabilities.max_shared_bytes, "use smaller shared arrays");
-  require_limit(kernel, target, "bytes of local memory", kernel.bytes_in(Space::local),
-                target.capabilities.max_local_bytes, "use smaller local arrays");
+  pack_within_limits(kernel, target);
   verify_lowered(kernel, target);
 }
 

@@ -15,11 +15,13 @@ bool is_required(const Kernel& kernel, const Op& op) {
   switch (info(op.code).set) {
     case CUBIST_SET_BASE:
       if (op.effect() == CUBIST_EFFECT_CONTROL) return true;
+      if (is_atomic(op.code) && op.order() != CUBIST_ORDER_RELAXED) return false;
       if (op.code == Opcode::sync_cube) return op.attributes[0] == CUBIST_ARRIVAL_ALL;
       return std::ranges::all_of(op.operands, is_base) && std::ranges::all_of(op.results, is_base);
     case CUBIST_SET_PLANES:
       return kernel.plane_dim > 1 && (op.code != Opcode::shuffle_unchecked ||
                                       kernel.types[op.result()] == Type(Scalar::u32));
+    case CUBIST_SET_FEATURE: return true;
     default: return false;
   }
 }
@@ -49,7 +51,8 @@ bool Target::takes(const Kernel& kernel, const Op& op) const {
                  .attribute_count = static_cast<u32>(attribute_names(op.code).size()),
                  .operands = operands.data(),
                  .results = results.data(),
-                 .attributes = op.attributes.data()});
+                 .attributes = op.attributes.data(),
+                 .flags = flags_of(op)});
 }
 
 bool Target::takes(Scalar type) const {

@@ -14,6 +14,8 @@ struct Target {
   Capabilities capabilities;
   /// Asked about ops outside the base set.
   std::function<bool(const cubist_op_query&)> claims;
+  /// See CUBIST_TARGET_TRACED_IR.
+  bool takes_traced_ir = false;
 
   /// Whether the op, its regions aside, can go to the plugin as it is.
   bool takes(const ir::Kernel& kernel, const ir::Op& op) const;

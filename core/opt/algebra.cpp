@@ -39,11 +39,12 @@ Value Algebra::append(Op op) {
 }
 
 Value Algebra::build(Opcode code, Type type, Values operands) {
-  return append({.code = code,
-                 .operands = std::move(operands),
-                 .results = {out_.kernel.add_value(type)},
-                 .location = out_.location,
-                 .is_strict = out_.is_strict});
+  return append(
+      {.code = code,
+       .operands = std::move(operands),
+       .results = {out_.kernel.add_value(type)},
+       .location = out_.location,
+       .precision = can_have(out_.precision, code, type) ? out_.precision : Precision::standard});
 }
 
 Value Algebra::number(Type type, u64 bits) {
@@ -171,7 +172,7 @@ Algebra::Simpler Algebra::float_arithmetic(const Op& op) {
   const double divisor = float_value(type, *k);
   const bool is_power = std::abs(std::frexp(divisor, &exponent)) == 0.5 && std::abs(exponent) < 100;
   if (op.code == Opcode::fdiv && is_power) {
-    out_.is_strict = true;  // the quotient was rounded by itself
+    out_.precision = Precision::strict;  // the quotient was rounded by itself
     return build(Opcode::mul, type, {a, number(type, float_bits(type, 1 / divisor))});
   }
   return std::nullopt;

@@ -30,7 +30,7 @@ class RangeFolder : public Rewriter {
     }
     if (!op.regions.empty()) return nested(std::move(op));
     if (op.effect() == CUBIST_EFFECT_CONTROL) assume(op.operands[0], false);
-    if (op.results.empty() || !is_tracked(op.result())) return append(std::move(op));
+    if (op.results.size() != 1 || !is_tracked(op.result())) return append(std::move(op));
 
     if (const auto operand = unchanged_operand(op)) return replace(op.result(), *operand);
     const Value result = op.result();
@@ -69,7 +69,9 @@ class RangeFolder : public Rewriter {
     return facts_[value];
   }
   Interval range(Value value) { return facts(value).range; }
-  bool is_tracked(Value value) const { return !type(value).is_float() && !type(value).is_vector(); }
+  bool is_tracked(Value value) const {
+    return (type(value).is_bool() || type(value).is_integer()) && !type(value).is_vector();
+  }
 
   std::optional<Value> known_constant(Value value) {
     const auto [bounds, made] = facts(value);

@@ -14,8 +14,8 @@ class Fuser : public Rewriter {
 
  private:
   void visit(Op op) override {
-    const bool may_fuse = !op.is_strict && op.results.size() == 1 && type(op.result()).is_float() &&
-                          !type(op.result()).is_vector();
+    const bool may_fuse = op.precision != Precision::strict && op.results.size() == 1 &&
+                          type(op.result()).is_float() && type(op.result()).is_base();
     // A product with other uses would be computed twice, and differently.
     if (may_fuse && op.code == Opcode::mul && uses_[op.result()] == 1) {
       products_.emplace(op.result(), op.operands);

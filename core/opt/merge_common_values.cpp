@@ -14,7 +14,7 @@ class Merger : public Rewriter {
   using Rewriter::Rewriter;
 
  private:
-  using Key = std::tuple<Opcode, Values, Attributes, Scalar, u16, bool>;
+  using Key = std::tuple<Opcode, Values, Attributes, Scalar, u16, Precision>;
   using Known = std::map<Key, Value>;
 
   void visit(Op op) override {
@@ -27,7 +27,7 @@ class Merger : public Rewriter {
 
     const Type result = type(op.result());
     const auto [entry, is_new] = known_.emplace(
-        Key(op.code, op.operands, op.attributes, result.scalar, result.lanes, op.is_strict),
+        Key(op.code, op.operands, op.attributes, result.scalar, result.lanes, op.precision),
         op.result());
     if (!is_new) return replace(op.result(), entry->second);
     // Constants and inputs go to the outermost region, where one serves all branches.

@@ -39,7 +39,7 @@ class DeadCode {
 
   bool has_effect(const Op& op) const {
     if (op.effect() < CUBIST_EFFECT_WRITE || !op.regions.empty()) return false;
-    if (!is_access(op.code)) return true;
+    if (!is_access(op.code)) return op.code != Opcode::note_bounds;
     return kernel_.roots[op.root()].space == Space::global || is_observed_[op.root()];
   }
 

@@ -212,7 +212,7 @@ void add_scalar(runtime::Arguments& to, Scalar type, lang::detail::Literal value
 
 void add_plain_number(runtime::Arguments& to, u64 bits) { to.add_plain_number(bits); }
 
-void add_struct(runtime::Arguments& to, const void* value, const StructType& type) {
+void add_struct(runtime::Arguments& to, const void* value, const KeyType& type) {
   to.add_struct({value, &type});
 }
 

@@ -48,7 +48,9 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
                                 .max_shared_bytes = target_.max_shared_bytes,
                                 .max_local_bytes = target_.max_local_bytes,
                                 .max_argument_bytes = target_.max_argument_bytes,
-                                .features = target_.features}};
+                                .features = target_.features},
+               .takes_traced_ir = (target_.flags & CUBIST_TARGET_TRACED_IR) != 0 && !mask.is_all &&
+                                  mask.ops.empty()};
   lowering_.claims = [this, mask = std::move(mask)](const cubist_op_query& op) {
     const auto code = static_cast<sdk::Opcode>(op.code);
     return !mask.is_all && std::ranges::count(mask.ops, code) == 0 &&
@@ -69,7 +71,7 @@ std::string Compiler::print(const ir::Kernel& kernel) const {
 
 std::string Compiler::generate(decltype(cubist_plugin::compile) call,
                                const ir::Kernel& kernel) const {
-  const ir::Export exported(kernel);
+  const ir::Export exported(kernel, lowering_.takes_traced_ir);
   Sink code;
   check(
       fmt::format("compiling {} for {}", kernel.name, lowering_.name),

@@ -16,6 +16,7 @@ class Compiler {
 
   const Plugin& plugin() const { return *plugin_; }
   const cubist_target& target() const { return target_; }
+  const lower::Target& lowering() const { return lowering_; }
   const Capabilities& capabilities() const { return lowering_.capabilities; }
 
   void lower(ir::Kernel& kernel) const;

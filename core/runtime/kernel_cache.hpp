@@ -13,7 +13,7 @@ namespace cubist::runtime {
 
 struct StructValue {
   const void* value;
-  const detail::StructType* type;
+  const detail::KeyType* type;
 };
 
 /// All that a traced kernel depends on. Structs can be compared, but not hashed.

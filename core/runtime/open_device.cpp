@@ -1,6 +1,8 @@
 #include "runtime/open_device.hpp"
 
 #include "ir/fail.hpp"
+#include "ir/text.hpp"
+#include "runtime/dump.hpp"
 #include "runtime/words.hpp"
 
 namespace cubist::runtime {
@@ -10,9 +12,11 @@ constexpr u64 allocation_granule = 256;
 
 }  // namespace
 
-OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler)
+OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
+                       std::optional<std::filesystem::path> dump_folder)
     : info(std::move(described)),
       compiler_(std::move(compiler)),
+      dump_folder_(std::move(dump_folder)),
       queue_(calls(), open(), info.id) {}
 
 cubist_queue* OpenDevice::open() {
@@ -32,7 +36,12 @@ OpenDevice::~OpenDevice() {
 
 cubist_program* OpenDevice::load(ir::Kernel kernel) {
   queue_.require_alive();
+  const auto dump = dump_folder_ ? std::optional(Dump(*dump_folder_, kernel)) : std::nullopt;
   compiler_->lower(kernel);
+  if (dump) {
+    dump->write(compiler_->target().name + std::string(".lowered"), ir::print(kernel));
+    dump->write(compiler_->target().name + std::string(".code"), compiler_->print(kernel));
+  }
   const std::string code = compiler_->compile(kernel);
   cubist_program* program = nullptr;
   check(fmt::format("loading {} on {}", kernel.name, info.id), [&](const cubist_sink* error) {

@@ -11,7 +11,8 @@ namespace cubist::runtime {
 /// What Device and its buffers share. The last of them to go waits for the work, and closes it.
 class OpenDevice {
  public:
-  OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler);
+  OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
+             std::optional<std::filesystem::path> dump_folder);
   ~OpenDevice();
   OpenDevice(const OpenDevice&) = delete;
   OpenDevice& operator=(const OpenDevice&) = delete;
@@ -42,6 +43,7 @@ class OpenDevice {
   void free_finished();
 
   std::shared_ptr<const Compiler> compiler_;
+  std::optional<std::filesystem::path> dump_folder_;
   cubist_device* device_ = nullptr;
   Queue queue_;
   KernelCache kernels_;

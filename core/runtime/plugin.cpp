@@ -84,6 +84,7 @@ Error error_of(cubist_status status, std::string_view doing, const Sink& message
   const ErrorCode code = status == CUBIST_UNSUPPORTED     ? ErrorCode::unsupported
                          : status == CUBIST_OUT_OF_MEMORY ? ErrorCode::out_of_memory
                          : status == CUBIST_DEVICE_LOST   ? ErrorCode::device_lost
+                         : status == CUBIST_KERNEL_FAULT  ? ErrorCode::kernel_fault
                                                           : ErrorCode::plugin_failure;
   const std::string cause =
       message.text.empty() ? fmt::format("the plugin returned status {}", status) : message.text;

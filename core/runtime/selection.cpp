@@ -41,7 +41,7 @@ std::string mismatch(const ListedDevice& device, const Rule& rule) {
                        size_text(rule.min_memory));
   }
   if (const u64 missing = rule.features & ~info.capabilities.features; missing != 0) {
-    return fmt::format("it lacks {}", fmt::join(names_of_features(missing), ", "));
+    return fmt::format("it lacks {}", fmt::join(ir::names_of_features(missing), ", "));
   }
   if (rank_of(device) == Rank::emulated && !rule.plugin && !rule.name) {
     return "it is emulated, and so is only selected by its plugin or its name";

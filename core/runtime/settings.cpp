@@ -1,6 +1,7 @@
 #include "runtime/settings.hpp"
 
 #include "ir/fail.hpp"
+#include "ir/kernel.hpp"
 #include "runtime/document.hpp"
 #include "runtime/words.hpp"
 
@@ -43,7 +44,7 @@ Rule read_rule(const Node& node) {
   };
   const auto features = [&](const Node& value) {
     for (const Node& item : value.items("a list such as [\"f64\"]")) {
-      rule.features |= static_cast<u64>(read_choice(item, "a feature", feature_names));
+      rule.features |= static_cast<u64>(read_choice(item, "a feature", ir::feature_names));
     }
   };
   node.read(
@@ -124,6 +125,15 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
         {{"path", [&](const Node& path) { settings.cache_path = read_path(path, folder, trust); }},
          {"max_size", [&](const Node& size) { settings.cache_max_size = read_size(size); }}});
   };
+  const auto dump = [&](const Node& node) {
+    if (node.json().is_string()) {
+      settings.dump = read_path(node, folder, trust);
+    } else if (!node.json().is_boolean()) {
+      node.expected("true, false, or a folder's path in quotes");
+    } else if (node.json().get<bool>()) {
+      settings.dump.emplace();
+    }
+  };
   Document(text, source)
       .root()
       .read(R"(an object such as {"devices": []})",
@@ -131,6 +141,7 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
              {"plugin_paths", plugin_paths},
              {"plugins", plugins},
              {"cache", cache},
+             {"dump", dump},
              {"lower", [&](const Node& node) { settings.mask = read_mask(node); }},
              {"$schema", [](const Node& node) { node.string("the schema's address"); }}});
   return settings;
@@ -160,14 +171,6 @@ Settings find_settings() {
 
 std::string_view to_string(DeviceType type) {
   return device_type_names.at(static_cast<std::size_t>(type) - 1).first;
-}
-
-std::vector<std::string_view> names_of_features(u64 features) {
-  std::vector<std::string_view> names;
-  for (const auto& [name, feature] : feature_names) {
-    if ((features & static_cast<u64>(feature)) != 0) names.push_back(name);
-  }
-  return names;
 }
 
 }  // namespace cubist::runtime

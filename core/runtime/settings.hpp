@@ -49,6 +49,8 @@ struct Settings {
   std::vector<std::filesystem::path> plugin_paths;
   std::map<std::string, PluginSettings> plugins;
   Mask mask;
+  /// The folder for each kernel's IR and code; if it is empty, they go to standard error.
+  std::optional<std::filesystem::path> dump;
   std::optional<std::filesystem::path> cache_path;
   std::optional<u64> cache_max_size;
 };
@@ -66,10 +68,7 @@ Settings find_settings();
 
 inline constexpr std::array<std::pair<std::string_view, DeviceType>, 3> device_type_names{
     {{"cpu", DeviceType::cpu}, {"gpu", DeviceType::gpu}, {"accelerator", DeviceType::accelerator}}};
-inline constexpr std::array<std::pair<std::string_view, Feature>, 1> feature_names{
-    {{"f64", Feature::float64}}};
 
 std::string_view to_string(DeviceType type);
-std::vector<std::string_view> names_of_features(u64 features);
 
 }  // namespace cubist::runtime

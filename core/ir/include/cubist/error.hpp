@@ -14,6 +14,7 @@ enum class ErrorCode {
   out_of_memory,
   device_lost,
   plugin_failure,  ///< a plugin or its driver failed
+  kernel_fault,    ///< a kernel failed an assertion, or a checker found that it broke a rule
   internal,        ///< a bug in Cubist
 };
 

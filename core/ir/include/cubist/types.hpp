@@ -1,7 +1,7 @@
 // Element types, shared by host code and kernels.
 #pragma once
 
-#include <cubist/sdk/ops.hpp>
+#include <cubist/small_floats.hpp>
 
 #include <cstdint>
 #include <type_traits>
@@ -18,6 +18,31 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using f32 = float;
 using f64 = double;
+
+/// An element type as a value.
+using ElementType = sdk::Scalar;
+
+/// Stands for an element type of some kinds, which is picked at run time and bound for one trace.
+template <cubist_type_class Kinds, u32 N>
+struct Placeholder {
+  static constexpr u32 per_kind = 8;
+  static_assert(N < per_kind, "a placeholder's number is 0 to 7");
+
+  static constexpr cubist_type_class kinds = Kinds;
+  static constexpr u32 id = (Kinds / 2 - 1) * per_kind + N;
+};
+
+template <u32 N = 0>
+using AnyInteger = Placeholder<CUBIST_CLASS_INTEGER, N>;
+template <u32 N = 0>
+using AnyFloat = Placeholder<CUBIST_CLASS_FLOAT, N>;
+template <u32 N = 0>
+using AnyNumber = Placeholder<CUBIST_CLASS_NUMBER, N>;
+
+template <class T>
+inline constexpr bool is_placeholder = false;
+template <cubist_type_class Kinds, u32 N>
+inline constexpr bool is_placeholder<Placeholder<Kinds, N>> = true;
 
 /// Several lanes of T inside one unit. How many is chosen at launch.
 template <class T>
@@ -56,25 +81,54 @@ using Lane = typename detail::Lanes<std::remove_const_t<T>>::Lane;
 template <class T, class U>
 using Like = typename detail::Lanes<T>::template Like<U>;
 
-template <class T>
-concept BoolType = std::is_same_v<Lane<T>, bool>;
-template <class T>
-concept IntegerType = std::is_integral_v<Lane<T>> && !BoolType<T>;
-template <class T>
-concept FloatType = std::is_floating_point_v<Lane<T>>;
-template <class T>
-concept NumberType = IntegerType<T> || FloatType<T>;
-
 namespace detail {
 
 using sdk::Scalar;
 
+inline constexpr u32 placeholder_count = 3 * AnyNumber<>::per_kind;
+
+/// The cubist_type_class of a lane; 0 if it is no scalar type.
+template <class L>
+constexpr u32 kinds_of() {
+  if constexpr (is_placeholder<L>) return L::kinds;
+  if (std::is_same_v<L, bool>) return CUBIST_CLASS_BOOL;
+  if (std::is_same_v<L, e2m1x2>) return CUBIST_CLASS_PACKED;
+  if (std::is_integral_v<L>) return CUBIST_CLASS_INTEGER;
+  return std::is_floating_point_v<L> || is_small_float<L> ? CUBIST_CLASS_FLOAT : 0;
+}
+
+template <class T, u32 Kinds>
+concept OfKinds = kinds_of<Lane<T>>() != 0 && (kinds_of<Lane<T>>() & ~Kinds) == 0;
+
+}  // namespace detail
+
+// Each of these holds for a Vec of such a type too.
+template <class T>
+concept BoolType = detail::OfKinds<T, CUBIST_CLASS_BOOL>;
+template <class T>
+concept IntegerType = detail::OfKinds<T, CUBIST_CLASS_INTEGER>;
+template <class T>
+concept FloatType = detail::OfKinds<T, CUBIST_CLASS_FLOAT>;
+template <class T>
+concept NumberType = detail::OfKinds<T, CUBIST_CLASS_NUMBER>;
+/// It has no arithmetic, and is cast to and from twice as many lanes.
+template <class T>
+concept PackedType = detail::OfKinds<T, CUBIST_CLASS_PACKED>;
+
+/// A plain struct of numbers, of arrays and of other such structs.
+template <class T>
+concept StructType = std::is_class_v<T> && std::is_aggregate_v<T> && !std::is_empty_v<T> &&
+                     std::is_trivially_copyable_v<T>;
+
+namespace detail {
+
 template <class T>
 constexpr Scalar scalar_of() {
   using L = Lane<T>;
-  static_assert(std::is_arithmetic_v<L> && sizeof(L) <= 8,
-                "a device type is bool, an integer of 8 to 64 bits, f32, f64, or a Vec of one");
+  static_assert(OfKinds<L, CUBIST_CLASS_ANY> && !is_placeholder<L> && sizeof(L) <= 8,
+                "a device type is bool, an integer of 8 to 64 bits, a float, or a Vec of one");
   constexpr bool is_signed = std::is_signed_v<L>;
+  if constexpr (is_small_float<L> || PackedType<L>) return L::scalar;
   if (BoolType<T>) return Scalar::bool_;
   if (FloatType<T>) return sizeof(L) == 4 ? Scalar::f32 : Scalar::f64;
   if (sizeof(L) == 1) return is_signed ? Scalar::i8 : Scalar::u8;
@@ -115,7 +169,11 @@ struct Dim3 {
 };
 
 /// What a device may lack, and Cubist cannot make up for.
-enum class Feature : u64 { float64 = 1 };
+enum class Feature : u64 {
+  float64 = 1,
+  cube_progress = 2,  ///< a cube that has started keeps running, so another may wait for it
+  ptx = 4,            ///< inline PTX
+};
 
 /// The limits and features of the code that a device runs.
 struct Capabilities {

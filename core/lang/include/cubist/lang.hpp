@@ -5,6 +5,7 @@
 #include <cubist/lang/control.hpp>
 #include <cubist/lang/functions.hpp>
 #include <cubist/lang/macros.hpp>
+#include <cubist/lang/math.hpp>
 #include <cubist/lang/operators.hpp>
 #include <cubist/lang/plane.hpp>
 #include <cubist/lang/range.hpp>

@@ -1,7 +1,8 @@
 /* The IR as a plugin sees it: typed SSA with structured regions, in read-only arrays.
  *
  * Everything reachable from a cubist_kernel is valid only during the call that received it. The
- * host has verified it. It holds only base ops and ops that the plugin said it supports.
+ * host has verified it. It holds only base ops and ops that the plugin said it supports, unless
+ * it is marked CUBIST_KERNEL_TRACED.
  *
  * Structs that are array elements have no size field: their layout is fixed for an IR version.
  */
@@ -19,14 +20,16 @@ enum cubist_opcode {
 
 /* Who must implement an op. */
 enum cubist_op_set {
-  /* Every plugin, on bool and on 32- and 64-bit scalars; on f64 if it has that feature. */
+  /* Every plugin, on bool, 32- and 64-bit integers and f32; on f64 if it has that feature. */
   CUBIST_SET_BASE = 0,
   /* Every plugin whose planes are wider than one unit. */
   CUBIST_SET_PLANES = 1,
   /* Nobody: the host rewrites it unless `supports` claims it. */
   CUBIST_SET_OPTIONAL = 2,
   /* Nobody: the host always rewrites it. */
-  CUBIST_SET_HOST = 3
+  CUBIST_SET_HOST = 3,
+  /* Every plugin whose target has the feature that the op names. */
+  CUBIST_SET_FEATURE = 4
 };
 
 enum cubist_effect {
@@ -42,9 +45,18 @@ enum cubist_type_class {
   CUBIST_CLASS_BOOL = 1,
   CUBIST_CLASS_INTEGER = 2,
   CUBIST_CLASS_FLOAT = 4,
+  CUBIST_CLASS_PACKED = 8,
   CUBIST_CLASS_BITS = CUBIST_CLASS_BOOL | CUBIST_CLASS_INTEGER,
   CUBIST_CLASS_NUMBER = CUBIST_CLASS_INTEGER | CUBIST_CLASS_FLOAT,
-  CUBIST_CLASS_ANY = CUBIST_CLASS_BOOL | CUBIST_CLASS_NUMBER
+  CUBIST_CLASS_DATA = CUBIST_CLASS_NUMBER | CUBIST_CLASS_PACKED,
+  CUBIST_CLASS_ANY = CUBIST_CLASS_BOOL | CUBIST_CLASS_DATA
+};
+
+/* Which bit patterns of a float are not finite. */
+enum cubist_specials {
+  CUBIST_SPECIALS_NONE = 0,
+  CUBIST_SPECIALS_ONE_NAN = 1, /* all ones, with either sign */
+  CUBIST_SPECIALS_IEEE = 2     /* the highest exponent: infinities and NaNs */
 };
 
 enum cubist_scalar {
@@ -68,6 +80,24 @@ enum cubist_arrival {
   CUBIST_ARRIVAL_UNITS = 3      /* control may differ between any two units */
 };
 
+/* Of an atomic or a fence, as in C11. */
+enum cubist_order {
+  CUBIST_ORDER_RELAXED = 0,
+  CUBIST_ORDER_ACQUIRE = 1,
+  CUBIST_ORDER_RELEASE = 2,
+  CUBIST_ORDER_ACQUIRE_RELEASE = 3
+};
+
+/* Among which units a fence orders. An atomic has the scope of its memory. */
+enum cubist_scope { CUBIST_SCOPE_DEVICE = 0, CUBIST_SCOPE_CUBE = 1 };
+
+enum cubist_op_flags {
+  /* An f32 result may be off by 2^-10 of itself or of 1, whichever is more, where the operands
+   * and the result are normal, an angle is within 100 of zero and the base of a power is
+   * positive. Elsewhere it may be anything. A plugin may ignore this flag. */
+  CUBIST_OP_FLAG_FAST = 1
+};
+
 /* An index into the kernel's `values`. */
 typedef uint32_t cubist_value;
 
@@ -79,8 +109,7 @@ typedef struct cubist_value_info {
 enum cubist_space {
   CUBIST_SPACE_GLOBAL = 1,
   CUBIST_SPACE_SHARED = 2, /* one copy for each cube */
-  CUBIST_SPACE_LOCAL =
-      3, /* one copy for each unit; a byte is always part of a scalar of one size */
+  CUBIST_SPACE_LOCAL = 3,  /* one for each unit; a byte is always part of a scalar of one size */
   CUBIST_SPACE_CONSTANT = 4
 };
 
@@ -108,7 +137,8 @@ enum cubist_access_attribute {
   CUBIST_ACCESS_ROOT = 0,
   CUBIST_ACCESS_STRIDE = 1,
   CUBIST_ACCESS_OFFSET = 2,
-  CUBIST_ACCESS_ALIGN = 3
+  CUBIST_ACCESS_ALIGN = 3,
+  CUBIST_ACCESS_ORDER = 4 /* of an atomic alone */
 };
 
 struct cubist_op;
@@ -135,7 +165,16 @@ typedef struct cubist_op {
   const uint64_t* attributes;
   const cubist_region* regions;
   const char* file; /* the user's source file; never null */
+  const char* text; /* of inline assembly; never null */
+  uint64_t flags;   /* cubist_op_flags */
 } cubist_op;
+
+enum cubist_kernel_flags {
+  /* As it was traced, for a target with CUBIST_TARGET_TRACED_IR. It may hold every op, at any
+   * depth. No value is known to be uniform, a cube may end in a partial plane, and shared and
+   * local roots have no offsets: each has memory of its own. */
+  CUBIST_KERNEL_TRACED = 1
+};
 
 typedef struct cubist_kernel {
   uint32_t size;
@@ -151,6 +190,8 @@ typedef struct cubist_kernel {
   const cubist_root* roots;
   const cubist_value_info* values;
   const cubist_region* body;
+  uint32_t flags;       /* cubist_kernel_flags */
+  uint32_t cube_dim[3]; /* in units; all are on the first axis, unless the kernel is as traced */
 } cubist_kernel;
 
 #endif

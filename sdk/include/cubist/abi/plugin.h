@@ -37,7 +37,8 @@ enum cubist_status_code {
   CUBIST_UNSUPPORTED = 2,
   CUBIST_OUT_OF_MEMORY = 3,
   CUBIST_DEVICE_LOST = 4, /* from now on the host only releases the device's handles */
-  CUBIST_FAILED = 5
+  CUBIST_FAILED = 5,
+  CUBIST_KERNEL_FAULT = 6 /* a wait found that a kernel broke a rule, as by a data race */
 };
 
 /* Takes bytes or UTF-8 text for the host. Each write appends, and copies what it is given. */
@@ -79,7 +80,16 @@ typedef const char* const* cubist_settings;
 /* ---- Devices ------------------------------------------------------------------------------- */
 
 /* What the host cannot rewrite, and so refuses where it is absent. */
-enum cubist_feature { CUBIST_FEATURE_F64 = 1 };
+enum cubist_feature {
+  CUBIST_FEATURE_F64 = 1,
+  CUBIST_FEATURE_CUBE_PROGRESS = 2, /* a cube that has started keeps running while others wait */
+  CUBIST_FEATURE_PTX = 4            /* the op `ptx` */
+};
+
+enum cubist_target_flags {
+  /* For a checker: kernels come neither optimised nor lowered, unless the config lowers ops. */
+  CUBIST_TARGET_TRACED_IR = 1
+};
 
 /* What code is compiled for. The host hands a copy back to `supports` and `compile`. */
 typedef struct cubist_target {
@@ -95,6 +105,7 @@ typedef struct cubist_target {
   uint32_t max_shared_bytes;
   uint32_t max_local_bytes;
   uint32_t max_argument_bytes;
+  uint32_t flags; /* cubist_target_flags */
 } cubist_target;
 
 enum cubist_device_type {
@@ -145,6 +156,7 @@ typedef struct cubist_op_query {
   const cubist_type* operands;
   const cubist_type* results;
   const uint64_t* attributes;
+  uint64_t flags; /* cubist_op_flags */
 } cubist_op_query;
 
 /* Bytes that a launch may touch. */

@@ -36,6 +36,9 @@ struct ScalarInfo {
   std::uint32_t bits;
   cubist_type_class type_class;
   bool is_signed;
+  std::uint32_t exponent_bits;
+  std::uint32_t fraction_bits;
+  cubist_specials specials;
 };
 
 constexpr std::string_view text_name(std::string_view identifier) {
@@ -50,8 +53,10 @@ inline constexpr std::array all_ops{
 };
 
 inline constexpr std::array all_scalars{
-#define CUBIST_SCALAR(number, NAME, name, bits, type_class, is_signed) \
-  ScalarInfo{Scalar::name, text_name(#name), bits, CUBIST_CLASS_##type_class, (is_signed) != 0},
+#define CUBIST_SCALAR(number, NAME, name, bits, type_class, is_signed, exponent, fraction, \
+                      specials)                                                            \
+  ScalarInfo{Scalar::name,     text_name(#name), bits,     CUBIST_CLASS_##type_class,      \
+             (is_signed) != 0, exponent,         fraction, CUBIST_SPECIALS_##specials},
 #include <cubist/abi/scalars.def>
 };
 
@@ -76,16 +81,25 @@ constexpr bool is_access(Opcode code) { return info(code).attributes.starts_with
 
 constexpr bool is_atomic(Opcode code) { return info(code).name.starts_with("atomic"); }
 
-/// The op that an atomic update applies to memory and its operand.
-constexpr Opcode applied_by(Opcode atomic) {
-  switch (atomic) {
-    case Opcode::atomic_add: return Opcode::add;
-    case Opcode::atomic_min: return Opcode::min;
-    case Opcode::atomic_max: return Opcode::max;
+/// Whether the op is one of the math functions, which are not exact.
+constexpr bool is_math(Opcode code) { return code >= Opcode::exp && code < Opcode::ptx; }
+
+/// The op that an atomic update, or a plane's reduction or scan, applies to two values.
+constexpr Opcode applied_by(Opcode code) {
+  switch (code) {
+    case Opcode::atomic_add:
+    case Opcode::plane_sum:
+    case Opcode::plane_scan_sum: return Opcode::add;
+    case Opcode::plane_product:
+    case Opcode::plane_scan_product: return Opcode::mul;
+    case Opcode::atomic_min:
+    case Opcode::plane_min: return Opcode::min;
+    case Opcode::atomic_max:
+    case Opcode::plane_max: return Opcode::max;
     case Opcode::atomic_and: return Opcode::and_;
     case Opcode::atomic_or: return Opcode::or_;
     case Opcode::atomic_xor: return Opcode::xor_;
-    default: return atomic;
+    default: return code;
   }
 }
 
@@ -115,8 +129,14 @@ struct Type {
   /// Whether a lane is a number of less than 32 bits.
   constexpr bool is_narrow() const { return !is_bool() && bits() < 32; }
 
+  /// See scalars.def.
+  constexpr bool is_small_float() const {
+    return scalar >= Scalar::f16 && scalar <= Scalar::e2m1x2;
+  }
+  constexpr bool is_packed() const { return info(scalar).type_class == CUBIST_CLASS_PACKED; }
+
   /// Whether base ops take it.
-  constexpr bool is_base() const { return !is_vector() && !is_narrow(); }
+  constexpr bool is_base() const { return !is_vector() && !is_narrow() && !is_small_float(); }
 
   /// Ones in every bit of a lane.
   constexpr std::uint64_t mask() const { return ~std::uint64_t{0} >> (64 - bits()); }

@@ -59,6 +59,7 @@ struct Access {
   std::uint64_t offset;
   std::uint64_t align;
   std::optional<Value> guard;
+  cubist_order order;
 };
 
 /// Answers questions about a kernel's values.
@@ -96,7 +97,10 @@ class Reader {
             .stride = op.attributes[CUBIST_ACCESS_STRIDE],
             .offset = op.attributes[CUBIST_ACCESS_OFFSET],
             .align = op.attributes[CUBIST_ACCESS_ALIGN],
-            .guard = is_guarded ? std::optional(operands(op).back()) : std::nullopt};
+            .guard = is_guarded ? std::optional(operands(op).back()) : std::nullopt,
+            .order = is_atomic(code(op))
+                         ? static_cast<cubist_order>(op.attributes[CUBIST_ACCESS_ORDER])
+                         : CUBIST_ORDER_RELAXED};
   }
 
  private:

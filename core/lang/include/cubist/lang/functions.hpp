@@ -207,24 +207,4 @@ Val<T> sqrt(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::sqrt, where, x);
 }
 
-template <FloatType T>
-Val<T> exp(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::exp, where, x);
-}
-
-template <FloatType T>
-Val<T> log(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::log, where, x);
-}
-
-template <FloatType T>
-Val<T> erf(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::erf, where, x);
-}
-
-template <FloatType T>
-Val<T> tanh(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::tanh, where, x);
-}
-
 }  // namespace cubist::lang

@@ -25,26 +25,25 @@ class Arguments;
 namespace detail {
 
 /// Lets the kernel cache keep a struct that specialises a kernel.
-struct StructType {
+struct KeyType {
   bool (*equal)(const void* a, const void* b);
   std::shared_ptr<const void> (*copy)(const void* value);
 };
 
 template <class T>
-inline constexpr StructType struct_type{[](const void* a, const void* b) -> bool {
-                                          return *static_cast<const T*>(a) ==
-                                                 *static_cast<const T*>(b);
-                                        },
-                                        [](const void* value) -> std::shared_ptr<const void> {
-                                          return std::make_shared<T>(*static_cast<const T*>(value));
-                                        }};
+inline constexpr KeyType key_type{[](const void* a, const void* b) -> bool {
+                                    return *static_cast<const T*>(a) == *static_cast<const T*>(b);
+                                  },
+                                  [](const void* value) -> std::shared_ptr<const void> {
+                                    return std::make_shared<T>(*static_cast<const T*>(value));
+                                  }};
 
 void add_slice(runtime::Arguments& to, const Bytes& bytes, Scalar type, bool is_vector,
                bool is_read_only);
 void add_scalar(runtime::Arguments& to, Scalar type, lang::detail::Literal value);
 void add_plain_number(runtime::Arguments& to, u64 bits);
 /// The value must outlive the launch.
-void add_struct(runtime::Arguments& to, const void* value, const StructType& type);
+void add_struct(runtime::Arguments& to, const void* value, const KeyType& type);
 
 /// What a launch takes for a parameter of type P: `Host` holds it, `bind` adds it to the launch,
 /// and `declare` makes the parameter while the kernel is traced. This one is for plain C++ types,
@@ -76,7 +75,7 @@ struct Parameter {
       std::memcpy(&bits, static_cast<const void*>(&value), sizeof value);
       add_plain_number(to, bits);
     } else if constexpr (!std::is_empty_v<P>) {
-      add_struct(to, &value, struct_type<P>);
+      add_struct(to, &value, key_type<P>);
     }
   }
 
