@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 include(cmake/Conventions.cmake)
 
 find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 
 if(CUBIST_TESTS)

@@ -1,6 +1,15 @@
-cubist_add_test_program(conformance atomics.cpp barriers.cpp control.cpp idioms.cpp launches.cpp
-                        math.cpp memory.cpp numbers.cpp planes.cpp random_programs.cpp topology.cpp)
-target_link_libraries(conformance PRIVATE Threads::Threads)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(MPFR QUIET IMPORTED_TARGET mpfr)
+if(NOT MPFR_FOUND)
+  cubist_skip_test(conformance "MPFR is missing")
+  return()
+endif()
+
+file(GLOB cases CONFIGURE_DEPENDS *.cpp)
+list(FILTER cases EXCLUDE REGEX "/spelling.cpp$")
+cubist_add_test_program(conformance ${cases})
+target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
+                      PkgConfig::MPFR Threads::Threads)
 
 add_executable(spelling spelling.cpp)
 target_link_libraries(spelling PRIVATE cubist::cubist)

@@ -1,5 +1,4 @@
 find_package(Boost 1.74 REQUIRED CONFIG)
-find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 

@@ -24,4 +24,13 @@ void check_contains(std::string_view text, std::initializer_list<std::string_vie
 void check_error(ErrorCode code, std::initializer_list<std::string_view> parts,
                  const std::function<void()>& action);
 
+/// Ends the case as skipped. Checks that failed before still fail it.
+[[noreturn]] void skip(std::string_view reason);
+
+/// Notes an error that was measured. The report shows the largest for each function and type.
+void note_error(std::string_view function, std::string_view type_name, double ulps);
+
+/// Whether a long run was asked for, by `--full` or by CUBIST_FULL=1.
+bool is_full();
+
 }  // namespace cubist::testing
