@@ -1,46 +1,48 @@
 #include "lang/tracer.hpp"
 #include "lower/expand.hpp"
-#include "lower/math/functions.hpp"
+#include "lower/math/polyfill.hpp"
+#include "lower/math/small_powers.hpp"
 #include "lower/stages.hpp"
+
+#include <map>
 
 namespace cubist::lower {
 namespace {
 
 using namespace ir;
 
-template <class T>
-using Function = lang::Val<T> (*)(const lang::Val<T>&);
-
-template <class T>
-Function<T> function_for(Opcode code) {
-  switch (code) {
-    case Opcode::exp: return math::exponential<T>;
-    case Opcode::log: return math::logarithm<T>;
-    case Opcode::erf: return math::error_function<T>;
-    case Opcode::tanh: return math::hyperbolic_tangent<T>;
-    default: return nullptr;
-  }
+const std::map<Opcode, math::Polyfill>& polyfills() {
+  static const auto all = [] {
+    std::map<Opcode, math::Polyfill> found;
+    for (const auto family :
+         {math::algebraic_functions, math::exponentials, math::logarithms, math::powers,
+          math::trigonometric_functions, math::inverse_trigonometric_functions}) {
+      for (const math::Polyfill& polyfill : family()) found.emplace(polyfill.code, polyfill);
+    }
+    return found;
+  }();
+  return all;
 }
 
-template <class T>
-Value trace_function(Builder& out, const Op& op) {
+Value expand(Builder& out, const Op& op) {
+  const math::Polyfill& polyfill = polyfills().at(op.code);
+  const bool is_f32 = out.type(op.result()).scalar == Scalar::f32;
+  const bool is_fast = is_f32 && op.precision == Precision::fast;
+  const math::Formula& formula = is_fast  ? polyfill.fast
+                                 : is_f32 ? polyfill.in_f32
+                                          : polyfill.in_f64;
+  out.precision = is_fast ? Precision::fast : Precision::strict;
   lang::detail::Tracer tracer(out, {});
-  const lang::Val<T> first(tracer.add(op.operands.front())), last(tracer.add(op.operands.back()));
-  const lang::Val<T> result =
-      op.code == Opcode::frem ? math::remainder(first, last) : function_for<T>(op.code)(first);
-  return tracer.read(result.handle());
+  const auto first = tracer.add(op.operands.front()), last = tracer.add(op.operands.back());
+  return tracer.read(formula(first, last));
 }
 
 }  // namespace
 
 void lower_math(Kernel& kernel, const Target& target) {
-  const auto selects = [](const Op& op) {
-    return op.code == Opcode::frem || function_for<f32>(op.code) != nullptr;
-  };
-  expand_scalar_ops(kernel, target, selects, [](Builder& out, const Op& op) {
-    return out.type(op.result()).scalar == Scalar::f32 ? trace_function<f32>(out, op)
-                                                       : trace_function<f64>(out, op);
-  });
+  math::expand_small_powers(kernel, target);
+  const auto selects = [](const Op& op) { return polyfills().contains(op.code); };
+  expand_scalar_ops(kernel, target, selects, expand);
 }
 
 }  // namespace cubist::lower

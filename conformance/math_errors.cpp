@@ -1,0 +1,44 @@
+#include "math_errors.hpp"
+
+#include <algorithm>
+
+namespace cubist::conformance::math {
+
+double error_in_ulp(const Format& format, double value, long double exact) {
+  if (std::isnan(exact) || std::isnan(value)) {
+    return std::isnan(exact) && std::isnan(value) ? 0 : HUGE_VAL;
+  }
+  if (std::signbit(value) != std::signbit(exact)) return HUGE_VAL;
+  if (exact == 0 || std::isinf(exact)) return value == exact ? 0 : HUGE_VAL;
+
+  // An infinity stands for the numbers from the next power of two on.
+  const long double size = std::abs(exact), overflow = std::ldexp(1.0L, format.max_exponent);
+  const long double got = std::isinf(value) ? std::max(size, overflow) : std::abs(value);
+  const int exponent = std::clamp(std::ilogb(size) + 1, format.min_exponent, format.max_exponent);
+  return static_cast<double>(std::ldexp(std::abs(got - size), format.digits - exponent));
+}
+
+double fast_error(const Function& function, Sample sample, double value, long double exact) {
+  const auto is_normal = [](long double x) {
+    return std::abs(x) >= std::numeric_limits<f32>::min() &&
+           std::abs(x) <= std::numeric_limits<f32>::max();
+  };
+  if (!is_normal(sample.x) || !is_normal(exact)) return 0;
+  const Takes takes = function.takes;
+  if ((takes == Takes::point || takes == Takes::power) && !is_normal(sample.y)) return 0;
+  if ((takes == Takes::power || takes == Takes::whole_power) && sample.x < 0) return 0;
+  if (takes == Takes::angle && std::abs(sample.x) > widest_fast_angle) return 0;
+  if (std::isnan(value)) return HUGE_VAL;
+
+  const long double overflow = std::ldexp(1.0L, std::numeric_limits<f32>::max_exponent);
+  const long double got = std::clamp<long double>(value, -overflow, overflow);
+  return static_cast<double>(std::abs(got - exact) / std::max(std::abs(exact), 1.0L));
+}
+
+std::string Worst::describe(const Function& function) const {
+  const std::string second = function.is_unary() ? "" : fmt::format(", {:a}", sample.y);
+  return fmt::format("{}({:a}{}) is {}, and exactly {}", function.name, sample.x, second, value,
+                     exact);
+}
+
+}  // namespace cubist::conformance::math

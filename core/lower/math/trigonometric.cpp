@@ -1,0 +1,162 @@
+// Sine, cosine and tangent.
+#include "lower/math/coefficients.hpp"
+#include "lower/math/format.hpp"
+#include "lower/math/polyfill.hpp"
+#include "lower/math/polynomial.hpp"
+
+#include <cubist/lang.hpp>
+
+#include <numbers>
+
+namespace cubist::lower::math {
+namespace {
+
+using std::numbers::inv_pi_v;
+
+/// An angle of n pi/2 + r, where |r| is at most about pi/4.
+template <class T>
+struct Quarters {
+  /// Only its two lowest bits count.
+  Val<typename Format<T>::Bits> n;
+  Val<T> r;
+};
+
+/// Cody and Waite's reduction, by the first `parts` parts of pi/2.
+template <class T>
+Quarters<T> reduce_ordinary(const Val<T>& x, std::size_t parts) {
+  using F = Format<T>;
+  const Val<T> rounded = fma(x, 2 * inv_pi_v<T>, F::rounder);
+  const Val<T> n = rounded - F::rounder;
+  Val<T> r = x;
+  for (std::size_t i = 0; i < parts; ++i) r = fma(n, -Coefficients<T>::half_pi[i], r);
+  return {F::bits(rounded), r};
+}
+
+/// The three words of 2/pi whose product with a float's significand, modulo their size, is in
+/// quarter turns with two bits before the point. The digits before them only add whole turns.
+template <class T>
+auto digits_for(const U32& biased_exponent) {
+  using F = Format<T>;
+  using Word = Val<typename F::Bits>;
+  const auto table = constant<typename F::Bits>(Coefficients<T>::two_over_pi).unchecked();
+  const U32 position = biased_exponent - (F::bias + F::fraction_bits + 2 - F::width);
+  const U32 first = position / F::width, shift = position % F::width;
+  const auto word = [&](u32 i) -> Word {
+    const Word high = table[first + i] << shift, next = table[first + (i + 1)] >> 1;
+    return high | (next >> (F::width - 1 - shift));
+  };
+  return std::array{word(0), word(1), word(2)};
+}
+
+U32 high_product(const U32& a, const U32& b) { return U32(U64(a) * U64(b) >> 32); }
+
+U64 high_product(const U64& a, const U64& b) {
+  const U64 a0 = a & UINT32_MAX, a1 = a >> 32, b0 = b & UINT32_MAX, b1 = b >> 32;
+  const U64 first = a1 * b0 + (a0 * b0 >> 32);
+  const U64 second = a0 * b1 + (first & UINT32_MAX);
+  return a1 * b1 + (first >> 32) + (second >> 32);
+}
+
+/// Payne and Hanek's reduction. Two words of the product are enough: the float that is nearest to a
+/// multiple of pi/2 cancels just under one.
+template <class T>
+Quarters<T> reduce_huge(const Val<T>& a) {
+  using F = Format<T>;
+  using C = Coefficients<T>;
+  using Word = Val<typename F::Bits>;
+  const Word bits = F::bits(a);
+  const Word significand = (bits & (F::hidden_bit - 1)) | F::hidden_bit;
+  const auto digits = digits_for<T>(U32(bits >> F::fraction_bits));
+
+  const Word carried = high_product(significand, digits[2]);
+  const Word low = significand * digits[1] + carried;
+  Word high = significand * digits[0];
+  high += high_product(significand, digits[1]);
+  high += Word(low < carried);
+
+  // Read as signed, the fraction is from the nearest quarter.
+  const Word n = (high + F::sign_bit / 4) >> (F::width - 2);
+  constexpr T unit = T{0.5} / F::sign_bit;
+  const Wide<T> fraction = exact_conversion<T>(reinterpret<typename F::Signed>(high << 2));
+  const Val<T> rest = fma(Val<T>(low), 4 * unit, fraction.low);
+  const Val<T> small = fma(rest, C::half_pi[0] * unit, fraction.high * (C::half_pi[1] * unit));
+  const Val<T> r = fma(fraction.high, C::half_pi[0] * unit, small);
+  return {n, select(a < F::infinity, r, F::nan)};
+}
+
+/// Of |x|.
+template <class T>
+Quarters<T> reduce(const Val<T>& x) {
+  // Up to here, n is so nearly right that r stays in the polynomials' range.
+  constexpr T highest_ordinary = sizeof(T) == 4 ? 0x1p17 : 0x1p40;
+  const Val<T> a = abs(x);
+  Quarters<T> angle = reduce_ordinary(a, 3);
+  If (a > highest_ordinary) {
+    angle = reduce_huge(a);
+  }
+  return angle;
+}
+
+template <class T>
+Val<T> sine_of(const Quarters<T>& angle) {
+  using F = Format<T>;
+  using C = Coefficients<T>;
+  const Val<T> square = angle.r * angle.r;
+  const Val<T> sine = odd_series(angle.r, C::sin);
+  const Val<T> cosine = fma(square, polynomial(square, C::cos), 1);
+  const Val<T> value = select((angle.n & 1) == 0, sine, cosine);
+  return F::negated_by(angle.n << (F::width - 2), value);
+}
+
+template <class T>
+Val<T> sine(const Val<T>& x) {
+  const Val<T> of_magnitude = sine_of(reduce(x));
+  return Format<T>::negated_by(Format<T>::bits(x), of_magnitude);
+}
+
+template <class T>
+Val<T> cosine(const Val<T>& x) {
+  const Quarters<T> angle = reduce(x);
+  return sine_of<T>({angle.n + 1, angle.r});
+}
+
+/// From the nearest whole turn.
+F32 turns(const F32& x) {
+  constexpr f32 per_radian = inv_pi_v<f32> / 2, rounder = Format<f32>::rounder;
+  return fma(x, per_radian, rounder - fma(x, per_radian, rounder));
+}
+
+F32 fast_sine(const F32& x) {
+  const F32 t = turns(x);
+  return t * polynomial(t * t, FastCoefficients::sin);
+}
+
+F32 fast_cosine(const F32& x) {
+  const F32 t = turns(x), square = t * t;
+  return fma(square, polynomial(square, FastCoefficients::cos), 1);
+}
+
+template <class T, std::size_t N>
+Val<T> tangent_of(const Quarters<T>& angle, const std::array<T, N>& coefficients) {
+  const Val<T> near = odd_series(angle.r, coefficients), far = -1 / near;
+  return select((angle.n & 1) == 0, near, far);
+}
+
+template <class T>
+Val<T> tangent(const Val<T>& x) {
+  const Val<T> of_magnitude = tangent_of(reduce(x), Coefficients<T>::tan);
+  return Format<T>::negated_by(Format<T>::bits(x), of_magnitude);
+}
+
+// A quotient of a fast sine and cosine will not do: near a pole, the cosine has no right digit.
+F32 fast_tangent(const F32& x) { return tangent_of(reduce_ordinary(x, 2), FastCoefficients::tan); }
+
+}  // namespace
+
+std::vector<Polyfill> trigonometric_functions() {
+  return {{Opcode::sin, sine<f32>, sine<f64>, fast_sine},
+          {Opcode::cos, cosine<f32>, cosine<f64>, fast_cosine},
+          {Opcode::tan, tangent<f32>, tangent<f64>, fast_tangent}};
+}
+
+}  // namespace cubist::lower::math
