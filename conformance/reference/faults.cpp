@@ -1,0 +1,120 @@
+#include "faults.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace cubist::reference {
+namespace {
+
+constexpr u32 max_shown = 10;
+
+std::string_view verb(Use use, bool is_past = false) {
+  constexpr std::array present{"reads", "writes", "atomically reads", "atomically writes"};
+  constexpr std::array past{"read", "wrote", "atomically read", "atomically wrote"};
+  return (is_past ? past : present)[static_cast<u32>(use)];
+}
+
+std::string_view name_of(cubist_space space) {
+  return std::array{"global", "shared", "local", "constant"}[space - CUBIST_SPACE_GLOBAL];
+}
+
+std::string byte_in(cubist_space space, i64 byte) {
+  return space == CUBIST_SPACE_GLOBAL ? fmt::format("byte {} of a buffer", byte)
+                                      : fmt::format("byte {} of a {} array", byte, name_of(space));
+}
+
+constexpr std::string_view barrier_fault = "a barrier that not all units reach";
+constexpr std::string_view barrier_cure =
+    "let every unit reach the same sync_cube(), or end the others with Terminate()";
+
+}  // namespace
+
+void FaultLog::add(const std::string& fault) {
+  const std::scoped_lock lock(mutex_);
+  if (count_ > 0 && text_.find(fault) != std::string::npos) return;
+  if (++count_ <= max_shown) text_ += (count_ > 1 ? "\n" : "") + fault;
+}
+
+std::string FaultLog::take() {
+  const std::scoped_lock lock(mutex_);
+  if (count_ > max_shown) text_ += fmt::format("\nand {} more", count_ - max_shown);
+  count_ = 0;
+  return std::exchange(text_, "");
+}
+
+bool Faults::is_new(Kind kind, const Event& event) {
+  // What an access out of bounds meets there is beside the point.
+  const u32 place = event.place;
+  return !reported_.contains({Kind::outside, place}) && reported_.insert({kind, place}).second;
+}
+
+std::string Faults::who(const Event& event) const {
+  return fmt::format("\n  {}: unit {} of cube {}", program_.places[event.place], u32{event.unit},
+                     event.cube);
+}
+
+void Faults::add(std::string_view kind, const std::string& story, std::string_view cure) {
+  log_.add(fmt::format("kernel {} has {}:{}\n  {}", program_.name, kind, story, cure));
+}
+
+void Faults::race(cubist_space space, i64 byte, const Event& event, Use use, const Race& earlier) {
+  if (!is_new(Kind::race, event)) return;
+  add(fmt::format("a data race in {} memory", name_of(space)),
+      fmt::format("{} {} {}{} {} it, and nothing orders the two", who(event), verb(use),
+                  byte_in(space, byte), who(earlier.event), verb(earlier.use, true)),
+      event.cube == earlier.event.cube
+          ? "put sync_cube() between them, or make both atomic"
+          : "make both atomic, order them by a release and an acquire, or use two launches");
+}
+
+void Faults::unwritten(cubist_space space, i64 byte, const Event& event) {
+  if (!is_new(Kind::unwritten, event)) return;
+  add("a read of memory that was never written",
+      fmt::format("{} reads {}", who(event), byte_in(space, byte)),
+      space == CUBIST_SPACE_LOCAL
+          ? "write it first, or give it a fill value"
+          : "give it a fill value, or write it first and order the write before the read");
+}
+
+void Faults::outside_slice(const Event& event) {
+  if (!is_new(Kind::outside, event)) return;
+  add("an unchecked access out of bounds", who(event) + " indexes outside its slice",
+      "correct the index, or use a checked access");
+}
+
+void Faults::missed(const Event& event) {
+  if (!is_new(Kind::missed, event)) return;
+  add("a checked access that missed", who(event) + " indexes outside its slice",
+      "if that is meant, put an If around it, or turn off \"report_missed\"");
+}
+
+void Faults::outside_memory(cubist_space space, i64 byte, const Event& event, Use use) {
+  if (is_new(Kind::outside, event)) {
+    add("an unchecked access out of bounds",
+        fmt::format("{} {} {}, which lies outside it", who(event), verb(use), byte_in(space, byte)),
+        "correct the index, or use a checked access");
+  }
+  throw Halt();
+}
+
+void Faults::barrier_skipped(const Event& waiting, u32 other_unit) {
+  add(barrier_fault,
+      fmt::format("{} waits here, but unit {} runs to the kernel's end", who(waiting), other_unit),
+      barrier_cure);
+  throw Halt();
+}
+
+void Faults::barriers_differ(const Event& waiting, const Event& other) {
+  add(barrier_fault, fmt::format("{} waits here{} waits at another", who(waiting), who(other)),
+      barrier_cure);
+  throw Halt();
+}
+
+void Faults::broken_promise(const Event& event, std::string_view what) {
+  add("invalid IR", fmt::format("{}, or one near it: {}", who(event), what),
+      "unless the IR was written by hand, this is a bug in Cubist");
+  throw Halt();
+}
+
+}  // namespace cubist::reference
