@@ -1,5 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(MPFR QUIET IMPORTED_TARGET mpfr)
 if(NOT MPFR_FOUND)
   cubist_skip_test(conformance "MPFR is missing")
   return()
@@ -10,16 +8,32 @@ list(FILTER cases EXCLUDE REGEX "/spelling.cpp$")
 cubist_add_test_program(conformance ${cases})
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
                       PkgConfig::MPFR Threads::Threads)
+# `cubist conform` finds it beside the plugins.
+add_custom_command(TARGET conformance POST_BUILD VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -E make_directory ${CUBIST_PLUGIN_OUTPUT_DIRECTORY}
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:conformance>
+                           ${CUBIST_PLUGIN_OUTPUT_DIRECTORY}/conformance)
+set_target_properties(conformance PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+install(TARGETS conformance RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/cubist)
 
 add_executable(spelling spelling.cpp)
 target_link_libraries(spelling PRIVATE cubist::cubist)
 set_target_properties(spelling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_test(NAME conformance.catches_faults
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/runner/tests/faults_test $<TARGET_FILE:cubist-cli>
+                 $<TARGET_FILE:cubist-faulty>)
+
+# add_test(NAME conformance.coverage COMMAND suite_kernels coverage ${CUBIST_SUITE_KERNELS})
+if(TEST conformance.coverage)
+  set_tests_properties(conformance.coverage PROPERTIES FIXTURES_REQUIRED suite_kernels)
+endif()
+
 # Which devices there are is only known when the tests run.
 file(GENERATE OUTPUT devices.cmake CONTENT "
 set(cubist [[$<TARGET_FILE:cubist-cli>]])
-set(suite [[$<TARGET_FILE:conformance>]])
 set(spelling [[$<TARGET_FILE:spelling>]])
+set(kernels [[${CUBIST_SUITE_KERNELS}]])
 set(cmake [[${CMAKE_COMMAND}]])
 include([[${CMAKE_CURRENT_SOURCE_DIR}/Devices.cmake]])
 ")

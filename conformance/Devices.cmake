@@ -1,36 +1,80 @@
-# Read by ctest. The suite runs on every device as it is and masked down to the base set, and on
-# cpu with its other configs too. What cannot run is reported as skipped, with the reason.
-foreach(config native base avx2 lowered)
-  set(file ${CMAKE_CURRENT_LIST_DIR}/configs/${config}.json)
-  execute_process(COMMAND ${cmake} -E env --unset=CUBIST_DEVICE ${cubist} devices --json --config ${file}
+# Read by ctest. The suite runs on every device in every mode, and on cpu with its other
+# instruction sets too. What cannot run is reported as skipped, with the reason.
+set(configs ${CMAKE_CURRENT_LIST_DIR}/configs)
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+
+function(find_devices config)
+  execute_process(COMMAND ${cmake} -E env --unset=CUBIST_DEVICE
+                          ${cubist} devices --json --config ${configs}/${config}.json
                   OUTPUT_VARIABLE found ERROR_QUIET)
-  set(wanted "^cpu")
-  if(config MATCHES "native|base")
-    set(wanted ".")
+  set(found "${found}" PARENT_SCOPE)
+endfunction()
+
+function(add_spelling name id config)
+  add_test(spelling.${name} ${cmake} -E env CUBIST_DEVICE=${id}
+           CUBIST_CONFIG=${configs}/${config}.json ${spelling})
+endfunction()
+
+# add_suite(<name> <device> <config> <argument of `cubist conform`>...)
+function(add_suite name id config)
+  add_test(conformance.${name} ${cubist} conform --device ${id} --config ${configs}/${config}.json
+           ${ARGN})
+  set_tests_properties(conformance.${name} PROPERTIES PROCESSORS ${cores})
+  add_spelling(${name} ${id} ${config})
+endfunction()
+
+function(add_skip name reason)
+  message("Skipping conformance.${name}: ${reason}")
+  add_test(conformance.${name} ${cmake} -E echo "skipped: ${reason}")
+  set_tests_properties(conformance.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()
+
+# Sets `indices` to those of a list in what was found.
+function(indices_of key)
+  string(JSON count LENGTH "${found}" ${key})
+  foreach(index RANGE ${count})
+    list(APPEND all ${index})
+  endforeach()
+  list(POP_BACK all)
+  set(indices ${all} PARENT_SCOPE)
+endfunction()
+
+find_devices(default)
+indices_of(devices)
+foreach(index ${indices})
+  string(JSON id GET "${found}" devices ${index} id)
+  if(id STREQUAL "cpu:0")
+    string(JSON best_isa GET "${found}" devices ${index} target)
   endif()
-
-  string(JSON count LENGTH "${found}" devices)
-  while(count GREATER 0)
-    math(EXPR count "${count} - 1")
-    string(JSON id GET "${found}" devices ${count} id)
-    if(id MATCHES ${wanted})
-      add_test(conformance.${id}.${config} ${suite})
-      add_test(spelling.${id}.${config} ${spelling})
-      set_tests_properties(conformance.${id}.${config} spelling.${id}.${config} PROPERTIES
-                           ENVIRONMENT "CUBIST_DEVICE=${id};CUBIST_CONFIG=${file}")
-    endif()
-  endwhile()
-
-  string(JSON count LENGTH "${found}" rejected)
-  while(count GREATER 0)
-    math(EXPR count "${count} - 1")
-    string(JSON path GET "${found}" rejected ${count} path)
-    string(JSON reason GET "${found}" rejected ${count} reason)
-    string(REGEX REPLACE ".*cubist-(.*)\\.so" "\\1" plugin "${path}")
-    if(plugin MATCHES ${wanted})
-      message("Skipping conformance.${plugin}.${config}: ${reason}")
-      add_test(conformance.${plugin}.${config} ${cmake} -E echo "skipped: ${reason}")
-      set_tests_properties(conformance.${plugin}.${config} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
-    endif()
-  endwhile()
+  if(id STREQUAL "reference:0")
+    # Here a dump costs no second compile, and the planes are as wide as a GPU's.
+    add_suite(${id} ${id} default --dump ${kernels})
+    add_test(conformance.clear_kernels ${cmake} -E rm -rf ${kernels})
+    set_tests_properties(conformance.clear_kernels conformance.${id} PROPERTIES
+                         FIXTURES_SETUP suite_kernels)
+    set_tests_properties(conformance.${id} PROPERTIES DEPENDS conformance.clear_kernels)
+  else()
+    add_suite(${id} ${id} default)
+  endif()
+  add_spelling(${id}.base ${id} base)
 endforeach()
+
+indices_of(rejected)
+foreach(index ${indices})
+  string(JSON path GET "${found}" rejected ${index} path)
+  string(JSON reason GET "${found}" rejected ${index} reason)
+  string(REGEX REPLACE ".*cubist-(.*)\\.so" "\\1" plugin "${path}")
+  add_skip(${plugin} "${reason}")
+endforeach()
+
+# The masks and the ABI are the same with every instruction set, so they are not run again.
+if(best_isa STREQUAL "avx512")
+  add_suite(cpu:0.avx2 cpu:0 avx2 --mode native "~[abi]")
+elseif(best_isa)
+  add_skip(cpu:0.avx512 "this processor lacks AVX-512")
+endif()
+if(best_isa STREQUAL "baseline")
+  add_skip(cpu:0.avx2 "this processor lacks AVX2")
+elseif(best_isa)
+  add_suite(cpu:0.baseline cpu:0 baseline --mode native "[planes]" "[barriers]" "[control]" "[memory]")
+endif()

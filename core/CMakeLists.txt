@@ -1,4 +1,3 @@
-find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -49,9 +48,8 @@ target_link_options(cubist PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOUR
 # The C++ API is stable in source form, so each version is a library of its own.
 set_target_properties(cubist PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-add_executable(cubist-cli cli/main.cpp cli/compile.cpp cli/devices.cpp)
-target_link_libraries(cubist-cli PRIVATE cubist cubist_runtime_headers CLI11::CLI11
-                      nlohmann_json::nlohmann_json)
+add_executable(cubist-cli cli/main.cpp cli/compile.cpp cli/devices.cpp cli/ops.cpp)
+target_link_libraries(cubist-cli PRIVATE cubist cubist_runner CLI11::CLI11)
 target_compile_definitions(cubist-cli PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
 target_compile_options(cubist-cli PRIVATE -O1)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -20,6 +20,9 @@ set_target_properties(sample_ir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGET_FILE:cubist-cli>
                           $<TARGET_FILE:sample_ir>)
 
+add_test(NAME docs.ops COMMAND sh -c [["$0" ops | diff "$1" - || ! echo "Run: $0 ops >$1"]]
+                               $<TARGET_FILE:cubist-cli> ${PROJECT_SOURCE_DIR}/docs/ops.md)
+
 set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/lang/tests/compile_errors.cpp)
 add_library(no_compile_errors OBJECT ${mistakes})
 target_link_libraries(no_compile_errors PRIVATE cubist::cubist)
@@ -37,4 +40,4 @@ foreach(case ${cases})
 endforeach()
 
 add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}
-                              ${CMAKE_CXX_COMPILER})
+                              ${CMAKE_CXX_COMPILER} "${MPFR_FOUND}")

@@ -1,8 +1,24 @@
 #include "testing.hpp"
 
+#include "cases.hpp"
+
 #include <cstdlib>
+#include <limits>
+#include <mutex>
+#include <utility>
 
 namespace cubist::testing {
+namespace {
+
+std::mutex notes_mutex;
+Notes notes;
+
+}  // namespace
+
+Notes take_notes() {
+  const std::scoped_lock lock(notes_mutex);
+  return std::exchange(notes, {});
+}
 
 void check_contains(std::string_view text, std::initializer_list<std::string_view> parts) {
   for (const std::string_view part : parts) {
@@ -25,12 +41,23 @@ void check_error(ErrorCode code, std::initializer_list<std::string_view> parts,
 }
 
 void skip(std::string_view reason) {
-  WARN("skipped: " << reason);
+  {
+    const std::scoped_lock lock(notes_mutex);
+    notes.skips.emplace_back(reason);
+  }
+#ifdef SKIP
+  SKIP(reason);
+#endif
+  // Catch2 2 has no skips, but this ends a case without a failure.
   throw Catch::TestFailureException{};
 }
 
 void note_error(std::string_view function, std::string_view type_name, double ulps) {
-  WARN(function << " on " << type_name << ": " << ulps << " ULP");
+  // JSON has neither infinity nor NaN.
+  constexpr double limit = std::numeric_limits<double>::max();
+  const std::scoped_lock lock(notes_mutex);
+  double& largest = notes.errors[{std::string(function), std::string(type_name)}];
+  largest = std::max(largest, ulps < limit ? ulps : limit);
 }
 
 bool is_full() {

@@ -6,6 +6,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
+#include <catch2/internal/catch_test_failure_exception.hpp>
 #else
 #include <catch2/catch.hpp>
 #endif
@@ -24,7 +25,8 @@ void check_contains(std::string_view text, std::initializer_list<std::string_vie
 void check_error(ErrorCode code, std::initializer_list<std::string_view> parts,
                  const std::function<void()>& action);
 
-/// Ends the case as skipped. Checks that failed before still fail it.
+/// Ends the case as skipped; checks that failed before still fail it. In the conformance suite, the
+/// reason must name a feature that the device lacks.
 [[noreturn]] void skip(std::string_view reason);
 
 /// Notes an error that was measured. The report shows the largest for each function and type.

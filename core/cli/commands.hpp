@@ -22,4 +22,7 @@ struct CompileOptions {
 
 void compile(runtime::Registry& registry, const CompileOptions& options);
 
+/// Prints docs/ops.md.
+void ops();
+
 }  // namespace cubist::cli

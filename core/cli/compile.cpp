@@ -1,9 +1,11 @@
 #include "commands.hpp"
+#include "ir/fail.hpp"
 #include "ir/text.hpp"
 #include "opt/passes.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/words.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 namespace cubist::cli {
@@ -11,9 +13,25 @@ namespace {
 
 using namespace runtime;
 
+/// Throws if a name that is no plugin's is that of some plugin's target.
+void refuse_bare_target(Registry& registry, const std::string& name) {
+  const std::vector<std::string> plugins = registry.plugin_names();
+  if (std::ranges::count(plugins, name) != 0) return;
+  for (const std::string& plugin : plugins) {
+    try {
+      named_compiler(registry.plugin(plugin), name, {});
+    } catch (const Error&) {
+      continue;
+    }
+    fail(ErrorCode::invalid_argument,
+         "--target {0}: a target starts with its plugin; write {1}:{0}", name, plugin);
+  }
+}
+
 std::shared_ptr<const Compiler> compiler_for(Registry& registry, const std::string& target) {
   if (target.empty()) return select_device(registry).device.compiler;
   const std::size_t colon = target.find(':');
+  if (colon == std::string::npos) refuse_bare_target(registry, normalized(target));
   const std::string name = colon == std::string::npos ? "" : normalized(target.substr(colon + 1));
   if (name.find_first_not_of("0123456789") == std::string::npos) {
     return find_device(registry, target).compiler;

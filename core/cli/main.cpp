@@ -1,12 +1,51 @@
 #include "commands.hpp"
+#include "runner/conform.hpp"
 
 #include <CLI/CLI.hpp>
 
+#include <cstdio>
 #include <iostream>
 
 namespace {
 
 using namespace cubist;
+
+CLI::App* add_conform(CLI::App& app, runner::Options& options) {
+  CLI::App* conform = app.add_subcommand("conform", "Run the conformance suite on a device");
+  conform->add_option("FILTER", options.filters,
+                      "A case's name, a part of one, or tags as in [planes]; ~ in front excludes");
+  conform->add_option("--device", options.device, "Such as cuda:0; the selected one by default");
+  conform->add_option("--plugin", options.plugin_file, "Test this cubist-<name>.so");
+  conform->add_option("--mode", options.modes, "Some of native,base,wide; all by default")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  conform
+      ->add_option("-j,--jobs", options.jobs, "Processes at a time; one for each core by default")
+      ->check(CLI::Range(1, 256));
+  conform
+      ->add_option("--timeout", options.timeout_seconds,
+                   "Seconds for a case, or 0 for no limit; 120 by default, 1800 with --full, and "
+                   "no limit for hidden cases")
+      ->check(CLI::Range(0.0, 1e9));
+  conform->add_flag("--full", options.is_full, "Try more values and programs");
+  conform->add_flag("--list", options.only_lists, "List the cases, and run none");
+  conform->add_option("--json", options.json_file, "Write the results to this file as JSON");
+  conform->add_option("--junit", options.junit_file, "The same as JUnit XML");
+  conform->add_option("--html", options.html_file, "The same as a page, with ops and errors");
+  conform->add_option("--dump", options.dump_folder, "Write each kernel's IR and code under here");
+  conform->add_option("--suite", options.suite_file, "Another build of the suite's program");
+  return conform;
+}
+
+/// As CLI11 takes them: the last first. It would read a tag as a list, unless a blank follows.
+std::vector<std::string> arguments_of(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& text = arguments.emplace_back(argv[i]);
+    if (text.starts_with('[') && text.ends_with(']')) text += ' ';
+  }
+  return arguments;
+}
 
 int run(int argc, char** argv) {
   CLI::App app("Cubist: portable compute kernels in C++", "cubist");
@@ -33,12 +72,25 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   compile->add_flag("--locations", options.with_locations, "Show source locations in IR");
 
-  CLI11_PARSE(app, argc, argv);
-  options.stage = stages.at(stage);
+  runner::Options suite{.program = argv[0]};
+  const CLI::App* conform = add_conform(app, suite);
+  const CLI::App* ops = app.add_subcommand("ops", "Print the reference of ops, as Markdown");
 
-  const Config config = config_file.empty() ? Config::standard() : Config::load(config_file);
-  if (devices->parsed()) cli::devices(config.registry(), as_json);
-  if (compile->parsed()) cli::compile(config.registry(), options);
+  try {
+    app.parse(arguments_of(argc, argv));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  }
+  options.stage = stages.at(stage);
+  suite.config_file = config_file;
+
+  const auto config = [&] {
+    return config_file.empty() ? Config::standard() : Config::load(config_file);
+  };
+  if (devices->parsed()) cli::devices(config().registry(), as_json);
+  if (compile->parsed()) cli::compile(config().registry(), options);
+  if (conform->parsed()) runner::conform(suite);
+  if (ops->parsed()) cli::ops();
   return 0;
 }
 
@@ -46,7 +98,11 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0 || !std::cout) {
+      throw std::system_error(errno, std::generic_category(), "writing to standard output");
+    }
+    return status;
   } catch (const std::exception& error) {
     std::cout.flush();
     std::cerr << "cubist: " << error.what() << '\n';

@@ -15,10 +15,12 @@ target_link_libraries(cubist-cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 
 if(CUBIST_TESTS)
   find_program(CUBIST_PTXAS ptxas HINTS ${CUBIST_TOOLS}/bin)
-  if(CUBIST_PTXAS)
-    add_test(NAME cuda.assemble COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/assemble_test
-                                $<TARGET_FILE:cubist-cli> $<TARGET_FILE:sample_ir> ${CUBIST_PTXAS})
+  if(CUBIST_PTXAS AND MPFR_FOUND)
+    add_test(NAME cuda.assemble
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/assemble_test $<TARGET_FILE:cubist-cli>
+                     ${CUBIST_PTXAS} $<TARGET_FILE:suite_kernels> ${CUBIST_SUITE_KERNELS}/native)
+    set_tests_properties(cuda.assemble PROPERTIES FIXTURES_REQUIRED suite_kernels)
   else()
-    cubist_skip_test(cuda.assemble "ptxas is missing")
+    cubist_skip_test(cuda.assemble "it needs ptxas and MPFR")
   endif()
 endif()

@@ -1,0 +1,102 @@
+#include "runner/forms.hpp"
+
+#include "ir/verify.hpp"
+
+namespace cubist::runner {
+namespace {
+
+using namespace ir;
+
+constexpr u32 vector_lanes = 4;
+
+bool has_type(Opcode code) {
+  return code == Opcode::construct || info(code).signature.find('T') != std::string_view::npos;
+}
+
+Type type_for(char letter, Type type, Scalar other) {
+  switch (letter) {
+    case 'T': return type;
+    case 'E': return type.element();
+    case 'B': return type.with(Scalar::bool_);
+    case 'P': return type.with(Scalar::e2m1x2);
+    case 'b': return Scalar::bool_;
+    case 'x':
+    case 'u': return Scalar::u32;
+    default: return type.with(other);
+  }
+}
+
+/// A kernel of this op alone, with `other` wherever the signature leaves a second type open.
+Kernel build(const Form& form, Scalar other, u32 plane_dim) {
+  const Type type(form.scalar.value_or(Scalar::u32), form.is_vector ? vector_lanes : 1);
+  Kernel kernel{.plane_dim = plane_dim, .argument_bytes = 8, .roots = {{}}, .variables = {type}};
+  Op op{.code = form.code};
+  if (is_access(op.code)) op.attributes = {0, type.bytes(), 0, type.bytes()};
+  if (op.code == Opcode::fence) op.attributes = {CUBIST_ORDER_ACQUIRE_RELEASE};
+
+  std::string signature(info(op.code).signature);
+  if (signature == "*") signature = has_type(op.code) ? std::string(type.lanes, 'E') + ">T" : "";
+  Values* values = &op.operands;
+  for (const char letter : signature) {
+    if (letter == '>') {
+      values = &op.results;
+    } else {
+      values->push_back(kernel.add_value(type_for(letter, type, other)));
+    }
+  }
+  kernel.body.ops.push_back(op);
+  return kernel;
+}
+
+/// Nothing if the op does not take the type.
+std::optional<Kernel> sample(const Form& form, u32 plane_dim) {
+  std::vector others{Scalar::i32, Scalar::u32, Scalar::f32, Scalar::i64, Scalar::u64};
+  for (const sdk::ScalarInfo& scalar : sdk::all_scalars) others.push_back(scalar.scalar);
+  for (const Scalar other : others) {
+    Kernel kernel = build(form, other, plane_dim);
+    if (!form.scalar || find_op_fault(kernel, kernel.body.ops[0]).empty()) return kernel;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Form> all_forms() {
+  std::vector<Form> forms;
+  for (const sdk::OpInfo& op : sdk::all_ops) {
+    if (!has_type(op.code)) {
+      forms.push_back({op.code});
+      continue;
+    }
+    for (const sdk::ScalarInfo& scalar : sdk::all_scalars) {
+      if ((scalar.type_class & op.types) == 0) continue;
+      for (const bool is_vector : {false, true}) {
+        const Form form{op.code, scalar.scalar, is_vector};
+        if (sample(form, 1)) forms.push_back(form);
+      }
+    }
+  }
+  return forms;
+}
+
+Form form_of(const Kernel& kernel, const Op& op) {
+  if (!has_type(op.code)) return {op.code};
+  const Type type = *type_of(kernel, op);
+  return {op.code, type.scalar, type.is_vector()};
+}
+
+std::string type_text(const Form& form) {
+  return form.scalar ? to_string(*form.scalar) + (form.is_vector ? " vector" : "") : "";
+}
+
+std::string_view support_of(const Form& form, const lower::Target& target) {
+  const Capabilities& device = target.capabilities;
+  if ((form.scalar == Scalar::f64 && !device.has(Feature::float64)) ||
+      (form.code == Opcode::ptx && !device.has(Feature::ptx))) {
+    return "absent";
+  }
+  const Kernel kernel = *sample(form, device.plane_dim);
+  return target.takes_traced_ir || target.takes(kernel, kernel.body.ops[0]) ? "native" : "lowered";
+}
+
+}  // namespace cubist::runner

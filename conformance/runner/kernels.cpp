@@ -1,0 +1,118 @@
+// Reads the kernels that `cubist conform --dump FOLDER` wrote.
+//
+//   suite_kernels coverage FOLDER   fails unless they use every op
+//   suite_kernels all FOLDER        lists them
+//   suite_kernels sample FOLDER     lists a few that have all their ops and all their types
+#include "ir/fail.hpp"
+#include "ir/text.hpp"
+#include "runner/forms.hpp"
+#include "runtime/words.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+namespace cubist::runner {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The smallest first, and each kernel once, though several modes dump it.
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension) {
+  std::map<std::pair<std::uintmax_t, fs::path>, fs::path> by_size;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() != extension) continue;
+    by_size.try_emplace({entry.file_size(), entry.path().filename()}, entry.path());
+  }
+  if (by_size.empty()) fail(ErrorCode::invalid_argument, "{} holds no kernel", folder.string());
+  std::vector<fs::path> files;
+  for (const auto& [key, file] : by_size) files.push_back(file);
+  return files;
+}
+
+std::set<Form> forms_in(const fs::path& file) {
+  const ir::Kernel kernel = ir::parse(runtime::read_file(file, ErrorCode::invalid_argument), file);
+  std::set<Form> forms;
+  ir::walk(kernel.body, [&](const ir::Op& op) { forms.insert(form_of(kernel, op)); });
+  return forms;
+}
+
+bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
+  const auto first = forms.lower_bound({code});
+  return first != forms.end() && first->code == code;
+}
+
+/// No function of the language gives such an op, so cases reach it through lowering.
+bool comes_from_lowering(const sdk::OpInfo& op) { return op.name.ends_with("_unchecked"); }
+
+void print_missing_types(const std::set<Form>& traced) {
+  std::map<sdk::Opcode, std::vector<std::string>> missing;
+  for (const Form& form : all_forms()) {
+    const bool is_there = traced.contains({form.code, form.scalar, false}) ||
+                          traced.contains({form.code, form.scalar, true});
+    if (has_op(traced, form.code) && !form.is_vector && !is_there) {
+      missing[form.code].push_back(type_text(form));
+    }
+  }
+  for (const auto& [code, types] : missing) {
+    fmt::print("{} has cases, but none on {}\n", sdk::info(code).name, fmt::join(types, ", "));
+  }
+}
+
+void check_coverage(const fs::path& folder) {
+  std::set<Form> traced;
+  for (const fs::path& file : files_in(folder, ".ir")) traced.merge(forms_in(file));
+  print_missing_types(traced);
+
+  std::vector<sdk::OpInfo> missing;
+  for (const sdk::OpInfo& op : sdk::all_ops) {
+    if (!has_op(traced, op.code)) missing.push_back(op);
+  }
+  for (const fs::path& file : files_in(folder, ".lowered")) {
+    if (std::ranges::none_of(missing, comes_from_lowering)) break;
+    const std::set<Form> lowered = forms_in(file);
+    std::erase_if(missing, [&](const sdk::OpInfo& op) {
+      return comes_from_lowering(op) && has_op(lowered, op.code);
+    });
+  }
+  std::vector<std::string_view> names;
+  for (const sdk::OpInfo& op : missing) names.push_back(op.name);
+  if (!names.empty()) {
+    fail(ErrorCode::invalid_argument, "these ops have no case: {}; add them in conformance/",
+         fmt::join(names, ", "));
+  }
+  fmt::print("each of the {} ops has a case\n", sdk::all_ops.size());
+}
+
+void print_kernels(const fs::path& folder, bool is_sample) {
+  std::set<sdk::Opcode> ops;
+  std::set<std::string> types;
+  for (const fs::path& file : files_in(folder, ".ir")) {
+    const std::size_t before = ops.size() + types.size();
+    for (const Form& form : is_sample ? forms_in(file) : std::set<Form>()) {
+      ops.insert(form.code);
+      types.insert(type_text(form));
+    }
+    if (!is_sample || ops.size() + types.size() > before) fmt::print("{}\n", file.string());
+  }
+}
+
+}  // namespace
+}  // namespace cubist::runner
+
+int main(int argc, char** argv) {
+  using namespace cubist;
+  try {
+    const std::string_view action = argc == 3 ? argv[1] : "";
+    if (action == "coverage") {
+      runner::check_coverage(argv[2]);
+    } else if (action == "all" || action == "sample") {
+      runner::print_kernels(argv[2], action == "sample");
+    } else {
+      fail(ErrorCode::invalid_argument, "usage: suite_kernels coverage|all|sample FOLDER");
+    }
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,18 @@
+// How `cubist conform` talks to a process of the suite: a line of JSON each way, on a socket.
+//
+//   {"ask": "cases"}             [{"name", "tags", "is_hidden"}]
+//   {"ask": "device"}            the selected device; see testing/server.cpp
+//   {"ask": "run", "name": ...}  {"passed", "failed", "skips", "errors"}
+//
+// Where a request throws, the reply is {"error": ...}. The process exits when the socket closes.
+#pragma once
+
+#include <string_view>
+
+namespace cubist::runner {
+
+inline constexpr std::string_view serve_flag = "--serve";
+
+inline constexpr int socket_descriptor = 3;
+
+}  // namespace cubist::runner
