@@ -125,9 +125,15 @@ struct FastCoefficients {
   // Its error is below 2^-20.
   static constexpr std::array<T, 5> cos{-0x1.3bd326p4, 0x1.03b89ep6, -0x1.5525ep6, 0x1.d6d356p5,
                                         -0x1.529e52p4};
-  // tan(x) = x + x^3 P(x^2)
+
+  // Each is x + x^3 P(x^2).
   // Its error is below 2^-14.
   static constexpr std::array<T, 3> tan{0x1.57028ap-2, 0x1.e35a9cp-4, 0x1.79ccfp-4};
+  // Its error is below 2^-14.
+  static constexpr std::array<T, 2> asin{0x1.5209ccp-3, 0x1.823f62p-4};
+  // Its error is below 2^-14.
+  static constexpr std::array<T, 4> atan{-0x1.541a14p-2, 0x1.7e9878p-3, -0x1.816cfcp-4,
+                                         0x1.96fc02p-6};
 };
 
 template <>

@@ -18,40 +18,40 @@ struct Arc {
   Val<T> angle;
 };
 
-template <class T>
+template <class T, class C>
 Arc<T> arc_of(const Val<T>& x) {
   const Val<T> a = abs(x), folded = fma(a, T{-0.5}, T{0.5});
   const Bool is_steep = a > T{0.5};
   const Val<T> square = select(is_steep, folded, a * a), s = select(is_steep, sqrt(folded), a);
-  return {is_steep, fma(s, square * polynomial(square, Coefficients<T>::asin), s)};
+  return {is_steep, fma(s, square * polynomial(square, C::asin), s)};
 }
 
-template <class T>
+template <class T, class C = Coefficients<T>>
 Val<T> arc_sine(const Val<T>& x) {
-  using C = Coefficients<T>;
-  const Arc<T> arc = arc_of(x);
-  const Val<T> steep = fma(arc.angle, -2, C::half_pi[0]) + C::half_pi[1];
+  constexpr auto half_pi = Coefficients<T>::half_pi;
+  const Arc<T> arc = arc_of<T, C>(x);
+  const Val<T> steep = fma(arc.angle, -2, half_pi[0]) + half_pi[1];
   return Format<T>::with_sign_of(x, select(arc.is_steep, steep, arc.angle));
 }
 
-template <class T>
+template <class T, class C = Coefficients<T>>
 Val<T> arc_cosine(const Val<T>& x) {
-  const Arc<T> arc = arc_of(x);
+  const Arc<T> arc = arc_of<T, C>(x);
   const Val<T> angle = Format<T>::with_sign_of(x, arc.angle);
   const Val<T> steep = fma(angle, 2, select(x < 0, pi_v<T>, T{0}));
   return select(arc.is_steep, steep, pi_v<T> / 2 - angle);
 }
 
-template <class T>
+template <class T, class C = Coefficients<T>>
 Val<T> arc_tangent(const Val<T>& x) {
   const Val<T> a = abs(x);
   const Bool is_steep = a > 1;
-  const Val<T> angle = odd_series<T>(select(is_steep, 1 / a, a), Coefficients<T>::atan);
+  const Val<T> angle = odd_series<T>(select(is_steep, 1 / a, a), C::atan);
   return Format<T>::with_sign_of(x, select(is_steep, pi_v<T> / 2 - angle, angle));
 }
 
 // The angle from the nearer axis is added to that axis's own, or taken from it.
-template <class T>
+template <class T, class C = Coefficients<T>>
 Val<T> angle_of_point(const Val<T>& y, const Val<T>& x) {
   using F = Format<T>;
   const Val<T> rise = abs(y), run = abs(x);
@@ -59,21 +59,21 @@ Val<T> angle_of_point(const Val<T>& y, const Val<T>& x) {
   const Val<T> shorter = select(is_steep, run, rise), longer = select(is_steep, rise, run);
   // Two zeros and two infinities have no quotient.
   const Val<T> of_equals = select(rise == 0, 0, 1), quotient = shorter / longer;
-  const Val<T> angle =
-      odd_series<T>(select(rise == run, of_equals, quotient), Coefficients<T>::atan);
+  const Val<T> angle = odd_series<T>(select(rise == run, of_equals, quotient), C::atan);
 
   const Val<T> level = select(is_left, pi_v<T>, T{0}), axis = select(is_steep, pi_v<T> / 2, level);
   const Val<T> backwards = -angle;
-  return F::with_sign_of(y, axis + select(is_steep == is_left, angle, backwards));
+  return F::with_sign_of(y, axis + select(is_steep ^ is_left, backwards, angle));
 }
 
 }  // namespace
 
 std::vector<Polyfill> inverse_trigonometric_functions() {
-  return {{Opcode::asin, arc_sine<f32>, arc_sine<f64>},
-          {Opcode::acos, arc_cosine<f32>, arc_cosine<f64>},
-          {Opcode::atan, arc_tangent<f32>, arc_tangent<f64>},
-          {Opcode::atan2, angle_of_point<f32>, angle_of_point<f64>}};
+  return {{Opcode::asin, arc_sine<f32>, arc_sine<f64>, arc_sine<f32, FastCoefficients>},
+          {Opcode::acos, arc_cosine<f32>, arc_cosine<f64>, arc_cosine<f32, FastCoefficients>},
+          {Opcode::atan, arc_tangent<f32>, arc_tangent<f64>, arc_tangent<f32, FastCoefficients>},
+          {Opcode::atan2, angle_of_point<f32>, angle_of_point<f64>,
+           angle_of_point<f32, FastCoefficients>}};
 }
 
 }  // namespace cubist::lower::math

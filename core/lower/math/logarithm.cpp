@@ -15,7 +15,7 @@ F32 log_near_one(const F32& f) { return fma(f, f * polynomial(f, Coefficients<f3
 
 // A polynomial in f would be too long. With s = f / (2 + f), it is 2 atanh(s), and 2 s = f - s f.
 F64 log_near_one(const F64& f) {
-  const F64 s = f * reciprocal_of_two_plus(f);
+  const F64 s = f / (f + 2);
   const F64 square = s * s;
   const F64 tail = polynomial(square, Coefficients<f64>::log);
   return fma(s, fma(square, tail, -f), f);

@@ -15,6 +15,18 @@ Wide<T> wide_fma(const Val<T>& a, const Val<T>& b, const Val<T>& c) {
   return {sum, fma(a, b, c - sum)};
 }
 
+/// 1 / (2 + f) for the f of a NearOne. In so narrow a range, Newton's method costs a GPU less than
+/// a division.
+template <class T>
+Val<T> reciprocal_of_two_plus(const Val<T>& f) {
+  const Val<T> negated = -2 - f;
+  Val<T> y = polynomial(f, Coefficients<T>::reciprocal);
+  for (int good_bits = 13; good_bits < Format<T>::fraction_bits; good_bits *= 2) {
+    y = fma(y, fma(negated, y, 1), y);
+  }
+  return y;
+}
+
 // With s = f / (2 + f), log(1 + f) = 2 s + s^3 (2/3 + s^2 P(s^2)).
 template <class T>
 Wide<T> wide_log_near_one(const Val<T>& f) {

@@ -74,17 +74,6 @@ NearOne<T> split(const Val<T>& x) {
   return {select(is_subnormal, parts.n - F::fraction_bits, parts.n), parts.f};
 }
 
-/// 1 / (2 + f) for such an f. In so narrow a range, Newton's method is cheaper than a division.
-template <class T>
-Val<T> reciprocal_of_two_plus(const Val<T>& f) {
-  const Val<T> negated = -2 - f;
-  Val<T> y = polynomial(f, Coefficients<T>::reciprocal);
-  for (int good_bits = 13; good_bits < Format<T>::fraction_bits; good_bits *= 2) {
-    y = fma(y, fma(negated, y, 1), y);
-  }
-  return y;
-}
-
 /// `usual` where x is positive and finite, and elsewhere what every logarithm gives.
 template <class T>
 Val<T> with_log_edges(const Val<T>& x, const Val<T>& usual) {
