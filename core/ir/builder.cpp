@@ -67,10 +67,12 @@ Value Builder::select(Value condition, Value a, Value b) {
   return apply(Opcode::select, {condition, a, b});
 }
 
-Value Builder::broadcast(Value scalar, u32 lanes) {
-  if (lanes == 1) return scalar;
-  return emit(Opcode::construct, {type(scalar).scalar, lanes}, Values(lanes, scalar));
+Value Builder::construct(const Values& lanes) {
+  if (lanes.size() == 1) return lanes[0];
+  return emit(Opcode::construct, {type(lanes[0]).scalar, static_cast<u32>(lanes.size())}, lanes);
 }
+
+Value Builder::broadcast(Value scalar, u32 lanes) { return construct(Values(lanes, scalar)); }
 
 Value Builder::extract(Value vector, u32 lane) {
   if (!type(vector).is_vector()) return vector;

@@ -53,6 +53,8 @@ class Builder {
   /// The float that is nearest to `value`, likewise.
   Value real(Type type, double value);
   Value select(Value condition, Value a, Value b);
+  /// A vector of these scalars; of one, that scalar.
+  Value construct(const Values& lanes);
   Value broadcast(Value scalar, u32 lanes);
   Value extract(Value vector, u32 lane);
   /// A `convert`, unless the value has that type already.

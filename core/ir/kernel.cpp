@@ -83,6 +83,14 @@ bool contains(const Op& op, Opcode code) {
          });
 }
 
+void erase_ops(Kernel& kernel, Opcode code) {
+  const auto erase_in = [&](Region& region) {
+    std::erase_if(region.ops, [&](const Op& op) { return op.code == code; });
+  };
+  erase_in(kernel.body);
+  walk(kernel.body, [&](Op& op) { std::ranges::for_each(op.regions, erase_in); });
+}
+
 std::vector<u32> count_uses(const Kernel& kernel) {
   std::vector<u32> uses(kernel.types.size());
   walk(kernel.body, [&](const Op& op) {

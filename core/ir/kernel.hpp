@@ -156,6 +156,9 @@ void walk(AnyRegion& region, const Visit& visit) {
 /// Whether the op, or one nested in it, has this code.
 bool contains(const Op& op, Opcode code);
 
+/// Removes every op with this code, which has no results.
+void erase_ops(Kernel& kernel, Opcode code);
+
 /// How often each value is an operand or yielded.
 std::vector<u32> count_uses(const Kernel& kernel);
 

@@ -9,10 +9,6 @@ namespace {
 
 using namespace ir;
 
-Value select(Builder& out, Value condition, Value a, Value b) {
-  return out.apply(Opcode::select, {condition, a, b});
-}
-
 Value divide(Builder& out, Value a, Value b) {
   const Type type = out.type(a);
   const Value by_zero = out.with(Opcode::eq, b, 0);
@@ -23,18 +19,18 @@ Value divide(Builder& out, Value a, Value b) {
         {out.with(Opcode::eq, a, (type.mask() >> 1) + 1), out.with(Opcode::eq, b, type.mask())});
     would_trap = out.apply(Opcode::or_, {by_zero, overflows});
   }
-  const Value divisor = select(out, would_trap, out.constant(type, 1), b);
+  const Value divisor = out.select(would_trap, out.constant(type, 1), b);
   const Value quotient = out.apply(Opcode::div_unchecked, {a, divisor});
-  return select(out, by_zero, out.constant(type, 0), quotient);
+  return out.select(by_zero, out.constant(type, 0), quotient);
 }
 
 Value to_int(Builder& out, Value x, Type result) {
   const Type type = out.type(x);
   const u64 highest = result.is_signed() ? result.mask() >> 1 : result.mask();
   const double limit = std::ldexp(1.0, std::popcount(highest));
-  const auto real = [&](double value) { return out.constant(type, float_bits(type, value)); };
+  const auto real = [&](double value) { return out.real(type, value); };
   const auto replace_where = [&](Value value, Value condition, u64 bits) {
-    return select(out, condition, out.constant(result, bits), value);
+    return out.select(condition, out.constant(result, bits), value);
   };
   Value value = out.emit(Opcode::to_int_unchecked, result, {x});
   value = replace_where(value, out.apply(Opcode::le, {real(limit), x}), highest);
@@ -50,32 +46,40 @@ Value magnitude(Builder& out, Value x) {
     return out.bitcast(out.with(Opcode::and_, bits, type.mask() >> 1), type.scalar);
   }
   const Value negated = out.apply(Opcode::sub, {out.constant(type, 0), x});
-  return select(out, out.with(Opcode::lt, x, 0), negated, x);
+  return out.select(out.with(Opcode::lt, x, 0), negated, x);
 }
 
 Value extreme(Builder& out, Opcode code, Value a, Value b) {
-  Value takes_a = out.apply(Opcode::lt, code == Opcode::min ? Values{a, b} : Values{b, a});
+  const bool takes_less = code == Opcode::min || code == Opcode::minimum;
+  Value takes_a = out.apply(Opcode::lt, takes_less ? Values{a, b} : Values{b, a});
   if (out.type(a).is_float()) {
-    takes_a = out.apply(Opcode::or_, {takes_a, out.apply(Opcode::ne, {b, b})});
+    const Value tested = code == Opcode::min || code == Opcode::max ? b : a;
+    takes_a = out.apply(Opcode::or_, {takes_a, out.apply(Opcode::ne, {tested, tested})});
   }
-  return select(out, takes_a, a, b);
+  return out.select(takes_a, a, b);
 }
 
-/// Reads off each binary digit of the lowest set bit's position.
-Value trailing_zeros(Builder& out, Value x) {
-  const Type type = out.type(x);
-  const Value zero = out.constant(type, 0);
-  const Value lowest = out.apply(Opcode::and_, {x, out.apply(Opcode::sub, {zero, x})});
-  const Value is_zero = out.with(Opcode::eq, x, 0);
-  Value count = select(out, is_zero, out.constant(type, type.bits()), zero);
-  for (u32 digit = 1; digit < type.bits(); digit *= 2) {
-    const u64 positions_with_digit = ~(~u64{0} / ((u64{1} << digit) + 1));
-    const Value has_digit =
-        out.with(Opcode::ne, out.with(Opcode::and_, lowest, positions_with_digit), 0);
-    count =
-        out.apply(Opcode::or_, {count, select(out, has_digit, out.constant(type, digit), zero)});
-  }
-  return count;
+Value to_whole(Builder& out, Opcode code, Value x) {
+  const Type type = out.type(x), bits = integer(type.bits(), false);
+  const Value sign = out.with(Opcode::and_, out.bitcast(x, bits.scalar), ~(bits.mask() >> 1));
+  const auto with_sign = [&](Value value) {
+    return out.bitcast(out.apply(Opcode::or_, {out.bitcast(value, bits.scalar), sign}),
+                       type.scalar);
+  };
+  // From this on every float is whole, so adding it rounds.
+  const Value limit =
+      out.real(type, std::ldexp(1.0, static_cast<int>(info(type.scalar).fraction_bits)));
+  const Value size = out.apply(Opcode::abs, {x});
+  const Value rounded = out.apply(Opcode::sub, {out.apply(Opcode::add, {size, limit}), limit});
+  const Value nearest = out.select(out.apply(Opcode::lt, {size, limit}), rounded, size);
+  const auto step_back = [&](Value value, const Values& is_past, double step) {
+    const Value stepped = out.with(Opcode::add, value, float_bits(type, step));
+    return with_sign(out.select(out.apply(Opcode::lt, is_past), stepped, value));
+  };
+  if (code == Opcode::trunc) return step_back(nearest, {size, nearest}, -1);
+  const Value whole = with_sign(nearest);
+  if (code == Opcode::round) return whole;
+  return code == Opcode::floor ? step_back(whole, {x, whole}, -1) : step_back(whole, {whole, x}, 1);
 }
 
 Value expand(Builder& out, const Op& op) {
@@ -91,7 +95,10 @@ Value expand(Builder& out, const Op& op) {
                        {a, out.with(Opcode::and_, b, out.type(a).bits() - 1)});
     case Opcode::to_int: return to_int(out, a, out.type(op.result()));
     case Opcode::abs: return magnitude(out, a);
-    case Opcode::trailing_zeros: return trailing_zeros(out, a);
+    case Opcode::floor:
+    case Opcode::ceil:
+    case Opcode::round:
+    case Opcode::trunc: return to_whole(out, op.code, a);
     default: return extreme(out, op.code, a, b);
   }
 }

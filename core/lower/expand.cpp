@@ -31,6 +31,7 @@ class Expander : public Rewriter {
 
 Value split_lanes(Builder& out, const Op& op) {
   const Type type = out.type(op.result());
+  if (op.precision == Precision::fast) out.precision = Precision::fast;
   Values lanes;
   for (u32 lane = 0; lane < type.lanes; ++lane) {
     Values operands;
@@ -50,12 +51,19 @@ void expand_ops(Kernel& kernel, const Target& target, const std::function<bool(c
   Expander(kernel, needs_expanding, expansion).run();
 }
 
+void expand_lanes(Kernel& kernel, const Target& target,
+                  const std::function<bool(const Op&)>& selects,
+                  const std::function<Value(Builder&, const Op&)>& expansion) {
+  expand_ops(kernel, target, selects, [&](Builder& out, const Op& op) -> Values {
+    return {out.type(op.result()).is_vector() ? split_lanes(out, op) : expansion(out, op)};
+  });
+}
+
 void expand_scalar_ops(Kernel& kernel, const Target& target,
                        const std::function<bool(const Op&)>& selects,
                        Value (*expansion)(Builder&, const Op&)) {
-  expand_ops(kernel, target, selects, [&](Builder& out, const Op& op) -> Values {
-    if (out.type(op.result()).is_vector()) return {split_lanes(out, op)};
-    return {has_narrow_type(kernel, op) ? widen(out, op) : expansion(out, op)};
+  expand_lanes(kernel, target, selects, [&](Builder& out, const Op& op) {
+    return has_narrow_type(kernel, op) ? widen(out, op) : expansion(out, op);
   });
 }
 
@@ -75,8 +83,6 @@ Value widen(Builder& out, const Op& op) {
   };
   if (op.code == Opcode::shl || op.code == Opcode::shr) {
     operands[1] = combine(Opcode::and_, operands[1], result.bits() - 1);
-  } else if (op.code == Opcode::trailing_zeros) {
-    operands[0] = combine(Opcode::or_, operands[0], result.mask() + 1);
   }
   Value value = out.emit(op.code, wide_result, operands, op.attributes);
   if (op.code == Opcode::to_int) {

@@ -13,8 +13,12 @@ using Expansion = std::function<ir::Values(ir::Builder&, const ir::Op&)>;
 void expand_ops(ir::Kernel& kernel, const Target& target,
                 const std::function<bool(const ir::Op&)>& selects, const Expansion& expansion);
 
-/// As `expand_ops`, for an expansion that knows only scalars of 32 and 64 bits: vectors are first
-/// split into lanes, and narrow types widened.
+/// As `expand_ops`, for an expansion that knows only scalars: vectors are first split into lanes.
+void expand_lanes(ir::Kernel& kernel, const Target& target,
+                  const std::function<bool(const ir::Op&)>& selects,
+                  const std::function<ir::Value(ir::Builder&, const ir::Op&)>& expansion);
+
+/// The same, and narrow types are widened to 32 bits.
 void expand_scalar_ops(ir::Kernel& kernel, const Target& target,
                        const std::function<bool(const ir::Op&)>& selects,
                        ir::Value (*expansion)(ir::Builder&, const ir::Op&));

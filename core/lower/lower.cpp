@@ -88,12 +88,15 @@ void lower(Kernel& kernel, const Target& target) {
   }
 
   opt::optimize(kernel);
+  opt::unroll_loops(kernel);
   require_features(kernel, target);  // after optimising, so that dead code needs nothing
   lower_topology(kernel, target);
+  lower_small_floats(kernel, target);
   lower_bounds_checks(kernel, target);
   lower_planes(kernel, target);
   lower_atomics(kernel, target);
   lower_math(kernel, target);
+  lower_integers(kernel, target);
   lower_arithmetic(kernel, target);
   lower_vectors(kernel, target);
   lower_narrow_types(kernel, target);

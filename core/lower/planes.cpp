@@ -46,25 +46,45 @@ class PlaneOps {
     return out_.apply(Opcode::select, {is_valid, fetch(value, from), value});
   }
 
-  Value sum(Value value) {
-    const Value lane = out_.emit(Opcode::lane_id, Scalar::u32);
+  Value elect() {
+    const Value first = out_.apply(Opcode::trailing_zeros, {active_lanes()});
+    return out_.apply(Opcode::eq, {out_.convert(first, Scalar::u32), lane()});
+  }
+
+  Value any(Value condition) {
+    return out_.with(Opcode::ne, out_.emit(Opcode::ballot, mask_type_, {condition}), 0);
+  }
+
+  /// Groups of lanes double until they are the plane, and each unit holds its group's total. With
+  /// a start, it gives that combined with the groups before the unit's.
+  Value combine(Opcode code, Value value, std::optional<Value> start) {
     const Value active = active_lanes();
-    const auto add_groups = [&](bool may_lack_units) {
-      Value total = value;
+    const auto join_groups = [&](bool may_lack_units) {
+      Value total = value, prefix = start.value_or(value);
       for (u32 size = 1; size < plane_dim_; size *= 2) {
-        const Value partner = out_.with(Opcode::xor_, lane, size);
-        total = may_lack_units ? add_group(total, active, partner, size)
-                               : out_.apply(Opcode::add, {total, fetch(total, partner)});
+        const Value partner = out_.with(Opcode::xor_, lane(), size);
+        const auto [other, exists] =
+            may_lack_units ? from_group(total, active, partner, size)
+                           : Fetched{fetch(total, partner), out_.constant(Scalar::bool_, 1)};
+        total = out_.select(exists, out_.apply(code, {total, other}), total);
+        const Value is_before = out_.with(Opcode::ne, out_.with(Opcode::and_, lane(), size), 0);
+        const Value counts = out_.apply(Opcode::and_, {exists, is_before});
+        prefix = out_.select(counts, out_.apply(code, {prefix, other}), prefix);
       }
-      return total;
+      return start ? prefix : total;
     };
     return choose(
-        out_, is_whole(active), [&] { return add_groups(false); },
-        [&] { return add_groups(true); });
+        out_, is_whole(active), [&] { return join_groups(false); },
+        [&] { return join_groups(true); });
   }
 
  private:
+  struct Fetched {
+    Value value, exists;
+  };
+
   Value number(u64 value) { return out_.constant(Scalar::u32, value); }
+  Value lane() { return out_.emit(Opcode::lane_id, Scalar::u32); }
 
   Value fetch(Value value, Value from) {
     return out_.emit(Opcode::shuffle_unchecked, out_.type(value), {value, from});
@@ -76,15 +96,14 @@ class PlaneOps {
 
   Value is_whole(Value active) { return out_.with(Opcode::eq, active, low_bits(plane_dim_)); }
 
-  /// Every active unit in the partner's group of `size` holds that group's sum, so any will do.
-  Value add_group(Value total, Value active, Value partner, u32 size) {
+  /// Every active unit in the partner's group of `size` holds that group's total, so any will do.
+  Fetched from_group(Value total, Value active, Value partner, u32 size) {
     const Value first = out_.with(Opcode::and_, partner, ~u64{size - 1});
     const Value shifted = out_.apply(Opcode::shr, {active, out_.convert(first, mask_type_)});
     const Value members = out_.with(Opcode::and_, shifted, low_bits(size));
     const Value skipped = out_.convert(out_.apply(Opcode::trailing_zeros, {members}), Scalar::u32);
-    const Value other = fetch(total, out_.apply(Opcode::add, {first, skipped}));
-    return out_.apply(Opcode::select, {out_.with(Opcode::ne, members, 0),
-                                       out_.apply(Opcode::add, {total, other}), total});
+    return {fetch(total, out_.apply(Opcode::add, {first, skipped})),
+            out_.with(Opcode::ne, members, 0)};
   }
 
   Builder& out_;
@@ -92,17 +111,31 @@ class PlaneOps {
   Scalar mask_type_;
 };
 
+std::optional<Value> start_of_scan(Builder& out, const Op& op) {
+  if (op.code != Opcode::plane_scan_sum && op.code != Opcode::plane_scan_product) return {};
+  if (op.attributes[0] == 0) return op.operands[0];
+  const Type type = out.type(op.result());
+  if (op.code == Opcode::plane_scan_sum) return out.constant(type, 0);
+  return type.is_float() ? out.real(type, 1) : out.constant(type, 1);
+}
+
+Value alone(Builder& out, const Op& op) {
+  if (op.code == Opcode::plane_elect) return out.constant(Scalar::bool_, 1);
+  if (op.code != Opcode::ballot) return start_of_scan(out, op).value_or(op.operands[0]);
+  const Type mask = out.type(op.result());
+  return out.apply(Opcode::select, {op.operands[0], out.constant(mask, 1), out.constant(mask, 0)});
+}
+
 Value expand(Builder& out, const Op& op) {
-  const Value value = op.operands[0];
-  if (op.code == Opcode::ballot) {
-    const Type mask = out.type(op.result());
-    return out.apply(Opcode::select, {value, out.constant(mask, 1), out.constant(mask, 0)});
-  }
-  if (out.kernel.plane_dim == 1) return value;
+  if (out.kernel.plane_dim == 1) return alone(out, op);
   PlaneOps plane(out);
-  if (op.code == Opcode::plane_sum) return plane.sum(value);
-  return op.code == Opcode::shuffle ? plane.shuffle(value, op.operands[1])
-                                    : plane.shuffle_words(value, op.operands[1]);
+  switch (op.code) {
+    case Opcode::plane_elect: return plane.elect();
+    case Opcode::plane_any: return plane.any(op.operands[0]);
+    case Opcode::shuffle: return plane.shuffle(op.operands[0], op.operands[1]);
+    case Opcode::shuffle_unchecked: return plane.shuffle_words(op.operands[0], op.operands[1]);
+    default: return plane.combine(sdk::applied_by(op.code), op.operands[0], start_of_scan(out, op));
+  }
 }
 
 /// Where no unit can be missing, the care for missing ones folds away.
@@ -122,6 +155,7 @@ void fold_whole_ballots(Kernel& kernel) {
 void lower_planes(Kernel& kernel, const Target& target) {
   const auto selects = [](const Op& op) { return op.effect() == CUBIST_EFFECT_PLANE; };
   expand_scalar_ops(kernel, target, selects, expand);
+  if (kernel.plane_dim == 1) erase_ops(kernel, Opcode::sync_plane);
   fold_whole_ballots(kernel);
 }
 

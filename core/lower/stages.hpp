@@ -9,19 +9,25 @@ namespace cubist::lower {
 /// Makes the cube one-dimensional and of whole planes, and terminates the padding.
 void lower_topology(ir::Kernel& kernel, const Target& target);
 
+/// Computes with small floats in f32, and holds them as unsigned integers.
+void lower_small_floats(ir::Kernel& kernel, const Target& target);
+
 /// Turns guarded accesses into branches.
 void lower_bounds_checks(ir::Kernel& kernel, const Target& target);
 
 /// Builds plane ops from ballots and shuffles; in planes of one unit, from nothing.
 void lower_planes(ir::Kernel& kernel, const Target& target);
 
-/// Builds atomics from compare-exchange.
+/// Builds atomics from compare-exchange, and their orders from fences.
 void lower_atomics(ir::Kernel& kernel, const Target& target);
 
 /// Expands math functions.
 void lower_math(ir::Kernel& kernel, const Target& target);
 
-/// Gives division, shifts and casts their defined edges, and expands min, max and their like.
+/// Expands the integer ops that count, reverse, rotate, saturate or multiply widely.
+void lower_integers(ir::Kernel& kernel, const Target& target);
+
+/// Gives division, shifts and casts their defined edges, and expands min, floor and their like.
 void lower_arithmetic(ir::Kernel& kernel, const Target& target);
 
 /// Splits vectors into lanes, but for the accesses and ops that the target takes whole.

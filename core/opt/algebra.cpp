@@ -68,7 +68,8 @@ Algebra::Simpler Algebra::simpler(const Op& op) {
   if (op.operands.empty()) return std::nullopt;
   if (const Simpler value = folded(op)) return value;
   const bool only_moves = op.code == Opcode::construct || op.code == Opcode::extract ||
-                          op.code == Opcode::convert || op.code == Opcode::select;
+                          op.code == Opcode::convert || op.code == Opcode::bitcast ||
+                          op.code == Opcode::select;
   if (!only_moves && !out_.type(op.operands[0]).is_base()) return std::nullopt;
   switch (op.code) {
     case Opcode::and_:

@@ -52,6 +52,10 @@ std::optional<u64> on_floats(Opcode code, Type result, std::span<const u64> oper
     case Opcode::abs: return bits_unless_nan(std::abs(a));
     case Opcode::min: return a < b ? operands[0] : b < a ? operands[1] : std::optional<u64>();
     case Opcode::max: return a > b ? operands[0] : b > a ? operands[1] : std::optional<u64>();
+    case Opcode::floor: return bits_unless_nan(std::floor(a));
+    case Opcode::ceil: return bits_unless_nan(std::ceil(a));
+    case Opcode::round: return bits_unless_nan(std::nearbyint(a));
+    case Opcode::trunc: return bits_unless_nan(std::trunc(a));
     case Opcode::eq: return a == b;
     case Opcode::ne: return a != b;
     case Opcode::lt: return a < b;
@@ -91,6 +95,8 @@ std::optional<u64> on_integers(Opcode code, Type type, Type result, std::span<co
     case Opcode::shr:
     case Opcode::shr_unchecked: return a >> (y % type.bits());
     case Opcode::trailing_zeros: return std::countr_zero(x | ~type.mask());
+    case Opcode::leading_zeros: return type.bits() - std::bit_width(x);
+    case Opcode::count_ones: return std::popcount(x);
     case Opcode::eq: return a == b;
     case Opcode::ne: return a != b;
     case Opcode::lt: return a < b;
@@ -104,6 +110,7 @@ std::optional<u64> on_integers(Opcode code, Type type, Type result, std::span<co
 
 std::optional<u64> evaluate(Opcode code, Type type, Type result, std::span<const u64> operands) {
   if (code == Opcode::bitcast) return operands[0];
+  if (type.is_small_float() || result.is_small_float()) return std::nullopt;  // see their lowering
   if (type.scalar == Scalar::f32) return on_floats<float>(code, result, operands);
   if (type.scalar == Scalar::f64) return on_floats<double>(code, result, operands);
   const auto bits = type.is_signed() ? on_integers<i64>(code, type, result, operands)

@@ -8,7 +8,7 @@
 
 namespace cubist::opt {
 
-/// Runs the passes below, but for the last two, which the lowering pipeline places itself.
+/// Runs the passes below, but for the last three, which the lowering pipeline places itself.
 void optimize(ir::Kernel& kernel);
 
 /// Leaves `break_if` only directly in a loop, `terminate_if` only directly in the kernel's body,
@@ -38,6 +38,10 @@ void hoist_invariants(ir::Kernel& kernel);
 
 /// Removes ops, results and loop parameters that no effect depends on.
 void remove_dead_code(ir::Kernel& kernel);
+
+/// Repeats the body of each loop that has an `unroll` hint. Where the exits can be foreseen, the
+/// copies run without them while that many iterations remain.
+void unroll_loops(ir::Kernel& kernel);
 
 /// Makes `a * b + c` one `fma`, unless either op is strict.
 void fuse_multiply_adds(ir::Kernel& kernel);

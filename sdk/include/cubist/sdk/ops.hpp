@@ -72,6 +72,11 @@ constexpr const OpInfo& info(Opcode code) {
   return all_ops[op_rows[static_cast<std::size_t>(code)]];
 }
 
+/// A newer host may ask about ops that came after this header.
+constexpr bool is_known(Opcode code) {
+  return code <= all_ops.back().code && info(code).code == code;
+}
+
 constexpr const ScalarInfo& info(Scalar scalar) {
   return all_scalars[static_cast<std::size_t>(scalar) - 1];
 }
