@@ -19,6 +19,7 @@ llvm::Value* emit_arithmetic(Builder& out, sdk::Opcode code, sdk::Type type, sdk
 
 /// Gives null for a store.
 llvm::Value* emit_access(Frame& frame, const sdk::Op& op);
+void emit_fence(Frame& frame, const sdk::Op& op);
 llvm::Value* emit_plane_op(Frame& frame, const sdk::Op& op);
 
 /// How far apart the planes' copies of local memory are. Without a barrier they all share one.

@@ -54,6 +54,8 @@ class PlaneCode {
       return frame_.kernel.is_plane_uniform(op.operands[0]) ? uniform_branch(op)
                                                             : masked_branch(op);
     }
+    if (code(op) == Opcode::sync_plane) return;  // the lanes already move together
+    if (code(op) == Opcode::fence) return emit_fence(frame_, op);
     llvm::Value* result = is_access(code(op))                            ? emit_access(frame_, op)
                           : info(code(op)).effect == CUBIST_EFFECT_PLANE ? emit_plane_op(frame_, op)
                                                                          : emit_pure(frame_, op);

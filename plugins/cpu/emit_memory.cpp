@@ -69,14 +69,14 @@ class PlaneAccess {
   llvm::Value* atomic() {
     std::vector<llvm::Value*> wide;
     for (Value operand : operands(op_)) wide.push_back(frame_.wide(operand));
-    llvm::Value* none = llvm::Constant::getNullValue(frame_.wide_type(type_));
+    llvm::Value* none = zero(frame_.wide_type(type_));
     return frame_.for_lanes(frame_.mask, none, [&](llvm::Value* lane, llvm::Value* results) {
       std::vector<llvm::Value*> own;
       for (llvm::Value* operand : wide) own.push_back(out_.CreateExtractElement(operand, lane));
       llvm::Value* at = address(own[0]);
       const bool is_shared = access_.root.space == CUBIST_SPACE_SHARED;
-      return out_.CreateInsertElement(
-          results, is_shared ? plain_update(at, own) : atomic_update(at, own), lane);
+      llvm::Value* old = is_shared ? plain_update(at, own) : atomic_update(at, own);
+      return is_store_ ? nullptr : out_.CreateInsertElement(results, old, lane);
     });
   }
 
@@ -219,7 +219,7 @@ class PlaneAccess {
     if (code(op_) == Opcode::atomic_load) return old;
     if (code(op_) == Opcode::atomic_compare_exchange) {
       next = out_.CreateSelect(out_.CreateICmpEQ(old, own[1]), own[2], old);
-    } else if (code(op_) != Opcode::atomic_exchange) {
+    } else if (code(op_) != Opcode::atomic_exchange && !is_store_) {
       next =
           emit_arithmetic(out_, applied_by(code(op_)), type_, type_, old->getType(), {old, next});
     }
@@ -233,6 +233,10 @@ class PlaneAccess {
       llvm::LoadInst* load = out_.CreateAlignedLoad(frame_.lane_type(type_), at, align_);
       load->setAtomic(relaxed);
       return load;
+    }
+    if (is_store_) {
+      out_.CreateAlignedStore(own[1], at, align_)->setAtomic(relaxed);
+      return nullptr;
     }
     if (code(op_) == Opcode::atomic_compare_exchange) {
       return out_.CreateExtractValue(
@@ -257,6 +261,11 @@ class PlaneAccess {
 };
 
 }  // namespace
+
+void emit_fence(Frame& frame, const Op& op) {
+  if (op.attributes[1] == CUBIST_SCOPE_CUBE) return;  // one thread runs it
+  frame.out.CreateFence(llvm::AtomicOrdering::AcquireRelease);
+}
 
 llvm::Value* emit_access(Frame& frame, const Op& op) {
   PlaneAccess access(frame, op);

@@ -6,21 +6,31 @@ using namespace sdk;
 
 namespace {
 
-llvm::Value* sum(Frame& frame, Value operand) {
+/// What changes no value: -0 is that for a sum, since 0 would change a -0.
+llvm::Value* neutral(Opcode code, Type type, llvm::Type* lanes) {
+  if (type.is_float()) {
+    if (code == Opcode::add) return llvm::ConstantFP::getNegativeZero(lanes);
+    return code == Opcode::mul ? llvm::ConstantFP::get(lanes, 1) : llvm::ConstantFP::getQNaN(lanes);
+  }
+  const std::uint64_t highest = type.is_signed() ? type.mask() >> 1 : type.mask();
+  if (code == Opcode::min) return llvm::ConstantInt::get(lanes, highest);
+  if (code == Opcode::max) return llvm::ConstantInt::get(lanes, ~highest & type.mask());
+  return llvm::ConstantInt::get(lanes, code == Opcode::mul ? 1 : 0);
+}
+
+llvm::Value* reduce(Frame& frame, Opcode code, Value operand) {
   Builder& out = frame.out;
   const Type type = frame.kernel.type(operand);
   llvm::Value* total = frame.wide(operand);
-  if (frame.mask != nullptr) {  // adding -0 changes no float, not even a zero
-    llvm::Value* nothing = type.is_float() ? llvm::ConstantFP::getNegativeZero(total->getType())
-                                           : llvm::Constant::getNullValue(total->getType());
-    total = out.CreateSelect(frame.mask, total, nothing);
+  if (frame.mask != nullptr) {
+    total = out.CreateSelect(frame.mask, total, neutral(code, type, total->getType()));
   }
   for (std::uint32_t distance = 1; distance < frame.plane_dim; distance *= 2) {
     llvm::SmallVector<int> partners;
     for (std::uint32_t lane = 0; lane < frame.plane_dim; ++lane) {
       partners.push_back(static_cast<int>(lane ^ distance));
     }
-    total = emit_arithmetic(out, Opcode::add, type, type, total->getType(),
+    total = emit_arithmetic(out, code, type, type, total->getType(),
                             {total, out.CreateShuffleVector(total, partners)});
   }
   return out.CreateExtractElement(total, std::uint64_t{0});
@@ -46,8 +56,8 @@ llvm::Value* shuffle(Frame& frame, const Op& op) {
 }  // namespace
 
 llvm::Value* emit_plane_op(Frame& frame, const Op& op) {
-  if (code(op) == Opcode::plane_sum) return sum(frame, op.operands[0]);
   if (code(op) == Opcode::shuffle_unchecked) return shuffle(frame, op);
+  if (code(op) != Opcode::ballot) return reduce(frame, applied_by(code(op)), op.operands[0]);
   llvm::Value* lanes = frame.both(frame.mask, frame.wide(op.operands[0]));
   return frame.out.CreateZExt(frame.bits_of(lanes), frame.type_of(op.results[0]));
 }

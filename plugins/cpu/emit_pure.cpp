@@ -92,7 +92,7 @@ llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
   const auto compare = [&](auto... choices) {
     return out.CreateCmp(by_type(type, choices...), a, b);
   };
-  const auto extreme = [&](auto... choices) {
+  const auto binary = [&](auto... choices) {
     return out.CreateBinaryIntrinsic(by_type<intrinsic::ID>(type, choices...), a, b);
   };
   switch (code) {
@@ -108,8 +108,16 @@ llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
     case Opcode::abs:
       if (type.is_float()) return out.CreateUnaryIntrinsic(intrinsic::fabs, a);
       return type.is_signed() ? out.CreateBinaryIntrinsic(intrinsic::abs, a, out.getFalse()) : a;
-    case Opcode::min: return extreme(intrinsic::minnum, intrinsic::smin, intrinsic::umin);
-    case Opcode::max: return extreme(intrinsic::maxnum, intrinsic::smax, intrinsic::umax);
+    case Opcode::floor: return out.CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Opcode::ceil: return out.CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Opcode::round: return out.CreateUnaryIntrinsic(intrinsic::roundeven, a);
+    case Opcode::trunc: return out.CreateUnaryIntrinsic(intrinsic::trunc, a);
+    case Opcode::saturating_add:
+      return binary(intrinsic::not_intrinsic, intrinsic::sadd_sat, intrinsic::uadd_sat);
+    case Opcode::saturating_sub:
+      return binary(intrinsic::not_intrinsic, intrinsic::ssub_sat, intrinsic::usub_sat);
+    case Opcode::min: return binary(intrinsic::minnum, intrinsic::smin, intrinsic::umin);
+    case Opcode::max: return binary(intrinsic::maxnum, intrinsic::smax, intrinsic::umax);
     case Opcode::and_: return out.CreateAnd(a, b);
     case Opcode::or_: return out.CreateOr(a, b);
     case Opcode::xor_: return out.CreateXor(a, b);
@@ -119,6 +127,11 @@ llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
       return out.CreateFreeze(type.is_signed() ? out.CreateAShr(a, b) : out.CreateLShr(a, b));
     case Opcode::trailing_zeros:
       return out.CreateBinaryIntrinsic(intrinsic::cttz, a, out.getFalse());
+    case Opcode::leading_zeros:
+      return out.CreateBinaryIntrinsic(intrinsic::ctlz, a, out.getFalse());
+    case Opcode::count_ones: return out.CreateUnaryIntrinsic(intrinsic::ctpop, a);
+    case Opcode::reverse_bits: return out.CreateUnaryIntrinsic(intrinsic::bitreverse, a);
+    case Opcode::rotate_left: return out.CreateIntrinsic(intrinsic::fshl, {result_type}, {a, a, b});
     case Opcode::eq: return compare(CmpInst::FCMP_OEQ, CmpInst::ICMP_EQ, CmpInst::ICMP_EQ);
     case Opcode::ne: return compare(CmpInst::FCMP_UNE, CmpInst::ICMP_NE, CmpInst::ICMP_NE);
     case Opcode::lt: return compare(CmpInst::FCMP_OLT, CmpInst::ICMP_SLT, CmpInst::ICMP_ULT);

@@ -36,6 +36,7 @@ Frame::Frame(const Reader& source, Builder& builder, Inputs given, std::uint64_t
 
 llvm::Type* Frame::lane_type(Type type) const {
   if (!type.is_float()) return out.getIntNTy(type.bits());
+  if (type.bits() == 16) return out.getHalfTy();
   return type.bits() == 32 ? out.getFloatTy() : out.getDoubleTy();
 }
 

@@ -104,8 +104,8 @@ cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset, c
   return write(queue, to, to_offset, bytes_of(from) + from_offset, bytes, error);
 }
 
-uint32_t supports_op(const cubist_target* /*target*/, const cubist_op_query* op) {
-  return supports(*op) ? 1 : 0;
+uint32_t supports_op(const cubist_target* target, const cubist_op_query* op) {
+  return supports(*target, *op) ? 1 : 0;
 }
 
 template <Output output>

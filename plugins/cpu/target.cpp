@@ -7,6 +7,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <algorithm>
 #include <set>
 
 namespace cubist::cpu {
@@ -23,6 +24,16 @@ constexpr bool is_x86 = false;
 /// The widest vector that one unit loads or stores at once.
 constexpr std::uint32_t max_access_lanes = 16;
 
+bool is_plain(cubist_type type) { return type.scalar >= CUBIST_BOOL && type.scalar <= CUBIST_F64; }
+
+/// The processors convert f16, and do nothing else with it.
+bool converts_f16(const cubist_op_query& op) {
+  if (op.type.lanes != 1 || op.result_count != 1) return false;
+  const auto [low, high] = std::minmax(op.type.scalar, op.results[0].scalar);
+  return high == CUBIST_F16 && (op.code == CUBIST_OP_CONSTANT || op.code == CUBIST_OP_BITCAST ||
+                                (op.code == CUBIST_OP_CONVERT && low == CUBIST_F32));
+}
+
 }  // namespace
 
 Target Target::named(std::string_view isa) {
@@ -37,7 +48,8 @@ Target Target::named(std::string_view isa) {
 
 Target Target::on_host(std::string_view isa) {
   const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
-  const bool has_avx2 = has.lookup("avx2") && has.lookup("fma") && has.lookup("bmi2");
+  const bool has_avx2 =
+      has.lookup("avx2") && has.lookup("fma") && has.lookup("bmi2") && has.lookup("f16c");
   const bool has_avx512 =
       has_avx2 && has.lookup("avx512bw") && has.lookup("avx512dq") && has.lookup("avx512vl");
   const std::string_view best = has_avx512 ? "avx512" : has_avx2 ? "avx2" : "baseline";
@@ -61,7 +73,7 @@ cubist_target Target::describe() const {
           .plane_dim = plane_dim_,
           .name = name_,
           .details = details_.c_str(),
-          .features = CUBIST_FEATURE_F64,
+          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS,
           .plane_dims = 2 * plane_dim_ - 1,
           .preferred_cube_dim = 256,
           .max_cube_dim = 1024,
@@ -72,40 +84,59 @@ cubist_target Target::describe() const {
           .max_argument_bytes = 4096};
 }
 
-bool supports(const cubist_op_query& op) {
+bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_SURVIVORS;
 
+  const bool has_avx2 = std::string_view(target.name) != "baseline";
+  if (!is_plain(op.type) || !std::all_of(op.results, op.results + op.result_count, is_plain)) {
+    return has_avx2 && converts_f16(op);
+  }
+
   const sdk::Type type = op.type;
-  const bool is_known = op.type.scalar >= CUBIST_BOOL && op.type.scalar <= CUBIST_F64;
   switch (code) {
     case Opcode::construct:
-    case Opcode::extract: return is_known;
+    case Opcode::extract: return true;
     case Opcode::load:
     case Opcode::store:
     case Opcode::load_if:
     case Opcode::store_if:
       // Local memory interleaves the scalars of a plane's units.
-      return is_known && type.lanes <= (op.space == CUBIST_SPACE_LOCAL ? 1 : max_access_lanes);
+      return type.lanes <= (op.space == CUBIST_SPACE_LOCAL ? 1 : max_access_lanes);
     default: break;
   }
-  if (!is_known || type.is_vector()) return false;
+  if (type.is_vector()) return false;
+  if (op.space != 0 && op.attributes[CUBIST_ACCESS_ORDER] != CUBIST_ORDER_RELAXED) return false;
   switch (code) {
+    case Opcode::floor:
+    case Opcode::ceil:
+    case Opcode::round:
+    case Opcode::trunc: return has_avx2;
     case Opcode::atomic_min:
     case Opcode::atomic_max: return type.is_integer();
     case Opcode::unit_id:
     case Opcode::abs:
     case Opcode::min:
     case Opcode::max:
+    case Opcode::saturating_add:
+    case Opcode::saturating_sub:
     case Opcode::trailing_zeros:
+    case Opcode::leading_zeros:
+    case Opcode::count_ones:
+    case Opcode::reverse_bits:
+    case Opcode::rotate_left:
+    case Opcode::atomic_store:
     case Opcode::atomic_exchange:
     case Opcode::atomic_add:
     case Opcode::atomic_and:
     case Opcode::atomic_or:
     case Opcode::atomic_xor:
     case Opcode::shuffle_unchecked:
-    case Opcode::plane_sum: return true;
-    default: return sdk::info(code).set == CUBIST_SET_BASE;
+    case Opcode::plane_sum:
+    case Opcode::plane_product:
+    case Opcode::plane_min:
+    case Opcode::plane_max: return true;
+    default: return sdk::is_known(code) && sdk::info(code).set == CUBIST_SET_BASE;
   }
 }
 

@@ -28,6 +28,6 @@ class Target {
   std::string details_;
 };
 
-bool supports(const cubist_op_query& op);
+bool supports(const cubist_target& target, const cubist_op_query& op);
 
 }  // namespace cubist::cpu

@@ -9,7 +9,12 @@ namespace cubist::cuda {
 void emit_cube(Frame& frame);
 
 void emit_pure(Frame& frame, const sdk::Op& op);
+/// Between any two types, bitcasts too.
+void emit_conversion(Frame& frame, const sdk::Op& op);
 void emit_access(Frame& frame, const sdk::Op& op);
+void emit_fence(Frame& frame, const sdk::Op& op);
+void emit_plane_op(Frame& frame, const sdk::Op& op);
+void emit_assembly(Frame& frame, const sdk::Op& op);
 
 /// The name of the kernel's one parameter.
 inline constexpr const char* argument_block = "cubist_arguments";

@@ -9,11 +9,12 @@ using namespace sdk;
 
 namespace {
 
+bool is_plane_op(const Op& op) {
+  return info(code(op)).effect == CUBIST_EFFECT_PLANE || code(op) == Opcode::sync_plane;
+}
+
 bool needs_mask(std::span<const Op> code_run) {
-  return std::ranges::any_of(code_run, [](const Op& op) {
-    return contains(
-        op, [](const Op& inner) { return info(code(inner)).effect == CUBIST_EFFECT_PLANE; });
-  });
+  return std::ranges::any_of(code_run, [](const Op& op) { return contains(op, is_plane_op); });
 }
 
 class Control {
@@ -42,11 +43,11 @@ class Control {
       case Opcode::sync_cube:
         return frame_.line("barrier.sync{} 0",
                            op.attributes[0] == CUBIST_ARRIVAL_ALL ? ".aligned" : "");
-      case Opcode::ballot: return ballot(frame_[op.results[0]], op.operands[0], true);
-      case Opcode::shuffle_unchecked:
-        return frame_.line("shfl.sync.idx.b32 {}, {}, {}, 31, {}", frame_[op.results[0]],
-                           frame_[op.operands[0]], frame_[op.operands[1]], frame_.mask);
-      default: return is_access(code(op)) ? emit_access(frame_, op) : emit_pure(frame_, op);
+      case Opcode::fence: return emit_fence(frame_, op);
+      case Opcode::ptx: return emit_assembly(frame_, op);
+      default:
+        if (is_plane_op(op)) return emit_plane_op(frame_, op);
+        return is_access(code(op)) ? emit_access(frame_, op) : emit_pure(frame_, op);
     }
   }
 
@@ -120,6 +121,7 @@ class Control {
     }
     assign(parameters(body), operands(op));
     frame_.place(top);
+    if (op.attributes[0] == 1) frame_.line(".pragma \"nounroll\"");
     for (const Op& inner : ops(body)) {
       if (code(inner) != Opcode::break_if) {
         this->op(inner);

@@ -67,19 +67,28 @@ std::string atomic_operation(Opcode code, Type type) {
 }
 
 void atomic(Frame& frame, const Op& op, const Access& access) {
-  const Type type = frame.kernel.type(op.results[0]);
+  constexpr std::array orders{"relaxed", "acquire", "release", "acq_rel"};
+  const Value data = op.result_count != 0 ? op.results[0] : op.operands[1];
+  const Type type = frame.kernel.type(data);
   const std::string where =
-      fmt::format("relaxed.{}.{}", access.root.space == CUBIST_SPACE_SHARED ? "cta" : "gpu",
-                  space_of(access.root));
+      fmt::format("{}.{}.{}", orders.at(access.order),
+                  access.root.space == CUBIST_SPACE_SHARED ? "cta" : "gpu", space_of(access.root));
   std::vector<std::string> sources{address(frame, access)};
   for (Value operand : operands(op).subspan(1)) sources.push_back(frame[operand]);
+  if (code(op) == Opcode::atomic_store) {
+    return frame.line("st.{}.{} {}", where, suffix(type), fmt::join(sources, ", "));
+  }
   const bool is_load = code(op) == Opcode::atomic_load;
   frame.line("{}.{}.{} {}, {}", is_load ? "ld" : "atom", where,
-             is_load ? suffix(type) : atomic_operation(code(op), type), frame[op.results[0]],
+             is_load ? suffix(type) : atomic_operation(code(op), type), frame[data],
              fmt::join(sources, ", "));
 }
 
 }  // namespace
+
+void emit_fence(Frame& frame, const Op& op) {
+  frame.line("fence.acq_rel.{}", op.attributes[1] == CUBIST_SCOPE_CUBE ? "cta" : "gpu");
+}
 
 void emit_access(Frame& frame, const Op& op) {
   const Access access = frame.kernel.access(op);

@@ -29,19 +29,33 @@ void input(Frame& frame, const Op& op) {
   if (code(op) == Opcode::lane_id) frame.line("and.b32 {0}, {0}, 31", result);
 }
 
-std::string conversion(Opcode code, Type from, Type to) {
-  if (to.is_narrow()) return fmt::format("cvt.{}32.{}", to.is_signed() ? 's' : 'u', suffix(to));
-  if (from.is_narrow() || (from.is_integer() && to.is_integer() && from.bits() == to.bits()) ||
-      from == to) {
-    return fmt::format("mov.{}", bits_suffix(to));
+/// For an op with CUBIST_OP_FLAG_FAST, on f32.
+std::string approximation(Opcode code) {
+  switch (code) {
+    case Opcode::fdiv: return "div.full.ftz.f32";  // div.approx fails for huge divisors
+    case Opcode::exp2: return "ex2.approx.ftz.f32";
+    case Opcode::log2: return "lg2.approx.ftz.f32";
+    case Opcode::tanh: return "tanh.approx.f32";
+    default: return fmt::format("{}.approx.ftz.f32", info(code).name);
   }
-  const bool rounds = to.is_float() && (from.is_integer() || to.bits() < from.bits());
-  const char* mode = code != Opcode::convert ? ".rzi" : rounds ? ".rn" : "";
-  return fmt::format("cvt{}.{}.{}", mode, suffix(to), suffix(from));
+}
+
+/// The instructions give 32 bits, whatever they count in.
+void count_bits(Frame& frame, const Op& op) {
+  const Type type = frame.kernel.type(op.results[0]);
+  const std::string &result = frame[op.results[0]], count = frame.new_register(Scalar::u32);
+  const bool is_reversed = code(op) == Opcode::trailing_zeros;
+  if (is_reversed) frame.line("brev.{} {}, {}", bits_suffix(type), result, frame[op.operands[0]]);
+  frame.line("{}.{} {}, {}", code(op) == Opcode::count_ones ? "popc" : "clz", bits_suffix(type),
+             count, is_reversed ? result : frame[op.operands[0]]);
+  frame.line("cvt.u{}.u32 {}, {}", type.bits(), result, count);
 }
 
 /// For an op that is one instruction on its operands, in their order.
-std::string instruction(Opcode code, Type type, Type result) {
+std::string instruction(const Op& op, Type type) {
+  const Opcode code = sdk::code(op);
+  if ((op.flags & CUBIST_OP_FLAG_FAST) != 0 && type == Type(Scalar::f32))
+    return approximation(code);
   const auto typed = [&](std::string_view name) {
     return fmt::format("{}.{}", name, suffix(type));
   };
@@ -61,6 +75,19 @@ std::string instruction(Opcode code, Type type, Type result) {
     case Opcode::abs:
     case Opcode::min:
     case Opcode::max: return typed(info(code).name);
+    case Opcode::minimum: return typed("min.NaN");
+    case Opcode::maximum: return typed("max.NaN");
+    case Opcode::floor: return typed(typed("cvt.rmi"));
+    case Opcode::ceil: return typed(typed("cvt.rpi"));
+    case Opcode::round: return typed(typed("cvt.rni"));
+    case Opcode::trunc: return typed(typed("cvt.rzi"));
+    case Opcode::mul_hi: return typed("mul.hi");
+    case Opcode::saturating_add: return typed("add.sat");
+    case Opcode::saturating_sub: return typed("sub.sat");
+    case Opcode::dot4:
+      return fmt::format("dp4a.{}32.{}32", "us"[op.attributes[0] & 1], "us"[op.attributes[0] >> 1]);
+    case Opcode::reverse_bits: return untyped("brev");
+    case Opcode::rotate_left: return untyped("shf.l.wrap");
     case Opcode::and_:
     case Opcode::or_:
     case Opcode::xor_:
@@ -71,10 +98,6 @@ std::string instruction(Opcode code, Type type, Type result) {
     case Opcode::ne: return typed(type.is_float() ? "setp.neu" : "setp.ne");
     case Opcode::lt: return typed("setp.lt");
     case Opcode::le: return typed("setp.le");
-    case Opcode::bitcast: return untyped("mov");
-    case Opcode::convert:
-    case Opcode::to_int:
-    case Opcode::to_int_unchecked: return conversion(code, type, result);
     default: throw Failure(CUBIST_UNSUPPORTED, fmt::format("no PTX for {}", info(code).name));
   }
 }
@@ -100,9 +123,14 @@ void emit_pure(Frame& frame, const Op& op) {
       }
       frame.line("mov.pred {}, {}", frame[result], sources[2]);
       return frame.line("@{} mov.pred {}, {}", sources[0], frame[result], sources[1]);
+    case Opcode::bitcast:
+    case Opcode::convert:
+    case Opcode::to_int:
+    case Opcode::to_int_unchecked: return emit_conversion(frame, op);
     case Opcode::trailing_zeros:
-      frame.line("brev.b32 {}, {}", frame[result], sources[0]);
-      return frame.line("clz.b32 {0}, {0}", frame[result]);
+    case Opcode::leading_zeros:
+    case Opcode::count_ones: return count_bits(frame, op);
+    case Opcode::rotate_left: sources = {sources[0], sources[0], sources[1]}; break;
     case Opcode::shl_unchecked:
     case Opcode::shr_unchecked:
       if (type.bits() == 64) {  // a count always has 32 bits
@@ -112,8 +140,7 @@ void emit_pure(Frame& frame, const Op& op) {
       break;
     default: break;
   }
-  frame.line("{} {}, {}", instruction(code(op), type, frame.kernel.type(result)), frame[result],
-             fmt::join(sources, ", "));
+  frame.line("{} {}, {}", instruction(op, type), frame[result], fmt::join(sources, ", "));
 }
 
 }  // namespace cubist::cuda

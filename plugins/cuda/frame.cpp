@@ -3,10 +3,13 @@
 namespace cubist::cuda {
 namespace {
 
-constexpr std::array<std::string_view, 3> register_types{"pred", "b32", "b64"};
-constexpr std::array<std::string_view, 3> register_prefixes{"%p", "%r", "%d"};
+constexpr std::array<std::string_view, 4> register_types{"pred", "b32", "b64", "b16"};
+constexpr std::array<std::string_view, 4> register_prefixes{"%p", "%r", "%d", "%h"};
 
-std::size_t kind_of(sdk::Type type) { return type.is_bool() ? 0 : type.bits() <= 32 ? 1 : 2; }
+std::size_t kind_of(sdk::Type type) {
+  if (type.is_float() && type.is_narrow()) return 3;
+  return type.is_bool() ? 0 : type.bits() <= 32 ? 1 : 2;
+}
 
 }  // namespace
 
@@ -33,7 +36,8 @@ std::string Frame::body() const {
 
 std::string suffix(sdk::Type type) {
   if (type.is_bool()) return "pred";
-  return fmt::format("{}{}", type.is_float() ? 'f' : type.is_signed() ? 's' : 'u', type.bits());
+  if (type.is_float()) return std::string(sdk::info(type.scalar).name);
+  return fmt::format("{}{}", type.is_signed() ? 's' : 'u', type.bits());
 }
 
 std::string_view bits_suffix(sdk::Type type) { return register_types.at(kind_of(type)); }

@@ -28,6 +28,9 @@ class Frame {
     body_ += ";\n";
   }
 
+  /// Instructions with their own semicolons, and a scope for what they declare.
+  void block(const std::string& text) { body_ += "  {\n  " + text + "\n  }\n"; }
+
   std::string new_label() { return fmt::format("L{}", label_count_++); }
   void place(const std::string& label) { body_ += label + ":\n"; }
 
@@ -41,15 +44,15 @@ class Frame {
 
  private:
   std::vector<std::vector<std::string>> registers_;
-  /// Of predicates, 32-bit and 64-bit registers.
-  std::array<std::uint32_t, 3> counts_{};
+  /// Of predicates, and of registers of 32, 64 and 16 bits.
+  std::array<std::uint32_t, 4> counts_{};
   std::uint32_t label_count_ = 0;
   std::string body_;
 };
 
-/// As an instruction names it: "s32", "f64", "pred".
+/// As an instruction names it: "s32", "bf16", "pred".
 std::string suffix(sdk::Type type);
-/// Of its register, whatever that holds: "b32", "b64", "pred".
+/// Of its register, whatever that holds: "b32", "b64", "pred", or for a narrow float "b16".
 std::string_view bits_suffix(sdk::Type type);
 
 }  // namespace cubist::cuda

@@ -81,8 +81,8 @@ cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset, c
   });
 }
 
-uint32_t supports_op(const cubist_target* /*target*/, const cubist_op_query* op) {
-  return supports(*op) ? 1 : 0;
+uint32_t supports_op(const cubist_target* target, const cubist_op_query* op) {
+  return supports(*target, *op) ? 1 : 0;
 }
 
 cubist_status compile_ptx(const cubist_target* target, const cubist_kernel* kernel,

@@ -27,6 +27,6 @@ class Target {
   std::uint32_t max_shared_bytes_;
 };
 
-bool supports(const cubist_op_query& op);
+bool supports(const cubist_target& target, const cubist_op_query& op);
 
 }  // namespace cubist::cuda
