@@ -3,8 +3,12 @@
 #include "ir/fail.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
+
+#include <cstring>
+#include <fstream>
 
 namespace cubist::runtime {
 namespace {
@@ -17,12 +21,31 @@ const std::filesystem::path* const own_folder = new std::filesystem::path([] {
   return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored).parent_path();
 }());
 
+/// The loader maps a file that was cut short, and the process then dies of SIGBUS.
+void require_whole(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  const auto size = static_cast<std::uint64_t>(file.tellg());
+  const auto read = [&](auto& into, std::uint64_t offset) {
+    file.seekg(static_cast<std::streamoff>(offset));
+    return !file.read(reinterpret_cast<char*>(&into), sizeof into).fail();
+  };
+  ElfW(Ehdr) header{};
+  ElfW(Phdr) segment{};
+  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+  for (std::uint64_t i = 0;
+       i < header.e_phnum && read(segment, header.e_phoff + i * sizeof segment); ++i) {
+    if (segment.p_type != PT_LOAD || segment.p_offset + segment.p_filesz <= size) continue;
+    fail(ErrorCode::plugin_failure, "it is cut short, at {} bytes; copy or install it again", size);
+  }
+}
+
 }  // namespace
 
 decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& path) {
   constexpr const char* entry = "cubist_plugin_entry";
   const auto mode = dll::load_mode::rtld_now | dll::load_mode::rtld_local |
                     static_cast<dll::load_mode::type>(RTLD_NODELETE);
+  require_whole(path);
   std::error_code error;
   const dll::shared_library library(path, mode, error);
   if (error) {

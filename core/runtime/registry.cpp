@@ -48,27 +48,34 @@ void Registry::search(const fs::path& folder) {
 
   for (const fs::path& path : files) {
     const std::string name = normalized(path.stem().string().substr(file_prefix.size()));
-    if (const Entry* earlier = find(name); earlier == nullptr) {
-      entries_.push_back({.name = name, .path = path});
-    } else if (!fs::equivalent(earlier->path, path, error)) {
-      passed_over_.push_back(
-          {path, fmt::format("{} has the same name, and comes first", earlier->path.string())});
-    }
+    Entry* entry = find(name);
+    if (entry == nullptr) entry = &entries_.emplace_back(Entry{.name = name});
+    const auto is_same = [&](const fs::path& other) { return fs::equivalent(other, path, error); };
+    if (std::ranges::none_of(entry->files, is_same)) entry->files.push_back(path);
   }
 }
 
-// One config may serve machines with different plugins, so Cubist's own and those that a rule
-// names need not be installed.
+// One config may serve machines with different plugins, so Cubist's own need not be installed, nor
+// one whose name stands twice: in a rule, and among the plugins.
 void Registry::require_known_plugins() const {
   std::set<std::string> names{"cpu", "cuda", "levelzero", "reference", "vulkan"};
   for (const Entry& entry : entries_) names.insert(entry.name);
+  const auto hint = [&](const std::string& name) {
+    return suggestion(name, std::vector(names.begin(), names.end()));
+  };
   for (const Rule& rule : settings.rules) {
-    if (rule.plugin) names.insert(*rule.plugin);
+    if (!rule.plugin || names.contains(*rule.plugin)) continue;
+    if (!settings.plugins.contains(*rule.plugin)) {
+      fail(
+          ErrorCode::invalid_config,
+          R"({}: there is no such plugin; {}. If only some machines have it, add "plugins": {{"{}": {{}}}})",
+          rule.plugin_place, hint(*rule.plugin), *rule.plugin);
+    }
+    names.insert(*rule.plugin);
   }
   for (const auto& [name, options] : settings.plugins) {
     if (names.contains(name)) continue;
-    fail(ErrorCode::invalid_config, "{}: there is no such plugin; {}", options.place,
-         suggestion(name, std::vector(names.begin(), names.end())));
+    fail(ErrorCode::invalid_config, "{}: there is no such plugin; {}", options.place, hint(name));
   }
 }
 
@@ -86,12 +93,20 @@ Registry::Entry* Registry::find(const std::string& name) {
 void Registry::load(Entry& entry) const {
   if (entry.is_loaded) return;
   const auto own = settings.plugins.find(entry.name);
-  try {
-    entry.plugin = std::make_shared<Plugin>(
-        entry.name, entry.path, own != settings.plugins.end() ? own->second : PluginSettings{});
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::invalid_config) throw;
-    entry.rejections.push_back({entry.path, error.what()});
+  for (const fs::path& file : entry.files) {
+    if (entry.plugin) {
+      entry.rejections.push_back(
+          {file, fmt::format("{} has the same name, and comes first", entry.path.string())});
+      continue;
+    }
+    try {
+      entry.plugin = std::make_shared<Plugin>(
+          entry.name, file, own != settings.plugins.end() ? own->second : PluginSettings{});
+      entry.path = file;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::invalid_config) throw;
+      entry.rejections.push_back({file, error.what()});
+    }
   }
   entry.is_loaded = true;
 }

@@ -35,7 +35,7 @@ class Registry {
   std::shared_ptr<const Plugin> plugin(const std::string& name);
   /// Why the plugin, or some of its devices, cannot be used.
   std::vector<Rejection> rejections_of(const std::string& plugin);
-  /// The folders and files that the search passed over.
+  /// The folders that the search passed over.
   const std::vector<Rejection>& passed_over() const { return passed_over_; }
 
   std::shared_ptr<OpenDevice> open(const ListedDevice& device);
@@ -43,6 +43,8 @@ class Registry {
  private:
   struct Entry {
     std::string name;
+    /// The files of this name, of which the first that loads is used.
+    std::vector<std::filesystem::path> files;
     std::filesystem::path path;
     bool is_loaded = false;
     bool is_listed = false;

@@ -5,6 +5,8 @@
 #include "runtime/document.hpp"
 #include "runtime/words.hpp"
 
+#include <algorithm>
+
 namespace cubist::runtime {
 namespace {
 
@@ -25,6 +27,10 @@ u64 read_size(const Node& node) {
   const Json& json = node.json();
   const auto size = parse_size(json.is_string() ? json.get<std::string>() : json.dump());
   if (!size) node.expected("a size such as \"8 GiB\" or \"1.5 GB\", or a number of bytes");
+  if (json.is_number() && *size != 0 && *size < 1024) {
+    node.refuse(
+        fmt::format("this would be {0} bytes; give the unit, as in \"{0} GiB\"", json.dump()));
+  }
   return *size;
 }
 
@@ -32,6 +38,7 @@ Rule read_rule(const Node& node) {
   Rule rule{.text = node.json().dump()};
   const auto plugin = [&](const Node& value) {
     rule.plugin = normalized(value.string("a plugin's name, such as \"cuda\""));
+    rule.plugin_place = value.place();
     if (rule.plugin->find(':') != std::string::npos) {
       value.refuse(R"(give the plugin and the index apart, as in {"plugin": "cuda", "index": 0})");
     }
@@ -73,6 +80,8 @@ PluginSettings read_plugin(const Node& node) {
 }
 
 Mask read_mask(const Node& node) {
+  using enum sdk::Opcode;
+  constexpr std::array foundations{constant, convert, bitcast, construct, extract, load, store};
   if (node.json().is_string() && normalized(node.string("")) == "all") return {.is_all = true};
   std::vector<std::pair<std::string_view, sdk::Opcode>> ops;
   for (const sdk::OpInfo& op : sdk::all_ops) {
@@ -80,7 +89,10 @@ Mask read_mask(const Node& node) {
   }
   Mask mask;
   for (const Node& item : node.items(R"("all", or a list of ops such as ["plane_sum"])")) {
-    mask.ops.push_back(read_choice(item, "an op", ops));
+    const sdk::Opcode code = mask.ops.emplace_back(read_choice(item, "an op", ops));
+    if (std::ranges::count(foundations, code) != 0) {
+      item.refuse(R"(other ops rest on this one, so it cannot be lowered alone; use "all")");
+    }
   }
   return mask;
 }

@@ -12,6 +12,7 @@ namespace cubist::runtime {
 /// A device matches if it meets all that is given.
 struct Rule {
   std::optional<std::string> plugin;
+  std::string plugin_place;
   std::optional<u32> index;
   std::optional<DeviceType> type;
   std::optional<std::string> name;
