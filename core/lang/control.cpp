@@ -1,8 +1,11 @@
-#include <cubist/lang/operators.hpp>
+#include <cubist/lang/branches.hpp>
 #include <cubist/lang/range.hpp>
 
 #include "lang/tracer.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <exception>
 
 namespace cubist::lang {
@@ -17,6 +20,10 @@ void exit_here(Tracer& tracer, Opcode code) {
 
 void leave_iteration(Opcode code, Where where) {
   Tracer& tracer = Tracer::at(where);
+  if (tracer.is_in_loop() && !tracer.can_break()) {
+    tracer.refuse(
+        "Break() and Continue() cannot leave a with_return; give a Bool, and test it after");
+  }
   if (!tracer.is_in_loop()) {
     tracer.refuse(
         "Break() and Continue() need a device loop around them: While, or a for over "
@@ -61,8 +68,13 @@ void Block::open_if(Handle condition) {
 
 void Block::open_else() { Tracer::at(where_).open_else(); }
 
-void Block::open_loop() {
-  Tracer::at(where_).open_loop();
+void Block::open_loop(u32 unroll) {
+  Tracer::at(where_).open_loop(unroll);
+  is_open_ = true;
+}
+
+void Block::open_scope(Handle has_left) {
+  Tracer::at(where_).open_scope(has_left);
   is_open_ = true;
 }
 
@@ -109,6 +121,39 @@ Bool Shortcut::finish(const Bool& right) {
   return Bool(result_);
 }
 
+Scope::Scope(Where where) : Block(where), has_left_(Bool(false, where).handle()) {
+  open_scope(has_left_);
+}
+
+void Scope::finish() {
+  exit_here(Tracer::at(where()), Opcode::break_if);
+  close();
+}
+
+void leave(Handle scope, Where where) { Tracer::at(where).leave(scope); }
+
+Cases::Cases(Handle value, Where where)
+    : value_(copy(value, where)), has_matched_(Bool(false, where).handle()) {}
+
+Handle Cases::matches(std::span<const Literal> labels, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const Scalar type = tracer.out.type(tracer.read(value_)).scalar;
+  Handle any = Bool(false, where).handle();
+  for (const Literal label : labels) {
+    if (std::ranges::count(labels_, label.bits) != 0) {
+      tracer.refuse(fmt::format("the case {} stands twice; keep one", to_string(label)));
+    }
+    labels_.push_back(label.bits);
+    const Handle is_label =
+        apply(Opcode::eq, {value_, literal(type, label, Fit::exact, where)}, where);
+    any = apply(Opcode::or_, {any, is_label}, where);
+  }
+  has_matched_ = apply(Opcode::or_, {has_matched_, any}, where);
+  return any;
+}
+
+Handle Cases::matches_none(Where where) const { return apply(Opcode::not_, {has_matched_}, where); }
+
 CountedLoop::CountedLoop(const Bounds& bounds) : Block(bounds.where) {
   Tracer& tracer = Tracer::at(where());
   const ir::Type type = tracer.out.type(tracer.read(bounds.begin));
@@ -128,7 +173,7 @@ CountedLoop::CountedLoop(const Bounds& bounds) : Block(bounds.where) {
   const Handle next = copy(bounds.begin, where());
   const Bool is_whole = truth(true);
 
-  open_loop();
+  open_loop(bounds.unroll);
   counter_ = copy(next, where());
   const Bool is_inside =
       either(both(rises, less(counter_, bounds.end)), both(falls, less(bounds.end, counter_)));
@@ -167,6 +212,12 @@ PlainRange::PlainRange(Literal first, Literal limit, Literal step, Where where) 
   const u64 last = first.bits + (distance - 1) / stride * step.bits;
   first_ = first;
   last_ = has_negative ? Literal(static_cast<i64>(last)) : Literal(last);
+}
+
+PlainRange PlainRange::unroll(u32 count) const {
+  PlainRange hinted = *this;
+  hinted.bounds_.unroll = count;
+  return hinted;
 }
 
 Adaptable<u32> PlainRange::Iterator::operator*() const {

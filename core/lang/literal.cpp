@@ -2,14 +2,22 @@
 
 #include "ir/builder.hpp"
 
-#include <bit>
+#include <fmt/format.h>
+
+#include <cstring>
 
 namespace cubist::lang::detail {
 
 using ir::Type;
 
+Literal::Literal(Scalar type, const void* data) : format(type) {
+  std::memcpy(&bits, data, Type(type).bytes());
+}
+
 bool fits(Type type, Literal number, Fit fit) {
-  if (type.is_float() || fit == Fit::count) return true;
+  if (type.is_float() || number.format == type.scalar) return true;
+  if (number.is_float) return false;
+  if (fit == Fit::count) return true;
   if (!number.is_negative)
     return number.bits <= (type.is_signed() ? type.mask() >> 1 : type.mask());
   const u64 magnitude = 0 - number.bits;
@@ -18,16 +26,41 @@ bool fits(Type type, Literal number, Fit fit) {
 }
 
 u64 bits_of(Type type, Literal number) {
-  if (!type.is_float()) return number.bits;
+  if (!type.is_float() || number.format == type.scalar) return number.bits;
   if (number.is_float || type.bits() == 64) return ir::float_bits(type, number.real);
-  // Through double, a 64-bit integer would be rounded twice.
-  return std::bit_cast<u32>(number.is_negative ? static_cast<float>(static_cast<i64>(number.bits))
-                                               : static_cast<float>(number.bits));
+  // Through the nearest double, a 64-bit integer would be rounded twice.
+  const u64 size = number.is_negative ? 0 - number.bits : number.bits;
+  return ir::float_bits(type, sdk::to_odd_double(size, number.is_negative));
 }
 
-std::string to_string(Literal integer) {
-  return integer.is_negative ? std::to_string(static_cast<i64>(integer.bits))
-                             : std::to_string(integer.bits);
+std::string to_string(Literal number) {
+  if (number.is_float) return fmt::to_string(number.real);
+  return number.is_negative ? fmt::to_string(static_cast<i64>(number.bits))
+                            : fmt::to_string(number.bits);
+}
+
+std::string placeholder_name(u32 placeholder) {
+  constexpr std::array kinds{"Integer", "Float", "Number"};
+  constexpr u32 per_kind = AnyNumber<>::per_kind;
+  return fmt::format("Any{}<{}>", kinds.at(placeholder / per_kind), placeholder % per_kind);
+}
+
+std::string bind_placeholder(Bindings& bindings, u32 placeholder, Scalar type) {
+  const u32 kinds = (placeholder / AnyNumber<>::per_kind + 1) * 2;
+  if (type < Scalar::bool_ || type > sdk::all_scalars.back().scalar) {
+    return fmt::format("{} is no ElementType", static_cast<int>(type));
+  }
+  if ((ir::info(type).type_class & kinds) == 0) {
+    return fmt::format("{} cannot stand for {}; use a placeholder of that kind, or that very type",
+                       placeholder_name(placeholder), ir::to_string(type));
+  }
+  Scalar& bound = bindings.at(placeholder);
+  if (bound != Scalar{} && bound != type) {
+    return fmt::format("{} is both {} and {}; give each type a placeholder of its own number",
+                       placeholder_name(placeholder), ir::to_string(bound), ir::to_string(type));
+  }
+  bound = type;
+  return "";
 }
 
 }  // namespace cubist::lang::detail

@@ -1,4 +1,3 @@
-#include <cubist/lang/plane.hpp>
 #include <cubist/lang/topology.hpp>
 
 #include "lang/tracer.hpp"
@@ -105,6 +104,10 @@ const Capabilities& capabilities() {
   return tracer.signature.capabilities;
 }
 
+void require_feature(Feature feature, Where where) {
+  Tracer::at(where).out.kernel.features |= static_cast<u64>(feature);
+}
+
 u32 plane_dim() { return capabilities().plane_dim; }
 u32 plane_count() { return (cube_dim() + plane_dim() - 1) / plane_dim(); }
 
@@ -158,22 +161,6 @@ void terminate_surplus_units(Tracer& tracer) {
                {offsetof(GridArguments, unit_count), is_large ? 0 : max_small_size});
   const Value position = Positions(tracer, type).absolute_pos();
   out.emit_effect(Opcode::terminate_if, {out.apply(Opcode::le, {count, position})});
-}
-
-Handle shuffle(Handle value, Shuffle kind, Handle amount, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  ir::Builder& out = tracer.out;
-  Value source = tracer.read(amount);
-  if (kind != Shuffle::from) {
-    const Value lane = out.emit(Opcode::lane_id, Scalar::u32);
-    // A distance past every plane must not wrap around to a lane that exists.
-    const Value distance = out.apply(Opcode::min, {source, out.constant(Scalar::u32, 64)});
-    source = kind == Shuffle::flipped
-                 ? out.apply(Opcode::xor_, {lane, source})
-                 : out.apply(kind == Shuffle::up ? Opcode::sub : Opcode::add, {lane, distance});
-  }
-  const Value own = tracer.read(value);
-  return tracer.add(out.emit(Opcode::shuffle, out.type(own), {own, source}));
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include "ir/fail.hpp"
 #include "ir/verify.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -55,10 +56,26 @@ void Tracer::refuse_later(Where where, const char* message) noexcept {
   if (deferred_.second == nullptr) deferred_ = {where, message};
 }
 
+// A read that only leads back to the snapshot, as in `r = r + 1`, is no use of it.
+bool Tracer::is_used(u32 snapshot) const {
+  std::set<u32> seen{snapshot};
+  for (std::vector<u32> open{snapshot}; !open.empty();) {
+    const Slot& next = slots_[open.back()];
+    const bool is_end = open.back() != snapshot && next.read_count == 0 && !next.may_be_dropped;
+    if (is_end || next.read_count != next.readers.size()) return true;
+    open.pop_back();
+    for (const u32 reader : next.readers) {
+      if (seen.insert(reader).second) open.push_back(reader);
+    }
+  }
+  return false;
+}
+
 void Tracer::finish() {
   if (deferred_.second != nullptr) at(deferred_.first).refuse(deferred_.second);
-  for (const Slot& slot : slots_) {
-    if (!slot.assigned_at || slot.is_read) continue;
+  for (u32 index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    if (!slot.assigned_at || is_used(index)) continue;
     out.location = *slot.assigned_at;
     refuse(
         fmt::format("this assigns to a copy of an element{} that is never read, and memory does "
@@ -73,6 +90,12 @@ Handle Tracer::add(ir::Value value) {
                     .location = out.location,
                     .value = value});
   return {id_, static_cast<u32>(slots_.size() - 1)};
+}
+
+Handle Tracer::derive(ir::Value value, std::span<const Handle> sources) {
+  const Handle result = add(value);
+  for (const Handle source : sources) slot(source).readers.push_back(result.slot);
+  return result;
 }
 
 Handle Tracer::add_reference(u32 target) {
@@ -127,7 +150,8 @@ u32 Tracer::variable_of(Slot& slot) {
 ir::Value Tracer::read(Handle handle, u32 width) {
   Slot& source = slot(handle);
   if (source.refusal != nullptr) refuse(source.refusal);
-  source.is_read = true;
+  ++source.read_count;
+  if (source.is_reference && source.place) return emit_load(out, *source.place);
   give_width(source, width);
   // A later part of the loop may yet assign it.
   const bool may_change = !blocks_.empty() && blocks_.back().loop_depth > source.depth;
@@ -155,7 +179,7 @@ ir::Values Tracer::read_all(std::span<const Handle> handles) {
 
 void Tracer::write(Handle handle, Handle from) {
   Slot& target = slot(handle);
-  const Slot& source = slot(from);
+  Slot& source = slot(from);
   if (!target.is_unsized && !source.is_unsized &&
       out.type(target.value) != out.type(source.value)) {
     refuse(
@@ -164,6 +188,8 @@ void Tracer::write(Handle handle, Handle from) {
                     out.type(source.value).lanes, out.type(target.value).lanes, made_at(target)));
   }
   const ir::Value value = read(from, target.is_unsized ? 0 : out.type(target.value).lanes);
+  if (target.is_reference && target.place) return emit_store(out, *target.place, value);
+  source.readers.push_back(handle.slot);
   give_width(target, out.type(value).lanes);
   target.recipe = nullptr;
   if (target.variable || !is_in_own_block(target)) {
@@ -189,7 +215,38 @@ void Tracer::open(std::optional<ir::Value> condition) {
 
 void Tracer::open_if(ir::Value condition) { open(condition); }
 
-void Tracer::open_loop() { open(std::nullopt); }
+void Tracer::open_loop(u64 unroll) {
+  open(std::nullopt);
+  blocks_.back().unroll = unroll;
+}
+
+void Tracer::open_scope(Handle has_left) {
+  open(std::nullopt);
+  blocks_.back().scope = has_left.slot;
+}
+
+void Tracer::leave(Handle has_left) {
+  const u32 depth = slot(has_left).depth;
+  if (depth >= blocks_.size() || blocks_[depth].scope != has_left.slot) {
+    refuse("this with_return has ended; call its Return inside the body");
+  }
+  const ir::Value yes = out.constant(Scalar::bool_, 1);
+  write(has_left, add(yes));
+  out.emit_effect(Opcode::break_if, {yes});
+  for (std::size_t inner = depth + 1; inner < blocks_.size(); ++inner) {
+    if (!blocks_[inner].condition) blocks_[inner].left_scopes.insert(has_left.slot);
+  }
+}
+
+bool Tracer::is_in_loop() const {
+  return std::ranges::any_of(
+      blocks_, [](const OpenBlock& block) { return !block.condition && !block.scope; });
+}
+
+bool Tracer::can_break() const {
+  const u32 depth = blocks_.empty() ? 0 : blocks_.back().loop_depth;
+  return depth > 0 && !blocks_[depth - 1].scope;
+}
 
 void Tracer::open_else() {
   blocks_.back().first_branch = out.close();
@@ -203,7 +260,8 @@ void Tracer::close() {
   ir::Region last = out.close();
   out.location = block.location;
   if (!block.condition) {
-    out.emit_loop(std::move(last));
+    out.emit_loop(std::move(last), block.unroll);
+    for (const u32 flag : block.left_scopes) out.emit_effect(Opcode::break_if, {read({id_, flag})});
   } else if (block.first_branch) {
     out.emit_if(*block.condition, std::move(*block.first_branch), std::move(last));
   } else {
@@ -254,6 +312,7 @@ Traced trace(const Signature& signature, const std::function<void()>& body) {
       body();
       tracer.finish();
       traced.narrow_forms = tracer.narrow_forms;
+      traced.messages = std::move(tracer.messages);
     });
     for (ir::Op& op : traced_body.ops) builder.append(std::move(op));
   });

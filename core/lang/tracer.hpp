@@ -1,6 +1,8 @@
 #pragma once
 
 #include "ir/builder.hpp"
+#include "lang/literal.hpp"
+#include "lang/messages.hpp"
 #include "lang/signature.hpp"
 
 #include <cubist/lang/trace.hpp>
@@ -13,6 +15,8 @@ namespace cubist::lang {
 struct Traced {
   ir::Kernel kernel;
   NarrowForms narrow_forms;
+  /// If there are any, the argument block ends with a LogArgument.
+  std::vector<Message> messages;
 };
 
 /// Runs `body`, which takes its parameters by `next_parameter`, and gives the verified kernel.
@@ -25,7 +29,10 @@ struct Span {
   u32 root = 0;
   /// A bool is stored as a u8.
   ir::Type element;
-  /// In scalars from the root's start. It has the type of `length`: u32, or u64 if large.
+  /// If the elements are structs; `element` then means nothing.
+  u32 struct_size = 0;
+  /// In scalars or structs from the root's start. It has the type of `length`: u32, or u64 if
+  /// large.
   std::optional<ir::Value> start;
   ir::Value length = 0;
   /// Of the first element's address.
@@ -34,15 +41,30 @@ struct Span {
   std::optional<u64> static_length;
   /// The parameter whose length it has, if that may pass 32 bits.
   std::optional<u32> large_parameter;
+
+  u32 element_size() const { return struct_size != 0 ? struct_size : element.bytes(); }
 };
 
 /// An element in memory.
 struct Place {
   ir::Type type;
   ir::Value index = 0;
-  std::optional<ir::Value> guard;
+  ir::Value is_inside = 0;
+  bool is_checked = true;
   ir::Attributes attributes{};
 };
+
+ir::Value emit_load(ir::Builder& out, const Place& place);
+void emit_store(ir::Builder& out, const Place& place, ir::Value value);
+
+/// Converts as `cast` does.
+ir::Value convert(ir::Builder& out, ir::Value value, Scalar to);
+/// The same bits in lanes of another type, of which they must fill a whole number.
+ir::Values regroup(ir::Builder& out, ir::Value value, Scalar to);
+/// Both in an unsigned type that holds them. A negative index becomes too large for any length.
+ir::Values widened(ir::Builder& out, ir::Value index, ir::Value length);
+/// Where an element starts, in the steps of the span's `start`.
+ir::Value start_of(ir::Builder& out, const Span& span, ir::Value index);
 
 /// How to make a value of host numbers again, in another type.
 struct Recipe {
@@ -70,10 +92,19 @@ struct Slot {
   /// Why the value cannot be used, if it cannot.
   const char* refusal = nullptr;
 
-  /// Where a snapshot came from.
+  /// An index that is a host number.
+  std::optional<u64> known_index;
+
+  /// Where a snapshot came from, or what a reference names.
   std::optional<Place> place;
-  bool is_read = false;
+  bool is_reference = false;
+
+  // To find a snapshot that is assigned in vain.
   std::optional<ir::Location> assigned_at;
+  u32 read_count = 0;
+  /// The slots that reads of this one went to.
+  std::vector<u32> readers;
+  bool may_be_dropped = false;
 
   /// For a slice, its span; for a cell, its variable's slot.
   u32 target = 0;
@@ -98,6 +129,9 @@ class Tracer {
   std::deque<Span> spans;
   std::deque<Recipe> recipes;
   u32 parameters_taken = 0;
+  Bindings bindings{};
+  std::vector<Message> messages;
+  std::optional<u32> log_root;
 
   [[noreturn]] void refuse(const std::string& message) const;
   /// For destructors: `finish` throws the first of these.
@@ -108,7 +142,10 @@ class Tracer {
   u64 steps() const { return steps_; }
 
   Handle add(ir::Value value);
+  /// A value that one read of each source made, and nothing else did with those reads.
+  Handle derive(ir::Value value, std::span<const Handle> sources);
   Handle add_reference(u32 target);
+  const Span& span(Handle slice) { return spans[slot(slice).target]; }
   /// Refuses a handle of another kernel, or of a block that has ended.
   Slot& slot(Handle handle);
   bool is_in_own_block(const Slot& slot) const { return slot.depth == blocks_.size(); }
@@ -122,11 +159,16 @@ class Tracer {
 
   void open_if(ir::Value condition);
   void open_else();
-  void open_loop();
+  void open_loop(u64 unroll);
+  /// A loop that runs once, and that `leave` leaves. The handle is a false bool in the open block.
+  void open_scope(Handle has_left);
+  void leave(Handle has_left);
   void close();
   /// Drops the innermost block.
   void abandon() noexcept;
-  bool is_in_loop() const { return !blocks_.empty() && blocks_.back().loop_depth > 0; }
+  bool is_in_loop() const;
+  /// Whether there is a loop to break, with no scope in the way.
+  bool can_break() const;
 
  private:
   struct OpenBlock {
@@ -136,9 +178,15 @@ class Tracer {
     ir::Location location;
     std::optional<ir::Value> condition;
     std::optional<ir::Region> first_branch;
+    u64 unroll = 0;
+    /// If it is a scope, the slot of its flag.
+    std::optional<u32> scope;
+    /// The flags of the scopes around it that are left from inside this loop.
+    std::set<u32> left_scopes;
   };
 
   void open(std::optional<ir::Value> condition);
+  bool is_used(u32 snapshot) const;
   void give_width(Slot& slot, u32 width);
   u32 variable_of(Slot& slot);
 

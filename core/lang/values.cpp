@@ -1,10 +1,9 @@
-// Literals, variables, operators and casts.
-#include "lang/literal.hpp"
+// Literals, variables, operators and cells.
 #include "lang/tracer.hpp"
 
 #include <fmt/format.h>
 
-#include <bit>
+#include <algorithm>
 
 namespace cubist::lang::detail {
 namespace {
@@ -14,6 +13,10 @@ using ir::Value;
 
 void require_fit(const Tracer& tracer, Type type, Literal number, Fit fit) {
   if (fits(type, number, fit)) return;
+  if (number.is_float) {
+    tracer.refuse(fmt::format("the float {} cannot stand beside {}; cast that to a float",
+                              to_string(number), ir::to_string(type)));
+  }
   const u64 bits = number.bits & type.mask();
   tracer.refuse(
       fmt::format("{} does not fit {}; use a type that holds it, or for its low bits write {}",
@@ -21,26 +24,25 @@ void require_fit(const Tracer& tracer, Type type, Literal number, Fit fit) {
                   to_string(type.is_signed() ? Literal(type.extend(bits)) : Literal(bits))));
 }
 
-Value convert(ir::Builder& out, Value value, Scalar to) {
-  const Type from = out.type(value), result = from.with(to);
-  if (from == result) return value;
-  if (result.is_bool()) return out.apply(Opcode::ne, {value, out.constant(from, 0)});
-  if (from.is_bool()) {
-    const Value one = out.constant(result, bits_of(result, Literal(1)));
-    return out.apply(Opcode::select, {value, one, out.constant(result, 0)});
+bool holds(Tracer& tracer, const Recipe& recipe, Type type) {
+  if (!recipe.condition) {
+    return std::ranges::all_of(recipe.extremes,
+                               [&](Literal number) { return fits(type, number, Fit::exact); });
   }
-  const bool truncates = from.is_float() && result.is_integer();
-  return out.emit(truncates ? Opcode::to_int : Opcode::convert, result, {value});
+  return std::ranges::all_of(recipe.choices, [&](Handle choice) {
+    const Recipe* inner = tracer.slot(choice).recipe;
+    return inner == nullptr || holds(tracer, *inner, type);
+  });
 }
 
-Handle follow(Tracer& tracer, const Recipe& recipe, Scalar type) {
+Handle follow(Tracer& tracer, const Recipe& recipe, Scalar type, Fit fit) {
   if (!recipe.condition) {
-    for (const Literal number : recipe.extremes) require_fit(tracer, type, number, Fit::exact);
+    for (const Literal number : recipe.extremes) require_fit(tracer, type, number, fit);
     return recipe.counter ? cast(*recipe.counter, type, {})
-                          : literal(type, recipe.extremes[0], Fit::exact, {});
+                          : literal(type, recipe.extremes[0], fit, {});
   }
-  std::array parts{*recipe.condition, remake(recipe.choices[0], type, {}),
-                   remake(recipe.choices[1], type, {})};
+  std::array parts{*recipe.condition, remake(recipe.choices[0], type, fit, {}),
+                   remake(recipe.choices[1], type, fit, {})};
   u32 lanes = 1;
   for (const Handle part : parts) lanes = std::max(lanes, width(part, {}));
   for (Handle& part : parts) {
@@ -49,21 +51,21 @@ Handle follow(Tracer& tracer, const Recipe& recipe, Scalar type) {
   return apply(Opcode::select, {parts[0], parts[1], parts[2]}, {});
 }
 
-/// A value that is read only to be changed has not been used yet.
-auto without_reading(Slot& slot, const auto& read) {
-  const bool was_read = slot.is_read;
-  const auto result = read();
-  slot.is_read = was_read;
-  return result;
-}
-
-void require_lane(const Tracer& tracer, Type type, u32 lane) {
-  if (lane < type.lanes) return;
-  tracer.refuse(fmt::format("there is no lane {} in a vector of {}; loop up to its width()", lane,
-                            type.lanes));
-}
-
 }  // namespace
+
+Scalar bound_type(u32 placeholder, Where where) {
+  const Tracer& tracer = Tracer::at(where);
+  const Scalar type = tracer.bindings.at(placeholder);
+  if (type != Scalar{}) return type;
+  tracer.refuse(fmt::format("{0} has no type yet; take a slice of it, or call bind_type<{0}>(type)",
+                            placeholder_name(placeholder)));
+}
+
+void bind_type(u32 placeholder, Scalar type, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const std::string fault = bind_placeholder(tracer.bindings, placeholder, type);
+  if (!fault.empty()) tracer.refuse(fault);
+}
 
 Handle literal(Scalar type, Literal number, Fit fit, Where where) {
   Tracer& tracer = Tracer::at(where);
@@ -82,15 +84,19 @@ Handle adaptable_choice(Handle condition, Handle a, Handle b, Scalar type, Where
   Tracer& tracer = Tracer::at(where);
   const Recipe& recipe =
       tracer.recipes.emplace_back(Recipe{.condition = copy(condition, where), .choices = {a, b}});
-  const Handle result = follow(tracer, recipe, type);
+  const Handle result = follow(tracer, recipe, type, Fit::count);
   tracer.slot(result).recipe = &recipe;
+  if (!holds(tracer, recipe, type)) {
+    tracer.slot(result).refusal =
+        "no one type of these numbers holds them all; name one, as in `I32 x = select(c, n, -1)`";
+  }
   return result;
 }
 
-Handle remake(Handle value, Scalar type, Where where) {
+Handle remake(Handle value, Scalar type, Fit fit, Where where) {
   Tracer& tracer = Tracer::at(where);
   const Slot& slot = tracer.slot(value);
-  if (slot.recipe != nullptr) return follow(tracer, *slot.recipe, type);
+  if (slot.recipe != nullptr) return follow(tracer, *slot.recipe, type, fit);
   if (tracer.out.type(slot.value).scalar == type) return copy(value, where);
   tracer.refuse("device types never convert implicitly; write a cast, as in F32(x)");
 }
@@ -98,21 +104,11 @@ Handle remake(Handle value, Scalar type, Where where) {
 Handle copy(Handle value, Where where) {
   Tracer& tracer = Tracer::at(where);
   const Slot& source = tracer.slot(value);
-  if (!source.is_unsized || !tracer.is_in_own_block(source)) return tracer.add(tracer.read(value));
+  if (!source.is_unsized || !tracer.is_in_own_block(source)) {
+    return tracer.derive(tracer.read(value), {&value, 1});
+  }
   const Handle result = tracer.add(source.value);
   tracer.slot(result).is_unsized = true;
-  return result;
-}
-
-Handle broadcast(Handle value, u32 width, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  if (width != 0 && (!std::has_single_bit(width) || width > max_vector_width)) {
-    tracer.refuse(
-        fmt::format("broadcast: the width must be a power of two from 1 to {}", max_vector_width));
-  }
-  const Value scalar = tracer.read(value);
-  const Handle result = tracer.add(width == 0 ? scalar : tracer.out.broadcast(scalar, width));
-  tracer.slot(result).is_unsized = width == 0;
   return result;
 }
 
@@ -120,83 +116,33 @@ void assign(Handle variable, Handle value) {
   Tracer& tracer = Tracer::at();
   tracer.out.location = tracer.slot(value).location;  // operator= cannot ask where it is
   tracer.write(variable, value);
-  if (Slot& target = tracer.slot(variable); target.place) target.assigned_at = tracer.out.location;
+  if (Slot& target = tracer.slot(variable); target.place && !target.is_reference) {
+    target.assigned_at = tracer.out.location;
+  }
 }
 
 Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where) {
   Tracer& tracer = Tracer::at(where);
   ir::Builder& out = tracer.out;
-  ir::Values values = tracer.read_all({operands.begin(), operands.size()});
+  const ir::Values values = tracer.read_all(operands);
   const Type type = out.type(values.back());
+  const auto result = [&](Value value) { return tracer.derive(value, operands); };
   if (type.is_float() && code == Opcode::div) code = Opcode::fdiv;
   if (type.is_float() && code == Opcode::rem) code = Opcode::frem;
   if (type.is_integer() && code == Opcode::neg) {
-    return tracer.add(out.apply(Opcode::sub, {out.constant(type, 0), values[0]}));
+    return result(out.apply(Opcode::sub, {out.constant(type, 0), values[0]}));
   }
   if (type.is_bool() && (code == Opcode::eq || code == Opcode::ne)) {
     const Value differ = out.apply(Opcode::xor_, values);
-    return tracer.add(code == Opcode::ne ? differ : out.apply(Opcode::not_, {differ}));
+    return result(code == Opcode::ne ? differ : out.apply(Opcode::not_, {differ}));
   }
-  return tracer.add(out.apply(code, std::move(values)));
-}
-
-Handle update(Opcode code, Handle target, Handle operand, Where where) {
-  return without_reading(Tracer::at(where).slot(target),
-                         [&] { return apply(code, {target, operand}, where); });
+  return result(out.apply(code, values));
 }
 
 Handle value_before_update(Handle target) {
-  return without_reading(Tracer::at().slot(target), [&] { return copy(target, {}); });
-}
-
-Handle clamp(Handle value, Handle low, Handle high, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  ir::Builder& out = tracer.out;
-  const ir::Values values = tracer.read_all(std::array{value, low, high});
-  const auto limit = [&](Value x, Value bound, bool is_low) {
-    if (out.type(x).is_integer()) return out.apply(is_low ? Opcode::max : Opcode::min, {x, bound});
-    const Value passes =
-        out.apply(Opcode::lt, is_low ? ir::Values{x, bound} : ir::Values{bound, x});
-    const Value is_nan = out.apply(Opcode::ne, {bound, bound});
-    return out.apply(Opcode::select, {out.apply(Opcode::or_, {passes, is_nan}), bound, x});
-  };
-  return tracer.add(limit(limit(values[0], values[1], true), values[2], false));
-}
-
-Handle cast(Handle value, Scalar type, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  return tracer.add(convert(tracer.out, tracer.read(value), type));
-}
-
-Handle bitcast(Handle value, Scalar type, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  return tracer.add(tracer.out.bitcast(tracer.read(value), type));
-}
-
-u32 width(Handle vector, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  return tracer.out.type(tracer.read(vector)).lanes;
-}
-
-u32 default_width(Where where) { return Tracer::at(where).default_width(); }
-
-Handle extract(Handle vector, u32 lane, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  const Value value = tracer.read(vector);
-  require_lane(tracer, tracer.out.type(value), lane);
-  return tracer.add(tracer.out.extract(value, lane));
-}
-
-Handle insert(Handle vector, u32 lane, Handle value, Where where) {
-  Tracer& tracer = Tracer::at(where);
-  const Value old = without_reading(tracer.slot(vector), [&] { return tracer.read(vector); });
-  const Type type = tracer.out.type(old);
-  require_lane(tracer, type, lane);
-  ir::Values lanes;
-  for (u32 i = 0; i < type.lanes; ++i) {
-    lanes.push_back(i == lane ? tracer.read(value) : tracer.out.extract(old, i));
-  }
-  return tracer.add(type.is_vector() ? tracer.out.emit(Opcode::construct, type, lanes) : lanes[0]);
+  const Handle before = copy(target, {});
+  Tracer::at().slot(before).may_be_dropped = true;
+  return before;
 }
 
 Handle refer(Handle target, Where where) {

@@ -1,7 +1,6 @@
 #include "runtime/arguments.hpp"
 
 #include "ir/fail.hpp"
-#include "lang/literal.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -34,6 +33,7 @@ Arguments::Arguments(const OpenDevice& device, const Grid& grid, const detail::C
   set_grid(grid);
   add_to_key(reinterpret_cast<std::uintptr_t>(call.identity()));
   call.bind(*this);
+  type_waiting_scalars();
   shape_.is_unaliased = is_unaliased();
   for (const u64 word : std::bit_cast<std::array<u64, 2>>(shape_)) add_to_key(word);
 }
@@ -42,11 +42,25 @@ void Arguments::refuse(ErrorCode code, const std::string& message) const {
   fail(code, "launching {} on {}: {}", name_of(call_), device_.info.id, message);
 }
 
+void Arguments::refuse_argument(const std::string& fault) const {
+  refuse(ErrorCode::invalid_argument, fmt::format("argument {} {}", position_, fault));
+}
+
 void Arguments::set_grid(const Grid& grid) {
   const Capabilities& limits = device_.info.capabilities;
   Dim3 cube_count = grid.cube_count;
   shape_ = {.cube_dim = grid.cube_dim, .is_checked = grid.checked};
-  if (grid.unit_count) {
+  if (const auto& buffer = grid.cube_count_buffer) {
+    std::array<u32, 3> counts{1, 1, 1};
+    if (buffer->empty() || buffer->size() > counts.size()) {
+      refuse(ErrorCode::invalid_argument,
+             fmt::format(
+                 "cubes_from takes a count for 1 to 3 axes, and its buffer has {}; pass a slice",
+                 buffer->size()));
+    }
+    buffer->read({counts.data(), buffer->size()});
+    cube_count = Dim3(counts[0], counts[1], counts[2]);
+  } else if (grid.unit_count) {
     const u64 cubes =
         *grid.unit_count == 0 ? 0 : (*grid.unit_count - 1) / limits.preferred_cube_dim + 1;
     if (cubes > UINT32_MAX) {
@@ -71,7 +85,7 @@ void Arguments::set_grid(const Grid& grid) {
 }
 
 void Arguments::count_parameter() {
-  if (++position_ <= max_parameters) return;
+  if (++part_count_ <= max_parameters) return;
   refuse(ErrorCode::unsupported,
          fmt::format("it has more than {} parameters; pass some in a buffer", max_parameters));
 }
@@ -89,14 +103,16 @@ void Arguments::add_parameter(lang::Parameter parameter, const Value& value) {
 void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector,
                           bool is_read_only) {
   count_parameter();
+  if (!is_vector && bytes.width != 1) {
+    refuse_argument("holds vectors; take a Slice of Vec, or pass vectorized(1)");
+  }
   lang::SliceArgument slice{.address = 0, .length = bytes.count};
   if (bytes.count != 0) {
     const Allocation& allocation = *bytes.allocation;
     if (allocation.device.get() != &device_) {
       const std::string& owner = allocation.device->info.id;
-      refuse(ErrorCode::invalid_argument,
-             fmt::format("argument {} is a buffer on {}{}; allocate one here, and use copy_from",
-                         position_, owner, owner == device_.info.id ? " of another Config" : ""));
+      refuse_argument(fmt::format("is a buffer on {}{}; allocate one here, and use copy_from",
+                                  owner, owner == device_.info.id ? " of another Config" : ""));
     }
     slice.address = allocation.memory.address + bytes.offset;
     ranges_[range_count_++] = {allocation.memory.handle, bytes.offset, bytes.size(),
@@ -108,20 +124,73 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
                  .width = static_cast<u8>(bytes.width),
                  .is_vector = is_vector,
                  .is_read_only = is_read_only,
-                 .is_aligned = (slice.address & (alignment - 1)) == 0},
+                 .is_aligned = !is_vector || (slice.address & (alignment - 1)) == 0},
                 slice);
 }
 
-void Arguments::add_scalar(ir::Scalar type, lang::detail::Literal value) {
+void Arguments::require_fit(ir::Scalar type, const detail::Literal& value) const {
+  if (fits(type, value, lang::detail::Fit::exact)) return;
+  refuse_argument(fmt::format("is {}, which does not fit {}; declare a type that holds it",
+                              to_string(value), ir::to_string(type)));
+}
+
+void Arguments::add_scalar(ir::Scalar type, const detail::Literal& value) {
   count_parameter();
-  if (!fits(type, value, lang::detail::Fit::exact)) {
-    refuse(ErrorCode::invalid_argument,
-           fmt::format("argument {} is {}, which does not fit {}; declare a type that holds it",
-                       position_, to_string(value), ir::to_string(type)));
-  }
+  require_fit(type, value);
   const u64 bits = bits_of(type, value);
   if (ir::Type(type).bits() == 64) return add_parameter({.scalar = type}, bits);
   add_parameter({.scalar = type}, static_cast<u32>(bits));
+}
+
+// After Granlund and Montgomery, "Division by invariant integers using multiplication".
+void Arguments::add_divisor(ir::Scalar type, const detail::Literal& value) {
+  add_scalar(type, value);
+  const u32 bits = ir::Type(type).bits();
+  const u64 size = value.is_negative ? 0 - value.bits : value.bits;
+  std::array<u64, 3> parts{0, bits - 1, 1};  // these shift everything out
+  if (size != 0) {
+    __extension__ using Wide = unsigned __int128;
+    const u64 log = std::bit_width(size - 1), first_shift = std::min<u64>(log, 1);
+    parts = {static_cast<u64>((((Wide{1} << log) - size) << bits) / size + 1), first_shift,
+             log - first_shift};
+  }
+  for (const u64 part : parts) add_scalar(ir::integer(bits, false), detail::Literal(part));
+}
+
+void Arguments::bind_placeholder(u32 placeholder, ir::Scalar type) {
+  const std::string fault = lang::detail::bind_placeholder(bindings_, placeholder, type);
+  if (!fault.empty()) refuse_argument("has the wrong type: " + fault);
+}
+
+// The slice that binds its type puts that in the key.
+void Arguments::add_placeholder_scalar(u32 placeholder, const detail::Literal& value) {
+  count_parameter();
+  waiting_.push_back({placeholder, position_, parameter_count_, value});
+  add_parameter({}, u64{0});
+}
+
+void Arguments::type_waiting_scalars() {
+  for (const WaitingScalar& waiting : waiting_) {
+    position_ = waiting.position;
+    lang::Parameter& parameter = parameters_[waiting.parameter];
+    parameter.scalar = bindings_.at(waiting.placeholder);
+    if (parameter.scalar == ir::Scalar{}) {
+      refuse_argument(
+          fmt::format("is an {}, whose type no slice gives; declare a fixed type, and cast it",
+                      lang::detail::placeholder_name(waiting.placeholder)));
+    }
+    require_fit(parameter.scalar, waiting.value);
+    const u64 bits = bits_of(parameter.scalar, waiting.value);
+    std::memcpy(&block_.parameters[parameter.offset - sizeof block_.grid], &bits, sizeof bits);
+  }
+}
+
+void Arguments::add_log(const OpenDevice::Memory& log, u64 first_message) {
+  const lang::LogArgument argument{log.address, first_message};
+  block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, 8));
+  std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &argument, sizeof argument);
+  block_bytes_ += sizeof argument;
+  ranges_[range_count_++] = {log.handle, 0, log.bytes, 1};
 }
 
 void Arguments::add_plain_number(u64 bits) {
@@ -201,13 +270,39 @@ cubist_launch Arguments::launch() const {
 
 namespace cubist::detail {
 
+void next_argument(runtime::Arguments& to) { to.next_argument(); }
+
 void add_slice(runtime::Arguments& to, const Bytes& bytes, Scalar type, bool is_vector,
                bool is_read_only) {
   to.add_slice(bytes, type, is_vector, is_read_only);
 }
 
-void add_scalar(runtime::Arguments& to, Scalar type, lang::detail::Literal value) {
+void add_scalar(runtime::Arguments& to, Scalar type, const Literal& value) {
   to.add_scalar(type, value);
+}
+
+void add_divisor(runtime::Arguments& to, Scalar type, const Literal& value) {
+  to.add_divisor(type, value);
+}
+
+void refuse_type(runtime::Arguments& to, Scalar wanted, Scalar given) {
+  to.refuse_argument(
+      fmt::format("holds {}, and its parameter takes {}; pass that, or take a placeholder type",
+                  ir::to_string(given), ir::to_string(wanted)));
+}
+
+void bind_placeholder(runtime::Arguments& to, u32 placeholder, Scalar given) {
+  to.bind_placeholder(placeholder, given);
+}
+
+void add_placeholder_scalar(runtime::Arguments& to, u32 placeholder, const Literal& value) {
+  to.add_placeholder_scalar(placeholder, value);
+}
+
+void refuse_narrowing(const Literal& value) {
+  fail(ErrorCode::invalid_argument,
+       "the argument {} does not fit its plain parameter; declare a type that holds it",
+       to_string(value));
 }
 
 void add_plain_number(runtime::Arguments& to, u64 bits) { to.add_plain_number(bits); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lang/literal.hpp"
 #include "runtime/open_device.hpp"
 
 namespace cubist::runtime {
@@ -7,15 +8,23 @@ namespace cubist::runtime {
 /// The name of a call's kernel.
 std::string name_of(const detail::Call& call);
 
-/// One launch's argument block and kernel key. It lives on the stack and allocates nothing.
+/// One launch's argument block and kernel key. It lives on the stack.
 class Arguments {
  public:
   Arguments(const OpenDevice& device, const Grid& grid, const detail::Call& call);
 
+  void next_argument() { ++position_; }
   void add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector, bool is_read_only);
-  void add_scalar(ir::Scalar type, lang::detail::Literal value);
+  void add_scalar(ir::Scalar type, const detail::Literal& value);
+  void add_divisor(ir::Scalar type, const detail::Literal& value);
   void add_plain_number(u64 bits);
   void add_struct(StructValue value);
+  void bind_placeholder(u32 placeholder, ir::Scalar type);
+  void add_placeholder_scalar(u32 placeholder, const detail::Literal& value);
+  [[noreturn]] void refuse_argument(const std::string& fault) const;
+
+  /// For a kernel with messages, once its key has been taken.
+  void add_log(const OpenDevice::Memory& log, u64 first_message);
 
   KernelKey key() const;
   lang::Signature signature() const;
@@ -32,6 +41,8 @@ class Arguments {
   [[noreturn]] void refuse(ErrorCode code, const std::string& message) const;
   void set_grid(const Grid& grid);
   void count_parameter();
+  void require_fit(ir::Scalar type, const detail::Literal& value) const;
+  void type_waiting_scalars();
   template <class Value>
   void add_parameter(lang::Parameter parameter, const Value& value);
   void add_to_key(u64 word) { key_[key_words_++] = word; }
@@ -40,20 +51,29 @@ class Arguments {
   const OpenDevice& device_;
   const detail::Call& call_;
   lang::LaunchShape shape_;
+  lang::detail::Bindings bindings_{};
+
+  /// A scalar whose placeholder a later slice may bind.
+  struct WaitingScalar {
+    u32 placeholder, position, parameter;
+    detail::Literal value;
+  };
+  std::vector<WaitingScalar> waiting_;
 
   // The arrays are not cleared, which would take longer than all the rest.
   struct {
     lang::GridArguments grid;
-    std::array<std::byte, max_parameters * sizeof(lang::SliceArgument)> parameters;
+    std::array<std::byte, (max_parameters + 1) * sizeof(lang::SliceArgument)> parameters;
   } block_;
   /// The kernel, a word for each parameter, and the shape.
   std::array<u64, 1 + max_parameters + 2> key_;
   std::array<lang::Parameter, max_parameters> parameters_;
-  std::array<cubist_range, max_parameters> ranges_;
+  std::array<cubist_range, max_parameters + 1> ranges_;
   std::array<StructValue, max_parameters> structs_;
   u32 block_bytes_ = sizeof(lang::GridArguments);
   u32 key_words_ = 0;
   u32 position_ = 0;
+  u32 part_count_ = 0;
   u32 parameter_count_ = 0;
   u32 range_count_ = 0;
   u32 struct_count_ = 0;

@@ -32,8 +32,7 @@ void copy_on_device(const Bytes& to, u64 to_offset, const Bytes& from, u64 size)
 
 void write_start(const Bytes& to, const void* from, u64 size) {
   OpenDevice& device = *to.allocation->device;
-  device.queue().wait(device.queue().submit("writing", [&](cubist_queue* queue,
-                                                           const cubist_sink* error) {
+  device.wait(device.queue().submit("writing", [&](cubist_queue* queue, const cubist_sink* error) {
     return device.calls().write(queue, to.allocation->memory.handle, to.offset, from, size, error);
   }));
 }
@@ -67,10 +66,9 @@ void Bytes::read(void* to, u64 scalar_count) const {
   require_length(*this, "read", scalar_count);
   if (count == 0) return;
   OpenDevice& device = *allocation->device;
-  device.queue().wait(
-      device.queue().submit("reading", [&](cubist_queue* queue, const cubist_sink* error) {
-        return device.calls().read(queue, allocation->memory.handle, offset, to, size(), error);
-      }));
+  device.wait(device.queue().submit("reading", [&](cubist_queue* queue, const cubist_sink* error) {
+    return device.calls().read(queue, allocation->memory.handle, offset, to, size(), error);
+  }));
 }
 
 void Bytes::write(const void* from, u64 scalar_count) const {
@@ -93,13 +91,15 @@ void Bytes::copy_from(const Bytes& source) const {
 
 void Bytes::fill(const void* lane) const {
   if (count == 0) return;
-  std::vector<std::byte> seed(std::min(size(), fill_seed_bytes));
+  std::vector<std::byte> seed(std::min(size(), ir::round_up(fill_seed_bytes, lane_size)));
   for (u64 at = 0; at < seed.size(); at += lane_size) std::memcpy(&seed[at], lane, lane_size);
   write_start(*this, seed.data(), seed.size());
   for (u64 filled = seed.size(); filled < size(); filled *= 2) {
     copy_on_device(*this, filled, *this, std::min(filled, size() - filled));
   }
 }
+
+void Bytes::clear() const { fill(std::vector<std::byte>(lane_size).data()); }
 
 std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
   auto unpacked = std::make_unique<bool[]>(values.size());
@@ -108,3 +108,9 @@ std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
 }
 
 }  // namespace cubist::detail
+
+void cubist::AnyBuffer::require(ElementType type) const {
+  if (type == type_) return;
+  fail(ErrorCode::invalid_argument, "as<{}>: the buffer holds {}; ask its type() first",
+       ir::to_string(type), ir::to_string(type_));
+}

@@ -68,7 +68,24 @@ std::vector<DeviceInfo> Device::list(const Config& config) {
 
 const DeviceInfo& Device::info() const { return device_->info; }
 
-void Device::wait() const { device_->wait(); }
+void Device::wait() const { device_->wait(device_->queue().last_ticket()); }
+
+void Device::on_print(std::function<void(std::string_view)> handler) const {
+  device_->log().set_handler(std::move(handler));
+}
+
+AnyBuffer Device::alloc(ElementType type, std::size_t count) const {
+  if (type < ElementType::bool_ || type > sdk::all_scalars.back().scalar) {
+    fail(ErrorCode::invalid_argument, "alloc: {} is no ElementType", static_cast<int>(type));
+  }
+  return {type, allocate(count, ir::Type(type).bytes())};
+}
+
+AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
+  const AnyBuffer buffer = alloc(type, count);
+  buffer.bytes().clear();
+  return buffer;
+}
 
 detail::Bytes Device::allocate(u64 count, u32 lane_size) const {
   if (count > UINT64_MAX / lane_size) {
@@ -86,10 +103,19 @@ void Device::run(const Grid& grid, const detail::Call& call) const {
   Arguments arguments(*device_, grid, call);
   const CompiledKernel& kernel = device_->kernels().get(arguments.key(), [&] {
     lang::Traced traced = lang::trace(arguments.signature(), [&] { call.trace(); });
-    return CompiledKernel{device_->load(std::move(traced.kernel)), std::move(traced.narrow_forms)};
+    CompiledKernel compiled{.narrow_forms = std::move(traced.narrow_forms)};
+    if (!traced.messages.empty())
+      compiled.first_message = device_->log().add_messages(traced.messages);
+    compiled.program = device_->load(std::move(traced.kernel));
+    return compiled;
   });
   if (std::ranges::min(arguments.grid().cube_count) == 0) return;
   arguments.require_fit(kernel.narrow_forms);
+  std::unique_lock<std::mutex> log_lock;
+  if (kernel.first_message) {
+    log_lock = device_->log().open_for_launch();
+    arguments.add_log(device_->log().memory(), *kernel.first_message);
+  }
   cubist_launch launch = arguments.launch();
   launch.program = kernel.program;
   launch_pieces(*device_, arguments.grid(), launch, 2);

@@ -25,6 +25,8 @@ struct KernelKey {
 struct CompiledKernel {
   cubist_program* program = nullptr;
   lang::NarrowForms narrow_forms;
+  /// In the device's log, if it has messages.
+  std::optional<u64> first_message;
 };
 
 /// A device's loaded kernels. Each is compiled once, however many threads ask for it, and without

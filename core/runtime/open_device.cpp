@@ -28,7 +28,12 @@ cubist_queue* OpenDevice::open() {
 }
 
 OpenDevice::~OpenDevice() {
+  try {
+    log_.drain();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
+  }
   queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER);
+  if (log_.memory().bytes != 0) calls().free(device_, log_.memory().handle);
   for (const auto& [ticket, memory] : retired_) calls().free(device_, memory.handle);
   for (cubist_program* program : kernels_.programs()) calls().unload(device_, program);
   calls().close(device_);
@@ -95,8 +100,10 @@ void OpenDevice::free_finished() {
   }
 }
 
-void OpenDevice::wait() {
-  queue_.wait(queue_.last_ticket());
+void OpenDevice::wait(u64 ticket) {
+  queue_.has_finished(ticket, CUBIST_WAIT_FOREVER);  // the transfer's memory is the caller's again
+  log_.drain();
+  queue_.wait(ticket);
   free_finished();
 }
 

@@ -2,7 +2,7 @@
 
 #include "runtime/compiler.hpp"
 #include "runtime/kernel_cache.hpp"
-#include "runtime/queue.hpp"
+#include "runtime/log.hpp"
 
 #include <deque>
 
@@ -23,20 +23,18 @@ class OpenDevice {
   const cubist_plugin& calls() const { return compiler_->plugin().calls(); }
   Queue& queue() { return queue_; }
   KernelCache& kernels() { return kernels_; }
+  Log& log() { return log_; }
 
   /// Compiles and loads a traced kernel.
   cubist_program* load(ir::Kernel kernel);
 
-  struct Memory {
-    cubist_memory* handle = nullptr;
-    u64 address = 0;
-    u64 bytes = 0;
-  };
+  using Memory = DeviceMemory;
   Memory allocate(u64 bytes);
   /// Frees it once the work queued so far has finished.
   void retire(const Memory& memory);
 
-  void wait();
+  /// Shows what was printed, and throws the error of any work so far.
+  void wait(u64 ticket);
 
  private:
   cubist_queue* open();
@@ -47,6 +45,7 @@ class OpenDevice {
   cubist_device* device_ = nullptr;
   Queue queue_;
   KernelCache kernels_;
+  Log log_{*this};
 
   std::mutex retired_mutex_;
   /// By rising ticket.

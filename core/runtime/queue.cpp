@@ -17,6 +17,11 @@ void Queue::require_alive() {
   if (lost_) throw Error(*lost_);
 }
 
+void Queue::report(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  if (!unreported_) unreported_ = error;
+}
+
 bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
   u64 known = finished_.load();
   if (ticket <= known) return true;

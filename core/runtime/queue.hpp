@@ -35,6 +35,8 @@ class Queue {
   bool has_finished(u64 ticket, u64 timeout_ns = 0);
 
   void require_alive();
+  /// Keeps the error for `wait`, unless an earlier one is kept.
+  void report(const Error& error);
 
  private:
   /// With the mutex held.

@@ -1,69 +1,102 @@
 #pragma once
 
+#include <cubist/lang/memory.hpp>
 #include <cubist/lang/operators.hpp>
 
 namespace cubist::lang {
 
-/// Relaxed atomic access to one element: see Slice::atomic. Each update gives the old value.
-/// Outside the slice nothing happens, and the old value is 0.
+/// As in C++. What a unit wrote before a release is seen by one that acquires the released value.
+enum class MemoryOrder : u32 {
+  relaxed = CUBIST_ORDER_RELAXED,
+  acquire = CUBIST_ORDER_ACQUIRE,
+  release = CUBIST_ORDER_RELEASE,
+  acq_rel = CUBIST_ORDER_ACQUIRE_RELEASE,
+};
+
+/// Among which units a fence orders.
+enum class MemoryScope : u32 { device = CUBIST_SCOPE_DEVICE, cube = CUBIST_SCOPE_CUBE };
+
+/// Gives this order to the relaxed atomics around it, as std::atomic_thread_fence does.
+void fence(MemoryOrder order = MemoryOrder::acq_rel, MemoryScope scope = MemoryScope::device,
+           Where where = Where::current());
+
+/// Atomic access to one element: see Slice::atomic. Each update gives the old value. Outside the
+/// slice nothing happens, and the old value is 0.
 template <class T>
 class Atomic {
-  static_assert(NumberType<T> && !is_vec<T> && sizeof(T) >= 4,
-                "atomics work on 32- and 64-bit scalars");
+  static_assert(NumberType<T> && !is_vec<T> && !is_small_float<T> &&
+                    (is_placeholder<T> || sizeof(T) >= 4),
+                "atomics work on 32- and 64-bit integers, f32 and f64");
   using Operand = detail::Operand<T>;
   using Addend = detail::Addend<T>;
   using Opcode = detail::Opcode;
+  static constexpr MemoryOrder relaxed = MemoryOrder::relaxed;
 
  public:
-  Atomic(detail::Handle slice, detail::Handle index, Where where)
-      : slice_(slice), index_(detail::copy(index, where)) {}
+  explicit Atomic(detail::Handle reference) : reference_(reference) {}
   Atomic(const Atomic&) = default;
   Atomic& operator=(const Atomic&) = delete;
 
-  Val<T> load(Where where = Where::current()) const {
-    return Val<T>(detail::atomic(Opcode::atomic_load, slice_, index_, {}, where));
+  Val<T> load(MemoryOrder order = relaxed, Where where = Where::current()) const {
+    return access(Opcode::atomic_load, {}, order, where);
   }
 
-  void store(Operand value) const { exchange(value); }
-  Val<T> exchange(Operand value) const { return update(Opcode::atomic_exchange, value); }
+  void store(Operand value, MemoryOrder order = relaxed) const {
+    access(Opcode::atomic_store, {value.handle}, order, value.where);
+  }
 
   /// Stores `desired` if the element has the bits of `expected`.
-  Val<T> compare_exchange(Operand expected, Operand desired) const {
-    return Val<T>(detail::atomic(Opcode::atomic_compare_exchange, slice_, index_,
-                                 {expected.handle, desired.handle}, desired.where));
+  Val<T> compare_exchange(Operand expected, Operand desired, MemoryOrder order = relaxed) const {
+    return access(Opcode::atomic_compare_exchange, {expected.handle, desired.handle}, order,
+                  desired.where);
   }
 
-  Val<T> fetch_add(Addend value) const { return update(Opcode::atomic_add, value); }
-  Val<T> fetch_sub(Addend value) const {
+  Val<T> exchange(Operand value, MemoryOrder order = relaxed) const {
+    return access(Opcode::atomic_exchange, {value.handle}, order, value.where);
+  }
+
+  Val<T> fetch_add(Addend value, MemoryOrder order = relaxed) const {
+    return access(Opcode::atomic_add, {value.handle}, order, value.where);
+  }
+
+  Val<T> fetch_sub(Addend value, MemoryOrder order = relaxed) const {
     value.handle = detail::apply(Opcode::neg, {value.handle}, value.where);
-    return fetch_add(value);
+    return fetch_add(value, order);
   }
-  Val<T> fetch_min(Operand value) const { return update(Opcode::atomic_min, value); }
-  Val<T> fetch_max(Operand value) const { return update(Opcode::atomic_max, value); }
 
-  Val<T> fetch_and(Operand value) const
-    requires IntegerType<T>
-  {
-    return update(Opcode::atomic_and, value);
+  Val<T> fetch_min(Operand value, MemoryOrder order = relaxed) const {
+    return access(Opcode::atomic_min, {value.handle}, order, value.where);
   }
-  Val<T> fetch_or(Operand value) const
-    requires IntegerType<T>
-  {
-    return update(Opcode::atomic_or, value);
+
+  Val<T> fetch_max(Operand value, MemoryOrder order = relaxed) const {
+    return access(Opcode::atomic_max, {value.handle}, order, value.where);
   }
-  Val<T> fetch_xor(Operand value) const
+
+  Val<T> fetch_and(Operand value, MemoryOrder order = relaxed) const
     requires IntegerType<T>
   {
-    return update(Opcode::atomic_xor, value);
+    return access(Opcode::atomic_and, {value.handle}, order, value.where);
+  }
+
+  Val<T> fetch_or(Operand value, MemoryOrder order = relaxed) const
+    requires IntegerType<T>
+  {
+    return access(Opcode::atomic_or, {value.handle}, order, value.where);
+  }
+
+  Val<T> fetch_xor(Operand value, MemoryOrder order = relaxed) const
+    requires IntegerType<T>
+  {
+    return access(Opcode::atomic_xor, {value.handle}, order, value.where);
   }
 
  private:
-  Val<T> update(Opcode code, const auto& value) const {
-    return Val<T>(detail::atomic(code, slice_, index_, {value.handle}, value.where));
+  Val<T> access(Opcode code, std::initializer_list<detail::Handle> operands, MemoryOrder order,
+                Where where) const {
+    return Val<T>(detail::atomic(code, reference_, operands, static_cast<u32>(order), where));
   }
 
-  detail::Handle slice_;
-  detail::Handle index_;
+  detail::Handle reference_;
 };
 
 }  // namespace cubist::lang

@@ -46,16 +46,20 @@ class Cell : detail::Reference {
     detail::assign(variable(value.where), detail::copy(value.handle, value.where));
   }
 
-  Val<Lane<T>> extract(u32 lane, Where where = Where::current()) const {
-    return Val<T>(variable(where)).extract(lane, where);
+  /// The lane is a host number or a device integer.
+  Val<Lane<T>> extract(const auto& lane, Where where = Where::current()) const {
+    return Val<T>(variable(where)).extract(lane_of(lane), where);
   }
 
-  void insert(u32 lane, detail::Operand<Lane<T>> value) const {
+  void insert(const auto& lane, detail::Operand<Lane<T>> value) const {
     Val<T> vector(variable(value.where));
-    vector.insert(lane, value);
+    vector.insert(lane_of(lane), value);
   }
 
  private:
+  static u32 lane_of(detail::HostInteger auto lane) { return static_cast<u32>(lane); }
+  static const auto& lane_of(const detail::AnyVal auto& lane) { return lane; }
+
   detail::Handle variable(Where where) const { return detail::cell_variable(handle(), where); }
 };
 

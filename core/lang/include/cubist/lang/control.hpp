@@ -26,7 +26,8 @@ class Block {
 
   void open_if(Handle condition);
   void open_else();
-  void open_loop();
+  void open_loop(u32 unroll = 0);
+  void open_scope(Handle has_left);
   void break_unless(Handle condition);
   void close();
   bool is_open() const { return is_open_; }

@@ -1,7 +1,8 @@
-// Casts, selection and math. Each works lane by lane on vectors.
+// Casts, selection, and the functions that are exact. Each works lane by lane on vectors.
 #pragma once
 
-#include <cubist/lang/operators.hpp>
+#include <cubist/lang/integers.hpp>
+#include <cubist/lang/vector.hpp>
 
 namespace cubist::lang {
 
@@ -24,6 +25,23 @@ auto plain_type() {
 template <Plain A>
 using PlainType = decltype(plain_type<A>());
 
+// Functions that are made of several ops. Their operands have one type.
+using Operands = std::initializer_list<Handle>;
+Handle clamp(Operands operands, Where where);
+Handle sign(Operands operands, Where where);
+Handle copysign(Operands operands, Where where);
+Handle mod_floor(Operands operands, Where where);
+Handle is_inf(Operands operands, Where where);
+
+template <class... Args>
+auto compose(Handle (*function)(Operands, Where), Where where, Args&&... args) {
+  using T = Common<Args...>;
+  return Val<T>(function({Operand<T>(std::forward<Args>(args), where).handle...}, where));
+}
+
+template <class... Args>
+concept FloatArguments = Arguments<Args...> && FloatType<Common<Args...>>;
+
 template <class A>
 Handle plain(const A& value, Where where) {
   if constexpr (AnyVal<A>) {
@@ -35,26 +53,21 @@ Handle plain(const A& value, Where where) {
 
 }  // namespace detail
 
-/// Converts each lane to the lane type of `To`. A scalar cast to a Vec is broadcast.
+/// Converts each lane to the lane type of `To`. A scalar cast to a Vec is broadcast. A packed lane
+/// counts as two.
 template <class To, class From>
 auto cast(const Val<From>& value, Where where = Where::current()) {
-  using Result = std::conditional_t<is_vec<From>, Vec<Lane<To>>, To>;
+  using Result =
+      std::conditional_t<is_vec<From> || (PackedType<From> && !PackedType<To>), Vec<Lane<To>>, To>;
   return Val<Result>(value, where);
 }
 
-/// Keeps the bits of each lane.
-template <NumberType To, NumberType From>
+/// Keeps the bits and their number; a Vec gets as many lanes as that takes. Lane 0 is the lowest.
+template <class To, class From>
 Val<To> reinterpret(const Val<From>& value, Where where = Where::current()) {
-  static_assert(sizeof(Lane<To>) == sizeof(Lane<From>) && is_vec<To> == is_vec<From>,
-                "reinterpret needs two scalars or two vectors whose lanes have the same size");
-  return Val<To>(detail::bitcast(value.handle(), detail::scalar_of<To>(), where));
-}
-
-/// A vector with `value` in each of `width` lanes.
-template <class T>
-  requires(!is_vec<T>)
-Val<Vec<T>> broadcast(const Val<T>& value, u32 width, Where where = Where::current()) {
-  return Val<Vec<T>>(detail::broadcast(value.handle(), width == 0 ? ~0U : width, where));
+  static_assert(!BoolType<To> && !BoolType<From>, "a bool has no bits; cast it");
+  return Val<To>(
+      detail::reinterpret(value.handle(), detail::scalar_of<To>(where), is_vec<To>, where));
 }
 
 /// `a` where the condition holds, else `b`. Both are evaluated.
@@ -88,24 +101,20 @@ auto select(const Val<C>& condition, A&& a, B&& b, Where where = Where::current(
 template <class A, class B>
   requires detail::Arguments<A, B>
 auto min(A&& a, B&& b, Where where = Where::current()) {
-  return detail::call<detail::Common<A, B>>(detail::Opcode::min, where, std::forward<A>(a),
-                                            std::forward<B>(b));
+  return detail::call_common(detail::Opcode::min, where, std::forward<A>(a), std::forward<B>(b));
 }
 
 template <class A, class B>
   requires detail::Arguments<A, B>
 auto max(A&& a, B&& b, Where where = Where::current()) {
-  return detail::call<detail::Common<A, B>>(detail::Opcode::max, where, std::forward<A>(a),
-                                            std::forward<B>(b));
+  return detail::call_common(detail::Opcode::max, where, std::forward<A>(a), std::forward<B>(b));
 }
 
 template <class X, class Low, class High>
   requires detail::Arguments<X, Low, High>
 auto clamp(X&& x, Low&& low, High&& high, Where where = Where::current()) {
-  using Operand = detail::Operand<detail::Common<X, Low, High>>;
-  return Val<detail::Common<X, Low, High>>(detail::clamp(
-      Operand(std::forward<X>(x), where).handle, Operand(std::forward<Low>(low), where).handle,
-      Operand(std::forward<High>(high), where).handle, where));
+  return detail::compose(detail::clamp, where, std::forward<X>(x), std::forward<Low>(low),
+                         std::forward<High>(high));
 }
 
 template <class T>
@@ -121,7 +130,7 @@ Val<T> max(const Val<T>& a, const Val<T>& b, Where where = Where::current()) {
 template <class T>
 Val<T> clamp(const Val<T>& x, const Val<T>& low, const Val<T>& high,
              Where where = Where::current()) {
-  return Val<T>(detail::clamp(x.handle(), low.handle(), high.handle(), where));
+  return detail::compose(detail::clamp, where, x, low, high);
 }
 
 template <class N>
@@ -187,8 +196,8 @@ void swap(A&& a, B&& b, Where where = Where::current()) {
 template <class A, class B, class C>
   requires detail::Arguments<A, B, C> && FloatType<detail::Common<A, B, C>>
 auto fma(A&& a, B&& b, C&& c, Where where = Where::current()) {
-  return detail::call<detail::Common<A, B, C>>(detail::Opcode::fma, where, std::forward<A>(a),
-                                               std::forward<B>(b), std::forward<C>(c));
+  return detail::call_common(detail::Opcode::fma, where, std::forward<A>(a), std::forward<B>(b),
+                             std::forward<C>(c));
 }
 
 template <NumberType T>
@@ -196,15 +205,103 @@ Val<T> abs(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::abs, where, x);
 }
 
-/// The number of zeros below the lowest set bit; the width for 0.
-template <IntegerType T>
-Val<T> trailing_zeros(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::trailing_zeros, where, x);
+/// -1, 0 or 1. A zero or a NaN stays as it is.
+template <NumberType T>
+Val<T> sign(const Val<T>& x, Where where = Where::current()) {
+  return detail::compose(detail::sign, where, x);
+}
+
+template <class A, class B>
+  requires detail::FloatArguments<A, B>
+auto copysign(A&& size, B&& sign, Where where = Where::current()) {
+  return detail::compose(detail::copysign, where, std::forward<A>(size), std::forward<B>(sign));
+}
+
+/// The remainder of a division that rounds down, which has the sign of `b`.
+template <class A, class B>
+  requires detail::Arguments<A, B> && NumberType<detail::Common<A, B>>
+auto mod_floor(A&& a, B&& b, Where where = Where::current()) {
+  return detail::compose(detail::mod_floor, where, std::forward<A>(a), std::forward<B>(b));
+}
+
+// As min and max, but a NaN gives a NaN.
+template <class A, class B>
+  requires detail::FloatArguments<A, B>
+auto minimum(A&& a, B&& b, Where where = Where::current()) {
+  return detail::call_common(detail::Opcode::minimum, where, std::forward<A>(a),
+                             std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires detail::FloatArguments<A, B>
+auto maximum(A&& a, B&& b, Where where = Where::current()) {
+  return detail::call_common(detail::Opcode::maximum, where, std::forward<A>(a),
+                             std::forward<B>(b));
+}
+
+template <FloatType T>
+Val<T> floor(const Val<T>& x, Where where = Where::current()) {
+  return detail::call<T>(detail::Opcode::floor, where, x);
+}
+
+template <FloatType T>
+Val<T> ceil(const Val<T>& x, Where where = Where::current()) {
+  return detail::call<T>(detail::Opcode::ceil, where, x);
+}
+
+/// Ties go to the even number.
+template <FloatType T>
+Val<T> round(const Val<T>& x, Where where = Where::current()) {
+  return detail::call<T>(detail::Opcode::round, where, x);
+}
+
+template <FloatType T>
+Val<T> trunc(const Val<T>& x, Where where = Where::current()) {
+  return detail::call<T>(detail::Opcode::trunc, where, x);
+}
+
+template <FloatType T>
+detail::Truth<T> is_nan(const Val<T>& x, Where where = Where::current()) {
+  return x != detail::Operand<T>(x, where);
+}
+
+template <FloatType T>
+detail::Truth<T> is_inf(const Val<T>& x, Where where = Where::current()) {
+  return detail::Truth<T>(detail::is_inf({x.handle()}, where));
 }
 
 template <FloatType T>
 Val<T> sqrt(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::sqrt, where, x);
 }
+
+namespace detail {
+
+class PrecisionScope {
+ public:
+  PrecisionScope(const PrecisionScope&) = delete;
+  PrecisionScope& operator=(const PrecisionScope&) = delete;
+
+ protected:
+  PrecisionScope(bool is_fast, Where where);
+  ~PrecisionScope();
+
+ private:
+  u8 outer_;
+};
+
+}  // namespace detail
+
+// Each of these holds for what is traced while it exists, and the innermost wins.
+
+/// f32 division, `sqrt` and the math functions may trade accuracy for speed.
+struct FastMath : detail::PrecisionScope {
+  explicit FastMath(Where where = Where::current()) : PrecisionScope(true, where) {}
+};
+
+/// `a * b + c` rounds twice.
+struct StrictMath : detail::PrecisionScope {
+  explicit StrictMath(Where where = Where::current()) : PrecisionScope(false, where) {}
+};
 
 }  // namespace cubist::lang

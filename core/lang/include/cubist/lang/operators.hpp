@@ -42,7 +42,18 @@ Result binary(Opcode code, Handle a, Handle b, Where where) {
 template <class V, class T, Fit fit>
 decltype(auto) compound(V&& target, Opcode code, const Operand<T, fit>& operand) {
   return std::forward<V>(target) =
-             Val<T>(update(code, target.handle(), operand.handle, operand.where));
+             Val<T>(apply(code, {target.handle(), operand.handle}, operand.where));
+}
+
+/// A value whose type is settled.
+template <class V>
+concept Settled = AnyVal<V> && !is_adaptable<V>;
+
+/// The left side of `select(c, 1, 0) * x`, in the type of the right.
+template <class V, class U>
+auto settle(const Adaptable<U>& left, Fit fit = Fit::exact) {
+  using T = std::conditional_t<is_vec<U>, Vec<Lane<TypeIn<V>>>, TypeIn<V>>;
+  return Val<T>(adapted<T>(left, fit, Where()));
 }
 
 }  // namespace detail
@@ -229,6 +240,39 @@ auto operator>=(const Val<T>& a, detail::Right<T> b) {
 template <NumberType T>
 auto operator>=(detail::Left<T> a, const Val<T>& b) {
   return detail::binary<detail::Truth<T>>(detail::Opcode::le, b.handle(), a.handle, a.where);
+}
+
+template <class U, detail::Settled V>
+auto operator+(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a, detail::Fit::addend) + b;
+}
+template <class U, detail::Settled V>
+auto operator-(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) - b;
+}
+template <class U, detail::Settled V>
+auto operator*(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) * b;
+}
+template <class U, detail::Settled V>
+auto operator/(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) / b;
+}
+template <class U, detail::Settled V>
+auto operator%(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) % b;
+}
+template <class U, detail::Settled V>
+auto operator&(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) & b;
+}
+template <class U, detail::Settled V>
+auto operator|(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) | b;
+}
+template <class U, detail::Settled V>
+auto operator^(detail::Adaptable<U>&& a, V&& b) {
+  return detail::settle<V>(a) ^ b;
 }
 
 template <detail::AnyVal V>

@@ -11,6 +11,7 @@ struct Bounds {
   /// 1 or -1 where the step is a host number of that sign; else the step's type decides.
   int direction = 0;
   bool is_unit_step = false;
+  u32 unroll = 0;
   Where where;
 };
 
@@ -36,6 +37,13 @@ class Range {
  public:
   explicit Range(const Bounds& bounds) : bounds_(bounds) {}
 
+  /// A hint to repeat the body this often in each round; 1 asks for no unrolling at all.
+  Range unroll(u32 count) const {
+    Range hinted = *this;
+    hinted.bounds_.unroll = count;
+    return hinted;
+  }
+
   struct Iterator : CountedLoop {
     using CountedLoop::CountedLoop;
     Val<T> operator*() const { return Val<T>(copy(counter(), where())); }
@@ -51,6 +59,8 @@ class Range {
 class PlainRange {
  public:
   PlainRange(Literal first, Literal limit, Literal step, Where where);
+
+  PlainRange unroll(u32 count) const;
 
   class Iterator : public CountedLoop {
    public:

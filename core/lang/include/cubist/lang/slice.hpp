@@ -1,53 +1,50 @@
 // Memory inside a kernel.
 #pragma once
 
-#include <cubist/lang/atomic.hpp>
 #include <cubist/lang/cell.hpp>
 #include <cubist/lang/range.hpp>
+#include <cubist/lang/struct.hpp>
 
 #include <span>
 
 namespace cubist::lang {
+
+template <class T>
+class Slice;
+
 namespace detail {
 
-/// An integer of any type, on the host or the device.
-struct Index {
-  template <class T>
-  Index(const Val<T>& value, Where at = Where::current()) : handle(value.handle()), where(at) {
-    static_assert(IntegerType<T> && !is_vec<T>,
-                  "an index is a scalar integer; cast it, as in U32(x)");
-  }
-
-  template <HostInteger N>
-  Index(N number, Where at = Where::current()) : handle(index(Literal(number), at)), where(at) {}
-
-  Handle handle;
-  Where where;
-};
-
 Bounds bounds_of(Handle slice, Where where);
+
+/// As a base, Slice<const T> lets a template that takes one deduce T from a Slice<T>.
+template <class T>
+using SliceBase = std::conditional_t<std::is_const_v<T>, Reference, Slice<const T>>;
+
+template <class T>
+auto element_at(Handle slice, Handle index, Where where) {
+  if constexpr (StructType<T>) {
+    return struct_reference(layout_of<T>(), reference(slice, index, where));
+  } else {
+    return reference(slice, index, where);
+  }
+}
 
 }  // namespace detail
 
 /// Elements in global, shared, local or constant memory. Indexing is checked: a read outside gives
 /// 0, and a write outside does nothing.
 template <class T>
-class Slice : detail::Reference {
+class Slice : public detail::SliceBase<T> {
+  using Base = detail::SliceBase<T>;
   using Element = std::remove_const_t<T>;
   using Snapshot = std::conditional_t<std::is_const_v<T>, const Val<Element>, Val<Element>>;
   template <class U>
   using AsConst = std::conditional_t<std::is_const_v<T>, const U, U>;
 
  public:
-  using Reference::handle;
-  explicit Slice(detail::Handle slice) : Reference(slice) {}
-
-  Slice(const Slice& other, Where where = Where::current()) : Reference(other, where) {}
-
-  template <class Mutable>
-    requires std::is_same_v<const Mutable, T> && (!std::is_const_v<Mutable>)
-  Slice(const Slice<Mutable>& other, Where where = Where::current())
-      : Reference(detail::refer(other.handle(), where)) {}
+  using Base::handle;
+  explicit Slice(detail::Handle slice) : Base(slice) {}
+  Slice(const Slice& other, Where where = Where::current()) : Base(other, where) {}
 
   Slice& operator=(Slice other) {
     detail::rebind(handle(), other.handle());
@@ -56,14 +53,16 @@ class Slice : detail::Reference {
 
   /// A snapshot of the element. Assigning to it stores, until it is given a name.
   Snapshot operator[](detail::Index index) const {
-    return Snapshot(detail::element(handle(), index.handle, index.where));
+    return Snapshot(
+        detail::snapshot(detail::element_at<Element>(handle(), index.handle, index.where)));
   }
 
-  Atomic<Element> atomic(detail::Index index) const {
-    static_assert(!std::is_const_v<T>,
-                  "cannot store through a Slice<const T>; declare the parameter as Slice<T>");
-    return {handle(), index.handle, index.where};
+  /// The element itself.
+  Ref<T> ref(detail::Index index) const {
+    return Ref<T>(detail::element_at<Element>(handle(), index.handle, index.where));
   }
+
+  auto atomic(detail::Index index) const { return ref(index).atomic(); }
 
   /// A launch in which this would overflow is refused.
   U32 len(Where where = Where::current()) const {
@@ -71,6 +70,11 @@ class Slice : detail::Reference {
   }
   U64 len64(Where where = Where::current()) const {
     return U64(detail::length(handle(), detail::Scalar::u64, where));
+  }
+
+  /// Known for an array, and for a slice of one at host numbers.
+  std::optional<u64> static_len(Where where = Where::current()) const {
+    return detail::static_length(handle(), where);
   }
 
   /// The lanes of each element.
@@ -82,7 +86,9 @@ class Slice : detail::Reference {
   }
 
   /// The same memory as vectors of `width` lanes. Scalars that fill no whole vector are left out.
-  Slice<AsConst<Vec<Lane<T>>>> vectorized(u32 width, Where where = Where::current()) const {
+  Slice<AsConst<Vec<Lane<T>>>> vectorized(u32 width, Where where = Where::current()) const
+    requires(!StructType<Element>)
+  {
     return Slice<AsConst<Vec<Lane<T>>>>(detail::vectorized(handle(), width, where));
   }
 
@@ -96,7 +102,9 @@ class Slice : detail::Reference {
    public:
     Iterator(detail::Handle slice, Where at)
         : CountedLoop(detail::bounds_of(slice, at)), slice_(slice) {}
-    Snapshot operator*() const { return Snapshot(detail::element(slice_, counter(), where())); }
+    Snapshot operator*() const {
+      return Snapshot(detail::snapshot(detail::element_at<Element>(slice_, counter(), where())));
+    }
 
    private:
     detail::Handle slice_;
@@ -108,16 +116,26 @@ class Slice : detail::Reference {
 namespace detail {
 
 template <class T>
-Slice<T> array(Storage storage, u64 count, Where where) {
-  const u32 width = is_vec<T> ? default_width(where) : 1;
-  const u64 scalars = count > UINT32_MAX ? count : count * width;
-  return Slice<T>(vectorized(new_array(storage, scalar_of<T>(), scalars, where), width, where));
+Slice<T> array(Storage storage, u64 count, Where where, u32 width = 0) {
+  return Slice<T>(new_array(storage, element_of<T>(where, width), count, where));
+}
+
+/// Without a device loop, a short array can stay in registers.
+template <class Visit>
+void for_each_index(u64 count, Where where, const Visit& visit) {
+  constexpr u64 max_unrolled = 256;
+  if (count <= max_unrolled) {
+    for (u64 i = 0; i < count; ++i) visit(Index(i, where));
+  } else {
+    for (const U32& i : range(count, where)) visit(Index(i, where));
+  }
 }
 
 }  // namespace detail
 
-// An array of Vec has the width of the kernel's vector parameters. For another width, make an
-// array of scalars and call `vectorized`. Without a fill value, an array starts with any contents.
+// An array of Vec has the width of its fill value, or of the kernel's vector parameters. For
+// another width, make an array of scalars and call `vectorized`. Without a fill value, an array
+// starts with any contents.
 
 /// An array for each cube.
 template <class T>
@@ -128,7 +146,8 @@ Slice<T> shared(u64 count, Where where = Where::current()) {
 /// It is filled when the cube starts.
 template <class T, detail::HostNumber N>
 Slice<T> shared(u64 count, N fill, Where where = Where::current()) {
-  static_assert(FloatType<T> || !std::is_floating_point_v<N>, "a float cannot fill integers");
+  static_assert(!StructType<T>, "fill an array of structs in a loop, and call sync_cube");
+  static_assert(!IntegerType<T> || !detail::HostFloat<N>, "a float cannot fill integers");
   Slice<T> array = shared<T>(count, where);
   detail::fill_shared(array.handle(), detail::Literal(fill), where);
   return array;
@@ -141,9 +160,12 @@ Slice<T> local(u64 count, Where where = Where::current()) {
 }
 
 template <class T>
-Slice<T> local(u64 count, detail::Right<T> fill) {
-  Slice<T> array = local<T>(count, fill.where);
-  detail::fill_local(array.handle(), fill.handle, fill.where);
+Slice<T> local(u64 count, std::type_identity_t<Val<T>> fill, Where where = Where::current()) {
+  u32 width = 1;
+  if constexpr (is_vec<T>) width = fill.width(where);
+  Slice<T> array = detail::array<T>(detail::Storage::local, count, where, width);
+  detail::for_each_index(count, where,
+                         [&](detail::Index i) { array.ref(i) = Val<T>(fill, where); });
   return array;
 }
 
@@ -151,9 +173,10 @@ Slice<T> local(u64 count, detail::Right<T> fill) {
 template <class T>
 Slice<const T> constant(std::span<const std::type_identity_t<T>> values,
                         Where where = Where::current()) {
+  static_assert(!is_placeholder<T>, "make a table of a fixed type, and cast its elements");
   static_assert(!is_vec<T>, "make a table of scalars, and call vectorized on it");
   return Slice<const T>(
-      detail::new_constant(detail::scalar_of<T>(), values.data(), values.size(), where));
+      detail::new_constant(detail::element_of<T>(where), values.data(), values.size(), where));
 }
 
 template <class T>

@@ -16,6 +16,8 @@ u32 plane_dim();
 /// In a cube, a last partial plane included.
 u32 plane_count();
 const Capabilities& capabilities();
+/// Makes a device without the feature refuse this kernel.
+void require_feature(Feature feature, Where where = Where::current());
 
 // The unit in its cube.
 U32 unit_pos(Where where = Where::current());

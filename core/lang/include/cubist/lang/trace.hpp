@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <source_location>
+#include <span>
 #include <type_traits>
 
 namespace cubist::lang {
@@ -18,7 +19,6 @@ using Where = std::source_location;
 namespace detail {
 
 using cubist::detail::never;
-using cubist::detail::scalar_of;
 using sdk::Opcode;
 using sdk::Scalar;
 
@@ -30,11 +30,14 @@ struct Handle {
 
 /// Numbers, and enums that convert to them.
 template <class N>
-concept HostNumber =
-    std::is_arithmetic_v<N> || (std::is_enum_v<N> && std::is_convertible_v<N, int>);
+concept HostNumber = std::is_arithmetic_v<N> || is_small_float<N> || std::is_same_v<N, e2m1x2> ||
+                     (std::is_enum_v<N> && std::is_convertible_v<N, int>);
 
 template <class N>
-concept HostInteger = HostNumber<N> && !std::is_floating_point_v<N>;
+concept HostInteger = HostNumber<N> && (std::is_integral_v<N> || std::is_enum_v<N>);
+
+template <class N>
+concept HostFloat = HostNumber<N> && !HostInteger<N>;
 
 /// A host number on its way to a device type.
 struct Literal {
@@ -42,16 +45,22 @@ struct Literal {
   double real = 0;
   bool is_negative = false;
   bool is_float = false;
+  /// The type whose very bits `bits` are, if any.
+  Scalar format{};
 
   Literal() = default;
   template <HostNumber N>
-  explicit Literal(N number) : real(static_cast<double>(number)), is_negative(real < 0) {
-    if constexpr (std::is_floating_point_v<N>) {
-      is_float = true;
-    } else {
-      bits = static_cast<u64>(number);
+  explicit Literal(N number) : is_float(HostFloat<N>) {
+    if constexpr (!PackedType<N>) real = static_cast<double>(number);
+    is_negative = real < 0;
+    if constexpr (HostInteger<N>) bits = static_cast<u64>(number);
+    if constexpr (std::is_class_v<N>) {
+      bits = number.bits();
+      format = N::scalar;
     }
   }
+  /// The scalar that lies in memory there.
+  Literal(Scalar type, const void* data);
 };
 
 /// Which integers a literal may be, beyond those that fit.
@@ -60,6 +69,19 @@ enum class Fit {
   addend,  ///< negative ones beside an unsigned type
   count,   ///< any: a shift count is taken modulo the width
 };
+
+// Types
+Scalar bound_type(u32 placeholder, Where where);
+void bind_type(u32 placeholder, Scalar type, Where where);
+
+template <class T>
+Scalar scalar_of(Where where = {}) {
+  if constexpr (is_placeholder<Lane<T>>) {
+    return bound_type(Lane<T>::id, where);
+  } else {
+    return cubist::detail::scalar_of<T>();
+  }
+}
 
 // Values
 Handle literal(Scalar type, Literal number, Fit fit, Where where);
@@ -71,21 +93,27 @@ void assign(Handle variable, Handle value);
 void store(Handle element, Handle value);
 /// `div`, `rem`, `neg`, `eq` and `ne` stand for their like on every type.
 Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where);
-/// As `apply`, for a compound assignment, which does not count as reading its target.
-Handle update(Opcode code, Handle target, Handle operand, Where where);
-/// As `copy`, for a postfix increment, which does not count as reading either.
+/// As `copy`, for a postfix increment, whose result is often dropped.
 Handle value_before_update(Handle target);
-Handle clamp(Handle value, Handle low, Handle high, Where where);
 Handle cast(Handle value, Scalar type, Where where);
-Handle bitcast(Handle value, Scalar type, Where where);
+Handle reinterpret(Handle value, Scalar type, bool is_vector, Where where);
+
+// Vectors
 u32 width(Handle vector, Where where);
+Handle construct(std::span<const Handle> lanes, Where where);
 Handle extract(Handle vector, u32 lane, Where where);
+Handle extract(Handle vector, Handle lane, Where where);
 Handle insert(Handle vector, u32 lane, Handle value, Where where);
+Handle insert(Handle vector, Handle lane, Handle value, Where where);
+/// Combines the lanes as a tree, neighbours first.
+Handle reduce(Opcode code, Handle vector, Where where);
+Handle magnitude(Handle vector, Where where);
+Handle normalize(Handle vector, Where where);
 
 // Values that are made of host numbers alone, and so can be made again in another type
 Handle adaptable(Literal number, Where where);
 Handle adaptable_choice(Handle condition, Handle a, Handle b, Scalar type, Where where);
-Handle remake(Handle value, Scalar type, Where where);
+Handle remake(Handle value, Scalar type, Fit fit, Where where);
 
 // Slices and cells, whose copies name the same thing
 Handle refer(Handle target, Where where);
@@ -93,26 +121,25 @@ void rebind(Handle reference, Handle to);
 Handle new_cell(Handle value, Where where);
 Handle cell_variable(Handle cell, Where where);
 
-// Memory
-enum class Storage { shared, local };
-Handle new_array(Storage storage, Scalar type, u64 count, Where where);
-Handle new_constant(Scalar type, const void* data, u64 count, Where where);
-void fill_local(Handle array, Handle value, Where where);
-void fill_shared(Handle array, Literal value, Where where);
-Handle subslice(Handle slice, Handle offset, Handle count, Where where);
-Handle vectorized(Handle slice, u32 width, Where where);
-Handle unchecked(Handle slice, Where where);
-u32 slice_width(Handle slice, Where where);
-/// Of the kernel's vector parameters.
-u32 default_width(Where where);
-Handle length(Handle slice, Scalar type, Where where);
-Handle index(Literal number, Where where);
-Handle element(Handle slice, Handle index, Where where);
-Handle atomic(Opcode code, Handle slice, Handle index, std::initializer_list<Handle> operands,
-              Where where);
-
-/// The kernel's next device parameter.
+// Parameters, each the kernel's next
 Handle next_parameter();
+/// It binds the placeholder to the parameter's type.
+Handle next_parameter(u32 placeholder);
+Handle next_struct_slice(u32 size, u32 align);
 
 }  // namespace detail
+
+/// The type of T's lanes as a value; for a placeholder, the type that it is bound to.
+template <class T>
+ElementType element_type(Where where = Where::current()) {
+  return detail::scalar_of<T>(where);
+}
+
+/// Binds a placeholder that no parameter binds, for the rest of this trace.
+template <class P>
+  requires is_placeholder<P>
+void bind_type(ElementType type, Where where = Where::current()) {
+  detail::bind_type(P::id, type, where);
+}
+
 }  // namespace cubist::lang

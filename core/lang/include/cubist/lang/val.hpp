@@ -36,11 +36,27 @@ inline constexpr bool is_adaptable<Adaptable<T>> = true;
 
 template <class T, class N>
 Handle literal_of(N number, Fit fit, Where where) {
-  static_assert(!(IntegerType<T> && std::is_floating_point_v<N>),
+  static_assert(PackedType<T> == PackedType<N>, "a packed type takes a host value of that type");
+  static_assert(!(IntegerType<T> && HostFloat<N>),
                 "a float cannot stand beside an integer; cast the integer, as in F32(x) * 0.5f");
   static_assert(!BoolType<T> || std::is_same_v<N, bool>, "a Bool takes true or false");
-  const Handle scalar = literal(scalar_of<T>(), Literal(number), fit, where);
+  const Handle scalar = literal(scalar_of<T>(where), Literal(number), fit, where);
   return is_vec<T> ? broadcast(scalar, 0, where) : scalar;
+}
+
+/// Broadcasts what came from a scalar of type From, if To is a vector.
+template <class To, class From>
+Handle shaped(Handle value, Where where) {
+  constexpr bool is_unpacked = PackedType<From> && !PackedType<To>;
+  static_assert(is_vec<To> || !is_unpacked, "a packed value holds two; cast it to a Vec");
+  return is_vec<To> && !is_vec<From> && !is_unpacked ? broadcast(value, 0, where) : value;
+}
+
+template <class T, class U>
+Handle adapted(const Adaptable<U>& value, Fit fit, Where where) {
+  static_assert(NumberType<T> == NumberType<U> && !(IntegerType<T> && FloatType<U>),
+                "these host numbers do not suit the type; a float needs a float type");
+  return shaped<T, U>(remake(value.handle(), scalar_of<T>(where), fit, where), where);
 }
 
 /// The right side of an operator: a value, or whatever converts to one, with its place.
@@ -63,7 +79,9 @@ struct Operand {
  private:
   template <class V>
   static Handle convert(V&& other, Where at) {
-    if constexpr (is_adaptable<V> || std::is_same_v<Vec<TypeIn<V>>, T>) {
+    if constexpr (is_adaptable<V>) {
+      return adapted<T>(other, fit, at);
+    } else if constexpr (std::is_same_v<Vec<TypeIn<V>>, T>) {
       return Val<T>(std::forward<V>(other), at).handle();
     } else if constexpr (fit == Fit::count && IntegerType<TypeIn<V>>) {
       return Val<T>(other, at).handle();
@@ -83,7 +101,9 @@ template <class T>
 class Val : public detail::OfType<T> {
  public:
   /// Zero.
-  Val(Where where = Where::current()) : Val(Lane<T>{}, where) {}
+  Val(Where where = Where::current())
+      : handle_(detail::shaped<T, Lane<T>>(
+            detail::literal(detail::scalar_of<T>(where), {}, detail::Fit::exact, where), where)) {}
 
   Val(const Val& other, Where where = Where::current())
       : detail::OfType<T>(), handle_(detail::copy(other.handle_, where)) {}
@@ -95,16 +115,14 @@ class Val : public detail::OfType<T> {
   template <class U>
     requires(is_vec<T> || !is_vec<U>)
   Val(detail::Adaptable<U>&& value, Where where = Where::current())
-      : handle_(shaped<U>(detail::remake(value.handle(), detail::scalar_of<T>(), where), where)) {
-    static_assert(NumberType<T> == NumberType<U> && !(IntegerType<T> && FloatType<U>),
-                  "these host numbers do not suit the type; a float needs a float type");
-  }
+      : handle_(detail::adapted<T>(value, detail::Fit::exact, where)) {}
 
   /// A cast. Only a scalar's broadcast to a vector of its own type is implicit.
   template <class U>
     requires(!std::is_same_v<U, T> && (is_vec<T> || !is_vec<U>))
   explicit(!std::is_same_v<Vec<U>, T>) Val(const Val<U>& other, Where where = Where::current())
-      : handle_(shaped<U>(detail::cast(other.handle(), detail::scalar_of<T>(), where), where)) {}
+      : handle_(detail::shaped<T, U>(
+            detail::cast(other.handle(), detail::scalar_of<T>(where), where), where)) {}
 
   // Takes the implicit conversions that the cast declines, to say what is wrong.
   template <class U>
@@ -151,6 +169,38 @@ class Val : public detail::OfType<T> {
     detail::assign(handle_, detail::insert(handle_, lane, value.handle, value.where));
   }
 
+  // With a lane that is not there, extract gives 0 and insert does nothing.
+  template <IntegerType I>
+    requires(!is_vec<I>)
+  Val<Lane<T>> extract(const Val<I>& lane, Where where = Where::current()) const {
+    return Val<Lane<T>>(detail::extract(handle_, lane.handle(), where));
+  }
+
+  template <IntegerType I>
+    requires(!is_vec<I>)
+  void insert(const Val<I>& lane, detail::Operand<Lane<T>> value) & {
+    detail::assign(handle_, detail::insert(handle_, lane.handle(), value.handle, value.where));
+  }
+
+  /// Of the lanes, added as a tree: neighbours first.
+  Val<Lane<T>> sum(Where where = Where::current()) const
+    requires NumberType<T>
+  {
+    return Val<Lane<T>>(detail::reduce(detail::Opcode::add, handle_, where));
+  }
+
+  Val<bool> all(Where where = Where::current()) const
+    requires BoolType<T>
+  {
+    return Val<Lane<T>>(detail::reduce(detail::Opcode::and_, handle_, where));
+  }
+
+  Val<bool> any(Where where = Where::current()) const
+    requires BoolType<T>
+  {
+    return Val<Lane<T>>(detail::reduce(detail::Opcode::or_, handle_, where));
+  }
+
   // As friends, these can take an Operand, and so learn where they stand.
   friend Val operator+(detail::Operand<T> a) { return Val(detail::copy(a.handle, a.where)); }
 
@@ -176,11 +226,6 @@ class Val : public detail::OfType<T> {
   detail::Handle handle() const { return handle_; }
 
  private:
-  template <class U>
-  static detail::Handle shaped(detail::Handle value, Where where) {
-    return is_vec<T> && !is_vec<U> ? detail::broadcast(value, 0, where) : value;
-  }
-
   detail::Handle handle_;
 };
 
@@ -195,6 +240,8 @@ using U32 = Val<u32>;
 using U64 = Val<u64>;
 using F32 = Val<f32>;
 using F64 = Val<f64>;
+using F16 = Val<f16>;
+using BF16 = Val<bf16>;
 
 namespace detail {
 
@@ -238,6 +285,11 @@ using Common = decltype(common_type<Args...>());
 template <class T, class... Args>
 Val<T> call(Opcode code, Where where, Args&&... args) {
   return Val<T>(apply(code, {Operand<T>(std::forward<Args>(args), where).handle...}, where));
+}
+
+template <class... Args>
+auto call_common(Opcode code, Where where, Args&&... args) {
+  return call<Common<Args...>>(code, where, std::forward<Args>(args)...);
 }
 
 }  // namespace detail

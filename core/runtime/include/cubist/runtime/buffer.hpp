@@ -33,6 +33,7 @@ struct Bytes {
   void write(const void* from, u64 scalar_count) const;
   void copy_from(const Bytes& source) const;
   void fill(const void* lane) const;
+  void clear() const;
 };
 
 /// The elements of a std::vector<bool>, as the bools that it does not hold.
@@ -67,7 +68,9 @@ class Buffer {
   }
 
   /// The same memory as vectors of `width` lanes, which must divide its length.
-  Buffer<Vec<Lane<T>>> vectorized(u32 width) const {
+  Buffer<Vec<Lane<T>>> vectorized(u32 width) const
+    requires(!StructType<T>)
+  {
     return Buffer<Vec<Lane<T>>>(bytes_.vectorized(width));
   }
 
@@ -101,6 +104,43 @@ class Buffer {
   const detail::Bytes& bytes() const { return bytes_; }
 
  private:
+  detail::Bytes bytes_;
+};
+
+/// A buffer of scalars or vectors whose element type is known at run time.
+class AnyBuffer {
+ public:
+  template <class T>
+  AnyBuffer(const Buffer<T>& buffer) : AnyBuffer(detail::scalar_of<T>(), buffer.bytes()) {}
+  AnyBuffer(ElementType type, detail::Bytes bytes) : type_(type), bytes_(std::move(bytes)) {}
+
+  // There is no move, so there is no AnyBuffer with a length but no memory.
+  AnyBuffer(const AnyBuffer&) = default;
+  AnyBuffer& operator=(const AnyBuffer&) = default;
+
+  ElementType type() const { return type_; }
+  std::size_t size() const { return bytes_.count; }
+  bool empty() const { return size() == 0; }
+  u32 width() const { return bytes_.width; }
+
+  AnyBuffer slice(std::size_t offset, std::size_t count) const {
+    return {type_, bytes_.slice(offset, count)};
+  }
+  AnyBuffer vectorized(u32 width) const { return {type_, bytes_.vectorized(width)}; }
+
+  /// The same memory. T must be its type; without Vec, the buffer is of its lanes.
+  template <class T>
+  Buffer<T> as() const {
+    require(detail::scalar_of<T>());
+    return Buffer<T>(is_vec<T> ? bytes_ : bytes_.vectorized(1));
+  }
+
+  const detail::Bytes& bytes() const { return bytes_; }
+
+ private:
+  void require(ElementType type) const;
+
+  ElementType type_;
   detail::Bytes bytes_;
 };
 

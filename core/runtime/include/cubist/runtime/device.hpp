@@ -5,6 +5,7 @@
 #include <cubist/runtime/config.hpp>
 #include <cubist/runtime/grid.hpp>
 
+#include <functional>
 #include <string>
 
 namespace cubist {
@@ -51,7 +52,7 @@ class Device {
   template <class T>
   Buffer<T> alloc(std::size_t count) const {
     static_assert(!is_vec<T>, "allocate scalars, and call vectorized on the buffer");
-    static_cast<void>(detail::scalar_of<T>());
+    if constexpr (!StructType<T>) static_cast<void>(detail::scalar_of<T>());
     return Buffer<T>(allocate(count, sizeof(T)));
   }
 
@@ -62,10 +63,18 @@ class Device {
     return buffer;
   }
 
+  /// Of a type that is picked at run time.
+  AnyBuffer alloc(ElementType type, std::size_t count) const;
+
+  /// With every bit 0.
   template <class T>
   Buffer<T> zeros(std::size_t count) const {
-    return alloc<T>(count, T{});
+    Buffer<T> buffer = alloc<T>(count);
+    buffer.bytes().clear();
+    return buffer;
   }
+
+  AnyBuffer zeros(ElementType type, std::size_t count) const;
 
   template <class T>
   Buffer<T> upload(std::initializer_list<T> values) const {
@@ -86,7 +95,7 @@ class Device {
   /// Queues a kernel and returns. The first launch of each specialisation traces and compiles it.
   template <auto Kernel, class... Args>
   void launch(const Grid& grid, const Args&... args) const {
-    run(grid, detail::call_of<Kernel>(+Kernel, args...));
+    run(grid, detail::call_of<Kernel>(detail::function_of<Kernel>(), args...));
   }
 
   /// The same for a lambda.
@@ -102,11 +111,15 @@ class Device {
   /// The IR text that this launch would compile, for `cubist compile`. Nothing runs.
   template <auto Kernel, class... Args>
   std::string trace(const Grid& grid, const Args&... args) const {
-    return ir_text(grid, detail::call_of<Kernel>(+Kernel, args...));
+    return ir_text(grid, detail::call_of<Kernel>(detail::function_of<Kernel>(), args...));
   }
 
   /// Until all queued work has finished. An error in that work is thrown here or by a read.
   void wait() const;
+
+  /// Takes what kernels print, in place of the standard output, which an empty function restores.
+  /// It is called by the thread that waits.
+  void on_print(std::function<void(std::string_view)> handler) const;
 
  private:
   explicit Device(std::shared_ptr<runtime::OpenDevice> device) : device_(std::move(device)) {}

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cubist/error.hpp>
-#include <cubist/types.hpp>
+#include <cubist/runtime/buffer.hpp>
 
 #include <optional>
 #include <string>
@@ -16,6 +16,8 @@ struct Grid {
   bool checked = true;
   /// Set by `units`, and then in place of the two sizes.
   std::optional<u64> unit_count{};
+  /// Set by `cubes_from`, and then in place of `cube_count`.
+  std::optional<Buffer<u32>> cube_count_buffer{};
 
   Grid unchecked() const {
     Grid grid = *this;
@@ -35,6 +37,12 @@ Grid units(N count) {
     }
   }
   return {.unit_count = static_cast<u64>(count)};
+}
+
+/// As many cubes as a buffer of 1 to 3 elements says, on x, y and z, once the work before the
+/// launch has finished. The launch may wait for that.
+inline Grid cubes_from(const Buffer<u32>& cube_count, Dim3 cube_dim) {
+  return {.cube_dim = cube_dim, .cube_count_buffer = cube_count};
 }
 
 }  // namespace cubist

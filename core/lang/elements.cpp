@@ -1,0 +1,222 @@
+// Reading and writing elements, their fields and their lanes.
+#include <cubist/lang/atomic.hpp>
+
+#include "lang/tracer.hpp"
+
+#include <fmt/format.h>
+
+namespace cubist::lang {
+namespace detail {
+namespace {
+
+using ir::Type;
+using ir::Value;
+
+Type in_memory(Type type) { return type.is_bool() ? type.with(Scalar::u8) : type; }
+
+Handle add_reference_to(Tracer& tracer, const Place& place) {
+  const Handle handle = tracer.add(tracer.out.kernel.add_value(place.type));  // only for its type
+  Slot& slot = tracer.slot(handle);
+  slot.place = place;
+  slot.is_reference = true;
+  return handle;
+}
+
+Place place_of(Tracer& tracer, Handle reference) {
+  const Slot& slot = tracer.slot(reference);
+  if (slot.is_reference && slot.place) return *slot.place;
+  tracer.refuse("this names a variable, and not memory; use the ref(i) of a slice");
+}
+
+/// Ends the operands with the guard, or tells a checker what the guard would have been.
+void add_guard(ir::Builder& out, const Place& place, ir::Values& operands) {
+  if (place.is_checked) return operands.push_back(place.is_inside);
+  out.emit_effect(Opcode::note_bounds, {place.is_inside});
+}
+
+}  // namespace
+
+ir::Values widened(ir::Builder& out, Value index, Value length) {
+  const Scalar wide = ir::integer(std::max(out.type(index).bits(), out.type(length).bits()), false);
+  return {out.convert(index, wide), out.convert(length, wide)};
+}
+
+Value start_of(ir::Builder& out, const Span& span, Value index) {
+  const Value offset = out.with(Opcode::mul, index, span.element.lanes);
+  return span.start ? out.apply(Opcode::add, {*span.start, offset}) : offset;
+}
+
+Value emit_load(ir::Builder& out, const Place& place) {
+  ir::Values operands{place.index};
+  add_guard(out, place, operands);
+  const Value value = out.emit(place.is_checked ? Opcode::load_if : Opcode::load,
+                               in_memory(place.type), operands, place.attributes);
+  return convert(out, value, place.type.scalar);
+}
+
+void emit_store(ir::Builder& out, const Place& place, Value value) {
+  ir::Values operands{place.index, convert(out, value, in_memory(place.type).scalar)};
+  add_guard(out, place, operands);
+  out.emit_effect(place.is_checked ? Opcode::store_if : Opcode::store, operands, place.attributes);
+}
+
+Handle Index::host_index(Literal number, Where where) {
+  const Scalar type = number.bits <= UINT32_MAX ? Scalar::u32 : Scalar::u64;
+  const Handle index = literal(type, number, Fit::count, where);
+  Tracer::at().slot(index).known_index = number.bits;
+  return index;
+}
+
+Handle reference(Handle slice, Handle index, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  const Span& span = tracer.span(slice);
+  const Value wanted = tracer.read(index);
+  const Value position = out.convert(wanted, out.type(span.length).scalar);
+  const u32 size = span.element_size();
+  return add_reference_to(
+      tracer, {.type = span.element,
+               .index = span.start ? start_of(out, span, position) : position,
+               .is_inside = out.apply(Opcode::lt, widened(out, wanted, span.length)),
+               .is_checked = span.is_checked,
+               .attributes = {span.root, span.start ? size / span.element.lanes : size, 0,
+                              ir::align_after(span.align, size)}});
+}
+
+Handle lane_reference(Handle vector, Handle lane, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  Place place = place_of(tracer, vector);
+  const Value wanted = tracer.read(lane);
+  const Value exists =
+      out.apply(Opcode::lt, widened(out, wanted, out.constant(Scalar::u32, place.type.lanes)));
+  place.type = place.type.element();
+  place.is_inside = out.apply(Opcode::and_, {place.is_inside, exists});
+  const u64 size = place.type.bytes();
+  const Value first =
+      out.with(Opcode::mul, place.index, place.attributes[CUBIST_ACCESS_STRIDE] / size);
+  place.index = out.apply(Opcode::add, {first, out.convert(wanted, out.type(first).scalar)});
+  place.attributes[CUBIST_ACCESS_STRIDE] = place.attributes[CUBIST_ACCESS_ALIGN] = size;
+  return add_reference_to(tracer, place);
+}
+
+Handle snapshot(Handle reference) {
+  Tracer& tracer = Tracer::at();
+  const Value value = tracer.read(reference);
+  Slot& slot = tracer.slot(reference);
+  slot.value = value;
+  slot.is_reference = false;
+  slot.read_count = 0;
+  return reference;
+}
+
+void store(Handle element, Handle value) {
+  Tracer& tracer = Tracer::at();
+  const Slot& target = tracer.slot(element);
+  if (target.is_reference) return assign(element, value);
+  if (!target.place) {
+    tracer.out.location = tracer.slot(value).location;
+    tracer.refuse(
+        "this assigns to a temporary, and so does nothing; assign to a variable or to "
+        "`slice[i]`, and change a lane with insert");
+  }
+  tracer.out.location = target.location;
+  const Place place = *target.place;
+  tracer.write(element, value);
+  emit_store(tracer.out, place, tracer.read(element));
+}
+
+Handle atomic(Opcode code, Handle reference, std::initializer_list<Handle> operands, u32 order,
+              Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  Place place = place_of(tracer, reference);
+  place.attributes[CUBIST_ACCESS_ORDER] = order;
+  if (out.kernel.roots[place.attributes[CUBIST_ACCESS_ROOT]].space == ir::Space::local) {
+    tracer.refuse("no other unit sees a local array, so it has no atomics; write `a[i] += x`");
+  }
+  // Those that only move bits exist for integers alone.
+  const bool moves_bits = ir::info(code).types == CUBIST_CLASS_INTEGER && place.type.is_float();
+  const Scalar type = moves_bits ? ir::integer(place.type.bits(), false) : place.type.scalar;
+  ir::Values values{place.index};
+  for (const Handle operand : operands) values.push_back(out.bitcast(tracer.read(operand), type));
+
+  const auto access = [&] {
+    if (code != Opcode::atomic_store) return out.emit(code, type, values, place.attributes);
+    out.emit_effect(code, values, place.attributes);
+    return values[1];
+  };
+  out.emit_effect(Opcode::note_bounds, {place.is_inside}, {place.is_checked ? 1U : 0U});
+  if (!place.is_checked) return tracer.add(out.bitcast(access(), place.type.scalar));
+  out.open();
+  ir::Region inside = out.close({access()});
+  out.open();
+  ir::Region outside = out.close({out.constant(type, 0)});
+  const Value old = out.emit_if(place.is_inside, std::move(inside), std::move(outside))[0];
+  return tracer.add(out.bitcast(old, place.type.scalar));
+}
+
+Leaves struct_literal(Layout layout, const void* data, Where where) {
+  Leaves leaves;
+  for (const auto& [offset, type] : layout) {
+    const Literal number(type, static_cast<const std::byte*>(data) + offset);
+    leaves.push_back(literal(type, number, Fit::exact, where));
+  }
+  return leaves;
+}
+
+Leaves struct_reference(Layout layout, Handle reference) {
+  Tracer& tracer = Tracer::at();
+  Place place = place_of(tracer, reference);
+  const u64 align = place.attributes[CUBIST_ACCESS_ALIGN];
+  Leaves leaves;
+  for (const auto& [offset, type] : layout) {
+    place.type = type;
+    place.attributes[CUBIST_ACCESS_OFFSET] = offset;
+    place.attributes[CUBIST_ACCESS_ALIGN] = ir::align_after(align, offset);
+    leaves.push_back(add_reference_to(tracer, place));
+  }
+  return leaves;
+}
+
+Leaves snapshot(Leaves reference) {
+  for (Handle& leaf : reference) leaf = snapshot(leaf);
+  return reference;
+}
+
+Leaves copy(Leaves value, Where where) {
+  for (Handle& leaf : value) leaf = copy(leaf, where);
+  return value;
+}
+
+// It is no mistake to read only some fields afterwards, so this is not watched as a scalar is.
+void assign(const Leaves& variable, const Leaves& value) {
+  Tracer& tracer = Tracer::at();
+  for (std::size_t i = 0; i < variable.size(); ++i) tracer.write(variable[i], value[i]);
+}
+
+void store(const Leaves& element, const Leaves& value) {
+  for (std::size_t i = 0; i < element.size(); ++i) store(element[i], value[i]);
+}
+
+Leaves leaves_at(const Leaves& whole, Layout layout, u64 offset, u64 size) {
+  Leaves leaves;
+  for (std::size_t i = 0; i < layout.size(); ++i) {
+    if (layout[i].offset >= offset && layout[i].offset < offset + size) leaves.push_back(whole[i]);
+  }
+  return leaves;
+}
+
+void refuse_item(u64 index, u64 count, Where where) {
+  Tracer::at(where).refuse(fmt::format("there is no item {} in an array of {}", index, count));
+}
+
+}  // namespace detail
+
+void fence(MemoryOrder order, MemoryScope scope, Where where) {
+  ir::Builder& out = detail::Tracer::at(where).out;
+  if (order == MemoryOrder::relaxed) return;
+  out.emit_effect(ir::Opcode::fence, {}, {static_cast<u32>(order), static_cast<u32>(scope)});
+}
+
+}  // namespace cubist::lang

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cubist/lang/slice.hpp>
+
+namespace cubist::lang {
+
+/// N values that are copied and assigned together, as in a std::array, and that a device integer
+/// can index. Indexing is that of a Slice. With constant indices alone it lives in registers.
+template <class T, std::size_t N>
+class Array {
+ public:
+  /// Zeros.
+  Array(Where where = Where::current()) : elements_(local<T>(N, Val<T>(where), where)) {}
+
+  /// The rest are zeros.
+  Array(std::initializer_list<Val<T>> values, Where where = Where::current())
+      : Array(values.size() == 0 ? 0 : width_of(*values.begin(), where), where) {
+    if (values.size() > N) detail::refuse_item(values.size() - 1, N, where);
+    if (values.size() < N) fill(Val<T>(where), where);
+    u64 next = 0;
+    for (const Val<T>& value : values) ref({next++, where}) = Val<T>(value, where);
+  }
+
+  Array(const Array& other, Where where = Where::current())
+      : Array(other.elements_.width(where), where) {
+    copy_from(other, where);
+  }
+
+  Array& operator=(const Array& other) {
+    if (&other != this) copy_from(other, Where());
+    return *this;
+  }
+
+  static constexpr std::size_t size() { return N; }
+
+  void fill(Val<T> value, Where where = Where::current()) {
+    detail::for_each_index(N, where, [&](detail::Index i) { ref(i) = Val<T>(value, where); });
+  }
+
+  // These name the array's own elements.
+  operator Slice<T>() { return elements_; }
+  operator Slice<const T>() const { return view(); }
+  Slice<T> as_slice() { return elements_; }
+  Slice<const T> as_slice() const { return view(); }
+
+  Val<T> operator[](detail::Index index) { return elements_[index]; }
+  decltype(auto) operator[](detail::Index index) const { return view()[index]; }
+  Ref<T> ref(detail::Index index) { return elements_.ref(index); }
+  Ref<const T> ref(detail::Index index) const { return view().ref(index); }
+
+  auto begin(Where where = Where::current()) const { return view().begin(where); }
+  auto end() const { return view().end(); }
+
+ private:
+  Array(u32 width, Where where)
+      : elements_(detail::array<T>(detail::Storage::local, N, where, width)) {}
+
+  static u32 width_of([[maybe_unused]] const Val<T>& value, [[maybe_unused]] Where where) {
+    if constexpr (is_vec<T>) return value.width(where);
+    return 1;
+  }
+
+  const Slice<const T>& view() const { return elements_; }
+
+  void copy_from(const Array& other, Where where) {
+    detail::for_each_index(N, where,
+                           [&](detail::Index i) { ref(i) = Val<T>(other.ref(i), where); });
+  }
+
+  Slice<T> elements_;
+};
+
+}  // namespace cubist::lang

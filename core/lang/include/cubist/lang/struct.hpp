@@ -1,0 +1,152 @@
+// Plain structs on the device, and true references.
+#pragma once
+
+#include <cubist/lang/atomic.hpp>
+#include <cubist/lang/memory.hpp>
+
+namespace cubist::lang {
+
+template <class T>
+class Ref;
+
+namespace detail {
+
+/// A field's type on the device.
+template <class Field>
+struct OnDevice {
+  using Type = Field;
+};
+template <class Field>
+  requires std::is_enum_v<Field>
+struct OnDevice<Field> {
+  using Type = std::underlying_type_t<Field>;
+};
+template <class Item, std::size_t N>
+struct OnDevice<Item[N]> {
+  using Type = std::array<Item, N>;
+};
+
+/// Names a part of a struct.
+template <class Field>
+struct Part {
+  using Type = typename OnDevice<Field>::Type;
+  u64 offset;
+
+  template <class S>
+  auto in(const Val<S>& whole) const {
+    Leaves leaves = leaves_at(whole.handle(), layout_of<S>(), offset, sizeof(Field));
+    if constexpr (StructType<Type>) {
+      return leaves;
+    } else {
+      return leaves[0];
+    }
+  }
+};
+
+template <class S, class Field>
+Part<Field> part_of(Field S::* member) {
+  const S& sample = cubist::detail::sample_of<S>;
+  return {cubist::detail::offset_in(&sample, sample.*member)};
+}
+
+/// Of an array.
+template <class S>
+Part<typename S::value_type> part_of(std::size_t index) {
+  if (index >= std::tuple_size_v<S>) refuse_item(index, std::tuple_size_v<S>, {});
+  return {index * sizeof(typename S::value_type)};
+}
+
+template <class S, class Name>
+using PartType = typename decltype(part_of<S>(std::declval<Name>()))::Type;
+
+}  // namespace detail
+
+/// A variable that holds a plain struct. `field(&S::member)` names a part, and in an array,
+/// `field(index)` with a host number.
+template <StructType S>
+class Val<S> {
+ public:
+  /// As `S{}`.
+  Val(Where where = Where::current()) : Val(S{}, where) {}
+  Val(const S& value, Where where = Where::current())
+      : leaves_(detail::struct_literal(detail::layout_of<S>(), &value, where)) {}
+  Val(const Val& other, Where where = Where::current())
+      : leaves_(detail::copy(other.leaves_, where)) {}
+  explicit Val(detail::Leaves leaves) : leaves_(std::move(leaves)) {}
+
+  Val& operator=(Val value) & {
+    detail::assign(leaves_, value.leaves_);
+    return *this;
+  }
+
+  /// `slice[i] = value` stores to memory.
+  const Val& operator=(const Val& value) && {
+    detail::store(leaves_, detail::copy(value.leaves_, {}));
+    return *this;
+  }
+
+  template <class Name>
+  auto field(Name name) & {
+    return Ref<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+  }
+
+  template <class Name>
+  auto field(Name name) const& {
+    return Ref<const detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+  }
+
+  /// `slice[i].field(&S::member) = value` stores that field alone.
+  template <class Name>
+  auto field(Name name) && {
+    return Val<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+  }
+
+  const detail::Leaves& handle() const { return leaves_; }
+
+ private:
+  detail::Leaves leaves_;
+};
+
+/// Names an element, a field or a lane, and so do its copies. It serves wherever a value does: each
+/// use reads what is there at that time, and each assignment writes.
+template <class T>
+class Ref : public Val<std::remove_const_t<T>> {
+  using Plain = std::remove_const_t<T>;
+  using Value = Val<Plain>;
+  template <class U>
+  using Part = Ref<std::conditional_t<std::is_const_v<T>, const U, U>>;
+
+ public:
+  explicit Ref(std::conditional_t<StructType<Plain>, detail::Leaves, detail::Handle> target)
+      : Value(std::move(target)) {}
+  Ref(const Ref& other) : Value(other.handle()) {}
+
+  const Ref& operator=(Value value) const {
+    static_assert(!std::is_const_v<T>,
+                  "cannot store through a Slice<const T>; declare the parameter as Slice<T>");
+    detail::assign(this->handle(), value.handle());
+    return *this;
+  }
+  const Ref& operator=(const Ref& other) const { return *this = Value(other, Where()); }
+
+  template <class Name>
+  auto field(Name name) const {
+    return Part<detail::PartType<Plain, Name>>(detail::part_of<Plain>(name).in(*this));
+  }
+
+  /// One that is not there reads as 0, and is not written.
+  Part<Lane<T>> lane(detail::Index index) const
+    requires is_vec<Plain>
+  {
+    return Part<Lane<T>>(detail::lane_reference(this->handle(), index.handle, index.where));
+  }
+
+  /// For a scalar in global or shared memory.
+  auto atomic() const {
+    static_assert(!std::is_const_v<T>,
+                  "cannot store through a Slice<const T>; declare the parameter as Slice<T>");
+    return Atomic<Plain>(this->handle());
+  }
+};
+
+}  // namespace cubist::lang

@@ -1,0 +1,57 @@
+// Making vectors, and their geometry. Val has what works on lanes.
+#pragma once
+
+#include <cubist/lang/operators.hpp>
+
+#include <array>
+#include <vector>
+
+namespace cubist::lang {
+
+/// A vector with `value` in each of `width` lanes.
+template <class T>
+  requires(!is_vec<T>)
+Val<Vec<T>> broadcast(const Val<T>& value, u32 width, Where where = Where::current()) {
+  return Val<Vec<T>>(detail::broadcast(value.handle(), width == 0 ? ~0U : width, where));
+}
+
+/// A vector of these scalars, of which there are a power of two: `vec(x, y, 0, 1)`.
+template <class... Lanes>
+  requires detail::Arguments<Lanes...> && (!is_vec<detail::Common<Lanes...>>)
+auto vec(Lanes&&... lanes) {
+  using T = detail::Common<Lanes...>;
+  const std::array handles{detail::Operand<T>(std::forward<Lanes>(lanes), Where()).handle...};
+  return Val<Vec<T>>(detail::construct(handles, Where()));
+}
+
+/// The same from a std::vector or a std::array of values.
+template <class Lanes, class T = detail::TypeIn<typename Lanes::value_type>>
+Val<Vec<T>> vec(const Lanes& lanes, Where where = Where::current()) {
+  std::vector<detail::Handle> handles;
+  handles.reserve(lanes.size());
+  for (const Val<T>& lane : lanes) handles.push_back(lane.handle());
+  return Val<Vec<T>>(detail::construct(handles, where));
+}
+
+// A value's base brings these in, so they leave their names free for a user's kernels.
+namespace detail {
+
+template <NumberType T>
+Val<Lane<T>> dot(const Val<T>& a, Right<T> b) {
+  return (a * b).sum(b.where);
+}
+
+/// `sqrt(dot(a, a))`, in f32 for a small float.
+template <FloatType T>
+Val<Lane<T>> magnitude(const Val<T>& a, Where where = Where::current()) {
+  return Val<Lane<T>>(magnitude(a.handle(), where));
+}
+
+/// `a / magnitude(a)`, likewise.
+template <FloatType T>
+Val<T> normalize(const Val<T>& a, Where where = Where::current()) {
+  return Val<T>(normalize(a.handle(), where));
+}
+
+}  // namespace detail
+}  // namespace cubist::lang

@@ -1,0 +1,312 @@
+// What a launch takes for each kind of kernel parameter. Not for users.
+#pragma once
+
+#include <cubist/fields.hpp>
+#include <cubist/lang/trace.hpp>
+#include <cubist/runtime/buffer.hpp>
+
+#include <concepts>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+namespace cubist {
+
+namespace lang {
+template <class T>
+class Val;
+template <class T>
+class Slice;
+template <class T>
+class Divisor;
+}  // namespace lang
+
+namespace runtime {
+class Arguments;
+}
+
+namespace detail {
+
+using lang::detail::Literal;
+
+/// Lets the kernel cache keep a struct that specialises a kernel.
+struct KeyType {
+  bool (*equal)(const void* a, const void* b);
+  std::shared_ptr<const void> (*copy)(const void* value);
+};
+
+template <class T>
+inline constexpr KeyType key_type{[](const void* a, const void* b) -> bool {
+                                    return *static_cast<const T*>(a) == *static_cast<const T*>(b);
+                                  },
+                                  [](const void* value) -> std::shared_ptr<const void> {
+                                    return std::make_shared<T>(*static_cast<const T*>(value));
+                                  }};
+
+/// Starts one of the launch's own arguments, which may have several parts.
+void next_argument(runtime::Arguments& to);
+void add_slice(runtime::Arguments& to, const Bytes& bytes, Scalar type, bool is_vector,
+               bool is_read_only);
+void add_scalar(runtime::Arguments& to, Scalar type, const Literal& value);
+/// Its value, a multiplier and two shifts.
+void add_divisor(runtime::Arguments& to, Scalar type, const Literal& value);
+void add_plain_number(runtime::Arguments& to, u64 bits);
+/// The value must outlive the launch.
+void add_struct(runtime::Arguments& to, const void* value, const KeyType& type);
+
+// For types that are picked at run time
+[[noreturn]] void refuse_type(runtime::Arguments& to, Scalar wanted, Scalar given);
+void bind_placeholder(runtime::Arguments& to, u32 placeholder, Scalar given);
+void add_placeholder_scalar(runtime::Arguments& to, u32 placeholder, const Literal& value);
+
+[[noreturn]] void refuse_narrowing(const Literal& value);
+
+/// `Host` holds what a launch takes for a parameter of type P, `bind` adds it to the launch, and
+/// `declare` makes the parameter while the kernel is traced. This one is for plain C++ types, which
+/// specialise the kernel.
+template <class P>
+struct Parameter {
+  static constexpr bool is_plain = true;
+  static constexpr bool is_number = (std::is_arithmetic_v<P> && sizeof(P) <= 8) ||
+                                    std::is_enum_v<P> ||
+                                    std::is_function_v<std::remove_pointer_t<P>>;
+  static_assert(is_number || !(std::is_pointer_v<P> || std::is_same_v<P, std::string_view>),
+                "a kernel cannot take a pointer or a view of host memory; pass a Buffer to a "
+                "Slice, or take the value itself");
+  static_assert(std::is_empty_v<P> || std::equality_comparable<P>,
+                "a plain parameter specialises the kernel, so it needs operator==; a lambda "
+                "passed here must not capture");
+
+  using Host = P;
+
+  template <class Arg>
+  static P take(const Arg& argument) {
+    static_assert(std::is_convertible_v<const Arg&, P>,
+                  "this argument does not convert to the kernel's parameter");
+    static_assert(!(std::is_integral_v<P> && std::is_floating_point_v<Arg>),
+                  "an integer parameter cannot take a float; round it first");
+    const auto value = static_cast<P>(argument);
+    if constexpr (std::is_integral_v<P> && std::is_integral_v<Arg> && !std::is_same_v<P, Arg>) {
+      const Literal given(argument), taken(value);
+      if (given.bits != taken.bits || given.is_negative != taken.is_negative)
+        refuse_narrowing(given);
+    }
+    return value;
+  }
+
+  static void bind(runtime::Arguments& to, const P& value) {
+    if constexpr (is_number) {
+      u64 bits = 0;
+      std::memcpy(&bits, static_cast<const void*>(&value), sizeof value);
+      add_plain_number(to, bits);
+    } else if constexpr (!std::is_empty_v<P>) {
+      add_struct(to, &value, key_type<P>);
+    }
+  }
+
+  static P declare(const P& value) { return value; }
+};
+
+template <class P>
+concept PlainParameter = Parameter<P>::is_plain;
+
+template <class T>
+lang::detail::Handle declare_next() {
+  using Plain = std::remove_const_t<T>;
+  if constexpr (is_placeholder<Lane<T>>) {
+    return lang::detail::next_parameter(Lane<T>::id);
+  } else if constexpr (StructType<Plain>) {
+    return lang::detail::next_struct_slice(sizeof(Plain), alignof(Plain));
+  } else {
+    return lang::detail::next_parameter();
+  }
+}
+
+template <class T>
+struct Parameter<lang::Val<T>> {
+  static_assert(!is_vec<T>, "a vector cannot be a parameter; pass a scalar, and broadcast it");
+
+  using Host = Literal;
+
+  template <class Arg>
+  static Host take(const Arg& argument) {
+    static_assert(lang::detail::HostNumber<Arg> && PackedType<T> == PackedType<Arg>,
+                  "a device scalar takes a host number");
+    static_assert(!(IntegerType<T> || BoolType<T>) || !lang::detail::HostFloat<Arg>,
+                  "an integer parameter cannot take a float; round it first");
+    return Host(argument);
+  }
+
+  static void bind(runtime::Arguments& to, const Host& value) {
+    if constexpr (is_placeholder<T>) {
+      add_placeholder_scalar(to, T::id, value);
+    } else {
+      add_scalar(to, scalar_of<T>(), value);
+    }
+  }
+
+  static lang::Val<T> declare(const Host& /*value*/) { return lang::Val<T>(declare_next<T>()); }
+};
+
+template <StructType S>
+struct Parameter<lang::Val<S>> {
+  using Host = S;
+
+  static S take(const S& argument) { return argument; }
+
+  static void bind(runtime::Arguments& to, const S& value) {
+    for (const auto& [offset, type] : layout_of<S>()) {
+      add_scalar(to, type, Literal(type, reinterpret_cast<const char*>(&value) + offset));
+    }
+  }
+
+  static lang::Val<S> declare(const S& /*value*/) {
+    std::vector<lang::detail::Handle> leaves(layout_of<S>().size());
+    for (lang::detail::Handle& leaf : leaves) leaf = lang::detail::next_parameter();
+    return lang::Val<S>(std::move(leaves));
+  }
+};
+
+template <class T>
+struct Parameter<lang::Divisor<T>> : Parameter<lang::Val<T>> {
+  static void bind(runtime::Arguments& to, const Literal& value) {
+    add_divisor(to, scalar_of<T>(), value);
+  }
+  static lang::Divisor<T> declare(const Literal& /*value*/) {
+    return lang::Divisor<T>(lang::detail::next_parameter());
+  }
+};
+
+template <class T>
+struct Parameter<lang::Slice<T>> {
+  using Element = std::remove_const_t<T>;
+
+  struct Host {
+    const Bytes* bytes;
+    Scalar type;
+  };
+
+  template <class U>
+  static Host take(const Buffer<U>& buffer) {
+    static_assert(is_placeholder<Lane<T>> ? is_vec<U> == is_vec<Element> && !StructType<U>
+                                          : std::is_same_v<U, Element>,
+                  "a Slice<T> takes a Buffer<T>; for a Slice<Vec<T>>, pass "
+                  "buffer.vectorized(width)");
+    return {&buffer.bytes(), scalar_of<std::conditional_t<StructType<U>, u8, U>>()};
+  }
+
+  template <class Arg>
+  static Host take(const Arg& buffer) {
+    static_assert(std::is_same_v<Arg, AnyBuffer> && !StructType<Element>,
+                  "a Slice<T> takes a Buffer<T>");
+    return {&buffer.bytes(), buffer.type()};
+  }
+
+  static void bind(runtime::Arguments& to, Host buffer) {
+    if constexpr (is_placeholder<Lane<T>>) {
+      bind_placeholder(to, Lane<T>::id, buffer.type);
+    } else if constexpr (!StructType<Element>) {
+      if (buffer.type != scalar_of<T>()) refuse_type(to, scalar_of<T>(), buffer.type);
+    }
+    add_slice(to, *buffer.bytes, buffer.type, is_vec<Element>, std::is_const_v<T>);
+  }
+
+  static lang::Slice<T> declare(Host /*buffer*/) { return lang::Slice<T>(declare_next<T>()); }
+};
+
+/// Whether it is there specialises the kernel.
+template <class P>
+struct Parameter<std::optional<P>> {
+  using Host = std::optional<typename Parameter<P>::Host>;
+
+  static Host take(std::nullopt_t /*nothing*/) { return {}; }
+  template <class Arg>
+  static Host take(const std::optional<Arg>& argument) {
+    return argument ? take(*argument) : Host();
+  }
+  template <class Arg>
+  static Host take(const Arg& argument) {
+    return Parameter<P>::take(argument);
+  }
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    add_plain_number(to, held ? 1 : 0);
+    if (held) Parameter<P>::bind(to, *held);
+  }
+
+  static std::optional<P> declare(const Host& held) {
+    if (!held) return std::nullopt;
+    return std::optional<P>(std::in_place, Parameter<P>::declare(*held));
+  }
+};
+
+/// Its length specialises the kernel.
+template <class P>
+  requires(!PlainParameter<P>)
+struct Parameter<std::vector<P>> {
+  using Host = std::vector<typename Parameter<P>::Host>;
+
+  template <class Range>
+  static Host take(const Range& arguments) {
+    Host held;
+    held.reserve(std::size(arguments));
+    for (const auto& argument : arguments) held.push_back(Parameter<P>::take(argument));
+    return held;
+  }
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    add_plain_number(to, held.size());
+    for (const auto& one : held) Parameter<P>::bind(to, one);
+  }
+
+  static std::vector<P> declare(const Host& held) {
+    std::vector<P> parameters;
+    parameters.reserve(held.size());
+    for (const auto& one : held) parameters.push_back(Parameter<P>::declare(one));
+    return parameters;
+  }
+};
+
+template <class P, class Fields>
+struct Composite;
+
+template <class P, class... Fields>
+struct Composite<P, std::tuple<const Fields&...>> {
+  using Host = std::tuple<typename Parameter<Fields>::Host...>;
+
+  template <class Arg>
+  static Host take(const Arg& argument) {
+    static_assert(std::tuple_size_v<decltype(fields_of(argument))> == sizeof...(Fields),
+                  "a struct of values takes a struct or a tuple with an argument for each field");
+    return std::apply([](const auto&... parts) { return Host(Parameter<Fields>::take(parts)...); },
+                      fields_of(argument));
+  }
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    std::apply([&](const auto&... parts) { (Parameter<Fields>::bind(to, parts), ...); }, held);
+  }
+
+  static P declare(const Host& held) {
+    return std::apply([](const auto&... parts) { return P{Parameter<Fields>::declare(parts)...}; },
+                      held);
+  }
+};
+
+/// A struct that has no `==`, and a tuple or an array that holds device types, go field by field.
+template <class P>
+constexpr bool is_composite() {
+  if constexpr (TupleLike<P>) {
+    return []<std::size_t... I>(std::index_sequence<I...>) {
+      return (!PlainParameter<std::tuple_element_t<I, P>> || ...);
+    }(std::make_index_sequence<std::tuple_size_v<P>>());
+  } else {
+    return std::is_aggregate_v<P> && !std::is_empty_v<P> && !std::equality_comparable<P>;
+  }
+}
+
+template <class P>
+  requires(is_composite<P>())
+struct Parameter<P> : Composite<P, decltype(fields_of(std::declval<P>()))> {};
+
+}  // namespace detail
+}  // namespace cubist

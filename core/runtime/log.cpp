@@ -1,0 +1,100 @@
+#include "runtime/log.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/open_device.hpp"
+
+#include <cstdio>
+
+namespace cubist::runtime {
+
+namespace layout = lang::log_layout;
+
+u64 Log::add_messages(const std::vector<lang::Message>& messages) {
+  const std::scoped_lock lock(mutex_);
+  if (memory_.bytes == 0) {
+    memory_ = device_.allocate(u64{layout::size} * sizeof(u32));
+    clear();
+  }
+  messages_.insert(messages_.end(), messages.begin(), messages.end());
+  return messages_.size() - messages.size();
+}
+
+void Log::set_handler(Handler handler) {
+  const std::scoped_lock lock(mutex_);
+  handler_ = std::move(handler);
+}
+
+std::unique_lock<std::mutex> Log::open_for_launch() {
+  std::unique_lock lock(mutex_);
+  may_have_records_ = true;
+  return lock;
+}
+
+std::vector<u32> Log::read(u32 first, u32 count) {
+  std::vector<u32> words(count);
+  if (count == 0) return words;
+  const auto call = [&](cubist_queue* queue, const cubist_sink* error) {
+    return device_.calls().read(queue, memory_.handle, first * sizeof(u32), words.data(),
+                                count * sizeof(u32), error);
+  };
+  device_.queue().has_finished(device_.queue().submit("reading the log", call),
+                               CUBIST_WAIT_FOREVER);
+  device_.queue().require_alive();
+  return words;
+}
+
+void Log::clear() {
+  static constexpr std::array<u32, layout::failure> zeros{};
+  device_.queue().submit("clearing the log", [&](cubist_queue* queue, const cubist_sink* error) {
+    return device_.calls().write(queue, memory_.handle, 0, zeros.data(), sizeof zeros, error);
+  });
+}
+
+std::string Log::take_text() {
+  // Gives its length.
+  const auto append = [&](std::string& text, std::span<const u32> record) -> std::size_t {
+    if (record[0] >= messages_.size() || messages_[record[0]].word_count >= record.size()) {
+      fail(ErrorCode::kernel_fault,
+           "the log of {} is damaged; look for an unchecked write outside a buffer",
+           device_.info.id);
+    }
+    text += messages_[record[0]].to_text(record.subspan(1));
+    return messages_[record[0]].word_count + 1;
+  };
+  const std::vector<u32> header = read(0, layout::failure);
+  const u32 used = header[layout::used];
+  const std::vector<u32> prints =
+      read(layout::prints, std::min(used, layout::size - layout::prints));
+  const std::vector<u32> failure =
+      read(layout::failure, header[layout::has_failed] != 0 ? layout::max_record : 0);
+  if (used != 0 || !failure.empty()) clear();
+
+  if (std::string reason; !failure.empty()) {
+    append(reason, failure);
+    device_.queue().report(Error(ErrorCode::kernel_fault, reason));
+  }
+  std::string text;
+  for (std::size_t at = 0; at < used && at <= layout::last_start;) {
+    at += append(text, std::span(prints).subspan(at));
+  }
+  if (used > layout::last_start) {
+    text += "\n[cubist: the log is full, and later prints are dropped; print less between waits]\n";
+  }
+  return text;
+}
+
+void Log::drain() {
+  if (!may_have_records_) return;
+  std::unique_lock lock(mutex_);
+  if (!may_have_records_) return;
+  const std::string text = take_text();
+  may_have_records_ = false;
+  const Handler handler = handler_;
+  lock.unlock();  // the handler may use the device
+  if (text.empty()) return;
+  if (handler) return handler(text);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+}  // namespace cubist::runtime

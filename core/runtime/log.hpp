@@ -1,0 +1,49 @@
+#pragma once
+
+#include "lang/messages.hpp"
+#include "runtime/queue.hpp"
+
+#include <functional>
+
+namespace cubist::runtime {
+
+class OpenDevice;
+
+struct DeviceMemory {
+  cubist_memory* handle = nullptr;
+  u64 address = 0;
+  u64 bytes = 0;
+};
+
+/// What a device's kernels have printed and asserted. It has no memory until one may do so.
+class Log {
+ public:
+  using Handler = std::function<void(std::string_view)>;
+
+  explicit Log(OpenDevice& device) : device_(device) {}
+
+  /// Gives the number of the first.
+  u64 add_messages(const std::vector<lang::Message>& messages);
+  void set_handler(Handler handler);
+
+  /// Hold the lock while submitting a kernel that writes to the log.
+  std::unique_lock<std::mutex> open_for_launch();
+  const DeviceMemory& memory() const { return memory_; }
+
+  /// Shows the prints so far, and leaves a failed assertion to the queue's next wait.
+  void drain();
+
+ private:
+  std::vector<u32> read(u32 first, u32 count);
+  void clear();
+  std::string take_text();
+
+  OpenDevice& device_;
+  std::mutex mutex_;
+  std::atomic<bool> may_have_records_ = false;
+  DeviceMemory memory_;
+  std::vector<lang::Message> messages_;
+  Handler handler_;
+};
+
+}  // namespace cubist::runtime
