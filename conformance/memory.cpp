@@ -149,13 +149,20 @@ TEST_CASE("a unit sees its own stores through any parameter", "[memory]") {
 TEST_CASE("checks can be turned off for a slice or a launch", "[memory]") {
   const auto kernel = [](Slice<const u32> in, Slice<u32> out) {
     out[0] = in[3];
-    out[1] = in.unchecked()[3];
+    out.unchecked()[1] = in.unchecked()[1];
   };
   const Buffer<u32> all = device().upload<u32>({5, 6, 7, 8}), out = device().zeros<u32>(2);
   device().launch(kernel, units(1), all.slice(0, 2), out);
-  CHECK(out.read() == std::vector<u32>{0, 8});
-  device().launch(kernel, units(1).unchecked(), all.slice(0, 2), out);
-  CHECK(out.read() == std::vector<u32>{8, 8});
+  CHECK(out.read() == std::vector<u32>{0, 6});
+  device().launch(kernel, units(1).unchecked(), all, out);
+  CHECK(out.read() == std::vector<u32>{8, 6});
+
+  const auto checks = [&](const Grid& grid) {
+    const std::string text = device().trace<decltype(kernel){}>(grid, all, out);
+    return std::pair(text.find("load_if") != text.npos, text.find("store_if") != text.npos);
+  };
+  CHECK(checks(units(1)) == std::pair(true, true));
+  CHECK(checks(units(1).unchecked()) == std::pair(false, false));
 }
 
 TEST_CASE("empty buffers and empty grids are fine", "[memory]") {

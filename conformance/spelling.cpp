@@ -65,11 +65,14 @@ void total(Slice<const u32> in, Slice<u32> out) {
   }
 }
 
-void cells_and_arrays(Slice<u32> out) {
+void cells_and_casts(Slice<u32> out) {
   Cell<u32> cell(1);
   const Cell<u32> alias = cell;  // copies of a Cell share one variable; copies of a Val do not
   U32 before = cell.read();
   alias.store(2);
+
+  Cell<Vec<u8>> bytes(reinterpret<Vec<u8>>(U32(0x04030201)));  // four lanes
+  bytes.insert(0, bytes.extract(3));
 
   Slice<u32> scratch = local<u32>(2);
   Slice<const u32> table = constant<u32>({10, 20, 30});
@@ -77,6 +80,8 @@ void cells_and_arrays(Slice<u32> out) {
 
   out[0] = before;
   out[1] = scratch[1];
+  out[2] = reinterpret<u32>(bytes.consume());
+  out[3] = cast<u32>(cast<f32>(cast<f16>(F32(2049.0f))));
 }
 
 int main() {
@@ -105,9 +110,9 @@ int main() {
   device.launch<total>(grid, device.upload(std::vector<u32>(1000, 3)), sum);
   expect(sum.read()[0] == 3000, "total");
 
-  Buffer<u32> words = device.zeros<u32>(2);
-  device.launch<cells_and_arrays>(units(1), words);
-  expect(words.read() == std::vector<u32>{1, 30}, "cells and arrays");
+  Buffer<u32> words = device.zeros<u32>(4);
+  device.launch<cells_and_casts>(units(1), words);
+  expect(words.read() == std::vector<u32>{1, 30, 0x04030204, 2048}, "cells and casts");
 
   try {
     Buffer<u8> too_large = device.alloc<u8>(std::size_t{1} << 50);

@@ -36,7 +36,13 @@ Handle add_array(Tracer& tracer, ir::Space space, Element element, u64 count,
   span.align = ir::align_after(128, size);
   ir::Root root{.space = space, .size = size, .align = static_cast<u32>(span.align)};
   if (space == ir::Space::constant) root.data.assign(data, data + size);
-  span.root = tracer.out.kernel.add_root(std::move(root));
+  // Each call of a helper that has a table would otherwise bring its own copy.
+  const std::vector<ir::Root>& roots = tracer.out.kernel.roots;
+  const auto same = std::ranges::find_if(roots, [&](const ir::Root& other) {
+    return other.space == ir::Space::constant && other.space == space && other.data == root.data;
+  });
+  span.root = same != roots.end() ? static_cast<u32>(same - roots.begin())
+                                  : tracer.out.kernel.add_root(std::move(root));
   span.length = tracer.out.constant(Scalar::u32, count);
   return add_span(tracer, span);
 }

@@ -289,12 +289,19 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
     for (ir::Value operand : op.operands) --uses[operand];
     return true;
   };
-  for (int round = 0; round < 2; ++round) {
-    std::erase_if(kernel.body.ops, is_unused);
-    ir::walk(kernel.body, [&](ir::Op& op) {
-      for (ir::Region& region : op.regions) std::erase_if(region.ops, is_unused);
-    });
-  }
+  const auto sweep = [&](ir::Region& region) {
+    std::vector<ir::Op> kept;
+    for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
+      if (!is_unused(*op)) {
+        kept.push_back(std::move(*op));
+      } else if (op->code == ir::Opcode::load) {
+        ++op;  // its note_bounds
+      }
+    }
+    region.ops.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  };
+  sweep(kernel.body);
+  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
 }
 
 }  // namespace

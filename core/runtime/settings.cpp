@@ -6,6 +6,7 @@
 #include "runtime/words.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cubist::runtime {
 namespace {
@@ -88,11 +89,13 @@ Mask read_mask(const Node& node) {
     if (op.set != CUBIST_SET_HOST) ops.emplace_back(op.name, op.code);
   }
   Mask mask;
-  for (const Node& item : node.items(R"("all", or a list of ops such as ["plane_sum"])")) {
-    const sdk::Opcode code = mask.ops.emplace_back(read_choice(item, "an op", ops));
-    if (std::ranges::count(foundations, code) != 0) {
-      item.refuse(R"(other ops rest on this one, so it cannot be lowered alone; use "all")");
-    }
+  const auto items = node.items(R"("all", or a list of ops such as ["plane_sum"])");
+  for (const Node& item : items) mask.ops.push_back(read_choice(item, "an op", ops));
+  const auto is_listed = [&](sdk::Opcode code) { return std::ranges::count(mask.ops, code) != 0; };
+  const auto found = std::ranges::find_first_of(mask.ops, foundations);
+  if (found != mask.ops.end() && !std::ranges::all_of(ops | std::views::values, is_listed)) {
+    items[static_cast<std::size_t>(found - mask.ops.begin())].refuse(
+        R"(other ops rest on this one, so it cannot be lowered without them; use "all")");
   }
   return mask;
 }

@@ -10,9 +10,6 @@ namespace cubist::lang {
 
 namespace detail {
 
-template <class... Args>
-concept FloatArguments = Arguments<Args...> && FloatType<Common<Args...>>;
-
 /// The type of a value, or that of a host number.
 template <class A>
 auto own_type() {

@@ -197,6 +197,16 @@ auto operator==(detail::Left<T> a, const Val<T>& b) {
   return detail::binary<detail::Truth<T>>(detail::Opcode::eq, a.handle, b.handle(), a.where);
 }
 
+// Without these, Clang finds `a == b` ambiguous with its reverse.
+template <class T>
+auto operator==(const Val<T>& a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::eq, a.handle(), b.handle(), Where());
+}
+template <class T>
+auto operator!=(const Val<T>& a, const Val<T>& b) {
+  return detail::binary<detail::Truth<T>>(detail::Opcode::ne, a.handle(), b.handle(), Where());
+}
+
 template <class T>
 auto operator!=(const Val<T>& a, detail::Right<T> b) {
   return detail::binary<detail::Truth<T>>(detail::Opcode::ne, a.handle(), b.handle, b.where);
