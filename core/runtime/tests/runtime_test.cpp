@@ -64,6 +64,8 @@ TEST_CASE("a bad config names the file, the place and the cure") {
   refuses(R"({"devices": {"plugin": "cpu"}})", "my.json:1: devices", "a list of rules");
   refuses(R"({"devices": [], "DEVICES": []})", "DEVICES", "given twice");
   refuses(R"({"lower": ["plane_summ"]})", "lower[0]", "did you mean \"plane_sum\"");
+  refuses(R"({"lower": ["min", "convert"]})", "lower[1]", "use \"all\"");
+  refuses(R"({"devices": [{"min_memory": 8}]})", "devices[0].min_memory", "\"8 GiB\"");
   refuses("{\"devices\": [],\n}", "my.json:2:1:", "remove the comma");
   refuses(R"({"plugin_paths": ["C:\plugins"]})", "my.json:1:23:", "backslash");
   refuses("{'devices': []}", "my.json:1:2:", "double quotes");
@@ -120,7 +122,8 @@ TEST_CASE("a plugin's options are checked against its own list") {
 }
 
 TEST_CASE("the first rule that matches wins") {
-  CHECK(selected(R"({"plugin": "absent"}, {"name": "*arc*"}, {"plugin": "cpu"})") == "fake:1");
+  CHECK(selected(R"({"plugin": "levelzero", "index": 99}, {"name": "*arc*"}, {"plugin": "cpu"})") ==
+        "fake:1");
   CHECK(selected(R"({"name": "*arc*", "min_memory": "8 GiB"}, {"plugin": "cpu"})") == "cpu:0");
   CHECK(selected(R"({"name": "*arc*", "features": ["f64"]}, {"type": "cpu"})") == "cpu:0");
   CHECK(selected(R"({"plugin": "fake"})") == "fake:1");
@@ -129,11 +132,37 @@ TEST_CASE("the first rule that matches wins") {
 }
 
 TEST_CASE("where no rule matches, the error says why each device failed each") {
-  check_error(ErrorCode::no_device,
-              {"devices[0]", "cpu:0", "its type is cpu, not gpu",
-               "fake:0 (Soft Pipe): it has 16 GiB", "less than 900 GiB",
-               "fake:2 (Fake Arc 770): it is too old", "devices[1]", "did you mean \"cpu\""},
-              [] { selected(R"({"type": "gpu", "min_memory": "900 GiB"}, {"plugin": "cpuu"})"); });
+  check_error(
+      ErrorCode::no_device,
+      {"devices[0]", "cpu:0", "its type is cpu, not gpu", "fake:0 (Soft Pipe): it has 16 GiB",
+       "less than 900 GiB", "fake:2 (Fake Arc 770): it is too old", "devices[1]",
+       "its index is not 9"},
+      [] {
+        selected(R"({"type": "gpu", "min_memory": "900 GiB"}, {"plugin": "cpu", "index": 9})");
+      });
+}
+
+TEST_CASE("a misspelt plugin is refused, and one that only some machines have is declared") {
+  check_error(ErrorCode::invalid_config, {"devices[0].plugin", "did you mean \"cuda\""},
+              [] { selected(R"({"plugin": "cdua"}, {"plugin": "cpu"})"); });
+  const Config shared =
+      config(R"("devices": [{"plugin": "npu"}, {"plugin": "cpu"}], "plugins": {"npu": {}})");
+  CHECK(Device::select(shared).info().id == "cpu:0");
+}
+
+TEST_CASE("a plugin that is cut short is rejected, and hides no other of its name") {
+  namespace fs = std::filesystem;
+  const fs::path whole = fs::path(FAKE_PLUGIN_FOLDER) / "cubist-fake.so";
+  const fs::path folder = fs::path(FAKE_PLUGIN_FOLDER) / "cut";
+  fs::create_directories(folder);
+  fs::copy_file(whole, folder / whole.filename(), fs::copy_options::overwrite_existing);
+  fs::resize_file(folder / whole.filename(), 5000);
+  const auto open = [&](std::string_view more) {
+    return Device::open("fake:1", Config::parse(fmt::format(R"({{"plugin_paths": ["{}"{}]}})",
+                                                            folder.string(), more)));
+  };
+  check_error(ErrorCode::no_device, {"cut short", "install it again"}, [&] { open(""); });
+  CHECK(open(", \"" FAKE_PLUGIN_FOLDER "\"").info().id == "fake:1");
 }
 
 TEST_CASE("a plugin's failures reach the user with its message") {
