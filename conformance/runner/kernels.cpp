@@ -112,6 +112,7 @@ int main(int argc, char** argv) {
       fail(ErrorCode::invalid_argument, "usage: suite_kernels coverage|all|sample FOLDER");
     }
   } catch (const std::exception& error) {
+    std::fflush(stdout);
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
   }

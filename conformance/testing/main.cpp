@@ -73,6 +73,7 @@ Checks run_case(const std::string& name) {
     escaped += letter;
   }
   Catch::ConfigData settings = session->configData();
+  settings.processName = "The suite";
   settings.testsOrTags = {escaped};
   session->useConfigData(settings);
   last_checks = {};
