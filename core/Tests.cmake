@@ -41,3 +41,13 @@ endforeach()
 
 add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}
                               ${CMAKE_CXX_COMPILER} "${MPFR_FOUND}")
+
+find_program(CUBIST_CLANG NAMES clang++-19 clang++)
+if(CUBIST_CLANG)
+  add_test(NAME clang.lambda_kernels COMMAND_EXPAND_LISTS
+           COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/lambda_kernels_test ${CUBIST_CLANG}
+                   $<TARGET_FILE:cubist>
+                   "-I$<JOIN:$<TARGET_PROPERTY:no_compile_errors,INCLUDE_DIRECTORIES>,;-I>")
+else()
+  cubist_skip_test(clang.lambda_kernels "clang++ is missing")
+endif()
