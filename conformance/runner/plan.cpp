@@ -86,6 +86,14 @@ void choose_plugin(const Options& options, Command& command) {
       fmt::format("{}:{}", folder, environment("CUBIST_PLUGIN_PATH").value_or(""));
 }
 
+/// Where a plugin does not load, the runtime goes on to the next one of its name.
+void require_plugin_in_use(const std::string& file, const Json& device) {
+  if (fs::equivalent(file, device.at("plugin_file").get<fs::path>())) return;
+  const std::string path = fs::absolute(file);
+  fail(ErrorCode::plugin_failure, "--plugin {}: {}", file,
+       device.at("rejected_files").value(path, "another plugin of its name is used in its place"));
+}
+
 std::set<Mode> modes_of(const Options& options) {
   if (options.modes.empty()) return {Mode::native, Mode::base, Mode::wide};
   std::set<Mode> modes;
@@ -171,6 +179,7 @@ Plan make_plan(const Options& options) {
 
   const std::vector<Case> cases = list_cases(options), chosen = filtered(cases, options.filters);
   Plan plan{.device = ask_once(command, "device", options)};
+  if (!options.plugin_file.empty()) require_plugin_in_use(options.plugin_file, plan.device);
   const std::string id = plan.device.at("id");
   command.variables["CUBIST_DEVICE"] = id;
   plan.invocation = invocation_of(options, settings, id);

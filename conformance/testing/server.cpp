@@ -28,19 +28,24 @@ Json describe_cases() {
 }
 
 /// By its name, since a plugin's calls may be those of a library that it loads.
-std::string loaded_file(const std::string& plugin) {
+std::string loaded_file(const std::string& plugin, const Json& rejected) {
   link_map* library = nullptr;
   dlinfo(dlopen(nullptr, RTLD_LAZY), RTLD_DI_LINKMAP, static_cast<void*>(&library));
   for (; library != nullptr; library = library->l_next) {
-    if (runtime::normalized(library->l_name).ends_with(fmt::format("/cubist-{}.so", plugin))) {
-      return library->l_name;
-    }
+    const std::string file = library->l_name;
+    const bool has_name = runtime::normalized(file).ends_with(fmt::format("/cubist-{}.so", plugin));
+    if (has_name && !rejected.contains(file)) return file;
   }
   fail(ErrorCode::plugin_failure, "the file of the plugin {} cannot be found", plugin);
 }
 
 Json describe_device() {
   const auto [info, flags, compiler] = select_device(Config::standard().registry()).device;
+  Json rejected = Json::object();
+  for (const auto& [path, reason] : Config::standard().registry().rejections_of(info.plugin)) {
+    // The plugin in use is listed too, if it has rejected a device of its own.
+    if (!reason.starts_with(info.plugin + ':')) rejected[path] = reason;
+  }
   Json ops = Json::object();
   for (const runner::Form& form : runner::all_forms()) {
     ops[sdk::info(form.code).name][type_text(form)] = support_of(form, compiler->lowering());
@@ -49,7 +54,8 @@ Json describe_device() {
           {"name", info.name},
           {"driver", info.driver},
           {"target", info.target},
-          {"plugin_file", loaded_file(info.plugin)},
+          {"plugin_file", loaded_file(info.plugin, rejected)},
+          {"rejected_files", rejected},
           {"plane_dim", info.capabilities.plane_dim},
           {"plane_dims", compiler->target().plane_dims},
           {"features", ir::names_of_features(info.capabilities.features)},
