@@ -6,6 +6,8 @@ endif()
 file(GLOB cases CONFIGURE_DEPENDS *.cpp)
 list(FILTER cases EXCLUDE REGEX "/spelling.cpp$")
 cubist_add_test_program(conformance ${cases})
+# These go over millions of samples.
+set_source_files_properties(math.cpp math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
                       PkgConfig::MPFR Threads::Threads)
 # `cubist conform` finds it beside the plugins.

@@ -1,4 +1,4 @@
-// Every math function against MPFR.
+// Every math function against the host.
 #include "math_errors.hpp"
 
 #include <algorithm>
@@ -62,7 +62,7 @@ double random_value(Random& random) {
   const double sign = random.below(2) == 0 ? 1 : -1;
   const double small = std::exp2(random.between(-std::numeric_limits<T>::digits - 2, 0));
   switch (random.below(8)) {
-    case 0: return static_cast<double>(random.any<T>());
+    case 0: return sizeof(T) == 8 ? random.any<f64>() : random.any<f32>();
     case 1: return sign * small;
     case 2: return sign / small;
     case 3: return sign * (1 + small * random.between(-1, 1));
@@ -118,7 +118,7 @@ std::vector<Sample> samples_for(const Function& function, const std::vector<doub
 void check_accuracy(const Function& function, const Format& format,
                     const std::vector<Sample>& samples,
                     std::initializer_list<std::vector<double>> runs) {
-  const std::vector<long double> exact = function.exact(samples, format.exact_digits());
+  const std::vector<long double> exact = exact_values(function, format, samples);
   Worst worst;
   for (const std::vector<double>& values : runs) {
     for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -141,6 +141,37 @@ TEMPLATE_TEST_CASE("math functions are within 4 ULP", "[math]", f32, f64) {
   }
 }
 
+TEMPLATE_TEST_CASE("math functions are within 4 ULP on every bit pattern", "[math]", f16, bf16) {
+  using T = TestType;
+  std::vector<double> patterns;
+  for (u32 bits = 0; bits <= UINT16_MAX; ++bits) {
+    patterns.push_back(T::from_bits(static_cast<u16>(bits)));
+  }
+  for (const Function& function : functions()) {
+    const std::vector<Sample> samples = samples_for<T>(function, patterns);
+    check_accuracy(function, format_of<T>(), samples,
+                   {evaluate<Vec<T>>(function, Mode::accurate, samples, vector_width)});
+  }
+}
+
+TEST_CASE("fast math functions are within their bound", "[math]") {
+  for (const Function& function : functions()) {
+    const std::vector<Sample> samples = samples_for<f32>(function, hard_values<f32>());
+    const std::vector<long double> exact = exact_values(function, format_of<f32>(), samples);
+    Worst worst;
+    for (const std::vector<double>& values :
+         {evaluate<f32>(function, Mode::fast, samples),
+          evaluate<Vec<f32>>(function, Mode::fast, samples, vector_width)}) {
+      for (std::size_t i = 0; i < samples.size(); ++i) {
+        const double error = fast_error(function, samples[i], values[i], exact[i]);
+        worst.consider({error, samples[i], values[i], exact[i]});
+      }
+    }
+    INFO(worst.describe(function));
+    CHECK(worst.error <= fast_bound);
+  }
+}
+
 constexpr int lowest_exponent = -3, exponent_count = 10;
 
 template <class T>
@@ -152,7 +183,7 @@ void raise_to_constants(bool is_whole, Slice<const T> x, Slice<T> out) {
   }
 }
 
-TEMPLATE_TEST_CASE("powers with constant exponents are within 4 ULP", "[math]", f32, f64) {
+TEMPLATE_TEST_CASE("powers with constant exponents are within 4 ULP", "[math]", f32, f64, f16) {
   using T = TestType;
   if (!has_type<T>()) return;
   std::vector<T> bases;

@@ -4,6 +4,14 @@
 
 namespace cubist::conformance::math {
 
+std::vector<long double> exact_values(const Function& function, const Format& format,
+                                      const std::vector<Sample>& samples) {
+  // The small floats are tried on every bit pattern, for which MPFR would be slow.
+  const bool is_small = format.digits < std::numeric_limits<f32>::digits;
+  return is_small ? function.reference.in_double(samples)
+                  : function.reference.exact(samples, format.digits + 11);
+}
+
 double error_in_ulp(const Format& format, double value, long double exact) {
   if (std::isnan(exact) || std::isnan(value)) {
     return std::isnan(exact) && std::isnan(value) ? 0 : HUGE_VAL;

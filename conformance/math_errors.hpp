@@ -20,9 +20,6 @@ struct Format {
   int digits;
   int min_exponent;
   int max_exponent;
-
-  /// Enough to measure an error to a thousandth of an ULP.
-  int exact_digits() const { return digits + 11; }
 };
 
 template <class T>
@@ -31,6 +28,10 @@ constexpr Format format_of() {
   return {sdk::info(cubist::detail::scalar_of<T>()).name, Limits::digits, Limits::min_exponent,
           Limits::max_exponent};
 }
+
+/// Near enough to measure an error to a thousandth of an ULP.
+std::vector<long double> exact_values(const Function& function, const Format& format,
+                                      const std::vector<Sample>& samples);
 
 /// Infinite unless a NaN, a sign, an exact zero and an exact infinity are as they should be.
 double error_in_ulp(const Format& format, double value, long double exact);
@@ -53,7 +54,8 @@ struct Worst {
 
 template <class T>
 Val<T> call(u32 function, Mode mode, const Operands<T>& operands) {
-  (void)mode;
+  if (mode == Mode::accurate) return functions()[function](operands);
+  const FastMath scope;
   return functions()[function](operands);
 }
 

@@ -1,4 +1,4 @@
-// The math functions, each as a kernel calls it and as MPFR computes it.
+// The math functions, each as a kernel calls it and as the host computes it.
 #pragma once
 
 #include <cubist/lang/val.hpp>
@@ -29,27 +29,37 @@ struct Sample {
   double y = 0;
 };
 
+/// A function on the host: by MPFR, and in double, which is much quicker.
+class Reference {
+ public:
+  using Unary = int(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
+  using Binary = int(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
+
+  Reference(Unary* by_mpfr, double (*by_libm)(double));
+  Reference(Binary* by_mpfr, double (*by_libm)(double, double));
+
+  /// Cut to so many binary digits, by MPFR.
+  std::vector<long double> exact(const std::vector<Sample>& samples, int digits) const;
+  /// As good as exact for a small float.
+  std::vector<long double> in_double(const std::vector<Sample>& samples) const;
+
+ private:
+  std::function<Binary> by_mpfr_;
+  std::function<double(double, double)> by_libm_;
+};
+
 class Function {
  public:
-  using Unary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
-  using Binary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
-
   template <class Generic>
-  Function(std::string_view spelling, Generic call, Binary reference, Takes operands)
+  Function(std::string_view spelling, Generic call, Reference on_host,
+           Takes operands = Takes::number)
       : name(spelling),
+        reference(std::move(on_host)),
         takes(operands),
-        calls_(call, call, call, call, call, call),
-        reference_(reference) {}
-
-  template <class Generic>
-  Function(std::string_view spelling, Generic call, Unary reference, Takes operand = Takes::number)
-      : Function(spelling, call, Binary(), operand) {
-    reference_ = [=](mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr /*y*/, mpfr_rnd_t rounding) {
-      return reference(result, x, rounding);
-    };
-  }
+        calls_(call, call, call, call, call, call) {}
 
   std::string_view name;
+  Reference reference;
   Takes takes;
 
   bool is_unary() const { return takes == Takes::number || takes == Takes::angle; }
@@ -59,16 +69,12 @@ class Function {
     return std::get<Call<T>>(calls_)(operands);
   }
 
-  /// Cut to so many binary digits.
-  std::vector<long double> exact(const std::vector<Sample>& samples, int digits) const;
-
  private:
   template <class T>
   using Call = lang::Val<T> (*)(const Operands<T>&);
 
   std::tuple<Call<f32>, Call<f64>, Call<Vec<f32>>, Call<Vec<f64>>, Call<Vec<f16>>, Call<Vec<bf16>>>
       calls_;
-  std::function<std::remove_pointer_t<Binary>> reference_;
 };
 
 const std::vector<Function>& functions();

@@ -77,7 +77,7 @@ Worst sweep(const Function& function, Mode mode, double limit) {
 
   constexpr Format format = format_of<f32>();
   const std::vector<double> values = evaluate<f32>(function, mode, samples);
-  const std::vector<long double> exact = function.exact(samples, format.exact_digits());
+  const std::vector<long double> exact = exact_values(function, format, samples);
   Worst worst;
   u32 blocks_in_doubt = 0;
   for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -100,6 +100,16 @@ TEST_CASE("math functions on every f32", "[.][sweep]") {
     const Worst worst = sweep(function, Mode::accurate, bound);
     testing::note_error(function.name, "f32", worst.error);
     fmt::print("{:.3f} ULP: {}\n", worst.error, worst.describe(function));
+  }
+}
+
+TEST_CASE("fast math functions on every f32", "[.][sweep]") {
+  if (!has_type<f64>()) return;
+  for (const Function& function : functions()) {
+    if (!function.is_unary()) continue;
+    const Worst worst = sweep(function, Mode::fast, fast_bound);
+    fmt::print("{:.4f} of the fast bound: {}\n", worst.error / fast_bound,
+               worst.describe(function));
   }
 }
 

@@ -91,6 +91,7 @@ void lower(Kernel& kernel, const Target& target) {
   opt::unroll_loops(kernel);
   require_features(kernel, target);  // after optimising, so that dead code needs nothing
   lower_topology(kernel, target);
+  lower_small_powers(kernel, target);  // while an exponent of any type is still a constant
   lower_small_floats(kernel, target);
   lower_bounds_checks(kernel, target);
   lower_planes(kernel, target);

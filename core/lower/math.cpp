@@ -1,7 +1,6 @@
 #include "lang/tracer.hpp"
 #include "lower/expand.hpp"
 #include "lower/math/polyfill.hpp"
-#include "lower/math/small_powers.hpp"
 #include "lower/stages.hpp"
 
 #include <map>
@@ -40,7 +39,6 @@ Value expand(Builder& out, const Op& op) {
 }  // namespace
 
 void lower_math(Kernel& kernel, const Target& target) {
-  math::expand_small_powers(kernel, target);
   const auto selects = [](const Op& op) { return polyfills().contains(op.code); };
   expand_scalar_ops(kernel, target, selects, expand);
 }

@@ -9,6 +9,9 @@ namespace cubist::lower {
 /// Makes the cube one-dimensional and of whole planes, and terminates the padding.
 void lower_topology(ir::Kernel& kernel, const Target& target);
 
+/// Turns `pow` and `powi` with a constant exponent from -1 to 4 into products or a quotient.
+void lower_small_powers(ir::Kernel& kernel, const Target& target);
+
 /// Computes with small floats in f32, and holds them as unsigned integers.
 void lower_small_floats(ir::Kernel& kernel, const Target& target);
 

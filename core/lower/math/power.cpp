@@ -75,13 +75,6 @@ Wide<T> times(const Wide<T>& a, const Val<T>& b) {
 }
 
 template <class T>
-Bool is_whole_number(const Val<T>& x) {
-  constexpr T all_whole = Format<T>::hidden_bit;
-  const Val<T> a = select(abs(x) > all_whole, 0, abs(x));
-  return (a + all_whole) - all_whole == a;
-}
-
-template <class T>
 Val<T> power(const Val<T>& x, const Val<T>& y) {
   using F = Format<T>;
   const Val<T> a = abs(x);
@@ -90,8 +83,8 @@ Val<T> power(const Val<T>& x, const Val<T>& y) {
   const Val<T> magnitude = select(is_zeroth | (a == 1), 1, usual);
 
   const Val<T> half = y * T{0.5};
-  const Bool is_whole = is_whole_number(y);
-  const Bool is_odd = is_whole & !is_whole_number(half);
+  const Bool is_whole = round(y) == y;
+  const Bool is_odd = is_whole & (round(half) != half);
   const Val<T> result = select(is_odd, F::with_sign_of(x, magnitude), magnitude);
   const Bool is_negative = x < 0;
   const Bool needs_whole = is_negative & (x > -F::infinity);

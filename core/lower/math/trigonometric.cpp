@@ -48,15 +48,6 @@ auto digits_for(const U32& biased_exponent) {
   return std::array{word(0), word(1), word(2)};
 }
 
-U32 high_product(const U32& a, const U32& b) { return U32(U64(a) * U64(b) >> 32); }
-
-U64 high_product(const U64& a, const U64& b) {
-  const U64 a0 = a & UINT32_MAX, a1 = a >> 32, b0 = b & UINT32_MAX, b1 = b >> 32;
-  const U64 first = a1 * b0 + (a0 * b0 >> 32);
-  const U64 second = a0 * b1 + (first & UINT32_MAX);
-  return a1 * b1 + (first >> 32) + (second >> 32);
-}
-
 /// Payne and Hanek's reduction. Two words of the product are enough: the float that is nearest to a
 /// multiple of pi/2 cancels just under one.
 template <class T>
@@ -68,10 +59,10 @@ Quarters<T> reduce_huge(const Val<T>& a) {
   const Word significand = (bits & (F::hidden_bit - 1)) | F::hidden_bit;
   const auto digits = digits_for<T>(U32(bits >> F::fraction_bits));
 
-  const Word carried = high_product(significand, digits[2]);
+  const Word carried = mul_hi(significand, digits[2]);
   const Word low = significand * digits[1] + carried;
   Word high = significand * digits[0];
-  high += high_product(significand, digits[1]);
+  high += mul_hi(significand, digits[1]);
   high += Word(low < carried);
 
   // Read as signed, the fraction is from the nearest quarter.

@@ -1,12 +1,11 @@
-#include "lower/math/small_powers.hpp"
-
 #include "lower/expand.hpp"
+#include "lower/stages.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
-namespace cubist::lower::math {
+namespace cubist::lower {
 namespace {
 
 using namespace ir;
@@ -45,7 +44,7 @@ Value raise(Builder& out, Value x, int n) {
 
 }  // namespace
 
-void expand_small_powers(Kernel& kernel, const Target& target) {
+void lower_small_powers(Kernel& kernel, const Target& target) {
   const auto exponents = find_exponents(kernel);
   const auto selects = [&](const Op& op) {
     return (op.code == Opcode::pow || op.code == Opcode::powi) &&
@@ -53,8 +52,10 @@ void expand_small_powers(Kernel& kernel, const Target& target) {
   };
   expand_ops(kernel, target, selects, [&](Builder& out, const Op& op) -> Values {
     if (op.precision == Precision::fast) out.precision = Precision::fast;
-    return {raise(out, op.operands[0], exponents.at(op.operands[1]))};
+    const Type type = out.type(op.result());
+    const Value x = out.convert(op.operands[0], type.is_small_float() ? Scalar::f32 : type.scalar);
+    return {out.convert(raise(out, x, exponents.at(op.operands[1])), type.scalar)};
   });
 }
 
-}  // namespace cubist::lower::math
+}  // namespace cubist::lower
