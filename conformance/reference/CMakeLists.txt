@@ -7,7 +7,6 @@ cubist_report("plugin reference" built "the interpreter and checker")
 
 if(CUBIST_TESTS)
   cubist_add_test_program(checker_tests tests/checker_test.cpp)
-  target_link_libraries(checker_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
   target_include_directories(checker_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench)
   add_dependencies(checker_tests cubist-reference)
   add_test(NAME checker COMMAND checker_tests)

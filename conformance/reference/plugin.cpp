@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 
 struct cubist_program : cubist::reference::Program {};
@@ -41,8 +42,8 @@ constexpr std::array<const cubist_option*, 3> options{&plane_dim_option, &report
 u32 plane_dim(cubist_settings settings) {
   const u32 size = settings[0] != nullptr ? static_cast<u32>(std::stoul(settings[0])) : 32;
   if (std::has_single_bit(size)) return size;
-  throw sdk::Failure(CUBIST_FAILED, "its plane_dim is " + std::to_string(size) +
-                                        "; use 1, 2, 4, 8, 16, 32 or 64");
+  throw sdk::Failure(CUBIST_FAILED,
+                     "its plane_dim is " + std::to_string(size) + "; use 1, 2, 4, 8, 16, 32 or 64");
 }
 
 bool reports_missed(cubist_settings settings) {
@@ -122,10 +123,12 @@ cubist_status copy(cubist_queue* /*queue*/, cubist_memory* to, u64 to_offset, cu
 }
 
 u32 supports(const cubist_target* /*target*/, const cubist_op_query* op) {
-  for (const sdk::OpInfo& row : sdk::all_ops) {
-    if (static_cast<u32>(row.code) == op->code) return row.set != CUBIST_SET_FEATURE ? 1 : 0;
-  }
-  return 0;
+  const auto is_known = [](cubist_type type) { return type.scalar <= sdk::all_scalars.size(); };
+  const auto code = static_cast<Opcode>(op->code);
+  return op->code <= UINT16_MAX && sdk::is_known(code) &&
+         sdk::info(code).set != CUBIST_SET_FEATURE && is_known(op->type) &&
+         std::all_of(op->operands, op->operands + op->operand_count, is_known) &&
+         std::all_of(op->results, op->results + op->result_count, is_known);
 }
 
 cubist_status compile_to_bytes(const cubist_target* /*target*/, const cubist_kernel* kernel,

@@ -1,6 +1,5 @@
 #include "program.hpp"
 
-#include <cstring>
 #include <stdexcept>
 
 namespace cubist::reference {
@@ -29,7 +28,7 @@ void require(bool holds) {
 
 void read(std::string_view& from, Plain auto& value) {
   require(from.size() >= sizeof value);
-  std::memcpy(&value, from.data(), sizeof value);
+  from.copy(reinterpret_cast<char*>(&value), sizeof value);
   from.remove_prefix(sizeof value);
 }
 

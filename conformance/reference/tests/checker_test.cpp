@@ -1,6 +1,5 @@
 // Each fault that the checker reports, beside the nearest kernel that is correct.
 #include "kernels.hpp"
-#include "lang/tracer.hpp"
 #include "testing.hpp"
 
 #include <cubist/cubist.hpp>
@@ -11,6 +10,7 @@ namespace cubist {
 namespace {
 
 using testing::check_contains;
+using enum MemoryOrder;
 
 Device checker(u32 plane_dim = 32, bool report_missed = false) {
   return Device::open(
@@ -49,13 +49,6 @@ void mark(u32 which = 0, Where where = Where::current()) {
 
 std::string at_mark(u32 which, std::string_view text) {
   return fmt::format("checker_test.cpp:{}: {}", marked_lines.at(which), text);
-}
-
-constexpr u32 acquire = CUBIST_ORDER_ACQUIRE, release = CUBIST_ORDER_RELEASE;
-constexpr u32 in_device = CUBIST_SCOPE_DEVICE, in_cube = CUBIST_SCOPE_CUBE;
-
-void emit(ir::Opcode code, u32 order = 0, u32 scope = 0) {
-  lang::detail::Tracer::at().out.emit_effect(code, {}, {order, scope});
 }
 
 void reverse(Slice<u32> out, bool syncs) {
@@ -148,7 +141,7 @@ TEST_CASE("sync_plane orders the active units of one plane", "[races]") {
   const auto kernel = [](Slice<u32> x, u32 distance, u32 syncing) {
     x[unit_pos()] = 1;
     If (unit_pos() < syncing) {
-      emit(ir::Opcode::sync_plane);
+      sync_plane();
     }
     x[100 + unit_pos()] = x[unit_pos() ^ distance];
   };
@@ -158,34 +151,68 @@ TEST_CASE("sync_plane orders the active units of one plane", "[races]") {
   check_contains(report(checker(8), cubes(1, 32), kernel, 1, 31), {"unit 30", "unit 31"});
 }
 
-/// The first unit hands a value to the last. An order of 0 leaves its fence out.
-void hand_over(Slice<u32> x, u32 before, u32 after, u32 scope) {
+/// How one side of a hand-over is ordered: by a fence in this scope, or else by its atomic.
+struct Side {
+  MemoryOrder order;
+  std::optional<MemoryScope> fence;
+  bool operator==(const Side&) const = default;
+};
+
+/// The first unit hands a value to the last, through a flag that a third unit touches on the way.
+void hand_over(Slice<u32> x, const Side& giver, const Side& taker, bool is_overwritten) {
   If (absolute_pos() == 0) {
     x[1] = 7;
-    if (before != 0) emit(ir::Opcode::fence, before, scope);
-    x.atomic(0).store(1);
+    if (giver.fence) fence(giver.order, *giver.fence);
+    x.atomic(0).store(1, giver.fence ? relaxed : giver.order);
+  }
+  If (absolute_pos() == 1) {
+    is_overwritten ? x.atomic(0).store(2) : void(x.atomic(0).fetch_add(1));
   }
   If (absolute_pos() == 63) {
-    While (x.atomic(0).load() == 0) {
+    While (x.atomic(0).load(taker.fence ? relaxed : taker.order) != 2) {
     }
-    if (after != 0) emit(ir::Opcode::fence, after, scope);
+    if (taker.fence) fence(taker.order, *taker.fence);
     x[1] += 1;
   }
 }
 
-TEST_CASE("fences order in pairs, and within their scope", "[races]") {
-  const auto races = [](u32 cube_count, u32 before, u32 after, u32 scope) {
+TEST_CASE("a release and an acquire order in pairs, and within their scope", "[races]") {
+  const auto races = [](u32 cube_count, Side giver, Side taker, bool is_overwritten = false) {
     const Device device = checker();
-    device.launch<hand_over>(cubes(cube_count, 64 / cube_count), device.zeros<u32>(2), before,
-                             after, scope);
+    device.launch<hand_over>(cubes(cube_count, 64 / cube_count), device.zeros<u32>(2), giver, taker,
+                             is_overwritten);
     return report(device).find("data race") != std::string::npos;
   };
-  CHECK(!races(2, release, acquire, in_device));
-  CHECK(!races(1, release, acquire, in_cube));
-  CHECK(races(2, release, acquire, in_cube));
-  CHECK(races(1, 0, acquire, in_device));
-  CHECK(races(1, release, 0, in_device));
-  CHECK(races(1, acquire, release, in_device));
+  const std::array<std::optional<MemoryScope>, 3> fences{
+      {{}, MemoryScope::device, MemoryScope::cube}};
+  for (const auto before : fences) {
+    for (const auto after : fences) {
+      const Side giver{release, before}, taker{acquire, after};
+      CHECK(!races(1, giver, taker));
+      CHECK(races(2, giver, taker) == (before == MemoryScope::cube || after == MemoryScope::cube));
+      CHECK(races(1, giver, taker, true));
+      CHECK(races(1, giver, {relaxed}));
+      CHECK(races(1, {relaxed}, taker));
+    }
+  }
+  CHECK(races(1, {acquire, MemoryScope::device}, {release, MemoryScope::device}));
+}
+
+TEST_CASE("a lock orders what it guards", "[races]") {
+  const auto kernel = [](Slice<u32> x, MemoryOrder unlock) {
+    While (true) {
+      If (x.atomic(0).compare_exchange(0, 1, acquire) == 0) {
+        x[1] += 1;
+        x.atomic(0).store(0, unlock);
+        Break();
+      }
+    }
+  };
+  const Device device = checker();
+  const Buffer<u32> x = device.zeros<u32>(2);
+  device.launch(kernel, cubes(50, 100), x, release);
+  CHECK(x.read()[1] == 5000);
+  check_contains(report(device, cubes(2, 1), kernel, relaxed), {"data race"});
 }
 
 TEST_CASE("the last cube to finish may read what all the others wrote", "[races]") {
@@ -194,9 +221,9 @@ TEST_CASE("the last cube to finish may read what all the others wrote", "[races]
     x[2 + absolute_pos()] = 1;
     if (syncs) sync_cube();
     If (unit_pos() == 0) {
-      emit(ir::Opcode::fence, release, in_device);
+      fence(release);
       ticket[0] = x.atomic(0).fetch_add(1);
-      emit(ir::Opcode::fence, acquire, in_device);
+      fence(acquire);
     }
     sync_cube();
     If (ticket[0] == cube_count() - 1) {
@@ -267,17 +294,33 @@ TEST_CASE("an unchecked access never leaves its memory", "[bounds]") {
   CHECK(report(checker(), units(1), kernel, Buffer<u32>(), 3, which).empty() == (which != 3));
 }
 
-TEST_CASE("checked accesses that miss are reported on request", "[bounds]") {
-  const auto kernel = [](Slice<u32> x, bool writes) {
-    const Slice<u32> part = x.slice(0, 10);
-    mark();
-    writes ? void(part[unit_pos()] = 1) : void(x[20 + unit_pos()] = part[unit_pos()]);
+enum class Access : u8 { load, store, atomic };
+
+/// Each unit touches its element of a slice of ten, inside a longer buffer.
+void touch_ten(Slice<u32> x, Access access) {
+  const Slice<u32> part = x.slice(0, 10);
+  const U32 i = unit_pos();
+  mark(0);
+  if (access == Access::load) x[20 + i] = part[i];
+  if (access == Access::store) part[i] = 1;
+  if (access == Access::atomic) part.atomic(i).fetch_add(1);
+  marked_lines[0] += static_cast<u32>(access);
+}
+
+TEST_CASE("an access outside its slice is a fault if unchecked, and else on request", "[bounds]") {
+  const Access access = GENERATE(Access::load, Access::store, Access::atomic);
+  const auto touch = [&](const Grid& grid, bool report_missed) {
+    const Device device = checker(32, report_missed);
+    device.launch<touch_ten>(grid, device.zeros<u32>(40), access);
+    return report(device);
   };
-  const bool writes = GENERATE(false, true);
-  CHECK(report(checker(), units(11), kernel, writes).empty());
-  CHECK(report(checker(32, true), units(10), kernel, writes).empty());
-  check_contains(report(checker(32, true), units(11), kernel, writes),
-                 {"checked access that missed", at_mark(0, "unit 10 of cube 0")});
+  CHECK(touch(units(10).unchecked(), true).empty());
+  CHECK(touch(units(10), true).empty());
+  CHECK(touch(units(11), false).empty());
+  const std::string unchecked = touch(units(11).unchecked(), false),
+                    missed = touch(units(11), true);
+  check_contains(unchecked, {"unchecked access out of bounds", at_mark(0, "unit 10 of cube 0")});
+  check_contains(missed, {"checked access that missed", at_mark(0, "unit 10 of cube 0")});
 }
 
 TEST_CASE("a barrier must be reached by all units that do not terminate", "[barriers]") {
