@@ -1,7 +1,6 @@
 #include "ir/uniformity.hpp"
 #include "lower/resumable.hpp"
 #include "lower/stages.hpp"
-#include "opt/passes.hpp"
 
 namespace cubist::lower {
 namespace {
@@ -30,7 +29,7 @@ bool note_arrivals(Kernel& kernel, const Target& target) {
 void lower_barriers(Kernel& kernel, const Target& target) {
   if (note_arrivals(kernel, target)) return;
   make_resumable(kernel);
-  opt::optimize(kernel);
+  optimize_lowered(kernel, target);
   note_arrivals(kernel, target);
 }
 

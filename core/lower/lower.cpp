@@ -101,7 +101,7 @@ void lower(Kernel& kernel, const Target& target) {
   lower_arithmetic(kernel, target);
   lower_vectors(kernel, target);
   lower_narrow_types(kernel, target);
-  opt::optimize(kernel);
+  optimize_lowered(kernel, target);
   opt::fuse_multiply_adds(kernel);
   // Last, so that what it proves of barriers holds for the very IR that the plugin gets.
   lower_barriers(kernel, target);

@@ -39,6 +39,10 @@ void lower_vectors(ir::Kernel& kernel, const Target& target);
 /// Does 8- and 16-bit work in 32 bits.
 void lower_narrow_types(ir::Kernel& kernel, const Target& target);
 
+/// Optimises. That may turn a local array or a variable into a vector or a small float that passes
+/// through a region, which no plugin is asked to do, so those are lowered again.
+void optimize_lowered(ir::Kernel& kernel, const Target& target);
+
 /// Notes on each barrier which units arrive. Where the target cannot run that, the kernel is made
 /// resumable and optimised again.
 void lower_barriers(ir::Kernel& kernel, const Target& target);

@@ -103,6 +103,46 @@ TEST_CASE("only a barrier that the target cannot run makes a kernel resumable") 
   CHECK(is_resumable("unit_id", inside, CUBIST_ARRIVAL_PLANES));
 }
 
+TEST_CASE("no region passes on a vector or a small float") {
+  const Target to = target(32, [](const cubist_op_query& op) {
+    return op.code != CUBIST_OP_SYNC_CUBE && op.code != CUBIST_OP_SELECT;
+  });
+  const std::string start =
+      "{\n%u: u32 = unit_id\n%n: u32 = argument offset=8\n%c: bool = lt %u, %n\n";
+  const std::string across_a_barrier = start + R"(%v: f32x4 = load %u root=0 stride=16 align=16
+    %h: f16 = convert %u
+    if %c {
+      sync_cube
+      %twice: f16 = add %h, %h
+      store %u, %twice root=0 stride=2 align=2
+      store %n, %v root=0 stride=16 align=16
+    }
+  })";
+  // Its index is a constant only once the position has been lowered.
+  const std::string in_an_array =
+      "root 1: local size=32 align=16\n" + start + R"(%i: u32 = unit_pos axis=1
+    %v: f32x4 = load %u root=0 stride=16 align=16
+    if %c {
+      store %i, %v root=1 stride=16 align=16
+    }
+    %w: f32x4 = load %i root=1 stride=16 align=16
+    store %n, %w root=0 stride=16 align=16
+  })";
+  for (const std::string& text : {across_a_barrier, in_an_array}) {
+    const ir::Kernel kernel = lowered(text, to);
+    CHECK(kernel.bytes_in(ir::Space::local) == 0);
+    ir::walk(kernel.body, [&](const ir::Op& op) {
+      if (op.effect() != CUBIST_EFFECT_CONTROL) return;
+      for (const ir::Values* values : {&op.operands, &op.results}) {
+        for (const ir::Value value : *values) {
+          CHECK(!kernel.types[value].is_vector());
+          CHECK(!kernel.types[value].is_small_float());
+        }
+      }
+    });
+  }
+}
+
 TEST_CASE("what cannot be rewritten is refused") {
   check_error(ErrorCode::unsupported, {"<text>:6", "uses f64", "use f32"}, [] {
     lowered("{\n%u: u32 = unit_id\n%x: f64 = convert %u\nstore %u, %x root=0 align=8\n}",
