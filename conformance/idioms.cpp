@@ -75,6 +75,32 @@ TEST_CASE("host numbers take the type that they meet", "[idioms]") {
   CHECK(run<f32>(units(1), 6, kernel) == std::vector<f32>{1, 1.5, 43.5, 18, 10, 8});
 }
 
+TEST_CASE("a choice of host numbers adapts on either side", "[idioms]") {
+  const auto kernel = [](Slice<f32> out) {
+    const U32 u = absolute_pos() + 3;
+    const Bool c = u == 3;
+    const I32 size = select(!c, cube_dim(), -1);
+    out[0] = select(c, 2, 0) * F32(1.5f);
+    out[1] = F32((u + select(c, -1, 1)) * (select(c, -2, 1) + u));
+    out[2] = F32(size);
+  };
+  CHECK(run<f32>(units(1), 3, kernel) == std::vector<f32>{3, 2, -1});
+}
+
+TEST_CASE("a named snapshot is a variable like any other", "[idioms]") {
+  const auto kernel = [](Slice<u32> a) {
+    for (u32 i = 0; i < 6; ++i) a[i] = 2;
+    U32 next = a[0], left = a[1], power = a[0];
+    a[next++] = 7;
+    While (left-- > 0) a[3] += 10;
+    for (u32 i = 4; i < 6; ++i) {
+      a[i] = power;
+      power = power * 3;
+    }
+  };
+  CHECK(run(units(1), 6, kernel) == std::vector<u32>{2, 2, 7, 22, 2, 6});
+}
+
 TEST_CASE("vectors take their width from the launch", "[idioms]") {
   const auto kernel = [](Slice<const Vec<i32>> in, I32 factor, Slice<Vec<f32>> out) {
     Val<Vec<i32>> sum = 0;

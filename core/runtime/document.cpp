@@ -31,6 +31,8 @@ std::string_view cure_for(std::string_view text, std::size_t position) {
   const std::size_t before = position == 0 ? 0 : text.find_last_not_of(blanks, position - 1);
   const char found = text[position], previous = before < text.size() ? text[before] : ' ';
   if (previous == ',' && (found == '}' || found == ']')) return "remove the comma before it";
+  if (found == '}' || found == ']')
+    return "remove any comma after the last entry, and match each { and [";
   if (previous == '\\') return "write / in paths, or double each backslash";
   if (found == '#') return "start a comment with //";
   if (found == '\'' || static_cast<u8>(found) >= 0x80) {

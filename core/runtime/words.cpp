@@ -46,8 +46,10 @@ std::string normalized(std::string_view name) {
 std::string suggestion(std::string_view name, std::span<const std::string> known) {
   if (known.empty()) return "there are none, so remove it";
   const std::string wanted = normalized(name);
-  const auto nearest = std::ranges::min_element(
-      known, {}, [&](const std::string& other) { return edit_distance(wanted, other); });
+  // Of two that are as near, one with the same letters is the likelier slip.
+  const auto nearest = std::ranges::min_element(known, {}, [&](const std::string& other) {
+    return std::pair(edit_distance(wanted, other), !std::ranges::is_permutation(wanted, other));
+  });
   return fmt::format("did you mean \"{}\"? (known: {})", *nearest, fmt::join(known, ", "));
 }
 

@@ -20,6 +20,12 @@ void kernel(Slice<const f32> in, Slice<f32> out, U32 n) {
   in[0] = 1;
 #elif defined(CONST_UPDATE)          // declare the parameter as Slice<T>
   in[0] += 1;
+#elif defined(CONST_REFERENCE)       // declare the parameter as Slice<T>
+  in.ref(0) = 1;
+#elif defined(CONST_FIELD)           // declare the parameter as Slice<T>
+  constant<std::array<f32, 1> >({{1}})[0].field(0) = 1;
+#elif defined(HOST_BRANCHES)         // write select
+  n = cond(n > 0, [] { return 1; }, [] { return 2; });
 #endif
 }
 
@@ -27,11 +33,13 @@ void launch(const Device& device, const Buffer<f32>& buffer, [[maybe_unused]] fl
   device.launch<kernel>(units(1), buffer, buffer, 0);
 #if defined(CAPTURE)  // pass the values as parameters
   device.launch([factor](Slice<f32> x) { x[0] *= factor; }, units(1), buffer);
-#elif defined(WRONG_BUFFER)  // takes a Buffer<T>
+#elif defined(WRONG_BUFFER)    // takes a Buffer<T>
   device.launch<kernel>(units(1), buffer, buffer.vectorized(2), 0);
-#elif defined(TOO_FEW)       // one argument for each
+#elif defined(TOO_FEW)         // one argument for each
   device.launch<kernel>(units(1), buffer);
-#elif defined(HOST_POINTER)  // pass a Buffer
+#elif defined(FLOAT_ARGUMENT)  // round it first
+  device.launch([](int /*count*/) {}, units(1), factor);
+#elif defined(HOST_POINTER)    // pass a Buffer
   device.launch([](const float* /*values*/) {}, units(1), &factor);
 #endif
 }

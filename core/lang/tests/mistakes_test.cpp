@@ -1,6 +1,7 @@
 // The mistakes that are caught while tracing. Each message must name the line that is marked.
 #include "ir/tests/text_check.hpp"
 #include "lang/tracer.hpp"
+#include "opt/passes.hpp"
 
 #include <cubist/lang.hpp>
 
@@ -141,6 +142,10 @@ TEST_CASE("a named snapshot that is assigned and never read") {
     next_line();
     for (auto&& element : a) element++;
   });
+  check_mistake("memory does not change", [](Words a) {
+    next_line();
+    for (auto&& element : a) element = element * element + 1;
+  });
   check_mistake("assigns to a temporary", [](Words a) {
     next_line();
     a.vectorized(2)[0].extract(0) = 1;
@@ -160,6 +165,71 @@ TEST_CASE("an integer that does not fit") {
     next_line();
     for (auto i : range(-3, 3)) a[0] = i;
   });
+}
+
+TEST_CASE("mistakes in branches") {
+  check_mistake("the case 2 stands twice", [](Words a) {
+    next_line();
+    Switch(a[0]).Case({1, 2}, [] {}).Case(2, [] {});
+  });
+  check_mistake("cannot leave a with_return", [](Words a) {
+    While (a[0] == 0) {
+      next_line();
+      with_return([](auto /*leave*/) { Break(); });
+    }
+  });
+  check_mistake("has ended", [](Words /*a*/) {
+    std::optional<Return<void>> kept;
+    with_return([&](auto leave) { kept = leave; });
+    next_line();
+    if (kept) (*kept)();
+  });
+}
+
+TEST_CASE("mistakes with types") {
+  check_mistake("reinterpret it as a Vec", [](Words a) {
+    next_line();
+    return reinterpret<u8>(a[0]);
+  });
+  check_mistake("call bind_type<AnyFloat<2>>", [](Words a) {
+    next_line();
+    return cast<AnyFloat<2>>(a[0]);
+  });
+  check_mistake("the float 0.5 cannot stand beside i8", [](Words a) {
+    bind_type<AnyNumber<>>(ElementType::i8);
+    next_line();
+    return cast<AnyNumber<>>(a[0]) * 0.5;
+  });
+  check_mistake("name one, as in `I32 x", [](Words a) {
+    const auto either = select(a[0] == 0, 1U, -1);
+    next_line();
+    a[0] = either;
+  });
+  check_mistake("a load can only acquire", [](Words a) {
+    next_line();
+    a[1] = a.atomic(0).load(MemoryOrder::release);
+  });
+}
+
+TEST_CASE("a format that does not suit its arguments") {
+  for (const char* format : {"{} {}", "{:.2f}", "{"}) {
+    check_mistake("does not suit its 1 arguments", [&](Words a) {
+      next_line();
+      print(format, a[0]);
+    });
+  }
+}
+
+TEST_CASE("an Array with constant indices needs no memory") {
+  ir::Kernel kernel = traced([](Words a) {
+    Array<u32, 3> values{a[0], a[1]};
+    const Array<u32, 3> copy = values;
+    for (U32 i : range(a[2])) values[1] += i;
+    a[0] = values[1] + copy[1];
+  });
+  opt::optimize(kernel);
+  opt::pack_memory(kernel);
+  CHECK(kernel.roots.size() == 1);
 }
 
 TEST_CASE("a store leaves no load, and every op has the user's line") {

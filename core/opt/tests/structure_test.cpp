@@ -7,6 +7,38 @@ namespace {
 
 using testing::check_pass;
 
+TEST_CASE("unroll_loops runs groups without exits, and then the rest") {
+  const std::string start = "{\n%n: u32 = argument offset=8\n%u: u32 = unit_id\n";
+  const std::string body = R"((%i: u32) {
+      %done: bool = le %n, %i
+      break_if %done
+      store %i, %n root=0 align=4
+      %next: u32 = add %i, %u
+      yield %next
+    }
+  })";
+  check_pass(
+      unroll_loops,
+      start + "loop %u unroll=2 " + body, start + R"(%rest: u32 = loop %u unroll=1 (%a: u32) {
+      %no: bool = constant false
+      %a_done: bool = le %n, %a
+      %one_done: bool = or %no, %a_done
+      %ahead: u32 = add %a, %u
+      %b_done: bool = le %n, %ahead
+      %any_done: bool = or %one_done, %b_done
+      %unused: u32 = add %ahead, %u
+      break_if %any_done, %a
+      %a_again: bool = le %n, %a
+      store %a, %n root=0 align=4
+      %b: u32 = add %a, %u
+      %b_again: bool = le %n, %b
+      store %b, %n root=0 align=4
+      %c: u32 = add %b, %u
+      yield %c
+    }
+    loop %rest unroll=1 )" + body);
+}
+
 TEST_CASE("flatten_exits brings a nested break to its loop") {
   check_pass(flatten_exits, R"({
     %c: bool = constant true

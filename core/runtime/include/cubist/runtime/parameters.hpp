@@ -299,9 +299,10 @@ constexpr bool is_composite() {
     return []<std::size_t... I>(std::index_sequence<I...>) {
       return (!PlainParameter<std::tuple_element_t<I, P>> || ...);
     }(std::make_index_sequence<std::tuple_size_v<P>>());
-  } else {
-    return std::is_aggregate_v<P> && !std::is_empty_v<P> && !std::equality_comparable<P>;
+  } else if constexpr (std::is_aggregate_v<P> && !std::is_empty_v<P>) {
+    return !std::equality_comparable<P>;
   }
+  return false;
 }
 
 template <class P>
