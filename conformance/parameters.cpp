@@ -107,7 +107,7 @@ TEST_CASE("element types are picked at run time", "[parameters]") {
   const AnyBuffer halves = device().upload<f16>({1024, 0, 0.25, 0});
   CHECK(result(bytes, 2, ElementType::f32) == std::vector<f32>{-58, 1});
   CHECK(result(halves, 0.5, ElementType::f32) == std::vector<f32>{516.125, 0});
-  CHECK(result(halves, 0.5, ElementType::bf16) == std::vector<f32>{512, 0});
+  CHECK(result(halves, 0.5, ElementType::bf16) == std::vector<f32>{516, 0});
   CHECK(result(device().zeros(ElementType::u64, 6), 1, ElementType::f16) == std::vector<f32>{6, 0});
   CHECK(bytes.slice(2, 2).as<i8>().read() == std::vector<i8>{-1, -2});
 
