@@ -23,9 +23,9 @@ F64 estimate_in_ulp(const F64& value, const F64& exact) {
   const F64 error = abs(got - size) / clamp(binade, smallest_normal, overflow / 2) * 0x1p23;
 
   const Bool signs_differ = (reinterpret<i64>(value) ^ reinterpret<i64>(exact)) < 0;
-  const Bool are_nans = (value != value) & (exact != exact);
+  const Bool are_nans = is_nan(value) & is_nan(exact);
   const Bool is_right = are_nans | ((value == exact) & !signs_differ);
-  return select(is_right, 0, select(signs_differ | (error != error), infinity, error));
+  return select(is_right, 0, select(signs_differ | is_nan(error), infinity, error));
 }
 
 /// As `fast_error`.
@@ -37,7 +37,7 @@ F64 estimate_fast(Takes takes, const F64& x, const F64& value, const F64& exact)
   const Bool is_bounded =
       is_within(x, takes == Takes::angle ? widest_fast_angle : largest) & is_within(exact, largest);
   const F64 error = abs(clamp(value, -overflow, overflow) - exact) / max(abs(exact), 1);
-  return select(is_bounded, select(error != error, infinity, error), 0);
+  return select(is_bounded, select(is_nan(error), infinity, error), 0);
 }
 
 /// A record has an input in its low half, and above it 1 plus the bits of its error.
