@@ -1,270 +1,274 @@
-// Random nests of divergent control flow, barriers and plane ops, against a model on the host that
-// runs the whole cube in lockstep.
+// Random programs must give the same bits on the device as on `reference`.
 #include "harness.hpp"
+#include "ir/text.hpp"
+#include "random_kernel.hpp"
+#include "random_values.hpp"
+#include "runtime/registry.hpp"
+
+#include <fmt/ranges.h>
+
+#include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <thread>
 
-namespace cubist::conformance {
+namespace cubist::conformance::random {
 namespace {
 
-constexpr u32 variable_count = 5;
+constexpr u32 default_cases = 8, programs_in_default_case = 32;
+constexpr u32 default_programs = default_cases * programs_in_default_case;
+constexpr u32 soak_programs = 20000;
 
-/// `target = a op b` for the first kinds. `a` and `b` also make a statement's condition.
-struct Statement {
-  enum Kind : u8 {
-    add,
-    multiply,
-    divide,
-    shift,
-    smaller,
-    constant,
-    plane_sum,
-    shuffle,
-    exchange,
-    branch,
-    loop,
-    break_if,
-    continue_if,
-    terminate_if
+/// With the device's plane size. It runs the IR as it was traced, unless ops are to be lowered.
+Device open_reference(const std::vector<std::string>& lowered = {}) {
+  return Device::open("reference:0",
+                      Config::parse(fmt::format(
+                          R"({{"plugins": {{"reference": {{"plane_dim": {}}}}}, "lower": {}}})",
+                          limits().plane_dim, lowered)));
+}
+
+Device oracle() {
+  static const Device reference = open_reference();
+  return reference;
+}
+
+const runtime::Mask& mask() { return Config::standard().registry().settings.mask; }
+
+/// To compare `reference` with itself says something only once the IR has been through the passes.
+/// To mask any op sends it through them.
+Device subject() {
+  const bool is_as_traced =
+      device().info().plugin == "reference" && !mask().is_all && mask().ops.empty();
+  return is_as_traced ? open_reference({"erf"}) : device();
+}
+
+Program program_of(u32 seed) { return generate(seed, limits().has(Feature::float64)); }
+
+/// Stands for a device, so that a test can put a faulty one in its place.
+using Run = std::function<std::vector<u32>(const Program&)>;
+
+struct Fault {
+  /// None for wrong results.
+  std::optional<ErrorCode> error;
+  std::string message;
+};
+
+std::optional<Fault> find_fault(const Program& program, const Run& tested) {
+  std::vector<u32> expected, found;
+  try {
+    expected = run(oracle(), program);
+    found = tested(program);
+  } catch (const Error& error) {
+    return Fault{error.code(),
+                 fmt::format("{} fails: {}", expected.empty() ? "the reference" : "the device",
+                             error.what())};
+  }
+  const auto [wrong, right] = std::ranges::mismatch(found, expected);
+  if (wrong == found.end()) return std::nullopt;
+  const auto word = static_cast<u32>(wrong - found.begin());
+  const std::string what =
+      word < program.units()
+          ? fmt::format("the checksum of unit {} in cube {}", word % program.units_in_cube(),
+                        word / program.units_in_cube())
+          : fmt::format("word {} of the results, which atomics update,", word);
+  return Fault{{}, fmt::format("{} is {:#010x}, and not {:#010x}", what, *wrong, *right)};
+}
+
+std::filesystem::path file_of(u32 seed) {
+  return std::filesystem::temp_directory_path() / fmt::format("cubist-random-{}.ir", seed);
+}
+
+/// Nothing if the program runs right. Else it is shrunk and saved, and this says what went wrong.
+std::string diagnose(u32 seed, const Run& tested) {
+  const Program whole = program_of(seed);
+  std::optional<Fault> fault = find_fault(whole, tested);
+  if (!fault) return "";
+  const Program shrunk = shrink(whole, [&](const Program& smaller) {
+    const std::optional<Fault> other = find_fault(smaller, tested);
+    if (!other || other->error != fault->error) return false;
+    fault = other;
+    return true;
+  });
+  std::ofstream file(file_of(seed));
+  file << ir_text(oracle(), shrunk) << std::flush;
+  return fmt::format("seed {}, shrunk from {} statements to {}, {} {}: {}", seed,
+                     count_statements(whole.body), count_statements(shrunk.body),
+                     file ? "is saved in" : "could not be saved in", file_of(seed).string(),
+                     fault->message);
+}
+
+void check_programs(u32 first, u32 end) {
+  // Shrinking takes as long as dozens of programs, and one bug tends to break many.
+  u32 failures_left = 3;
+  const Run tested = [device = subject()](const Program& program) { return run(device, program); };
+  for (u32 seed = first; seed < end && failures_left > 0; ++seed) {
+    CAPTURE(seed);
+    const std::string diagnosis = diagnose(seed, tested);
+    INFO(diagnosis);
+    CHECK(diagnosis.empty());
+    failures_left -= diagnosis.empty() ? 0 : 1;
+  }
+}
+
+/// Compiling takes the time, so the suite's modes divide the seeds among them.
+void check_share_of(u32 first) {
+  constexpr u32 quarter = programs_in_default_case / 4;
+  if (testing::is_full()) return check_programs(10 * first, 10 * (first + 4 * quarter));
+  if (mask().is_all) return check_programs(first, first + quarter);
+  if (!mask().ops.empty()) return check_programs(first + quarter, first + 2 * quarter);
+  check_programs(first + 2 * quarter, first + 4 * quarter);
+}
+
+/// Several cases, which `cubist conform` can run side by side.
+template <u32 Number>
+void add_case() {
+  const auto body = +[] { check_share_of(Number * programs_in_default_case); };
+  const std::string name = fmt::format("random programs, part {}", Number + 1);
+  REGISTER_TEST_CASE(body, name, "[random]");
+}
+
+[[maybe_unused]] const bool are_added = []<u32... Number>(std::integer_sequence<u32, Number...>) {
+  (add_case<Number>(), ...);
+  return true;
+}(std::make_integer_sequence<u32, default_cases>());
+
+/// The first and the end.
+std::pair<u32, u32> soak_seeds() {
+  const char* text = std::getenv("CUBIST_SEEDS");
+  if (text == nullptr) return {0, soak_programs};
+  u32 first = 0, last = 0;
+  char rest = 0;
+  if (std::sscanf(text, "%9u-%9u%c", &first, &last, &rest) == 2 && first <= last) {
+    return {first, last + 1};
+  }
+  throw std::invalid_argument(
+      fmt::format("CUBIST_SEEDS is \"{}\"; write the first seed and the last, as in 0-999", text));
+}
+
+/// Empty if the programs pass in a process of their own; else what that printed.
+std::string soak_in_process(u32 first, u32 end) {
+  const std::string command =
+      fmt::format("CUBIST_SEEDS={}-{} /proc/{}/exe '[soak]' 2>&1", first, end - 1, getpid());
+  std::string output = fmt::format("seeds {} to {} fail:\n", first, end - 1);
+  FILE* child = popen(command.c_str(), "re");
+  if (child == nullptr) return output + "no process could be started";
+  for (int letter = 0; (letter = std::fgetc(child)) != EOF;) output += static_cast<char>(letter);
+  return pclose(child) == 0 ? "" : output;
+}
+
+// In processes, since a driver may compile one kernel at a time, and a device keeps all its
+// kernels.
+TEST_CASE("many random programs", "[.][soak]") {
+  constexpr u32 programs_in_process = 125;
+  const std::pair seeds = soak_seeds();
+  const u32 end = seeds.second;
+  if (end - seeds.first <= programs_in_process) return check_programs(seeds.first, end);
+
+  std::vector<std::string> failures((end - seeds.first - 1) / programs_in_process + 1);
+  std::atomic<u32> next = 0;
+  {
+    std::vector<std::jthread> workers(std::max(std::thread::hardware_concurrency(), 1U));
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&] {
+        for (u32 part = 0; (part = next++) < failures.size();) {
+          const u32 first = seeds.first + part * programs_in_process;
+          failures[part] = soak_in_process(first, std::min(first + programs_in_process, end));
+        }
+      });
+    }
+  }
+  for (const std::string& failure : failures) {
+    INFO(failure);
+    CHECK(failure.empty());
+  }
+  const auto passed = std::ranges::count(failures, "");
+  WARN(fmt::format("seeds {} to {} on {}: {} of {} parts passed", seeds.first, end - 1,
+                   device().info().id, passed, failures.size()));
+}
+
+TEST_CASE("random programs hold every exact op and every type", "[random]") {
+  std::set<Opcode> ops;
+  std::set<Scalar> scalars;
+  for (u32 seed = 0; seed < default_programs; ++seed) {
+    const ir::Kernel kernel = ir::parse(ir_text(oracle(), generate(seed, true)));
+    ir::walk(kernel.body, [&](const ir::Op& op) { ops.insert(op.code); });
+    for (const Type type : kernel.types) scalars.insert(type.scalar);
+  }
+  const std::set<Opcode> left_out{Opcode::note_bounds, Opcode::ptx};
+  std::vector<std::string_view> missing;
+  for (const sdk::OpInfo& row : sdk::all_ops) {
+    const bool is_exact = !sdk::is_math(row.code) && !row.name.ends_with("_unchecked");
+    if (is_exact && !left_out.contains(row.code) && !ops.contains(row.code)) {
+      missing.push_back(row.name);
+    }
+  }
+  CHECK(fmt::format("{}", fmt::join(missing, " ")).empty());
+  CHECK(scalars.size() == sdk::all_scalars.size());
+}
+
+TEST_CASE("most statements of random programs show in their results", "[random]") {
+  constexpr u32 programs = 60;
+  u32 shown = 0, units = 0, survivors = 0;
+  for (u32 seed = 0; seed < programs; ++seed) {
+    Program program = program_of(seed);
+    program.body.push_back({.seed = seed});
+    const std::vector<u32> longer = run(oracle(), program);
+    program.body.pop_back();
+    const std::vector<u32> results = run(oracle(), program);
+    for (u32 i = 0; i < program.units(); ++i) survivors += results[i] != longer[i] ? 1 : 0;
+    units += program.units();
+
+    Statement* deepest = &program.body[seed % program.body.size()];
+    while (!deepest->body.empty()) deepest = &deepest->body.back();
+    ++deepest->seed;
+    shown += run(oracle(), program) != results ? 1 : 0;
+  }
+  CHECK(shown > programs * 3 / 4);
+  CHECK(survivors > units * 3 / 4);
+}
+
+/// Whether an `inner` statement stands anywhere in a loop.
+bool is_in_loop(Statement::Kind inner, const Block& block, bool is_inside = false) {
+  return std::ranges::any_of(block, [&](const Statement& statement) {
+    return (is_inside && statement.kind == inner) ||
+           is_in_loop(inner, statement.body,
+                      is_inside || statement.kind == Statement::Kind::loop) ||
+           is_in_loop(inner, statement.otherwise, is_inside);
+  });
+}
+
+TEST_CASE("a random program that fails is shrunk and saved", "[random]") {
+  const auto trips_it = [](const Program& program) {
+    return is_in_loop(Statement::Kind::cube_exchange, program.body);
   };
-  Kind kind{};
-  u32 target = 0, a = 0, b = 0, number = 0;
-  /// Then its condition is the same for the whole cube, and its body may hold barriers.
-  bool is_uniform = false;
-  std::vector<Statement> body, otherwise;
-};
+  // Beyond the seeds of real failures, whose files must stay.
+  u32 seed = 1U << 30;
+  while (!trips_it(program_of(seed)) || program_of(seed).units_in_cube() < 8) ++seed;
 
-using Block = std::vector<Statement>;
+  std::string symptom = "the checksum of unit 5 in cube 1 is";
+  const bool throws = GENERATE(false, true);
+  if (throws) symptom = "the device fails: no barriers in loops";
+  const std::string diagnosis = diagnose(seed, [&](const Program& program) {
+    if (throws && trips_it(program)) throw Error(ErrorCode::unsupported, "no barriers in loops");
+    std::vector<u32> results = run(oracle(), program);
+    if (trips_it(program)) results[program.units_in_cube() + 5] ^= 1;
+    return results;
+  });
+  testing::check_contains(diagnosis, {fmt::format("seed {},", seed), "statements to 2,",
+                                      file_of(seed).string(), symptom});
 
-struct Scope {
-  u32 depth = 0;
-  bool is_in_loop = false;
-  /// Whether all units that have not terminated are here together.
-  bool is_converged = true;
-};
-
-Block generate(Random& random, Scope scope) {
-  Block block(1 + random.below(scope.depth == 0 ? 10 : 4));
-  for (Statement& s : block) {
-    s = {static_cast<Statement::Kind>(random.below(Statement::terminate_if + 1)),
-         random.below(variable_count),
-         random.below(variable_count),
-         random.below(variable_count),
-         random.below(9),
-         random.below(2) == 0};
-    if (scope.depth < 3 && random.below(4) == 0)
-      s.kind = random.below(2) == 0 ? Statement::branch : Statement::loop;
-    const bool nests = s.kind == Statement::branch || s.kind == Statement::loop;
-    const bool leaves = s.kind == Statement::break_if || s.kind == Statement::continue_if;
-    if ((nests && scope.depth > 3) || (leaves && !scope.is_in_loop) ||
-        (s.kind == Statement::exchange && !scope.is_converged)) {
-      s.kind = Statement::add;
-    } else if (nests) {
-      const bool is_converged = scope.is_converged && s.is_uniform;
-      // Leaving a loop alone is only safe where the loop can hold no barrier.
-      const bool may_leave = s.kind == Statement::loop ? !is_converged : scope.is_in_loop;
-      s.body = generate(random, {scope.depth + 1, may_leave, is_converged});
-      if (s.kind == Statement::branch)
-        s.otherwise = generate(random, {scope.depth + 1, may_leave, is_converged});
-    }
-  }
-  return block;
-}
-
-Block program(u32 seed) {
-  Random random(seed);
-  return generate(random, {});
-}
-
-struct OnDevice {
-  Slice<u32> ring, out;
-  std::array<U32, variable_count> v;
-  /// The same for the whole cube. Only sometimes can a compiler see that.
-  U32 uniform;
-
-  U32 choice(const Statement& s) const { return (s.is_uniform ? uniform : v[s.a] >> 3) + s.number; }
-
-  void run(const Block& block) {
-    for (const Statement& s : block) run(s);
-  }
-
-  void run(const Statement& s) {
-    const U32 &a = v[s.a], &b = v[s.b];
-    U32& target = v[s.target];
-    switch (s.kind) {
-      case Statement::add: target = a + b + s.number; break;
-      case Statement::multiply: target = a * (b | 1); break;
-      case Statement::divide: target = a / (b % 16) + a % s.number; break;
-      case Statement::shift: target = a ^ (b >> s.number) ^ (a << b); break;
-      case Statement::smaller: target = select(a < b, min(a, 200) - s.number, b & 63); break;
-      case Statement::constant: target = s.number; break;
-      case Statement::plane_sum: target = plane_sum(a); break;
-      case Statement::shuffle: target = plane_shuffle(a, b % 40); break;
-      case Statement::exchange: {
-        ring[unit_pos()] = a;
-        sync_cube();
-        target = ring[(unit_pos() + s.number) % cube_dim()];
-        sync_cube();
-        break;
-      }
-      default: control(s);
-    }
-    out[absolute_pos()] = out[absolute_pos()] * 31 + target;
-  }
-
-  void control(const Statement& s) {
-    if (s.kind == Statement::loop) {
-      for (U32 i : range(choice(s) % 4)) {
-        v[s.target] += i;
-        run(s.body);
-      }
-      return;
-    }
-    If (choice(s) % (s.kind == Statement::terminate_if ? 7 : 2) == 0) {
-      if (s.kind == Statement::break_if) Break();
-      if (s.kind == Statement::continue_if) Continue();
-      if (s.kind == Statement::terminate_if) Terminate();
-      run(s.body);
-    } else {
-      run(s.otherwise);
-    }
-  }
-};
-
-void random_kernel(Slice<const u32> zeros, Slice<u32> out, u32 seed) {
-  const U32 uniform = cube_pos() + zeros[seed % 2 == 0 ? unit_pos() : U32(0)];
-  OnDevice{shared<u32>(cube_dim(), 0),
-           out,
-           {unit_pos(), absolute_pos() * 2654435761U, cube_pos(), 7, plane_pos()},
-           uniform}
-      .run(program(seed));
-}
-
-class OnHost {
- public:
-  OnHost(u32 cube, u32 size) : cube_(cube), plane_(limits().plane_dim), units_(size), ring_(size) {
-    for (u32 i = 0; i < size; ++i)
-      units_[i].v = {i, (cube * size + i) * 2654435761U, cube, 7, i / plane_};
-  }
-
-  std::vector<u32> checksums(const Block& block) {
-    run(block, counting(units_.size()));
-    std::vector<u32> all;
-    for (const Unit& unit : units_) all.push_back(unit.checksum);
-    return all;
-  }
-
- private:
-  struct Unit {
-    std::array<u32, variable_count> v{};
-    u32 checksum = 0;
-    /// The exit that it has taken, until that reaches its end.
-    std::optional<Statement::Kind> exit;
-  };
-  using Active = std::vector<u32>;
-
-  u32 choice(const Statement& s, u32 i) const {
-    return (s.is_uniform ? cube_ : units_[i].v[s.a] >> 3) + s.number;
-  }
-
-  void run(const Block& block, Active active) {
-    for (const Statement& s : block) {
-      if (s.kind == Statement::loop) {
-        loop(s, active);
-      } else if (s.kind >= Statement::branch) {
-        branch(s, active);
-      } else {
-        assign(s, active);
-      }
-      std::erase_if(active, [&](u32 i) { return units_[i].exit.has_value(); });
-      for (u32 i : active) units_[i].checksum = units_[i].checksum * 31 + units_[i].v[s.target];
-    }
-  }
-
-  void assign(const Statement& s, const Active& active) {
-    for (u32 i : active) {
-      if (s.kind == Statement::exchange) ring_[i] = units_[i].v[s.a];
-    }
-    std::vector<u32> values;
-    for (u32 i : active) values.push_back(value(s, i, active));
-    for (std::size_t k = 0; k < active.size(); ++k) units_[active[k]].v[s.target] = values[k];
-  }
-
-  u32 value(const Statement& s, u32 i, const Active& active) const {
-    const u32 a = units_[i].v[s.a], b = units_[i].v[s.b];
-    switch (s.kind) {
-      case Statement::add: return a + b + s.number;
-      case Statement::multiply: return a * (b | 1);
-      case Statement::divide:
-        return (b % 16 == 0 ? 0 : a / (b % 16)) + (s.number == 0 ? a : a % s.number);
-      case Statement::shift: return a ^ (b >> s.number) ^ (a << (b % 32));
-      case Statement::smaller: return a < b ? std::min(a, 200U) - s.number : b & 63;
-      case Statement::constant: return s.number;
-      case Statement::exchange: return ring_[(i + s.number) % ring_.size()];
-      default: break;
-    }
-    u32 sum = 0, shuffled = a;
-    for (u32 other : active) {
-      if (other / plane_ != i / plane_) continue;
-      sum += units_[other].v[s.a];
-      if (other % plane_ == b % 40) shuffled = units_[other].v[s.a];
-    }
-    return s.kind == Statement::plane_sum ? sum : shuffled;
-  }
-
-  void branch(const Statement& s, const Active& active) {
-    Active taken, others;
-    for (u32 i : active) {
-      (choice(s, i) % (s.kind == Statement::terminate_if ? 7 : 2) == 0 ? taken : others)
-          .push_back(i);
-    }
-    for (u32 i : taken) {
-      if (s.kind != Statement::branch) units_[i].exit = s.kind;
-    }
-    run(s.body, taken);
-    run(s.otherwise, others);
-  }
-
-  void loop(const Statement& s, Active active) {
-    std::vector<u32> trips(units_.size());
-    for (u32 i : active) trips[i] = choice(s, i) % 4;
-    for (u32 trip = 0; !active.empty(); ++trip) {
-      std::erase_if(active, [&](u32 i) { return trip >= trips[i] || units_[i].exit; });
-      for (u32 i : active) units_[i].v[s.target] += trip;
-      run(s.body, active);
-      for (u32 i : active) {
-        if (units_[i].exit == Statement::break_if) trips[i] = 0;
-        if (units_[i].exit != Statement::terminate_if) units_[i].exit.reset();
-      }
-    }
-  }
-
-  u32 cube_, plane_;
-  std::vector<Unit> units_;
-  std::vector<u32> ring_;
-};
-
-void check_program(u32 seed) {
-  CAPTURE(seed);
-  constexpr u32 cube_count = 5;
-  const u32 size = seed % 3 == 0 ? 70 : 64;
-  std::vector<u32> expected;
-  for (u32 cube = 0; cube < cube_count; ++cube) {
-    std::ranges::copy(OnHost(cube, size).checksums(program(seed)), std::back_inserter(expected));
-  }
-  const Buffer<u32> out = device().zeros<u32>(expected.size());
-  device().launch<random_kernel>(cubes(cube_count, size), device().zeros<u32>(size), out, seed);
-  check_each(out.read(), [&](u32 i) { return expected[i]; });
-}
-
-TEST_CASE("random programs", "[random]") {
-  check_program(GENERATE(Catch::Generators::range(0U, 60U)));
-}
-
-TEST_CASE("many random programs", "[.][long]") {
-  check_program(GENERATE(Catch::Generators::range(60U, 2000U)));
+  std::string text;
+  std::getline(std::ifstream(file_of(seed)), text, '\0');
+  std::filesystem::remove(file_of(seed));
+  const ir::Kernel kernel = ir::parse(text);
+  CHECK(std::ranges::count_if(kernel.body.ops, [](const ir::Op& op) {
+          return op.code == Opcode::loop && ir::contains(op, Opcode::sync_cube);
+        }) == 1);
 }
 
 }  // namespace
-}  // namespace cubist::conformance
+}  // namespace cubist::conformance::random
