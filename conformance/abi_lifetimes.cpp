@@ -95,7 +95,8 @@ TEST_CASE("a plugin can be called while the process exits", "[abi][exit]") {
   global.last_acts.emplace_back([=] {
     try {
       opening->launch(program, memory, 64, 1);
-      if (opening->download(memory, 64) == Words(64, 13)) return;
+      opening->launch(opening->load(compile(step_kernel())), memory, 64, 1);
+      if (opening->download(memory, 64) == Words(64, 40)) return;
       std::puts("a launch during the exit gave a wrong result");
       std::_Exit(1);
     } catch (const Error& error) {

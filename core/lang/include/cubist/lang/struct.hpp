@@ -4,6 +4,8 @@
 #include <cubist/lang/atomic.hpp>
 #include <cubist/lang/memory.hpp>
 
+#include <concepts>
+
 namespace cubist::lang {
 
 template <class T>
@@ -51,7 +53,8 @@ Part<Field> part_of(Field S::* member) {
 
 /// Of an array.
 template <class S>
-Part<typename S::value_type> part_of(std::size_t index) {
+Part<typename S::value_type> part_of(std::integral auto number) {
+  const auto index = static_cast<u64>(number);
   if (index >= std::tuple_size_v<S>) refuse_item(index, std::tuple_size_v<S>, {});
   return {index * sizeof(typename S::value_type)};
 }
