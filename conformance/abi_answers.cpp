@@ -72,6 +72,12 @@ TEST_CASE("ops and types of a later version are not claimed", "[abi]") {
     CAPTURE(code);
     CHECK_FALSE(claims(code, CUBIST_U32));
   }
+  const u32 next_scalar = static_cast<u32>(sdk::all_scalars.back().scalar) + 1;
+  for (const u32 scalar : {next_scalar, 60000U}) {
+    CAPTURE(scalar);
+    CHECK_FALSE(claims(CUBIST_OP_ADD, static_cast<u16>(scalar)));
+    CHECK_FALSE(claims(CUBIST_OP_MIN, static_cast<u16>(scalar)));
+  }
 }
 
 TEST_CASE("unknown extensions and targets are refused", "[abi]") {
