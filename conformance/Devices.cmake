@@ -67,9 +67,9 @@ foreach(index ${indices})
   add_skip(${plugin} "${reason}")
 endforeach()
 
-# The masks and the ABI are the same with every instruction set, so they are not run again.
+# The masks are the same with every instruction set, so they are not run again.
 if(best_isa STREQUAL "avx512")
-  add_suite(cpu:0.avx2 cpu:0 avx2 --mode native "~[abi]")
+  add_suite(cpu:0.avx2 cpu:0 avx2 --mode native)
 elseif(best_isa)
   add_skip(cpu:0.avx512 "this processor lacks AVX-512")
 endif()

@@ -93,6 +93,7 @@ void lower(Kernel& kernel, const Target& target) {
   lower_topology(kernel, target);
   lower_small_powers(kernel, target);  // while an exponent of any type is still a constant
   lower_small_floats(kernel, target);
+  lower_narrow_accesses(kernel, target);  // a target may guard the words, and not the lanes
   lower_bounds_checks(kernel, target);
   lower_planes(kernel, target);
   lower_atomics(kernel, target);

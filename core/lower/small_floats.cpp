@@ -30,6 +30,16 @@ bool computes_small_floats(const std::vector<Type>& types, const Op& op) {
          (std::ranges::any_of(op.operands, is_small) || std::ranges::any_of(op.results, is_small));
 }
 
+/// Whether the vector op can stay, for `lower_vectors` to split.
+bool is_taken_in_pairs(const Kernel& kernel, const Target& target, Op op) {
+  if (!kernel.types[op.result()].is_vector()) return false;
+  Kernel sample{.plane_dim = kernel.plane_dim};
+  for (Values* values : {&op.operands, &op.results}) {
+    for (Value& value : *values) value = sample.add_value({kernel.types[value].scalar, 2});
+  }
+  return target.takes(sample, op);
+}
+
 Scalar bits_type(Type type) { return integer(type.bits(), false); }
 
 Value word_of(Builder& out, Value small) {
@@ -128,7 +138,9 @@ class Eraser : public Rewriter {
 
 void lower_small_floats(Kernel& kernel, const Target& target) {
   if (std::ranges::none_of(kernel.types, &Type::is_small_float)) return;
-  const auto selects = [&](const Op& op) { return computes_small_floats(kernel.types, op); };
+  const auto selects = [&](const Op& op) {
+    return computes_small_floats(kernel.types, op) && !is_taken_in_pairs(kernel, target, op);
+  };
   expand_lanes(kernel, target, selects, expand);
   Eraser(kernel).run();
 }

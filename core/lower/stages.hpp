@@ -15,6 +15,9 @@ void lower_small_powers(ir::Kernel& kernel, const Target& target);
 /// Computes with small floats in f32, and holds them as unsigned integers.
 void lower_small_floats(ir::Kernel& kernel, const Target& target);
 
+/// Moves aligned vectors of narrow lanes as 32-bit words.
+void lower_narrow_accesses(ir::Kernel& kernel, const Target& target);
+
 /// Turns guarded accesses into branches.
 void lower_bounds_checks(ir::Kernel& kernel, const Target& target);
 

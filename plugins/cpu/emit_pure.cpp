@@ -76,6 +76,29 @@ llvm::Value* divide_lanes(const Frame& frame, Type type, llvm::Value* a, llvm::V
                          out.CreateFDiv(dividend, real(b)));
 }
 
+/// Each word's even and odd bytes become 16-bit lanes. LLVM knows the sum of two neighbours'
+/// products as one instruction.
+llvm::Value* dot4(Builder& out, std::uint64_t signs, llvm::ArrayRef<llvm::Value*> operands) {
+  llvm::Type* type = operands[2]->getType();
+  const auto count = static_cast<unsigned>(type->getPrimitiveSizeInBits() / 32);
+  llvm::Type* halves = llvm::FixedVectorType::get(out.getInt16Ty(), 2 * count);
+  llvm::Value* sum = operands[2];
+  for (const std::uint64_t to_top : {8U, 0U}) {
+    const auto factor = [&](unsigned side) {
+      llvm::Value* on_top = out.CreateShl(out.CreateBitCast(operands[side], halves), to_top);
+      llvm::Value* bytes =
+          ((signs >> side) & 1) != 0 ? out.CreateAShr(on_top, 8) : out.CreateLShr(on_top, 8);
+      return out.CreateSExt(bytes, halves->getWithNewBitWidth(32));
+    };
+    llvm::Value* left = factor(0);
+    llvm::Value* products = out.CreateMul(left, factor(1));
+    llvm::Value* even = out.CreateShuffleVector(products, llvm::createStrideMask(0, 2, count));
+    llvm::Value* odd = out.CreateShuffleVector(products, llvm::createStrideMask(1, 2, count));
+    sum = out.CreateAdd(sum, out.CreateBitCast(out.CreateAdd(even, odd), type));
+  }
+  return sum;
+}
+
 /// The one of three that goes with floats, signed integers, or the rest.
 template <class Choice>
 Choice by_type(Type type, Choice for_float, Choice for_signed, Choice for_unsigned) {
@@ -162,6 +185,7 @@ llvm::Value* emit_pure(Frame& frame, const Op& op) {
         code(op) == Opcode::select && values.empty() && frame.is_uniform(operand);
     values.push_back(picks_for_all ? frame.get(operand) : frame.get_as(result, operand));
   }
+  if (code(op) == Opcode::dot4) return dot4(frame.out, op.attributes[0], values);
   const Type type = frame.kernel.type(operands(op).back());
   if (code(op) == Opcode::div_unchecked && !frame.is_uniform(result) &&
       !frame.kernel.constant(op.operands[1])) {

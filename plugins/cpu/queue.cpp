@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 namespace cubist::cpu {
@@ -19,12 +18,26 @@ std::uint32_t default_thread_count() {
   return static_cast<std::uint32_t>(tbb::info::default_concurrency());
 }
 
+namespace {
+
+/// The allowance is never withdrawn: a device may close at exit, after TBB's own statics are gone.
+void allow_threads(std::uint32_t count) {
+  static std::mutex mutex;
+  static std::uint32_t allowed = default_thread_count();
+  static const tbb::global_control* allowance = nullptr;
+  const std::scoped_lock lock(mutex);
+  if (count <= allowed) return;
+  allowed = count;
+  delete std::exchange(
+      allowance, new tbb::global_control(tbb::global_control::max_allowed_parallelism, count));
+}
+
+}  // namespace
+
 class Queue::Pool {
  public:
   explicit Pool(std::uint32_t thread_count) : scratches_(thread_count) {
-    if (thread_count > default_thread_count()) {
-      allowance_.emplace(tbb::global_control::max_allowed_parallelism, thread_count);
-    }
+    allow_threads(thread_count);
     arena_.initialize(static_cast<int>(thread_count));
   }
 
@@ -71,7 +84,6 @@ class Queue::Pool {
     if (command.streams) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
-  std::optional<tbb::global_control> allowance_;
   tbb::task_arena arena_;
   std::vector<Scratch> scratches_;
 };

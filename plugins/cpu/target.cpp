@@ -118,6 +118,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::abs:
     case Opcode::min:
     case Opcode::max:
+    case Opcode::dot4:
     case Opcode::saturating_add:
     case Opcode::saturating_sub:
     case Opcode::trailing_zeros:

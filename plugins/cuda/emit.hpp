@@ -11,6 +11,9 @@ void emit_cube(Frame& frame);
 void emit_pure(Frame& frame, const sdk::Op& op);
 /// Between any two types, bitcasts too.
 void emit_conversion(Frame& frame, const sdk::Op& op);
+/// Two 16-bit registers as one, the first in its low half; and back.
+std::string join_halves(Frame& frame, const std::vector<std::string>& halves);
+void split_halves(Frame& frame, const std::vector<std::string>& halves, const std::string& pair);
 void emit_access(Frame& frame, const sdk::Op& op);
 void emit_fence(Frame& frame, const sdk::Op& op);
 void emit_plane_op(Frame& frame, const sdk::Op& op);

@@ -102,6 +102,16 @@ std::string instruction(const Op& op, Type type) {
   }
 }
 
+/// Arithmetic on two 16-bit floats at once.
+void on_pairs(Frame& frame, const Op& op, Type type) {
+  std::vector<std::string> sources;
+  for (Value operand : operands(op))
+    sources.push_back(join_halves(frame, frame.registers(operand)));
+  const std::string pair = frame.new_register(Scalar::u32);
+  frame.line("{}x2 {}, {}", instruction(op, type), pair, fmt::join(sources, ", "));
+  split_halves(frame, frame.registers(op.results[0]), pair);
+}
+
 }  // namespace
 
 void emit_pure(Frame& frame, const Op& op) {
@@ -140,6 +150,7 @@ void emit_pure(Frame& frame, const Op& op) {
       break;
     default: break;
   }
+  if (type.is_vector()) return on_pairs(frame, op, type);
   frame.line("{} {}, {}", instruction(op, type), frame[result], fmt::join(sources, ", "));
 }
 

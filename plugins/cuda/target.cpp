@@ -59,11 +59,16 @@ bool supports_small(std::uint32_t architecture, Opcode code, Type type, Type res
   const bool is_f16 = small.scalar == Scalar::f16;
   const bool is_bf16 = small.scalar == Scalar::bf16 && architecture >= 80;
   const bool is_later = small.scalar >= Scalar::tf32 && small.scalar <= Scalar::e5m2;
-  if (type.is_vector() || !(is_f16 || is_bf16 || (is_later && architecture >= 90))) return false;
+  if (type.lanes > 2 || !(is_f16 || is_bf16 || (is_later && architecture >= 90))) return false;
   switch (code) {
     case Opcode::constant:
-    case Opcode::bitcast: return true;
+    case Opcode::construct:
+    case Opcode::extract: return true;
+    case Opcode::bitcast: return !type.is_vector();
     case Opcode::convert:
+      if (type.is_vector() && small.bits() != 8) {
+        return type.scalar == Scalar::f32 && small.bits() == 16 && architecture >= 80;
+      }
       // From bf16 and tf32, a shift or a mask is all that it takes.
       return other == Scalar::f32 && (small == result || is_f16 || small.bits() == 8);
     case Opcode::fma: return is_f16 || is_bf16;
