@@ -10,6 +10,8 @@ cubist_add_test_program(conformance ${cases})
 set_source_files_properties(math.cpp math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
                       PkgConfig::MPFR Threads::Threads)
+# It rounds millions of values.
+set_source_files_properties(model.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # `cubist conform` finds it beside the plugins.
 add_custom_command(TARGET conformance POST_BUILD VERBATIM
                    COMMAND ${CMAKE_COMMAND} -E make_directory ${CUBIST_PLUGIN_OUTPUT_DIRECTORY}

@@ -49,7 +49,7 @@ TEST_CASE("only the first units work between two barriers", "[barriers]") {
     }
     out[unit_pos()] += mark;
   };
-  check_each(run(cubes(1, 100), 100, kernel), [](u32 i) {
+  check_each(run_on_zeros(cubes(1, 100), 100, kernel), [](u32 i) {
     u32 marks = 1;
     for (const u32 bound : {99U, 32U, 17U, 16U, 1U}) {
       marks = marks * 8 + (i < bound ? 3 : i == bound ? 6 : 0);
@@ -81,7 +81,7 @@ TEST_CASE("a barrier does not wait for units that have terminated", "[barriers]"
       value = rotate(ring, value, survivors);
     out[absolute_pos()] = value + 1;
   };
-  check_each(run(cubes(3, 128), 384, kernel), [](u32 i) {
+  check_each(run_on_zeros(cubes(3, 128), 384, kernel), [](u32 i) {
     const u32 survivors = 45 * (i / 128);
     return i % 128 < survivors ? (i % 128 + 3) % survivors + 1 : 0;
   });

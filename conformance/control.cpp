@@ -48,7 +48,7 @@ TEST_CASE("Break, Continue and Terminate in nested loops", "[control]") {
     }
     out[unit] += 7;
   };
-  check_each(run(units(231), 231, kernel), [](u32 unit) {
+  check_each(run_on_zeros(units(231), 231, kernel), [](u32 unit) {
     u32 value = 0;
     for (u32 i = 0; i < unit % 7; ++i) {
       if (i == unit % 3) continue;
@@ -91,7 +91,7 @@ TEST_CASE("&& and || skip their right side", "[control]") {
     const bool yes = true, also = true;
     out[i] += 4 * evaluated + select(yes && second && also, 8, 0) + select(!yes || first, 16, 0);
   };
-  check_each(run(units(8), 8, kernel), [](u32 i) {
+  check_each(run_on_zeros(units(8), 8, kernel), [](u32 i) {
     const bool first = (i & 3) == 3, second = first || (i & 4) != 0;
     return (i & 1) + (first ? 16 : 6) + (second ? 8 : 0);
   });
@@ -118,8 +118,9 @@ TEST_CASE("a range of plain numbers suits any index type that holds it", "[contr
     for (auto i : range(3, -1, -1)) out[14] += I64(i + U32(1));
     for (I8 i : range(-128, 128, 85)) out[15] += I64(i);
   };
-  CHECK(run<i64>(units(1), 16, kernel) == std::vector<i64>{5, 4, 6, 2, 3, 2, 0, 0, 2, 4294967293, 2,
-                                                           (i64{1} << 40) + 1, 0, 0, 10, -2});
+  CHECK(
+      run_on_zeros<i64>(units(1), 16, kernel) ==
+      std::vector<i64>{5, 4, 6, 2, 3, 2, 0, 0, 2, 4294967293, 2, (i64{1} << 40) + 1, 0, 0, 10, -2});
 }
 
 template <class T>
@@ -170,7 +171,7 @@ TEST_CASE("a range reads its bounds once, and its index is a copy", "[control]")
     }
     out[1] = end;
   };
-  CHECK(run(units(1), 2, kernel) == std::vector<u32>{46, 8});
+  CHECK(run_on_zeros(units(1), 2, kernel) == std::vector<u32>{46, 8});
 }
 
 }  // namespace

@@ -17,22 +17,23 @@ namespace cubist::conformance {
 
 using testing::check_error;
 
-inline Device device() {
-  static const Device selected = Device::select();
-  return selected;
-}
+Device device();
 
 inline const Capabilities& limits() { return device().info().capabilities; }
 
 /// Where the device lacks the type, checks that it is refused.
+bool has_type(ElementType type);
+/// The same, and then skips the case.
+void require_type(ElementType type);
+
 template <class T>
 bool has_type() {
-  if (!std::is_same_v<T, f64> || limits().has(Feature::float64)) return true;
-  WARN("skipped: the device has no f64");
-  check_error(ErrorCode::unsupported, {"f64"}, [] {
-    device().launch([](Slice<f64> x) { x[0] += 1; }, units(1), device().zeros<f64>(1));
-  });
-  return false;
+  return has_type(element_type<T>());
+}
+
+template <class T>
+void require_type() {
+  require_type(element_type<T>());
 }
 
 /// SplitMix64, so that a seed means the same everywhere.
@@ -126,11 +127,52 @@ void check_each(const std::vector<T>& values, const Expected& expected) {
   CHECK(mismatch.empty());
 }
 
-/// Runs a kernel whose only parameter is its output, which starts as zeros.
+/// Each byte of an output, until it is written.
+inline constexpr u8 poison_byte = 0xa5;
+/// The elements on each side of an output. They keep every alignment.
+inline constexpr std::size_t guard_size = 256;
+
+void poison(const cubist::detail::Bytes& bytes);
+/// Checks that all of `whole` is still poison, but for `inside`.
+void check_guards(const cubist::detail::Bytes& whole, const cubist::detail::Bytes& inside);
+
+/// Memory for results, which starts as poison and lies between guards.
+template <class T>
+class Output {
+ public:
+  explicit Output(std::size_t count)
+      : whole_(device().alloc<T>(count + 2 * guard_size)),
+        inside_(whole_.slice(guard_size, count)) {
+    poison(whole_.bytes());
+  }
+
+  const Buffer<T>& buffer() const { return inside_; }
+
+  /// Checks the guards too.
+  std::vector<T> read() const {
+    check_guards(whole_.bytes(), inside_.bytes());
+    return inside_.read();
+  }
+
+ private:
+  Buffer<T> whole_;
+  Buffer<T> inside_;
+};
+
+/// Runs a kernel whose only parameter is its output.
 template <class T = u32, class Kernel>
 std::vector<T> run(const Grid& grid, std::size_t outputs, const Kernel& kernel) {
-  const Buffer<T> out = device().zeros<T>(outputs);
-  device().launch(kernel, grid, out);
+  const Output<T> out(outputs);
+  device().launch(kernel, grid, out.buffer());
+  return out.read();
+}
+
+/// The same for a kernel that reads its output, or leaves some of it alone.
+template <class T = u32, class Kernel>
+std::vector<T> run_on_zeros(const Grid& grid, std::size_t outputs, const Kernel& kernel) {
+  const Output<T> out(outputs);
+  out.buffer().bytes().clear();
+  device().launch(kernel, grid, out.buffer());
   return out.read();
 }
 

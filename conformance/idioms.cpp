@@ -31,7 +31,8 @@ TEST_CASE("an element is a snapshot, and assigning to it stores", "[idioms]") {
     swap(t, a[11]);
     a[12] = t;
   };
-  CHECK(run(units(1), 13, kernel) == std::vector<u32>{1, 0, 3, 2, 3, 6, 7, 6, 24, 41, 41, 50, 0});
+  CHECK(run_on_zeros(units(1), 13, kernel) ==
+        std::vector<u32>{1, 0, 3, 2, 3, 6, 7, 6, 24, 41, 41, 50, 0});
 }
 
 TEST_CASE("a copy or a move is a new variable, and a cell's copy is not", "[idioms]") {

@@ -132,7 +132,7 @@ void check_accuracy(const Function& function, const Format& format,
 
 TEMPLATE_TEST_CASE("math functions are within 4 ULP", "[math]", f32, f64) {
   using T = TestType;
-  if (!has_type<T>()) return;
+  require_type<T>();
   for (const Function& function : functions()) {
     const std::vector<Sample> samples = samples_for<T>(function, hard_values<T>());
     check_accuracy(function, format_of<T>(), samples,
@@ -185,7 +185,7 @@ void raise_to_constants(bool is_whole, Slice<const T> x, Slice<T> out) {
 
 TEMPLATE_TEST_CASE("powers with constant exponents are within 4 ULP", "[math]", f32, f64, f16) {
   using T = TestType;
-  if (!has_type<T>()) return;
+  require_type<T>();
   std::vector<T> bases;
   for (const double x : special_values<T>()) bases.push_back(static_cast<T>(x));
   for (Random random(1); bases.size() < 1000;) {

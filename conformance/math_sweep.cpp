@@ -94,7 +94,7 @@ Worst sweep(const Function& function, Mode mode, double limit) {
 }
 
 TEST_CASE("math functions on every f32", "[.][sweep]") {
-  if (!has_type<f64>()) return;
+  require_type<f64>();
   for (const Function& function : functions()) {
     if (!function.is_unary()) continue;
     const Worst worst = sweep(function, Mode::accurate, bound);
@@ -104,7 +104,7 @@ TEST_CASE("math functions on every f32", "[.][sweep]") {
 }
 
 TEST_CASE("fast math functions on every f32", "[.][sweep]") {
-  if (!has_type<f64>()) return;
+  require_type<f64>();
   for (const Function& function : functions()) {
     if (!function.is_unary()) continue;
     const Worst worst = sweep(function, Mode::fast, fast_bound);

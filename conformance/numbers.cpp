@@ -1,4 +1,7 @@
-#include "binary_ops.hpp"
+// The exact ops on bools, integers and floats.
+#include "op_sets.hpp"
+
+#include <mpfr.h>
 
 #include <algorithm>
 #include <bit>
@@ -6,215 +9,305 @@
 namespace cubist::conformance {
 namespace {
 
-/// Each comparison as one bit.
-template <class T>
-Val<T> compare_on_device(const Val<T>& a, const Val<T>& b) {
-  Val<T> bits = 0;
-  for (const auto& holds : {a == b, a != b, a<b, a <= b, a> b, !(a >= b)}) {
-    bits = bits * 2 + select(holds, 1, 0);
-  }
+__extension__ using Wide = __int128;
+__extension__ using UnsignedWide = unsigned __int128;
+
+/// A bit for each condition, which saves stores.
+Words flags(std::initializer_list<Val<Vec<bool>>> conditions) {
+  Words bits = broadcast(U64(0), conditions.begin()->width());
+  for (const Val<Vec<bool>>& holds : conditions) bits = bits * 2 + cast<u64>(holds);
   return bits;
 }
 
-template <class T>
-T compare_on_host(T a, T b) {
-  int bits = 0;
-  for (const bool holds : {a == b, a != b, a<b, a <= b, a> b, !(a >= b)}) {
-    bits = bits * 2 + (holds ? 1 : 0);
-  }
-  return static_cast<T>(bits);
+u64 flags(std::initializer_list<bool> conditions) {
+  u64 bits = 0;
+  for (const bool holds : conditions) bits = bits * 2 + (holds ? 1 : 0);
+  return bits;
 }
 
-struct IntegerOps {
-  template <class T>
-  static std::vector<Val<T>> on_device(const Val<T>& a, const Val<T>& b) {
-    return {a + b,
-            a - b,
-            a * b,
-            a / b,
-            a % b,
-            a << b,
-            a >> b,
-            a & b,
-            a | b,
-            a ^ b,
-            ~a,
-            -a,
-            abs(a),
-            min(a, b),
-            max(a, b),
-            trailing_zeros(a),
-            clamp(a, b, 100),
-            compare_on_device(a, b)};
-  }
+auto comparisons(const auto& a, const auto& b) {
+  return flags({a == b, a != b, (a < b), a <= b, (a > b), !(a >= b)});
+}
 
-  template <class T>
-  static std::vector<T> on_host(T a, T b) {
-    const auto t = [](auto wide) { return static_cast<T>(wide); };
-    const auto x = static_cast<u64>(+a), y = static_cast<u64>(+b), count = y % (8 * sizeof(T));
-    const T quotient = b == 0 ? 0 : std::is_signed_v<T> && b == t(-1) ? t(0 - x) : t(a / b);
-    return {t(x + y),
-            t(x - y),
-            t(x * y),
-            quotient,
-            t(x - static_cast<u64>(+quotient) * y),
-            t(x << count),
-            t(a >> count),
-            t(x & y),
-            t(x | y),
-            t(x ^ y),
-            t(~x),
-            t(0 - x),
-            a > 0                 ? a
-            : std::is_signed_v<T> ? t(0 - x)
-                                  : a,
-            std::min(a, b),
-            std::max(a, b),
-            t(std::countr_zero(static_cast<std::make_unsigned_t<T>>(a))),
-            std::min<T>(std::max(a, b), 100),
-            compare_on_host(a, b)};
-  }
-};
+std::vector<Words> integer_ops(const Words& x, const Words& y, const Words& z) {
+  using T = AnyInteger<>;
+  const Val<Vec<T>> a = from_words<T>(x), b = from_words<T>(y), c = from_words<T>(z);
+  return list_words(a + b, a - b, a * b, a / b, a % b, mod_floor(a, b), mul_hi(a, b),
+                    saturating_add(a, b), saturating_sub(a, b), -a, abs(a), sign(a), min(a, b),
+                    max(a, b), clamp(a, b, c), a << b, a >> b, rotate_left(a, b),
+                    rotate_right(a, b), a & b, a | b, a ^ b, ~a, count_ones(a), count_zeros(a),
+                    leading_zeros(a), trailing_zeros(a), reverse_bits(a), select(a < b, c, a),
+                    comparisons(a, b));
+}
 
-// Of two zeros, min and max may give either, and adding 0 makes both +0.
-struct FloatOps {
-  template <class T>
-  static std::vector<Val<T>> on_device(const Val<T>& a, const Val<T>& b) {
-    return {a + b,
-            a - b,
-            a * b,
-            a / b,
-            a % b,
-            -a,
-            abs(a),
-            sqrt(a),
-            fma(a, b, b),
-            min(a, b) + 0,
-            max(a, b) + 0,
-            clamp(a, b, 100) + 0,
-            compare_on_device(a, b)};
-  }
-
-  template <class T>
-  static std::vector<T> on_host(T a, T b) {
-    const bool has_nan = std::isnan(a) || std::isnan(b);
-    const T number = std::isnan(a) ? b : a;
-    return {a + b,
-            a - b,
-            a * b,
-            a / b,
-            std::fmod(a, b),
-            -a,
-            std::abs(a),
-            std::sqrt(a),
-            std::fma(a, b, b),
-            (has_nan ? number : std::min(a, b)) + 0,
-            (has_nan ? number : std::max(a, b)) + 0,
-            has_nan ? a + b : std::min<T>(std::max(a, b), 100) + 0,
-            compare_on_host(a, b)};
-  }
-};
+std::vector<Expected> integer_results(ElementType type, const Row& row) {
+  const TypeModel& model = model_of(type);
+  const auto number = [&](u64 bits) { return static_cast<Wide>(value_of(type, bits)); };
+  const auto is = [&](const char* op, auto result) {
+    return Expected{op, type, static_cast<u64>(result) & model.mask()};
+  };
+  const Wide a = number(row[0]), b = number(row[1]), c = number(row[2]);
+  const Wide highest = model.mask() >> (model.is_signed() ? 1 : 0);
+  const Wide lowest = model.is_signed() ? -highest - 1 : 0;
+  const Wide rest = b == 0 ? a : a % b;
+  const UnsignedWide product = static_cast<UnsignedWide>(a) * static_cast<UnsignedWide>(b);
+  const u64 bits = row[0], size = model.bits, count = row[1] % size;
+  const UnsignedWide twice = UnsignedWide{bits} << size | bits;
+  u64 reversed = 0;
+  for (u32 i = 0; i < size; ++i) reversed = reversed * 2 + (bits >> i) % 2;
+  return {is("a + b", a + b),
+          is("a - b", a - b),
+          is("a * b", product),
+          is("a / b", b == 0 ? 0 : a / b),
+          is("a % b", rest),
+          is("mod_floor", b == 0 ? a : (rest + b) % b),
+          is("mul_hi", product >> size),
+          is("saturating_add", std::clamp(a + b, lowest, highest)),
+          is("saturating_sub", std::clamp(a - b, lowest, highest)),
+          is("-a", -a),
+          is("abs", a < 0 ? -a : a),
+          is("sign", std::clamp<Wide>(a, -1, 1)),
+          is("min", std::min(a, b)),
+          is("max", std::max(a, b)),
+          is("clamp", std::min(std::max(a, b), c)),
+          is("a << b", bits << count),
+          is("a >> b", a >> count),
+          is("rotate_left", twice >> (size - count)),
+          is("rotate_right", twice >> count),
+          is("a & b", a & b),
+          is("a | b", a | b),
+          is("a ^ b", a ^ b),
+          is("~a", ~a),
+          is("count_ones", std::popcount(bits)),
+          is("count_zeros", std::popcount(bits ^ model.mask())),
+          is("leading_zeros", std::countl_zero(bits) - static_cast<int>(64 - size)),
+          is("trailing_zeros", std::countr_zero(bits | ~model.mask())),
+          is("reverse_bits", reversed),
+          is("select(a < b, c, a)", a < b ? c : a),
+          {"== != < <= > !>=", ElementType::u64, comparisons(a, b)}};
+}
 
 TEMPLATE_TEST_CASE("integer ops", "[numbers]", i8, i16, i32, i64, u8, u16, u32, u64) {
-  check_binary_ops<IntegerOps, TestType>();
+  check_in_every_form({integer_ops, integer_results}, element_type<TestType>());
 }
 
-TEMPLATE_TEST_CASE("float ops", "[numbers]", f32, f64) {
-  if (has_type<TestType>()) check_binary_ops<FloatOps, TestType>();
-}
-
-TEST_CASE("bool ops, in memory and as arguments", "[numbers]") {
-  const auto kernel = [](Slice<const bool> in, Bool flag, Slice<bool> out) {
-    const U32 i = absolute_pos();
-    const Bool a = in[i], b = in[i ^ 5];
-    u32 op = 0;
-    for (const Bool& result : {a & b, a | b, a ^ b, !a, a == b, a != b, select(a, b, flag)}) {
-      out[7 * i + op++] = result;
-    }
+std::vector<Words> float_ops(const Words& x, const Words& y, const Words& z) {
+  using T = AnyFloat<>;
+  const Val<Vec<T>> a = from_words<T>(x), b = from_words<T>(y), c = from_words<T>(z);
+  const auto rounded_twice = [&] {
+    const StrictMath strict;
+    return a * b + c;
   };
-  const std::vector<bool> in{false, false, true, true, true, false, true, false};
-  const Buffer<bool> out = device().zeros<bool>(7 * in.size());
-  device().launch(kernel, units(in.size()), device().upload(in), true, out);
-  check_each(out.read(), [&](u32 i) {
-    const bool a = in[i / 7], b = in[(i / 7) ^ 5];
-    return std::array{a && b, a || b, a != b, !a, a == b, a != b, !a || b}[i % 7];
-  });
+  return list_words(a + b, a - b, a * b, a / b, a % b, mod_floor(a, b), fma(a, b, c),
+                    rounded_twice(), sqrt(a), -a, abs(a), sign(a), copysign(a, b), floor(a),
+                    ceil(a), round(a), trunc(a), min(a, b), max(a, b), minimum(a, b), maximum(a, b),
+                    clamp(a, b, c), select(a < b, c, a), comparisons(a, b),
+                    flags({is_nan(a), is_inf(a)}));
 }
 
-TEST_CASE("the rules' own examples", "[numbers]") {
-  const auto kernel = [](Slice<i32> out) {
-    const int back = -1;
-    out[0] = I32(U8(128) << 1);
-    out[1] = I32(-1) % 768;
-    out[2] = I32(F32(-5.5f) % 2 * 2);
-    out[3] = I32(U32(1) << 33);
-    out[4] = I32(-8) >> 1;
-    out[5] = I32(F32(1e20f));
-    out[6] = I32(F32(1e10f) % 3);
-    out[7] = I32(absolute_pos() + 5 + back);
-    out[8] = I32((U64(1) << U32(40)) >> I8(39));
-    out[9] = I32(U32()) + I32(reinterpret<f32>(U32(0x7f800000)) > 1e38f);
+/// Where the sum needs more bits than it gets, the last of them says so. It then rounds to a small
+/// float as the true sum does.
+Exact sticky_fma(double a, double b, double c) {
+  mpfr_t x, y, z, sum;
+  mpfr_inits2(60, x, y, z, sum, static_cast<mpfr_ptr>(nullptr));
+  mpfr_set_d(x, a, MPFR_RNDN);
+  mpfr_set_d(y, b, MPFR_RNDN);
+  mpfr_set_d(z, c, MPFR_RNDN);
+  const int excess = mpfr_fma(sum, x, y, z, MPFR_RNDN);
+  mpfr_prec_round(sum, 62, MPFR_RNDN);
+  if (excess > 0) mpfr_nextbelow(sum);
+  if (excess < 0) mpfr_nextabove(sum);
+  const Exact result = mpfr_get_ld(sum, MPFR_RNDN);
+  mpfr_clears(x, y, z, sum, static_cast<mpfr_ptr>(nullptr));
+  return result;
+}
+
+/// F is the type in which the arithmetic happens.
+template <class F>
+std::vector<Expected> float_results_in(ElementType type, const Row& row) {
+  const auto number = [&](u64 bits) { return static_cast<F>(value_of(type, bits)); };
+  const auto is = [&](const char* op, Exact result) {
+    return Expected{op, type, nearest(type, result)};
   };
-  CHECK(run<i32>(units(1), 10, kernel) ==
-        std::vector<i32>{0, -1, -3, 2, -4, INT32_MAX, 1, 4, 2, 1});
+  const auto picks = [&](const char* op, F result) {
+    return Expected{op, type, nearest(type, result), true};
+  };
+  const auto smaller = [](F x, F y) { return std::isnan(x) || x < y ? x : y; };
+  const auto larger = [](F x, F y) { return std::isnan(x) || x > y ? x : y; };
+  const F a = number(row[0]), b = number(row[1]), c = number(row[2]);
+  const F rest = std::fmod(a, b);
+  const F floored = rest == 0 ? std::copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+  const u64 sign_bit = nearest(type, -0.0L);
+  return {is("a + b", a + b),
+          is("a - b", a - b),
+          is("a * b", a * b),
+          is("a / b", a / b),
+          is("a % b", rest),
+          is("mod_floor", floored),
+          is("fma", model_of(type).bits == 16 ? sticky_fma(a, b, c) : std::fma(a, b, c)),
+          is("a * b + c under StrictMath", number(nearest(type, a * b)) + c),
+          is("sqrt", std::sqrt(a)),
+          is("-a", -a),
+          is("abs", std::abs(a)),
+          is("sign", a > 0   ? 1
+                     : a < 0 ? -1
+                             : a),
+          {"copysign", type, (row[0] & ~sign_bit) | (row[1] & sign_bit)},
+          is("floor", std::floor(a)),
+          is("ceil", std::ceil(a)),
+          is("round", std::nearbyint(a)),
+          is("trunc", std::trunc(a)),
+          picks("min", std::isnan(a) || b < a ? b : a),
+          picks("max", std::isnan(a) || b > a ? b : a),
+          picks("minimum", smaller(a, b)),
+          picks("maximum", larger(a, b)),
+          picks("clamp", smaller(larger(a, b), c)),
+          {"select(a < b, c, a)", type, a < b ? row[2] : row[0]},
+          {"== != < <= > !>=", ElementType::u64, comparisons(a, b)},
+          {"is_nan, is_inf", ElementType::u64, flags({std::isnan(a), std::isinf(a)})}};
 }
 
-template <class To, class From>
-To cast_on_host(From value) {
-  using Limits = std::numeric_limits<To>;
-  if constexpr (std::is_floating_point_v<From> && IntegerType<To>) {
-    if (std::isnan(value)) return 0;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-  }
-  return static_cast<To>(value);
+std::vector<Expected> float_results(ElementType type, const Row& row) {
+  return type == ElementType::f64 ? float_results_in<f64>(type, row)
+                                  : float_results_in<f32>(type, row);
 }
 
-template <class T>
-std::vector<T> cast_inputs() {
-  std::vector<T> values = edge_values<T>();
-  if constexpr (std::is_floating_point_v<T>) {
-    for (const int power : {7, 8, 15, 16, 31, 32, 63, 64}) {
-      const T limit = std::ldexp(T{1}, power);
-      values.insert(values.end(), {limit, -limit, std::nextafter(limit, T{0}), -limit - 1});
+/// Halves, and their neighbours, up to where all floats are whole.
+Patterns near_halves(ElementType type) {
+  Patterns patterns;
+  for (int power = 0; power < 55; ++power) {
+    for (const Exact offset : {-1.5L, -0.5L, 0.0L, 0.5L}) {
+      const Exact value = std::ldexp(Exact{1}, power) + offset;
+      for (const Exact each : {value, -value}) add_around(patterns, type, nearest(type, each));
     }
-    values.insert(values.end(), {T{-0.5}, T{2.5}, static_cast<T>(1 + 0x1p-24 + 0x1p-50)});
-  } else {  // rounding twice, through a double, would get this wrong
-    values.push_back(static_cast<T>((u64{1} << 62) + (u64{1} << 38) + 1));
   }
-  return values;
+  return patterns;
 }
 
-template <class From, class... To>
-void cast_to_all(Slice<const From> in, Slice<To>... outs) {
-  const U32 i = absolute_pos();
-  ((outs[i] = cast<To>(in[i])), ...);
-  If (i == 0) {
-    U32 next = in.len();
-    for (const From value : cast_inputs<From>()) {
-      ((outs[next] = cast<To>(Val<From>(value))), ...);
-      ++next;
+/// Sums that lie on a tie or beside one, by as little as the type allows; and sums that cancel.
+Rows hard_fma_rows(ElementType type) {
+  Random random(4);
+  const Exact epsilon = value_of(type, edge_patterns(type).back()) - 1;
+  const Exact largest = magnitudes_of(type).back();
+  const auto exponent_below = [&](int limit) {
+    return static_cast<int>(random.below(static_cast<u64>(limit)));
+  };
+  const int range = std::ilogb(largest) - std::ilogb(magnitudes_of(type)[1]) + 1;
+  const auto any_power = [&] {
+    return std::ldexp(random.below(2) == 0 ? 1.0L : -1.0L,
+                      std::ilogb(largest) - exponent_below(range));
+  };
+  Rows rows;
+  const auto add = [&](Exact a, Exact b, Exact c) {
+    rows.push_back({nearest(type, a), nearest(type, b), nearest(type, c)});
+  };
+  while (rows.size() < (testing::is_full() ? 1000000 : 40000)) {
+    const Exact scale = any_power(), odd = 1 + epsilon * (2 * random.below(16) + 1);
+    const Exact a = value_of(type, random_pattern(type, random));
+    const Exact b = value_of(type, random_pattern(type, random));
+    add(1.5L * scale, odd, any_power());                             // the product is a tie
+    add(1.5L * scale, odd, std::ldexp(scale, -exponent_below(40)));  // and the addend is near
+    add(scale * (1 + epsilon), epsilon / 2 * (1 - epsilon),
+        scale * (random.below(2) == 0 ? odd : -odd));
+    add(scale, odd * epsilon / 2, std::copysign(largest, any_power()));
+    add(scale * odd, any_power(), magnitudes_of(type)[random.below(8)]);
+    add(a, b, -a * b);
+  }
+  return rows;
+}
+
+void check_float_ops(ElementType type) {
+  require_type(type);
+  const OpSet ops{float_ops, float_results};
+  check_in_every_form(ops, type);
+  if (!is_small(type)) return check_ops(ops, type, rows_of(type, near_halves(type)));
+
+  Patterns patterns = every_pattern(type);
+  if (model_of(type).bits == 8) return check_ops(ops, type, pairs_of(patterns));
+  if (type == ElementType::tf32 && !testing::is_full())
+    std::erase_if(patterns, [](u64 bits) { return bits % 11 != 0; });
+  check_ops(ops, type, rows_of(type, patterns));
+}
+
+TEMPLATE_TEST_CASE("float ops", "[numbers]", f32, f64, f16, bf16, tf32, e4m3, e5m2, ue8m0, e2m3,
+                   e3m2) {
+  check_float_ops(element_type<TestType>());
+}
+
+std::vector<Words> fma_op(const Words& a, const Words& b, const Words& c) {
+  using T = AnyFloat<>;
+  return list_words(fma(from_words<T>(a), from_words<T>(b), from_words<T>(c)));
+}
+
+std::vector<Expected> fma_result(ElementType type, const Row& row) {
+  const auto number = [&](u32 i) { return static_cast<double>(value_of(type, row[i])); };
+  return {{"fma", type, nearest(type, sticky_fma(number(0), number(1), number(2)))}};
+}
+
+TEMPLATE_TEST_CASE("fma rounds once", "[numbers]", f16, bf16) {
+  const ElementType type = element_type<TestType>();
+  const Rows rows = hard_fma_rows(type);
+  for (const u32 width : {1U, 2U}) check_ops({fma_op, fma_result}, type, rows, width);
+  check_folded({fma_op, fma_result}, type, Rows(rows.begin(), rows.begin() + 300));
+}
+
+std::vector<Words> bool_ops(const Words& x, const Words& y, const Words& z) {
+  const Val<Vec<bool>> a = from_words<bool>(x), b = from_words<bool>(y), c = from_words<bool>(z);
+  return list_words(a & b, a | b, a ^ b, a && b, a || b, !a, a == b, a != b, select(a, b, c));
+}
+
+std::vector<Expected> bool_results(ElementType type, const Row& row) {
+  const auto [a, b, c] = row;
+  return {{"a & b", type, a & b},        {"a | b", type, a | b},  {"a ^ b", type, a ^ b},
+          {"a && b", type, a & b},       {"a || b", type, a | b}, {"!a", type, 1 - a},
+          {"a == b", type, 1 - (a ^ b)}, {"a != b", type, a ^ b}, {"select", type, a == 1 ? b : c}};
+}
+
+TEST_CASE("bool ops", "[numbers]") {
+  check_in_every_form({bool_ops, bool_results}, ElementType::bool_);
+}
+
+/// Each word of `a` and `b` is eight bytes.
+std::vector<Words> dot4_ops(const Words& a, const Words& b, const Words& c) {
+  const auto sums = [](const auto& x, const auto& y, const U32& sum) {
+    using Unsigned = Val<Vec<u8>>;
+    using Signed = Val<Vec<i8>>;
+    const Unsigned p = reinterpret<Vec<u8>>(x), q = reinterpret<Vec<u8>>(y);
+    return list_words(vec(dot4(p, q, sum)), vec(dot4(Signed(p), q, I32(sum))),
+                      vec(dot4(p, Signed(q), I32(sum))), vec(dot4(Signed(p), Signed(q), I32(sum))));
+  };
+  const U32 sum(c.extract(0));
+  std::vector<Words> results = sums(cast<u32>(a), cast<u32>(b), sum);
+  for (const Words& result : sums(a, b, sum)) results.push_back(result);
+  return results;
+}
+
+std::vector<Expected> dot4_results(ElementType /*type*/, const Row& row) {
+  std::vector<Expected> results;
+  for (const u32 lanes : {4U, 8U}) {
+    for (u32 signs = 0; signs < 4; ++signs) {
+      const auto byte = [&](u32 side, u32 lane) -> i64 {
+        const auto bits = static_cast<u8>(row[side] >> (8 * lane));
+        return (signs >> side) % 2 == 1 ? static_cast<i8>(bits) : bits;
+      };
+      u64 sum = row[2];
+      for (u32 lane = 0; lane < lanes; ++lane)
+        sum += static_cast<u64>(byte(0, lane) * byte(1, lane));
+      const std::array names{"dot4 of u8 and u8", "dot4 of i8 and u8", "dot4 of u8 and i8",
+                             "dot4 of i8 and i8"};
+      results.push_back({names[signs], ElementType::u32, static_cast<u32>(sum)});
     }
   }
+  return results;
 }
 
-template <class From, class... To>
-void check_casts() {
-  const std::vector<From> constants = cast_inputs<From>();
-  std::vector<From> values = constants;
-  for (Random random(2); values.size() < 500;) values.push_back(random.any<From>());
-  const Buffer<From> in = device().upload(values);
-  values.insert(values.end(), constants.begin(), constants.end());
-  [&](const Buffer<To>&... outs) {
-    device().launch<cast_to_all<From, To...>>(units(in.size()), in, outs...);
-    (check_each(outs.read(), [&](u32 i) { return cast_on_host<To>(values[i]); }), ...);
-  }(device().zeros<To>(values.size())...);
-}
-
-TEMPLATE_TEST_CASE("casts", "[numbers]", i8, i16, i32, i64, u8, u16, u32, u64, f32, f64) {
-  if (!has_type<TestType>()) return;
-  check_casts<TestType, bool, i8, i16, i32, i64, u8, u16, u32, u64, f32>();
-  if (has_type<f64>()) check_casts<TestType, f64>();
+TEST_CASE("dot4 adds the products of bytes", "[numbers]") {
+  const OpSet ops{dot4_ops, dot4_results};
+  const Rows extremes =
+      pairs_of({0, ~u64{0}, 0x8080808080808080, 0x7f7f7f7f7f7f7f7f, 0x80ff017f7f01ff80});
+  check_ops(ops, ElementType::u64, usual_rows(ElementType::u64));
+  check_ops(ops, ElementType::u64, extremes);
+  check_folded(ops, ElementType::u64, extremes);
 }
 
 }  // namespace

@@ -65,8 +65,9 @@ TEST_CASE("positions count x fastest", "[topology]") {
 
 TEST_CASE("units(n) runs exactly n units", "[topology]") {
   const u32 count = GENERATE(1U, 31U, 256U, 257U, 100000U);
-  check_each(run(units(count), count + 300, [](Slice<u32> out) { out[absolute_pos()] += 1; }),
-             [&](u32 i) { return i < count ? 1 : 0; });
+  check_each(
+      run_on_zeros(units(count), count + 300, [](Slice<u32> out) { out[absolute_pos()] += 1; }),
+      [&](u32 i) { return i < count ? 1 : 0; });
 }
 
 TEST_CASE("a grid past the device's limit on an axis is split", "[topology]") {
@@ -74,7 +75,7 @@ TEST_CASE("a grid past the device's limit on an axis is split", "[topology]") {
   const auto kernel = [](Slice<u32> out) {
     out[cube_pos()] += cube_pos_x() + cube_pos_y() + cube_pos_z();
   };
-  check_each(run({.cube_count = count}, std::size_t{count.x} * count.y * count.z, kernel),
+  check_each(run_on_zeros({.cube_count = count}, std::size_t{count.x} * count.y * count.z, kernel),
              [&](u32 i) { return i % count.x + i / count.x % count.y + i / count.x / count.y; });
 }
 

@@ -55,6 +55,10 @@ Value sign_of(Builder& out, const Values& operands) {
 
 Value floored_remainder(Builder& out, const Values& operands) {
   const Value divisor = operands[1];
+  if (const Type type = out.type(divisor); type.is_small_float()) {
+    const Values exact{out.convert(operands[0], Scalar::f32), out.convert(divisor, Scalar::f32)};
+    return out.convert(floored_remainder(out, exact), type.scalar);
+  }
   const bool is_float = out.type(divisor).is_float();
   const Value rest = out.apply(is_float ? Opcode::frem : Opcode::rem, operands);
   const Value differ =

@@ -1,0 +1,99 @@
+// The examples that the semantics give for numbers.
+#include "harness.hpp"
+
+namespace cubist::conformance {
+namespace {
+
+constexpr f32 nan = std::numeric_limits<f32>::quiet_NaN();
+constexpr f32 infinity = std::numeric_limits<f32>::infinity();
+
+/// Gives each operand as a constant, or by way of a zero that the compiler cannot see.
+class Operands {
+ public:
+  Operands(Slice<const u32> zero, bool are_constants)
+      : zero_(are_constants ? U32(0) : U32(zero[0])) {}
+
+  template <class T>
+  Val<T> operator()(T number) const {
+    using Bits = std::conditional_t<sizeof(T) == 4, u32, u8>;
+    return reinterpret<T>(reinterpret<Bits>(Val<T>(number)) ^ Val<Bits>(zero_));
+  }
+
+ private:
+  U32 zero_;
+};
+
+template <class T, auto examples>
+void check_examples(const std::vector<T>& expected) {
+  const auto kernel = [](Slice<const u32> zero, Slice<T> out, bool are_constants) {
+    u32 row = 0;
+    for (const Val<T>& result : examples(Operands(zero, are_constants))) out[row++] = result;
+  };
+  for (const bool are_constants : {false, true}) {
+    CAPTURE(are_constants);
+    const Output<T> out(expected.size());
+    device().launch(kernel, units(1), device().zeros<u32>(1), out.buffer(), are_constants);
+    check_each(out.read(), [&](u32 i) { return expected[i]; });
+  }
+}
+
+std::vector<I32> integer_examples(const Operands& x) {
+  const int back = -1;
+  return {I32(x(u8{128}) << x(u8{1})),
+          x(-1) % x(768),
+          mod_floor(x(-1), x(768)),
+          x(5) / x(0),
+          x(5) % x(0),
+          x(INT32_MIN) / x(-1),
+          I32(x(1U) << x(33U)),
+          x(-8) >> x(1),
+          I32((U64(1) << x(40U)) >> x(i8{39})),
+          I32(x(1e20f)),
+          I32(x(nan)),
+          I32(x(5U) + back),
+          I32(U32() + x(0U))};
+}
+
+TEST_CASE("the rules' examples for integers", "[numbers]") {
+  check_examples<i32, integer_examples>(
+      {0, -1, 767, 0, 5, INT32_MIN, 2, -4, 2, INT32_MAX, 0, 4, 0});
+}
+
+std::vector<F32> float_examples(const Operands& x) {
+  return {x(-5.5f) % x(2.0f),       mod_floor(x(-5.5f), x(2.0f)),
+          x(1e10f) % x(3.0f),       round(x(2.5f)),
+          min(x(nan), x(1.0f)),     max(x(1.0f), x(nan)),
+          minimum(x(nan), x(1.0f)), maximum(x(1.0f), x(nan)),
+          clamp(x(nan), 0, 1),      x(1e30f) + 1 - x(1e30f),
+          x(0x1p-126f) / x(4.0f),   tanh(x(100.0f)),
+          pow(x(-2.0f), x(3.0f)),   reinterpret<f32>(x(0x7f800000U))};
+}
+
+TEST_CASE("the rules' examples for floats", "[numbers]") {
+  check_examples<f32, float_examples>(
+      {-1.5, 0.5, 1, 2, 1, 1, nan, nan, nan, 0, 0x1p-128f, 1, -8, infinity});
+}
+
+std::vector<F32> cast_examples(const Operands& x) {
+  const Val<Vec<e2m1x2>> packed = cast<e2m1x2>(vec(x(0.5f), 1, 1.5, 2, 3, 4, 6, -6));
+  const Val<e2m1x2> pair = cast<e2m1x2>(x(2.9f));
+  return {F32(cast<e4m3>(x(1.0625001f))),
+          F32(cast<e4m3>(x(1000.0f))),
+          F32(cast<e5m2>(x(-infinity))),
+          F32(cast<e2m3>(x(nan))),
+          F32(cast<ue8m0>(x(4.01f))),
+          F32(cast<f16>(x(65520.0f))),
+          F32(packed.width()),
+          F32(reinterpret<u32>(packed) == 0xf7654321),
+          cast<f32>(packed).extract(7),
+          cast<f32>(pair).sum(),
+          (cast<Vec<f32>>(x(3)) * vec(x(1.0f), 2, 3, 4)).sum(),
+          F32(reinterpret<Vec<u8>>(x(0x04030201U)).extract(0))};
+}
+
+TEST_CASE("the rules' examples for casts", "[casts]") {
+  check_examples<f32, cast_examples>({1.125, 448, -57344, 7.5, 8, infinity, 4, 1, -6, 6, 30, 1});
+}
+
+}  // namespace
+}  // namespace cubist::conformance
