@@ -5,6 +5,7 @@
 
 #include "lang/tracer.hpp"
 #include "random_memory.hpp"
+#include "random_ranges.hpp"
 
 #include <cstring>
 
@@ -26,6 +27,7 @@ class Statements {
     Dice dice(statement.seed);
     switch (scope.allows(statement) ? statement.kind : Kind::compute) {
       case Kind::compute: return values_.apply(dice, dice.pick(pure_ops_));
+      case Kind::ranges: return compute_in_ranges(values_, dice);
       case Kind::plane_op: return values_.apply(dice, dice.pick(plane_ops_));
       case Kind::look_up: return memory_.look_up(dice);
       case Kind::own_memory: return memory_.own_memory(dice);

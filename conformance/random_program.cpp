@@ -10,7 +10,8 @@ namespace {
 using Kind = Statement::Kind;
 
 /// How often each kind is drawn, where it may stand.
-constexpr std::array<std::pair<Kind, u32>, 14> weights{{{Kind::compute, 22},
+constexpr std::array<std::pair<Kind, u32>, 15> weights{{{Kind::compute, 22},
+                                                        {Kind::ranges, 4},
                                                         {Kind::plane_op, 7},
                                                         {Kind::look_up, 2},
                                                         {Kind::own_memory, 4},

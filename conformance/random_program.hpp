@@ -31,6 +31,7 @@ class Dice {
 struct Statement {
   enum class Kind : u8 {
     compute,
+    ranges,  ///< see compute_in_ranges
     plane_op,
     look_up,         ///< in memory that nobody writes
     own_memory,      ///< that no other unit touches

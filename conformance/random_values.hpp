@@ -57,7 +57,9 @@ class Values {
 
   /// Applies one of the exact ops, and keeps its result.
   void apply(Dice& dice, Opcode code);
-  /// Adds the value to the unit's checksum, and assigns it to a variable.
+  /// Adds the value to the unit's checksum.
+  void count(Value value);
+  /// Counts the value, and assigns it to a variable.
   void keep(Dice& dice, Value value);
   void count_variables();
   void store_checksum();
@@ -68,7 +70,6 @@ class Values {
   Value read_input(Value at, Type type);
   /// As unsigned integers, without the bits that devices may differ in.
   Value exact_bits(Value value);
-  void count(Value value);
 
   std::size_t start_depth_;
   u32 checksum_;
