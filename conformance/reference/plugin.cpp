@@ -4,6 +4,7 @@
 #include "interpreter.hpp"
 #include "memory.hpp"
 
+#include <cubist/abi/ext/targets.h>
 #include <cubist/sdk/guard.hpp>
 
 #include <unistd.h>
@@ -29,6 +30,9 @@ namespace {
 
 using sdk::guard;
 
+constexpr u32 default_plane_dim = 32;
+constexpr const char* target_name = "interpreter";
+
 constexpr cubist_option plane_dim_option{.size = sizeof(cubist_option),
                                          .kind = CUBIST_OPTION_INTEGER,
                                          .name = "plane_dim",
@@ -40,7 +44,8 @@ constexpr std::array<const cubist_option*, 3> options{&plane_dim_option, &report
                                                       nullptr};
 
 u32 plane_dim(cubist_settings settings) {
-  const u32 size = settings[0] != nullptr ? static_cast<u32>(std::stoul(settings[0])) : 32;
+  const u32 size =
+      settings[0] != nullptr ? static_cast<u32>(std::stoul(settings[0])) : default_plane_dim;
   if (std::has_single_bit(size)) return size;
   throw sdk::Failure(CUBIST_FAILED,
                      "its plane_dim is " + std::to_string(size) + "; use 1, 2, 4, 8, 16, 32 or 64");
@@ -54,22 +59,26 @@ u64 physical_memory() {
   return static_cast<u64>(sysconf(_SC_PHYS_PAGES)) * static_cast<u64>(sysconf(_SC_PAGESIZE));
 }
 
+cubist_target target_with(u32 plane_dim) {
+  return {.size = sizeof(cubist_target),
+          .plane_dim = plane_dim,
+          .name = target_name,
+          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS,
+          .plane_dims = 2 * max_batch - 1,
+          .preferred_cube_dim = 256,
+          .max_cube_dim = max_cube_dim,
+          // A grid in pieces would hide the races between them.
+          .max_cube_count = {UINT32_MAX, UINT32_MAX, UINT32_MAX},
+          .max_shared_bytes = 256 << 10,
+          .max_local_bytes = 512 << 10,
+          .max_argument_bytes = 4096,
+          .flags = CUBIST_TARGET_TRACED_IR};
+}
+
 cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
                            const cubist_sink* error) {
   return guard(error, [&] {
-    const cubist_target target{.size = sizeof target,
-                               .plane_dim = plane_dim(settings),
-                               .name = "interpreter",
-                               .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS,
-                               .plane_dims = 2 * max_batch - 1,
-                               .preferred_cube_dim = 256,
-                               .max_cube_dim = max_cube_dim,
-                               // A grid in pieces would hide the races between them.
-                               .max_cube_count = {UINT32_MAX, UINT32_MAX, UINT32_MAX},
-                               .max_shared_bytes = 256 << 10,
-                               .max_local_bytes = 512 << 10,
-                               .max_argument_bytes = 4096,
-                               .flags = CUBIST_TARGET_TRACED_IR};
+    const cubist_target target = target_with(plane_dim(settings));
     const cubist_device_info device{.size = sizeof device,
                                     .type = CUBIST_DEVICE_CPU,
                                     .flags = CUBIST_DEVICE_EMULATED,
@@ -131,9 +140,10 @@ u32 supports(const cubist_target* /*target*/, const cubist_op_query* op) {
          std::all_of(op->results, op->results + op->result_count, is_known);
 }
 
-cubist_status compile_to_bytes(const cubist_target* /*target*/, const cubist_kernel* kernel,
-                               const cubist_sink* code, const cubist_sink* error) {
-  return guard(error, [&] { sdk::write(code, to_bytes(compile(*kernel))); });
+template <std::string (*write_out)(const Program&)>
+cubist_status compile_with(const cubist_target* /*target*/, const cubist_kernel* kernel,
+                           const cubist_sink* code, const cubist_sink* error) {
+  return guard(error, [&] { sdk::write(code, write_out(compile(*kernel))); });
 }
 
 cubist_status load(cubist_device* /*device*/, const void* code, u64 bytes, cubist_program** program,
@@ -158,6 +168,26 @@ cubist_status wait(cubist_queue* queue, u64 /*ticket*/, u64 /*timeout_ns*/,
   });
 }
 
+cubist_status find_target(const char* name, const cubist_target_sink* sink,
+                          const cubist_sink* error) {
+  return guard(error, [&] {
+    if (std::string_view(name) != target_name) {
+      throw sdk::Failure(CUBIST_UNSUPPORTED,
+                         std::string("there is no such target; use ") + target_name);
+    }
+    const cubist_target target = target_with(default_plane_dim);
+    sink->set(sink->context, &target);
+  });
+}
+
+constexpr cubist_ext_targets targets{
+    .size = sizeof(cubist_ext_targets), .find = find_target, .print = compile_with<to_text>};
+
+const void* extension(const char* name, u32 version) {
+  const bool is_targets = std::string_view(name) == CUBIST_EXT_TARGETS;
+  return is_targets && version == CUBIST_EXT_TARGETS_VERSION ? &targets : nullptr;
+}
+
 constexpr cubist_plugin table{.size = sizeof(cubist_plugin),
                               .abi_major = CUBIST_ABI_MAJOR,
                               .abi_minor = CUBIST_ABI_MINOR,
@@ -173,11 +203,12 @@ constexpr cubist_plugin table{.size = sizeof(cubist_plugin),
                               .read = read,
                               .copy = copy,
                               .supports = supports,
-                              .compile = compile_to_bytes,
+                              .compile = compile_with<to_bytes>,
                               .load = load,
                               .unload = unload,
                               .launch = launch,
-                              .wait = wait};
+                              .wait = wait,
+                              .extension = extension};
 
 }  // namespace
 }  // namespace cubist::reference

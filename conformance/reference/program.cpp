@@ -1,5 +1,7 @@
 #include "program.hpp"
 
+#include <fmt/ranges.h>
+
 #include <stdexcept>
 
 namespace cubist::reference {
@@ -51,7 +53,27 @@ void for_each_part(auto& program, const auto& visit) {
   visit(program.places);
 }
 
+std::string_view name_of(const Instruction& op) {
+  switch (op.step) {
+    case Step::jump: return "jump";
+    case Step::jump_if: return "jump_if";
+    case Step::jump_unless: return "jump_unless";
+    case Step::repeat: return "repeat";
+    default: return sdk::info(op.code).name;
+  }
+}
+
 }  // namespace
+
+std::string to_text(const Program& program) {
+  std::string text = fmt::format("kernel {}\n", program.name);
+  u64 number = 0;
+  for (const Instruction& op : program.instructions) {
+    text += fmt::format("{:5}: r{} = {} r{} {} {}\n", number++, op.result, name_of(op),
+                        fmt::join(op.operands, " r"), op.attributes, program.places[op.place]);
+  }
+  return text;
+}
 
 std::string to_bytes(const Program& program) {
   std::string bytes(signature);

@@ -119,5 +119,7 @@ struct Program {
 
 std::string to_bytes(const Program& program);
 Program from_bytes(std::string_view bytes);
+/// For people to read.
+std::string to_text(const Program& program);
 
 }  // namespace cubist::reference
