@@ -259,11 +259,11 @@ void check_program(u32 seed) {
 }
 
 TEST_CASE("random control flow", "[random]") {
-  check_program(GENERATE(Catch::Generators::range(0U, 20U)));
+  check_program(GENERATE(Catch::Generators::range(0U, 12U)));
 }
 
 TEST_CASE("much random control flow", "[.][long]") {
-  check_program(GENERATE(Catch::Generators::range(20U, 2000U)));
+  check_program(GENERATE(Catch::Generators::range(12U, 2000U)));
 }
 
 }  // namespace
