@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace cubist::reference {
@@ -43,10 +44,11 @@ std::string FaultLog::take() {
   return std::exchange(text_, "");
 }
 
-bool Faults::is_new(Kind kind, const Event& event) {
+bool Faults::is_new(Kind kind, const Event& event, const Event& other) {
   // What an access out of bounds meets there is beside the point.
-  const u32 place = event.place;
-  return !reported_.contains({Kind::outside, place}) && reported_.insert({kind, place}).second;
+  const u32 place = event.place, other_place = other.place;
+  return !reported_.contains({Kind::outside, 0, place}) &&
+         reported_.emplace(kind, std::min(place, other_place), std::max(place, other_place)).second;
 }
 
 std::string Faults::who(const Event& event) const {
@@ -59,7 +61,7 @@ void Faults::add(std::string_view kind, const std::string& story, std::string_vi
 }
 
 void Faults::race(cubist_space space, i64 byte, const Event& event, Use use, const Race& earlier) {
-  if (!is_new(Kind::race, event)) return;
+  if (!is_new(Kind::race, event, earlier.event)) return;
   add(fmt::format("a data race in {} memory", name_of(space)),
       fmt::format("{} {} {}{} {} it, and nothing orders the two", who(event), verb(use),
                   byte_in(space, byte), who(earlier.event), verb(earlier.use, true)),

@@ -5,6 +5,7 @@
 
 #include <mutex>
 #include <set>
+#include <tuple>
 
 namespace cubist::reference {
 
@@ -44,13 +45,14 @@ class Faults {
  private:
   enum class Kind : u8 { race, unwritten, outside, missed };
 
-  bool is_new(Kind kind, const Event& event);
+  /// A race has two events, in either order.
+  bool is_new(Kind kind, const Event& event, const Event& other = {});
   std::string who(const Event& event) const;
   void add(std::string_view kind, const std::string& story, std::string_view cure);
 
   const Program& program_;
   FaultLog& log_;
-  std::set<std::pair<Kind, u32>> reported_;
+  std::set<std::tuple<Kind, u32, u32>> reported_;
 };
 
 }  // namespace cubist::reference

@@ -68,7 +68,8 @@ TEST_CASE("a race names the kernel and both accesses, and the device goes on", "
   check_contains(text, {"reverse has a data race in shared memory",
                         at_mark(1, "unit 0 of cube 0 reads byte 12 of a shared array"),
                         at_mark(0, "unit 3 of cube 0 wrote it"), "sync_cube()"});
-  CHECK(std::ranges::count(text, '\n') == 3);
+  device.launch<reverse>(cubes(2, 256), device.zeros<u32>(512), false);
+  CHECK(std::ranges::count(report(device), '\n') == 3);  // one report, whichever comes first
   device.launch<reverse>(cubes(2, 4), out, true);
   CHECK(out.read() == std::vector<u32>{3, 2, 1, 0, 3, 2, 1, 0});
 }
