@@ -28,10 +28,8 @@ add_test(NAME conformance.catches_faults
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/runner/tests/faults_test $<TARGET_FILE:cubist-cli>
                  $<TARGET_FILE:cubist-faulty>)
 
-# add_test(NAME conformance.coverage COMMAND suite_kernels coverage ${CUBIST_SUITE_KERNELS})
-if(TEST conformance.coverage)
-  set_tests_properties(conformance.coverage PROPERTIES FIXTURES_REQUIRED suite_kernels)
-endif()
+add_test(NAME conformance.coverage COMMAND suite_kernels coverage ${CUBIST_SUITE_KERNELS})
+set_tests_properties(conformance.coverage PROPERTIES FIXTURES_REQUIRED suite_kernels)
 
 # Which devices there are is only known when the tests run.
 file(GENERATE OUTPUT devices.cmake CONTENT "

@@ -39,6 +39,10 @@ foreach(case ${cases})
                        PASS_REGULAR_EXPRESSION "static assertion failed[^\n]*${message}")
 endforeach()
 
+# A user's global may call Cubist at exit, so libcubist has no static with a destructor.
+add_test(NAME no_exit_destructors COMMAND ${CMAKE_NM} --dynamic --undefined-only $<TARGET_FILE:cubist>)
+set_tests_properties(no_exit_destructors PROPERTIES FAIL_REGULAR_EXPRESSION "__cxa_atexit")
+
 add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}
                               ${CMAKE_CXX_COMPILER} "${MPFR_FOUND}")
 

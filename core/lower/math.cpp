@@ -11,16 +11,17 @@ namespace {
 using namespace ir;
 
 const std::map<Opcode, math::Polyfill>& polyfills() {
-  static const auto all = [] {
-    std::map<Opcode, math::Polyfill> found;
+  // Never destroyed: a kernel may be compiled while the process exits.
+  static const auto* const all = [] {
+    auto* found = new std::map<Opcode, math::Polyfill>;
     for (const auto family :
          {math::algebraic_functions, math::exponentials, math::logarithms, math::powers,
           math::trigonometric_functions, math::inverse_trigonometric_functions}) {
-      for (const math::Polyfill& polyfill : family()) found.emplace(polyfill.code, polyfill);
+      for (const math::Polyfill& polyfill : family()) found->emplace(polyfill.code, polyfill);
     }
     return found;
   }();
-  return all;
+  return *all;
 }
 
 Value expand(Builder& out, const Op& op) {

@@ -100,12 +100,13 @@ inline const S sample_of{};
 
 template <StructType S>
 Layout layout_of() {
-  static const std::vector<Leaf> layout = [] {
-    std::vector<Leaf> leaves;
-    add_leaves(leaves, &sample_of<S>, sample_of<S>);
+  // Never destroyed: a kernel may be launched while the process exits.
+  static const auto* const layout = [] {
+    auto* leaves = new std::vector<Leaf>;
+    add_leaves(*leaves, &sample_of<S>, sample_of<S>);
     return leaves;
   }();
-  return layout;
+  return *layout;
 }
 
 }  // namespace cubist::detail
