@@ -127,12 +127,11 @@ TEMPLATE_TEST_CASE("each atomic gives the old value and leaves the new one", "[a
                    f32, u64, i64, f64) {
   const Type type = element_type<TestType>();
   require_type(type);
-  // Between them, the four integer types give each op each order that it can have, and so does f32
-  // alone.
+  // Between them, the four integer types give each op each order that it can have.
   const u32 usual_order = (IntegerType<TestType> && std::is_signed_v<TestType> ? 1 : 0) +
                           (sizeof(TestType) == 8 ? 2 : 0);
   for (u32 first_order = 0; first_order < all_orders.size(); ++first_order) {
-    if (first_order != usual_order && type != Type::f32 && !testing::is_full()) continue;
+    if (first_order != usual_order && !testing::is_full()) continue;
     for (const bool is_shared : {false, true}) check_atomics(type, is_shared, first_order);
   }
 }

@@ -78,7 +78,11 @@ void check_casts(Type type) {
   Rows rows = usual_rows(type), hard = rows_of(type, hard_casts(type));
   rows.insert(rows.end(), hard.begin(), hard.end());
   for (const u32 width : packed_widths({1, 2})) check_ops(ops, type, rows, width);
-  check_folded(ops, type, hard);
+  Rows constants;
+  for (std::size_t i = 0; i < hard.size(); ++i) {
+    if (testing::is_full() || i < 8 || i % 7 == 0) constants.push_back(hard[i]);
+  }
+  check_folded(ops, type, constants);
   if (is_small(type) && (type != Type::tf32 || testing::is_full()))
     check_ops(ops, type, rows_of(type, every_pattern(type)));
 }

@@ -267,6 +267,22 @@ TEST_CASE("bool ops", "[numbers]") {
   check_in_every_form({bool_ops, bool_results}, ElementType::bool_);
 }
 
+void pass_numbers(Val<AnyNumber<>> a, Bool flag, Val<AnyNumber<>> b, Slice<AnyNumber<>> out) {
+  out[0] = select(flag, a, b);
+  out[1] = b;
+}
+
+TEMPLATE_TEST_CASE("numbers are arguments", "[numbers]", i8, i16, i32, i64, u8, u16, u32, u64, f32,
+                   f64) {
+  require_type<TestType>();
+  const std::vector<TestType> edges = edge_values<TestType>();
+  for (u32 first = 0; first + 1 < edges.size(); ++first) {
+    const Output<TestType> out(2);
+    device().launch<pass_numbers>(units(1), edges[first], true, edges[first + 1], out.buffer());
+    check_each(out.read(), [&](u32 i) { return edges[first + i]; });
+  }
+}
+
 /// Each word of `a` and `b` is eight bytes.
 std::vector<Words> dot4_ops(const Words& a, const Words& b, const Words& c) {
   const auto sums = [](const auto& x, const auto& y, const U32& sum) {

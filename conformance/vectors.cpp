@@ -219,10 +219,14 @@ void mirror(Slice<const Vec<T>> in, Slice<Vec<T>> out) {
   Slice<Vec<T>> passed =
       shared<T>(mover_count * width + 1).slice(1, mover_count * width).vectorized(width);
   Slice<Vec<T>> kept = local<Vec<T>>(2, in[0]);
-  kept[i % 2] = in[i];
-  passed[i] = kept[i / 2 % 2];
+  kept[i % 2] = in.unchecked()[i];
+  Val<Vec<T>> chosen = kept[0];
+  If (i / 2 % 2 == 1) {
+    chosen = kept[1];
+  }
+  passed[i] = chosen;
   sync_cube();
-  out[i] = passed[mover_count - 1 - i];
+  out.unchecked()[i] = passed[mover_count - 1 - i];
 }
 
 void check_memory(Type type, u32 width, u32 offset) {

@@ -9,16 +9,17 @@ using ir::Type;
 using ir::Value;
 using ir::Values;
 
-Value unpack(const Tracer& tracer, Value packed) {
+Value unpack(const Tracer& tracer, Value packed, Scalar to) {
   ir::Builder& out = tracer.out;
   const u32 width = out.type(packed).lanes;
   if (2 * width > max_vector_width) {
     tracer.refuse(fmt::format("{} packed lanes hold more than {} values; use a width of {} or less",
                               width, max_vector_width, max_vector_width / 2));
   }
+  const Scalar real = Type(to).is_float() ? to : Scalar::f32;
   Values lanes;
   for (u32 i = 0; i < 2 * width; ++i) {
-    lanes.push_back(out.emit(Opcode::unpack, Scalar::f32, {out.extract(packed, i / 2)}, {i % 2}));
+    lanes.push_back(out.emit(Opcode::unpack, real, {out.extract(packed, i / 2)}, {i % 2}));
   }
   return out.construct(lanes);
 }
@@ -72,7 +73,7 @@ Handle cast(Handle value, Scalar type, Where where) {
   ir::Builder& out = tracer.out;
   Value source = tracer.read(value);
   if (out.type(source).is_packed() != Type(type).is_packed()) {
-    source = Type(type).is_packed() ? pack(out, source, type) : unpack(tracer, source);
+    source = Type(type).is_packed() ? pack(out, source, type) : unpack(tracer, source, type);
   }
   return tracer.derive(convert(out, source, type), {&value, 1});
 }
