@@ -54,6 +54,7 @@ TEST_CASE("cond runs one side alone", "[control]") {
     const Pair pair =
         cond(i < 2, [&] { return Pair{x, vec(i, 1)}; }, [&] { return Pair{0, vec(x, x)}; });
     cond(is_odd, [] {}, [&] { calls += 10; });
+    calls += cond(i < 9, [] { return 0; }, [&] { return vec(i, i); }).sum();
     out[i] = pair.a * 10000 + pair.b.sum() * 100 + calls;
   };
   CHECK(run(units(4), 4, kernel) == std::vector<u32>{70110, 20201, 1410, 801});

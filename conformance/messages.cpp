@@ -26,7 +26,7 @@ TEST_CASE("print formats every kind of value", "[messages]") {
     print("{} {:#x} {} {}|", I8(n), U64(n), I64(n) << 40, n < 0);
     println("{:.2f} {} {:>5} {}", x, F16(x), Val<e4m3>(x), cast<e2m1x2>(vec(x, -6)));
     println("{1:03} {0} {{}}", vec(x, 0, -x, 1) > 0, vec(U16(n), 7));
-    println("{} {} {} {} {:s}", "host", -4, 0.1f, 2.5, true);
+    println("{} {} {} {} {:s}{}", "host", -4, 0.1f, 2.5, true, '!');
     println("");
   };
   device().launch(kernel, units(1), -2, 1.5);
@@ -35,7 +35,7 @@ TEST_CASE("print formats every kind of value", "[messages]") {
   CHECK(printed.text ==
         "-2 0xfffffffffffffffe -2199023255552 true|1.50 1.5   1.5 [1.5, -6]\n"
         "[65534, 007] [true, false, false, true] {}\n"
-        "host -4 0.1 2.5 true\n\nnext");
+        "host -4 0.1 2.5 true!\n\nnext");
 }
 
 TEST_CASE("each unit's prints keep their order, and a read shows them", "[messages]") {

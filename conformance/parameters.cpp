@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 
 namespace cubist::conformance {
 namespace {
@@ -71,6 +72,11 @@ TEST_CASE("optional and list arguments specialise by their shape", "[parameters]
   CHECK(result({b, a, out}, std::optional(a)) == std::vector<u32>{46, 92});
   CHECK(result({b, a}, std::optional<Buffer<u32>>(), {0}) == std::vector<u32>{2, 4});
   CHECK(result({}, std::nullopt) == std::vector<u32>{0, 0});
+  const auto halves =
+      std::views::iota(0U, 2U) | std::views::transform([&](u32 i) { return b.slice(i, 1); });
+  device().launch<combine>(units(2), halves, std::array{1, 2}, std::nullopt, std::vector<int>(),
+                           out);
+  CHECK(out.read() == std::vector<u32>{50, 0});
   check_error(ErrorCode::unsupported, {"more than 256"},
               [&] { result(std::vector(300, a), std::nullopt); });
 }
@@ -129,6 +135,27 @@ TEST_CASE("element types are picked at run time", "[parameters]") {
   refuses("holds vectors",
           [&] { device().launch([](Slice<In> /*a*/) {}, units(1), bytes.vectorized(2)); });
   refuses("no slice gives", [&] { device().launch([](Val<In> /*a*/) {}, units(1), 1); });
+}
+
+TEST_CASE("a type's lowest and highest values", "[parameters]") {
+  const auto limits_of = [](ElementType type) {
+    const auto kernel = [](ElementType picked, Slice<f32> out) {
+      bind_type<In>(picked);
+      out[0] = cast<f32>(lowest_value<In>());
+      out[1] = cast<f32>(highest_value<In>());
+    };
+    const Buffer<f32> out = device().zeros<f32>(2);
+    device().launch(kernel, units(1), type, out);
+    return out.read();
+  };
+  constexpr f32 infinity = std::numeric_limits<f32>::infinity();
+  for (const ElementType type : {ElementType::f32, ElementType::bf16, ElementType::e5m2}) {
+    CHECK(limits_of(type) == std::vector{-infinity, infinity});
+  }
+  CHECK(limits_of(ElementType::i8) == std::vector{-128.0f, 127.0f});
+  CHECK(limits_of(ElementType::u16) == std::vector{0.0f, 65535.0f});
+  CHECK(limits_of(ElementType::e4m3) == std::vector{-448.0f, 448.0f});
+  CHECK(limits_of(ElementType::ue8m0) == std::vector{0x1p-127f, 0x1p127f});
 }
 
 template <class T>

@@ -100,6 +100,23 @@ TEST_CASE("structs in shared, local and constant memory", "[structs]") {
   CHECK(all.read() == expected);
 }
 
+TEST_CASE("a variable's field is a snapshot too, and structs can be chosen", "[structs]") {
+  const auto kernel = [](Slice<const Particle> in, Slice<Point> out) {
+    const U32 i = absolute_pos();
+    Val<Point> p = cond(i > 0, [] { return Point{1, 2}; }, [] { return Point{3, 4}; });
+    auto t = p.field(&Point::x);
+    p.field(&Point::x) = p.field(&Point::y);
+    p.field(&Point::y) = t;
+    auto y = p.ref(&Point::y);
+    y *= 10;
+    const Bool is_rock = in[i].field(&Particle::kind) == Kind::rock;
+    out[i] = select(is_rock, p, in[0].field(&Particle::place));
+  };
+  const Buffer<Point> out = device().zeros<Point>(3);
+  device().launch(kernel, units(3), device().upload(particles(2)), out);
+  CHECK(out.read() == std::vector<Point>{{4, 30}, {2, 10}, {0, -1}});
+}
+
 TEST_CASE("a buffer of structs is filled whole, whatever their size", "[structs]") {
   using Triple = std::array<u8, 3>;
   CHECK(device().alloc<Triple>(50000, {1, 2, 3}).read() == std::vector<Triple>(50000, {1, 2, 3}));
@@ -125,7 +142,9 @@ TEST_CASE("a reference reads and writes each time that it is used", "[structs]")
     auto second = a.ref(2);
     double_it(second);
     a.ref(3) = a.ref(4);
-    swap(a.ref(5), a.ref(6));
+    using std::swap;
+    auto left = a.ref(5), right = a.ref(6);
+    swap(left, right);
     a[7] = second++ + a.ref(99);
     a.ref(-1) = 5;
   };

@@ -23,6 +23,13 @@ add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGE
 add_test(NAME docs.ops COMMAND sh -c [["$0" ops | diff "$1" - || ! echo "Run: $0 ops >$1"]]
                                $<TARGET_FILE:cubist-cli> ${PROJECT_SOURCE_DIR}/docs/ops.md)
 
+add_executable(no_wait runtime/tests/no_wait.cpp)
+target_link_libraries(no_wait PRIVATE cubist::cubist)
+set_target_properties(no_wait PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME no_wait COMMAND no_wait)
+set_tests_properties(no_wait PROPERTIES PASS_REGULAR_EXPRESSION
+                     "unit 0 printed.*no wait reported this: [^\n]*failed an assertion")
+
 set(mistakes ${CMAKE_CURRENT_SOURCE_DIR}/lang/tests/compile_errors.cpp)
 add_library(no_compile_errors OBJECT ${mistakes})
 target_link_libraries(no_compile_errors PRIVATE cubist::cubist)
@@ -40,7 +47,8 @@ foreach(case ${cases})
 endforeach()
 
 # A user's global may call Cubist at exit, so libcubist has no static with a destructor.
-add_test(NAME no_exit_destructors COMMAND ${CMAKE_NM} --dynamic --undefined-only $<TARGET_FILE:cubist>)
+add_test(NAME no_exit_destructors COMMAND_EXPAND_LISTS
+         COMMAND ${CMAKE_NM} --undefined-only "$<GENEX_EVAL:$<TARGET_PROPERTY:cubist,SOURCES>>")
 set_tests_properties(no_exit_destructors PROPERTIES FAIL_REGULAR_EXPRESSION "__cxa_atexit")
 
 add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}

@@ -135,7 +135,12 @@ void leave(Handle scope, Where where) { Tracer::at(where).leave(scope); }
 Cases::Cases(Handle value, Where where)
     : value_(copy(value, where)), has_matched_(Bool(false, where).handle()) {}
 
+void Cases::require_open(Where where) const {
+  if (has_default_) Tracer::at(where).refuse("this switch has had its Default; put that last");
+}
+
 Handle Cases::matches(std::span<const Literal> labels, Where where) {
+  require_open(where);
   Tracer& tracer = Tracer::at(where);
   const Scalar type = tracer.out.type(tracer.read(value_)).scalar;
   Handle any = Bool(false, where).handle();
@@ -152,7 +157,11 @@ Handle Cases::matches(std::span<const Literal> labels, Where where) {
   return any;
 }
 
-Handle Cases::matches_none(Where where) const { return apply(Opcode::not_, {has_matched_}, where); }
+Handle Cases::matches_none(Where where) {
+  require_open(where);
+  has_default_ = true;
+  return apply(Opcode::not_, {has_matched_}, where);
+}
 
 CountedLoop::CountedLoop(const Bounds& bounds) : Block(bounds.where) {
   Tracer& tracer = Tracer::at(where());

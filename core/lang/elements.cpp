@@ -114,6 +114,10 @@ void store(Handle element, Handle value) {
   Tracer& tracer = Tracer::at();
   const Slot& target = tracer.slot(element);
   if (target.is_reference) return assign(element, value);
+  if (target.origin) {
+    tracer.write(element, value);
+    return assign(*target.origin, element);
+  }
   if (!target.place) {
     tracer.out.location = tracer.slot(value).location;
     tracer.refuse(
@@ -180,8 +184,29 @@ Leaves struct_reference(Layout layout, Handle reference) {
 }
 
 Leaves snapshot(Leaves reference) {
-  for (Handle& leaf : reference) leaf = snapshot(leaf);
+  for (const Handle leaf : reference) {
+    Slot& slot = Tracer::at().slot(snapshot(leaf));
+    slot.first_leaf = reference[0].slot;
+    slot.leaf_count = static_cast<u32>(reference.size());
+  }
   return reference;
+}
+
+Handle snapshot_of_variable(Handle variable) {
+  const Handle value = value_before_update(variable);
+  Tracer::at().slot(value).origin = variable;
+  return value;
+}
+
+Leaves snapshot_of_variable(Leaves variable) {
+  for (Handle& leaf : variable) leaf = snapshot_of_variable(leaf);
+  return variable;
+}
+
+Leaves select(Handle condition, Leaves a, const Leaves& b, Where where) {
+  for (std::size_t i = 0; i < a.size(); ++i)
+    a[i] = apply(Opcode::select, {condition, a[i], b[i]}, where);
+  return a;
 }
 
 Leaves copy(Leaves value, Where where) {
@@ -189,10 +214,8 @@ Leaves copy(Leaves value, Where where) {
   return value;
 }
 
-// It is no mistake to read only some fields afterwards, so this is not watched as a scalar is.
 void assign(const Leaves& variable, const Leaves& value) {
-  Tracer& tracer = Tracer::at();
-  for (std::size_t i = 0; i < variable.size(); ++i) tracer.write(variable[i], value[i]);
+  for (std::size_t i = 0; i < variable.size(); ++i) assign(variable[i], value[i]);
 }
 
 void store(const Leaves& element, const Leaves& value) {

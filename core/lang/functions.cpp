@@ -86,6 +86,22 @@ Handle mod_floor(Operands operands, Where where) {
 }
 Handle is_inf(Operands operands, Where where) { return made_by(is_infinite, operands, where); }
 
+Handle extreme(Scalar scalar, bool is_highest, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const Type type = scalar;
+  if (type.is_integer()) {
+    const u64 highest = type.is_signed() ? type.mask() >> 1 : type.mask();
+    return tracer.add(tracer.out.constant(type, is_highest ? highest : ~highest));
+  }
+  // A conversion would saturate e5m2's infinities.
+  if (scalar == Scalar::e5m2) {
+    const u8 infinity = std::numeric_limits<e5m2>::infinity().bits();
+    return tracer.add(tracer.out.constant(type, infinity | (is_highest ? 0U : 0x80U)));
+  }
+  const double infinity = std::numeric_limits<double>::infinity();
+  return tracer.add(tracer.out.real(type, is_highest ? infinity : -infinity));
+}
+
 Handle dot4(Handle a, Handle b, Handle sum, Where where) {
   Tracer& tracer = Tracer::at(where);
   Builder& out = tracer.out;

@@ -32,7 +32,7 @@ class Record {
   Message message;
   Values words;
 
-  /// Ends the message, and checks its format now, so that showing it cannot fail.
+  /// Ends the message, and checks its format now, where the line is known.
   void finish(std::initializer_list<Printable> arguments) {
     for (const Printable& argument : arguments) message.arguments.push_back(add(argument));
     if (words.size() > log_layout::max_record) {

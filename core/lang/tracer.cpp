@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 #include <utility>
 
 namespace cubist::lang {
@@ -76,6 +77,9 @@ void Tracer::finish() {
   for (u32 index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
     if (!slot.assigned_at || is_used(index)) continue;
+    // It is no mistake to read only some fields.
+    const auto leaves = std::views::iota(slot.first_leaf, slot.first_leaf + slot.leaf_count);
+    if (std::ranges::any_of(leaves, [&](u32 leaf) { return is_used(leaf); })) continue;
     out.location = *slot.assigned_at;
     refuse(
         fmt::format("this assigns to a copy of an element{} that is never read, and memory does "

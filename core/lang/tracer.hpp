@@ -98,6 +98,11 @@ struct Slot {
   /// Where a snapshot came from, or what a reference names.
   std::optional<Place> place;
   bool is_reference = false;
+  /// For a snapshot of a variable's field, that field.
+  std::optional<Handle> origin;
+  /// The slots of the whole struct, if this is a leaf of a snapshot.
+  u32 first_leaf = 0;
+  u32 leaf_count = 0;
 
   // To find a snapshot that is assigned in vain.
   std::optional<ir::Location> assigned_at;

@@ -111,6 +111,6 @@ std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
 
 void cubist::AnyBuffer::require(ElementType type) const {
   if (type == type_) return;
-  fail(ErrorCode::invalid_argument, "as<{}>: the buffer holds {}; ask its type() first",
+  fail(ErrorCode::invalid_argument, "{} is needed, and the buffer holds {}; ask its type() first",
        ir::to_string(type), ir::to_string(type_));
 }

@@ -58,7 +58,12 @@ std::string Log::take_text() {
            "the log of {} is damaged; look for an unchecked write outside a buffer",
            device_.info.id);
     }
-    text += messages_[record[0]].to_text(record.subspan(1));
+    try {
+      text += messages_[record[0]].to_text(record.subspan(1));
+    } catch (const fmt::format_error& error) {  // a width or a precision from the device
+      text += fmt::format("[cubist: the format \"{}\" failed: {}]\n", messages_[record[0]].format,
+                          error.what());
+    }
     return messages_[record[0]].word_count + 1;
   };
   const std::vector<u32> header = read(0, layout::failure);

@@ -30,6 +30,7 @@ class Log {
   std::unique_lock<std::mutex> open_for_launch();
   const DeviceMemory& memory() const { return memory_; }
 
+  bool may_have_records() const { return may_have_records_; }
   /// Shows the prints so far, and leaves a failed assertion to the queue's next wait.
   void drain();
 

@@ -5,6 +5,9 @@
 #include "runtime/dump.hpp"
 #include "runtime/words.hpp"
 
+#include <cstdio>
+#include <cstdlib>
+
 namespace cubist::runtime {
 namespace {
 
@@ -28,10 +31,7 @@ cubist_queue* OpenDevice::open() {
 }
 
 OpenDevice::~OpenDevice() {
-  try {
-    log_.drain();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
-  }
+  flush();
   queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER);
   if (log_.memory().bytes != 0) calls().free(device_, log_.memory().handle);
   for (const auto& [ticket, memory] : retired_) calls().free(device_, memory.handle);
@@ -105,6 +105,36 @@ void OpenDevice::wait(u64 ticket) {
   log_.drain();
   queue_.wait(ticket);
   free_finished();
+}
+
+void OpenDevice::flush() noexcept {
+  const bool is_checker = (compiler_->target().flags & CUBIST_TARGET_TRACED_IR) != 0;
+  if (!is_checker && !log_.may_have_records()) return;
+  try {
+    wait(queue_.last_ticket());
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cubist: no wait reported this: %s\n", error.what());
+  }
+}
+
+void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
+  static std::mutex mutex;
+  static auto* const devices = new std::vector<std::weak_ptr<OpenDevice>>;
+  static auto* const plugins = new std::set<std::string>;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(*devices, [](const auto& known) { return known.expired(); });
+  devices->push_back(device);
+  // Registered after each driver has started, so that it runs before that driver shuts down.
+  if (!plugins->insert(device->info.plugin).second) return;
+  std::atexit([] {
+    const std::scoped_lock at_exit(mutex);
+    for (const auto& known : *devices) {
+      const std::shared_ptr<OpenDevice> open = known.lock();
+      if (!open) continue;
+      open->log().set_handler({});  // what it refers to may be gone
+      open->flush();
+    }
+  });
 }
 
 }  // namespace cubist::runtime

@@ -35,6 +35,8 @@ class OpenDevice {
 
   /// Shows what was printed, and throws the error of any work so far.
   void wait(u64 ticket);
+  /// For when no wait will follow: shows the prints, and a kernel's fault on the standard error.
+  void flush() noexcept;
 
  private:
   cubist_queue* open();
@@ -52,6 +54,9 @@ class OpenDevice {
   std::deque<std::pair<u64, Memory>> retired_;
   std::atomic<u64> retired_bytes_{0};
 };
+
+/// Flushes the device when the process exits, if it is still open.
+void flush_at_exit(const std::shared_ptr<OpenDevice>& device);
 
 /// Owns a piece of a device's memory, or with 0 bytes just names the device.
 class Allocation {

@@ -185,7 +185,10 @@ std::shared_ptr<const Plugin> Registry::plugin(const std::string& name) {
 std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
-  if (!open) open = std::make_shared<OpenDevice>(device.info, device.compiler, settings.dump);
+  if (!open) {
+    open = std::make_shared<OpenDevice>(device.info, device.compiler, settings.dump);
+    flush_at_exit(open);
+  }
   return open;
 }
 

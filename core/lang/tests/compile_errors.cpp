@@ -24,6 +24,10 @@ void kernel(Slice<const f32> in, Slice<f32> out, U32 n) {
   in.ref(0) = 1;
 #elif defined(CONST_FIELD)           // declare the parameter as Slice<T>
   constant<std::array<f32, 1> >({{1}})[0].field(0) = 1;
+#elif defined(HOST_RESULT)           // device values alone
+  cond(n > 0, [&] { return std::pair(n, 1); }, [&] { return std::pair(n, 2); });
+#elif defined(HOST_RETURN)           // device values alone
+  with_return<std::array<f32, 1> >([](auto /*leave*/) { return std::array{1.0f}; });
 #elif defined(HOST_BRANCHES)         // write select
   n = cond(n > 0, [] { return 1; }, [] { return 2; });
 #endif
@@ -37,6 +41,11 @@ void launch(const Device& device, const Buffer<f32>& buffer, [[maybe_unused]] fl
   device.launch<kernel>(units(1), buffer, buffer.vectorized(2), 0);
 #elif defined(TOO_FEW)         // one argument for each
   device.launch<kernel>(units(1), buffer);
+#elif defined(PLAIN_STRUCT)    // take Val<S>
+  struct Limits {
+    float low;
+  };
+  device.launch([](Limits /*limits*/) {}, units(1), Limits{1});
 #elif defined(FLOAT_ARGUMENT)  // round it first
   device.launch([](int /*count*/) {}, units(1), factor);
 #elif defined(HOST_POINTER)    // pass a Buffer

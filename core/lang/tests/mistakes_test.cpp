@@ -146,6 +146,15 @@ TEST_CASE("a named snapshot that is assigned and never read") {
     next_line();
     for (auto&& element : a) element = element * element + 1;
   });
+  using Two = std::array<u32, 2>;
+  check_mistake("memory does not change", [](Words /*a*/) {
+    next_line();
+    for (auto&& element : local<Two>(2)) element = Two{1, 2};
+  });
+  check_mistake("memory does not change", [](Words /*a*/) {
+    next_line();
+    for (auto&& element : local<Two>(2)) element.field(1) += 1;
+  });
   check_mistake("assigns to a temporary", [](Words a) {
     next_line();
     a.vectorized(2)[0].extract(0) = 1;
@@ -171,6 +180,12 @@ TEST_CASE("mistakes in branches") {
   check_mistake("the case 2 stands twice", [](Words a) {
     next_line();
     Switch(a[0]).Case({1, 2}, [] {}).Case(2, [] {});
+  });
+  check_mistake("put that last", [](Words a) {
+    Switch cases(a[0]);
+    cases.Default([] {});
+    next_line();
+    cases.Case(1, [] {});
   });
   check_mistake("cannot leave a with_return", [](Words a) {
     While (a[0] == 0) {
@@ -209,6 +224,14 @@ TEST_CASE("mistakes with types") {
     next_line();
     a[1] = a.atomic(0).load(MemoryOrder::release);
   });
+}
+
+TEST_CASE("a struct with bit-fields") {
+  struct Flags {
+    u32 low : 4, high : 12;
+  };
+  testing::check_error(ErrorCode::invalid_kernel, {"bit-fields"},
+                       [] { traced([](Words /*a*/) { return Val<Flags>(); }); });
 }
 
 TEST_CASE("a format that does not suit its arguments") {

@@ -95,6 +95,9 @@ void add_leaves(std::vector<Leaf>& leaves, const void* whole, const Field& field
   }
 }
 
+/// Refuses bit-fields and packed structs, whose fields have no address of their own.
+void require_plain(Layout layout, u64 size, u64 align);
+
 template <StructType S>
 inline const S sample_of{};
 
@@ -102,9 +105,10 @@ template <StructType S>
 Layout layout_of() {
   // Never destroyed: a kernel may be launched while the process exits.
   static const auto* const layout = [] {
-    auto* leaves = new std::vector<Leaf>;
-    add_leaves(*leaves, &sample_of<S>, sample_of<S>);
-    return leaves;
+    std::vector<Leaf> leaves;
+    add_leaves(leaves, &sample_of<S>, sample_of<S>);
+    require_plain(leaves, sizeof(S), alignof(S));
+    return new std::vector<Leaf>(std::move(leaves));
   }();
   return *layout;
 }

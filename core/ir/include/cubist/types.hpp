@@ -22,6 +22,9 @@ using f64 = double;
 /// An element type as a value.
 using ElementType = sdk::Scalar;
 
+/// In bytes, in memory.
+constexpr u32 size_of(ElementType type) { return sdk::Type(type).bytes(); }
+
 /// Stands for an element type of some kinds, which is picked at run time and bound for one trace.
 template <cubist_type_class Kinds, u32 N>
 struct Placeholder {

@@ -3,6 +3,7 @@
 
 #include <cubist/lang/control.hpp>
 #include <cubist/lang/functions.hpp>
+#include <cubist/lang/struct.hpp>
 
 namespace cubist::lang {
 namespace detail {
@@ -33,20 +34,49 @@ class Cases {
  public:
   Cases(Handle value, Where where);
   Handle matches(std::span<const Literal> labels, Where where);
-  Handle matches_none(Where where) const;
+  Handle matches_none(Where where);
 
  private:
+  void require_open(Where where) const;
+
   Handle value_, has_matched_;
   std::vector<u64> labels_;
+  bool has_default_ = false;
 };
+
+/// Host data would keep what the last branch gave it while tracing.
+template <class R>
+constexpr bool is_on_device() {
+  if constexpr (AnyVal<R> || requires(R array) { array.as_slice(); }) {
+    return true;
+  } else if constexpr (cubist::detail::TupleLike<R> ||
+                       (std::is_aggregate_v<R> && !std::is_trivially_copyable_v<R>)) {
+    return []<class... Fields>(std::type_identity<std::tuple<const Fields&...>>) {
+      return (is_on_device<Fields>() && ...);
+    }(std::type_identity<decltype(cubist::detail::fields_of(std::declval<R>()))>());
+  }
+  return false;
+}
+
+template <class R>
+R variable_for() {
+  static_assert(is_on_device<R>(),
+                "the result must hold device values alone; write F32 for float, and Val<S> for a "
+                "plain struct");
+  return R{};
+}
 
 /// The variable that holds what either branch gives.
 template <class A, class B>
 auto either() {
   if constexpr (Arguments<A, B>) {
     return Val<TypeIn<std::conditional_t<(precedence<A>() >= precedence<B>()), A, B>>>();
+  } else if constexpr (StructType<A>) {
+    return Val<A>();
+  } else if constexpr (AnyVal<A>) {
+    return Val<TypeIn<A>>();
   } else {
-    return A{};
+    return variable_for<A>();
   }
 }
 
@@ -66,6 +96,10 @@ auto cond(detail::Operand<bool> condition, Then&& then, Otherwise&& otherwise) {
     branches.open_else();
     otherwise();
     branches.close();
+  } else if constexpr (detail::HostNumber<A> && !detail::HostNumber<B>) {
+    // The other side goes first, since a vector must learn its width from that.
+    condition.handle = detail::apply(detail::Opcode::not_, {condition.handle}, condition.where);
+    return cond(condition, otherwise, then);
   } else {
     auto result = detail::either<A, B>();
     cond(condition, [&] { result = then(); }, [&] { result = otherwise(); });
@@ -80,13 +114,8 @@ class Switch {
   static_assert(!is_vec<T>, "a switch takes a scalar");
 
   struct Label : detail::Literal {
-    template <class N>
-      requires std::is_integral_v<N>
+    template <detail::HostInteger N>
     Label(N number, Where at = Where::current()) : Literal(number), where(at) {}
-    template <class E>
-      requires std::is_enum_v<E>
-    Label(E name, Where at = Where::current())
-        : Label(static_cast<std::underlying_type_t<E>>(name), at) {}
     Where where;
   };
 
@@ -147,8 +176,7 @@ Result with_return(Body&& body, Where where = Where::current()) {
     body(Return<void>(scope.handle()));
     scope.finish();
   } else {
-    static_assert(!detail::HostNumber<Result>, "the result is a device type, such as F32");
-    Result result{};
+    auto result = detail::variable_for<Result>();
     detail::Scope scope(where);
     result = body(Return<Result>(scope.handle(), result));
     scope.finish();

@@ -205,6 +205,17 @@ Val<T> abs(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::abs, where, x);
 }
 
+// Where a search for a maximum or a minimum starts: an infinity, if the type has one.
+template <NumberType T>
+Val<T> lowest_value(Where where = Where::current()) {
+  return Val<T>(Val<Lane<T>>(detail::extreme(detail::scalar_of<T>(where), false, where)), where);
+}
+
+template <NumberType T>
+Val<T> highest_value(Where where = Where::current()) {
+  return Val<T>(Val<Lane<T>>(detail::extreme(detail::scalar_of<T>(where), true, where)), where);
+}
+
 /// -1, 0 or 1. A zero or a NaN stays as it is.
 template <NumberType T>
 Val<T> sign(const Val<T>& x, Where where = Where::current()) {

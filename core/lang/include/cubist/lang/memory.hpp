@@ -76,6 +76,10 @@ Leaves snapshot(Leaves reference);
 Leaves copy(Leaves value, Where where);
 void assign(const Leaves& variable, const Leaves& value);
 void store(const Leaves& element, const Leaves& value);
+Leaves select(Handle condition, Leaves a, const Leaves& b, Where where);
+/// The value now, which `store` can write back to the variable.
+Handle snapshot_of_variable(Handle variable);
+Leaves snapshot_of_variable(Leaves variable);
 /// Those of a field.
 Leaves leaves_at(const Leaves& whole, Layout layout, u64 offset, u64 size);
 [[noreturn]] void refuse_item(u64 index, u64 count, Where where);

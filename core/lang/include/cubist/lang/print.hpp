@@ -34,6 +34,8 @@ struct Printable {
                                              : Kind::number),
         number(host) {}
 
+  Printable(const char& letter) : kind(Kind::text), text(&letter, 1) {}
+
   template <class String>
     requires std::is_convertible_v<const String&, std::string_view>
   Printable(const String& string) : kind(Kind::text), text(string) {}

@@ -64,8 +64,8 @@ using PartType = typename decltype(part_of<S>(std::declval<Name>()))::Type;
 
 }  // namespace detail
 
-/// A variable that holds a plain struct. `field(&S::member)` names a part, and in an array,
-/// `field(index)` with a host number.
+/// A variable that holds a plain struct. A part is named by `&S::member`, or in an array by a host
+/// number. As with a slice, `field` gives a snapshot whose assignment stores, and `ref` the part.
 template <StructType S>
 class Val<S> {
  public:
@@ -90,12 +90,19 @@ class Val<S> {
 
   template <class Name>
   auto field(Name name) & {
-    return Ref<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+    return Val<detail::PartType<S, Name>>(
+        detail::snapshot_of_variable(detail::part_of<S>(name).in(*this)));
   }
 
   template <class Name>
-  auto field(Name name) const& {
-    return Ref<const detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+  const Val<detail::PartType<S, Name>> field(
+      Name name) const& {  // NOLINT(readability-const-return-type)
+    return Val<detail::PartType<S, Name>>(detail::copy(detail::part_of<S>(name).in(*this), {}));
+  }
+
+  template <class Name>
+  auto ref(Name name) & {
+    return Ref<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
   }
 
   /// `slice[i].field(&S::member) = value` stores that field alone.
@@ -123,6 +130,8 @@ class Ref : public Val<std::remove_const_t<T>> {
   explicit Ref(std::conditional_t<StructType<Plain>, detail::Leaves, detail::Handle> target)
       : Value(std::move(target)) {}
   Ref(const Ref& other) : Value(other.handle()) {}
+  /// With this, std::swap would lose a value. An unqualified `swap` is right.
+  Ref(Ref&&) = delete;
 
   const Ref& operator=(Value value) const {
     static_assert(!std::is_const_v<T>,
@@ -151,5 +160,10 @@ class Ref : public Val<std::remove_const_t<T>> {
     return Atomic<Plain>(this->handle());
   }
 };
+
+template <StructType S>
+Val<S> select(detail::Operand<bool> condition, const Val<S>& a, const Val<S>& b) {
+  return Val<S>(detail::select(condition.handle, a.handle(), b.handle(), condition.where));
+}
 
 }  // namespace cubist::lang

@@ -28,10 +28,9 @@ struct Handle {
   u32 slot = 0;
 };
 
-/// Numbers, and enums that convert to them.
 template <class N>
-concept HostNumber = std::is_arithmetic_v<N> || is_small_float<N> || std::is_same_v<N, e2m1x2> ||
-                     (std::is_enum_v<N> && std::is_convertible_v<N, int>);
+concept HostNumber =
+    std::is_arithmetic_v<N> || is_small_float<N> || std::is_same_v<N, e2m1x2> || std::is_enum_v<N>;
 
 template <class N>
 concept HostInteger = HostNumber<N> && (std::is_integral_v<N> || std::is_enum_v<N>);
@@ -97,6 +96,7 @@ Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where);
 Handle value_before_update(Handle target);
 Handle cast(Handle value, Scalar type, Where where);
 Handle reinterpret(Handle value, Scalar type, bool is_vector, Where where);
+Handle extreme(Scalar type, bool is_highest, Where where);
 
 // Vectors
 u32 width(Handle vector, Where where);

@@ -273,10 +273,13 @@ auto common_type() {
   }
 }
 
+template <class V>
+concept ScalarOrVector = AnyVal<V> && !StructType<TypeIn<V>>;
+
 /// Values and host numbers, with at least one value.
 template <class... Args>
-concept Arguments =
-    (AnyVal<Args> || ...) && ((AnyVal<Args> || HostNumber<std::remove_cvref_t<Args>>) && ...);
+concept Arguments = (AnyVal<Args> || ...) &&
+                    ((ScalarOrVector<Args> || HostNumber<std::remove_cvref_t<Args>>) && ...);
 
 template <class... Args>
 using Common = decltype(common_type<Args...>());

@@ -110,6 +110,8 @@ class Buffer {
 /// A buffer of scalars or vectors whose element type is known at run time.
 class AnyBuffer {
  public:
+  /// Empty, and of f32.
+  AnyBuffer() : AnyBuffer(Buffer<f32>()) {}
   template <class T>
   AnyBuffer(const Buffer<T>& buffer) : AnyBuffer(detail::scalar_of<T>(), buffer.bytes()) {}
   AnyBuffer(ElementType type, detail::Bytes bytes) : type_(type), bytes_(std::move(bytes)) {}
@@ -127,6 +129,12 @@ class AnyBuffer {
     return {type_, bytes_.slice(offset, count)};
   }
   AnyBuffer vectorized(u32 width) const { return {type_, bytes_.vectorized(width)}; }
+
+  /// The source must have the same type.
+  void copy_from(const AnyBuffer& source) const {
+    source.require(type_);
+    bytes_.copy_from(source.bytes_);
+  }
 
   /// The same memory. T must be its type; without Vec, the buffer is of its lanes.
   template <class T>

@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstring>
+#include <forward_list>
 #include <optional>
 #include <string_view>
 
@@ -74,8 +75,8 @@ struct Parameter {
                 "a kernel cannot take a pointer or a view of host memory; pass a Buffer to a "
                 "Slice, or take the value itself");
   static_assert(std::is_empty_v<P> || std::equality_comparable<P>,
-                "a plain parameter specialises the kernel, so it needs operator==; a lambda "
-                "passed here must not capture");
+                "a plain parameter specialises the kernel, so it needs operator==; for a run-time "
+                "struct take Val<S>, and a lambda passed here must not capture");
 
   using Host = P;
 
@@ -244,25 +245,36 @@ struct Parameter<std::optional<P>> {
 template <class P>
   requires(!PlainParameter<P>)
 struct Parameter<std::vector<P>> {
-  using Host = std::vector<typename Parameter<P>::Host>;
+  struct Host {
+    std::vector<typename Parameter<P>::Host> items;
+    /// The items point into the arguments, so those of a range that makes them must be kept.
+    std::shared_ptr<const void> arguments;
+  };
 
   template <class Range>
   static Host take(const Range& arguments) {
+    using Argument = decltype(*std::begin(arguments));
     Host held;
-    held.reserve(std::size(arguments));
-    for (const auto& argument : arguments) held.push_back(Parameter<P>::take(argument));
+    if constexpr (std::is_lvalue_reference_v<Argument>) {
+      for (const auto& argument : arguments) held.items.push_back(Parameter<P>::take(argument));
+    } else {
+      auto made = std::make_shared<std::forward_list<std::remove_cvref_t<Argument>>>();
+      for (auto&& argument : arguments)
+        held.items.push_back(Parameter<P>::take(made->emplace_front(argument)));
+      held.arguments = made;
+    }
     return held;
   }
 
   static void bind(runtime::Arguments& to, const Host& held) {
-    add_plain_number(to, held.size());
-    for (const auto& one : held) Parameter<P>::bind(to, one);
+    add_plain_number(to, held.items.size());
+    for (const auto& item : held.items) Parameter<P>::bind(to, item);
   }
 
   static std::vector<P> declare(const Host& held) {
     std::vector<P> parameters;
-    parameters.reserve(held.size());
-    for (const auto& one : held) parameters.push_back(Parameter<P>::declare(one));
+    parameters.reserve(held.items.size());
+    for (const auto& item : held.items) parameters.push_back(Parameter<P>::declare(item));
     return parameters;
   }
 };
@@ -292,14 +304,14 @@ struct Composite<P, std::tuple<const Fields&...>> {
   }
 };
 
-/// A struct that has no `==`, and a tuple or an array that holds device types, go field by field.
+/// A struct, a tuple or an array that holds device types goes field by field.
 template <class P>
 constexpr bool is_composite() {
   if constexpr (TupleLike<P>) {
     return []<std::size_t... I>(std::index_sequence<I...>) {
       return (!PlainParameter<std::tuple_element_t<I, P>> || ...);
     }(std::make_index_sequence<std::tuple_size_v<P>>());
-  } else if constexpr (std::is_aggregate_v<P> && !std::is_empty_v<P>) {
+  } else if constexpr (std::is_aggregate_v<P> && !std::is_trivially_copyable_v<P>) {
     return !std::equality_comparable<P>;
   }
   return false;
