@@ -56,7 +56,7 @@ class Function {
       : name(spelling),
         reference(std::move(on_host)),
         takes(operands),
-        calls_(call, call, call, call, call, call) {}
+        calls_(call, call, call, call, call, call, call) {}
 
   std::string_view name;
   Reference reference;
@@ -73,7 +73,8 @@ class Function {
   template <class T>
   using Call = lang::Val<T> (*)(const Operands<T>&);
 
-  std::tuple<Call<f32>, Call<f64>, Call<Vec<f32>>, Call<Vec<f64>>, Call<Vec<f16>>, Call<Vec<bf16>>>
+  std::tuple<Call<f32>, Call<f64>, Call<Vec<f32>>, Call<Vec<f64>>, Call<Vec<f16>>, Call<Vec<bf16>>,
+             Call<Vec<AnyFloat<>>>>
       calls_;
 };
 

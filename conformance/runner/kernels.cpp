@@ -45,7 +45,8 @@ bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
 /// No function of the language gives such an op, so cases reach it through lowering.
 bool comes_from_lowering(const sdk::OpInfo& op) { return op.name.ends_with("_unchecked"); }
 
-void print_missing_types(const std::set<Form>& traced) {
+/// Says whether there were any.
+bool print_missing_types(const std::set<Form>& traced) {
   std::map<sdk::Opcode, std::vector<std::string>> missing;
   for (const Form& form : all_forms()) {
     const bool is_there = traced.contains({form.code, form.scalar, false}) ||
@@ -57,12 +58,13 @@ void print_missing_types(const std::set<Form>& traced) {
   for (const auto& [code, types] : missing) {
     fmt::print("{} has cases, but none on {}\n", sdk::info(code).name, fmt::join(types, ", "));
   }
+  return !missing.empty();
 }
 
 void check_coverage(const fs::path& folder) {
   std::set<Form> traced;
   for (const fs::path& file : files_in(folder, ".ir")) traced.merge(forms_in(file));
-  print_missing_types(traced);
+  const bool lacks_types = print_missing_types(traced);
 
   std::vector<sdk::OpInfo> missing;
   for (const sdk::OpInfo& op : sdk::all_ops) {
@@ -81,7 +83,9 @@ void check_coverage(const fs::path& folder) {
     fail(ErrorCode::invalid_argument, "these ops have no case: {}; add them in conformance/",
          fmt::join(names, ", "));
   }
-  fmt::print("each of the {} ops has a case\n", sdk::all_ops.size());
+  if (lacks_types)
+    fail(ErrorCode::invalid_argument, "some ops lack a type; add cases in conformance/");
+  fmt::print("each of the {} ops has a case on each of its types\n", sdk::all_ops.size());
 }
 
 void print_kernels(const fs::path& folder, bool is_sample) {

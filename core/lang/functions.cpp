@@ -1,6 +1,6 @@
 // The functions that are made of several ops.
 #include <cubist/lang/assembly.hpp>
-#include <cubist/lang/functions.hpp>
+#include <cubist/lang/math.hpp>
 
 #include "lang/tracer.hpp"
 
@@ -85,6 +85,15 @@ Handle mod_floor(Operands operands, Where where) {
   return made_by(floored_remainder, operands, where);
 }
 Handle is_inf(Operands operands, Where where) { return made_by(is_infinite, operands, where); }
+
+Handle scale(Handle x, double factor, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  Builder& out = tracer.out;
+  const Value given = tracer.read(x);
+  const Value exact = out.type(given).is_small_float() ? out.convert(given, Scalar::f32) : given;
+  const Value product = out.apply(Opcode::mul, {exact, out.real(out.type(exact), factor)});
+  return tracer.add(out.convert(product, out.type(given).scalar));
+}
 
 Handle extreme(Scalar scalar, bool is_highest, Where where) {
   Tracer& tracer = Tracer::at(where);

@@ -10,6 +10,9 @@ namespace cubist::lang {
 
 namespace detail {
 
+/// For a small float this is done in f32, where the factor keeps its digits.
+Handle scale(Handle x, double factor, Where where);
+
 /// The type of a value, or that of a host number.
 template <class A>
 auto own_type() {
@@ -146,13 +149,13 @@ auto atan2(Y&& y, X&& x, Where where = Where::current()) {
 /// From radians.
 template <FloatType T>
 Val<T> degrees(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::mul, where, x, 180 / std::numbers::pi);
+  return Val<T>(detail::scale(x.handle(), 180 / std::numbers::pi, where));
 }
 
 /// From degrees.
 template <FloatType T>
 Val<T> radians(const Val<T>& x, Where where = Where::current()) {
-  return detail::call<T>(detail::Opcode::mul, where, x, std::numbers::pi / 180);
+  return Val<T>(detail::scale(x.handle(), std::numbers::pi / 180, where));
 }
 
 // Hyperbolic functions
