@@ -23,7 +23,9 @@ void require_type(ElementType type) {
   if (!has_type(type)) testing::skip("the device lacks f64");
 }
 
-void poison(const Bytes& bytes) { bytes.fill(std::vector<u8>(bytes.lane_size, poison_byte).data()); }
+void poison(const Bytes& bytes) {
+  bytes.fill(std::vector<u8>(bytes.lane_size, poison_byte).data());
+}
 
 void check_guards(const Bytes& whole, const Bytes& inside) {
   const auto is_intact = [](const Bytes& guard) {
@@ -31,7 +33,8 @@ void check_guards(const Bytes& whole, const Bytes& inside) {
     guard.read(bytes.data(), guard.scalars());
     return std::ranges::all_of(bytes, [](u8 byte) { return byte == poison_byte; });
   };
-  const u64 begin = (inside.offset - whole.offset) / whole.lane_size, end = begin + inside.scalars();
+  const u64 begin = (inside.offset - whole.offset) / whole.lane_size,
+            end = begin + inside.scalars();
   const bool is_intact_before = is_intact(whole.slice(0, begin));
   const bool is_intact_after = is_intact(whole.slice(end, whole.count - end));
   CHECK(is_intact_before);

@@ -6,8 +6,8 @@
 
 namespace cubist::reference {
 
-/// A vector clock: for each key a time, which is 0 unless it is set. Clocks share the parts in which
-/// they agree, so one that is handed through a million units is cheap to copy and to join.
+/// A vector clock: for each key a time, which is 0 unless it is set. Clocks share the parts in
+/// which they agree, so one that is handed through a million units is cheap to copy and to join.
 class Clock {
  public:
   Clock() = default;

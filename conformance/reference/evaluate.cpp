@@ -277,8 +277,10 @@ void evaluate_float(const Instruction& op, const Operands& in) {
     case Opcode::sqrt: return unary([](double a) { return std::sqrt(a); });
     case Opcode::min: return binary(&smaller);
     case Opcode::max: return binary(&larger);
-    case Opcode::minimum: return binary([](double a, double b) { return std::isnan(b) || b < a ? b : a; });
-    case Opcode::maximum: return binary([](double a, double b) { return std::isnan(b) || b > a ? b : a; });
+    case Opcode::minimum:
+      return binary([](double a, double b) { return std::isnan(b) || b < a ? b : a; });
+    case Opcode::maximum:
+      return binary([](double a, double b) { return std::isnan(b) || b > a ? b : a; });
     case Opcode::floor: return unary([](double a) { return std::floor(a); });
     case Opcode::ceil: return unary([](double a) { return std::ceil(a); });
     case Opcode::round: return unary([](double a) { return std::nearbyint(a); });

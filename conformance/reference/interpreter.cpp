@@ -51,7 +51,8 @@ class Interpreter {
         faults_(program, log),
         accesses_(program, launch, order_, faults_) {
     for (u32 first = 0; first < layout_.unit_count(); first += layout_.batch_dim) {
-      batches_.push_back({first, std::vector<u64>(u64{layout_.register_count} * layout_.batch_dim)});
+      batches_.push_back(
+          {first, std::vector<u64>(u64{layout_.register_count} * layout_.batch_dim)});
     }
   }
 

@@ -32,7 +32,9 @@ class Memory {
     set_word(data() + offset, others | bits);
     set_flags(offset, count, first_units(count));
   }
-  bool is_written(u64 offset, u32 count) const { return flags(offset, count) == first_units(count); }
+  bool is_written(u64 offset, u32 count) const {
+    return flags(offset, count) == first_units(count);
+  }
 
  private:
   struct Free {
