@@ -91,6 +91,27 @@ std::vector<F32> cast_examples(const Operands& x) {
           F32(reinterpret<Vec<u8>>(x(0x04030201U)).extract(0))};
 }
 
+TEST_CASE("a widened integer keeps its source's sign in what follows", "[casts]") {
+  const auto kernel = [](Slice<const u32> in, Slice<u64> out) {
+    const U32 i = absolute_pos(), x = in[i];
+    const I64 positive(x);
+    const U64 extended(I32{x});
+    u32 next = 0;
+    for (const U64& result : {U64(positive << 1), U64(positive << 31), U64(positive * 256),
+                              U64(positive * -3), extended << 8, extended * 3, extended >> 40}) {
+      out[7 * i + next++] = result;
+    }
+  };
+  const std::vector<u32> in{1, 0x7fffffff, 0x80000000, 0xfffffffd};
+  const Output<u64> out(7 * in.size());
+  device().launch(kernel, units(in.size()), device().upload(in), out.buffer());
+  check_each(out.read(), [&](u32 at) {
+    const u64 x = in[at / 7], extended = static_cast<u64>(i64{static_cast<i32>(x)});
+    return std::array{x << 1,        x << 31,      x * 256,       0 - 3 * x,
+                      extended << 8, extended * 3, extended >> 40}[at % 7];
+  });
+}
+
 TEST_CASE("the rules' examples for casts", "[casts]") {
   check_examples<f32, cast_examples>({1.125, 448, -57344, 7.5, 8, infinity, 4, 1, -6, 6, 30, 1});
 }

@@ -123,6 +123,10 @@ void check_share_of(u32 first) {
   check_programs(first + 2 * quarter, first + 4 * quarter);
 }
 
+TEST_CASE("random programs that an assembler or a back end got wrong", "[random]") {
+  for (const u32 seed : {2316U, 2626U, 17599U, 18647U}) check_programs(seed, seed + 1);
+}
+
 /// Several cases, which `cubist conform` can run side by side.
 template <u32 Number>
 void add_case() {

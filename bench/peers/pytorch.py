@@ -17,7 +17,9 @@ def checked_input(name: str, rows: int, columns: int) -> torch.Tensor:
     x = torch.empty(rows, columns, device="cuda").uniform_(0 if name == "sum" else -4, 4)
     operation = OPERATIONS[name]
     absolute = 2e-6 if name == "gelu" else 0.0
-    torch.testing.assert_close(operation(x).double(), operation(x.double()), rtol=1e-5, atol=absolute)
+    torch.testing.assert_close(
+        operation(x).double(), operation(x.double()), rtol=1e-5, atol=absolute
+    )
     return x
 
 

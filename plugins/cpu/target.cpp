@@ -61,7 +61,11 @@ Target Target::on_host(std::string_view isa) {
   if (isa != "native" && isa != best) return named(isa);
 
   std::set<std::string> features;
-  for (const auto& entry : has) features.insert((entry.second ? "+" : "-") + entry.first().str());
+  for (const auto& entry : has) {
+    // With AVX512-FP16, LLVM 19 gets a kernel wrong: random program 2626. F16C does all we ask for.
+    const bool is_used = entry.second && entry.first() != "avx512fp16";
+    features.insert((is_used ? "+" : "-") + entry.first().str());
+  }
   Target target = named(best);
   target.details_ =
       fmt::format("{} {}", llvm::sys::getHostCPUName().str(), fmt::join(features, ","));

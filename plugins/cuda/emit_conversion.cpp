@@ -34,6 +34,8 @@ std::string instruction(Opcode code, Type from, Type to) {
   if (from.is_integer() && to.is_integer()) {
     if (to.is_narrow()) return fmt::format("cvt.{}32.{}", to.is_signed() ? 's' : 'u', suffix(to));
     if (from.is_narrow() || from.bits() == to.bits()) return fmt::format("mov.{}", bits_suffix(to));
+    // The same bits either way; but in a shift, ptxas takes cvt.s64.u32 to extend the sign.
+    return fmt::format("cvt.{0}{1}.{0}{2}", from.is_signed() ? 's' : 'u', to.bits(), from.bits());
   }
   if (code == Opcode::bitcast || from == to) {
     if (bits_suffix(from) == bits_suffix(to)) return fmt::format("mov.{}", bits_suffix(to));
