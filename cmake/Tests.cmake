@@ -32,3 +32,18 @@ function(cubist_skip_test name reason)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 endfunction()
+
+# cubist_add_offline_test(<name> <tool> <its arguments> <way>...): see cmake/tests/offline_test.
+function(cubist_add_offline_test name tool arguments)
+  find_program(CUBIST_${tool} ${tool} HINTS ${CUBIST_TOOLS}/bin)
+  if(NOT CUBIST_${tool} OR NOT MPFR_FOUND)
+    cubist_skip_test(${name} "it needs ${tool} and MPFR")
+    return()
+  endif()
+  add_test(NAME ${name}
+           COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/offline_test $<TARGET_FILE:cubist-cli>
+                   $<TARGET_FILE:suite_kernels> ${CUBIST_SUITE_KERNELS}/native
+                   "'${CUBIST_${tool}}' ${arguments}" ${ARGN})
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED suite_kernels PROCESSORS ${cores})
+endfunction()

@@ -23,6 +23,9 @@ function(add_suite name id config)
   add_spelling(${name} ${id} ${config})
 endfunction()
 
+# A plugin that CUBIST_REQUIRE lists, between commas, may not be skipped.
+string(REPLACE "," ";" required "$ENV{CUBIST_REQUIRE}")
+
 function(add_skip name reason)
   message("Skipping conformance.${name}: ${reason}")
   add_test(conformance.${name} ${cmake} -E echo "skipped: ${reason}")
@@ -43,6 +46,8 @@ find_devices(default)
 indices_of(devices)
 foreach(index ${indices})
   string(JSON id GET "${found}" devices ${index} id)
+  string(JSON plugin GET "${found}" devices ${index} plugin)
+  list(REMOVE_ITEM required ${plugin})
   if(id STREQUAL "cpu:0")
     string(JSON best_isa GET "${found}" devices ${index} target)
   endif()
@@ -53,10 +58,17 @@ foreach(index ${indices})
     set_tests_properties(conformance.clear_kernels conformance.${id} PROPERTIES
                          FIXTURES_SETUP suite_kernels)
     set_tests_properties(conformance.${id} PROPERTIES DEPENDS conformance.clear_kernels)
+  elseif(id STREQUAL "vulkan:0")
+    add_suite(${id} ${id} default)
+    add_suite(${id}.minimal ${id} minimal --mode native)
   else()
     add_suite(${id} ${id} default)
   endif()
   add_spelling(${id}.base ${id} base)
+endforeach()
+
+foreach(plugin ${required})
+  add_test(conformance.${plugin}.required ${cubist} conform --device ${plugin})  # it says why
 endforeach()
 
 indices_of(rejected)

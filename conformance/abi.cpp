@@ -91,8 +91,8 @@ void Opening::unload(cubist_program* program) {
   calls().unload(device, program);
 }
 
-template <class Call>
-u64 Opening::submit(std::string_view name, const Call& call) {
+u64 Opening::submit(std::string_view name,
+                    const std::function<cubist_status(const cubist_sink*)>& call) {
   const std::scoped_lock lock(queue_mutex_);
   check(name, call);
   return ++last_ticket_;

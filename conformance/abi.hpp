@@ -38,6 +38,7 @@ class Opening {
   cubist_program* load(const std::string& code);
   void unload(cubist_program* program);
 
+  u64 submit(std::string_view name, const std::function<cubist_status(const cubist_sink*)>& call);
   u64 write(Memory to, u64 offset, const void* from, u64 bytes);
   u64 read(Memory from, u64 offset, void* to, u64 bytes);
   u64 copy(Memory to, u64 to_offset, Memory from, u64 from_offset, u64 bytes);
@@ -56,9 +57,6 @@ class Opening {
   cubist_queue* queue = nullptr;
 
  private:
-  template <class Call>
-  u64 submit(std::string_view name, const Call& call);
-
   std::mutex queue_mutex_;
   u64 last_ticket_ = 0;
   std::mutex handles_mutex_;

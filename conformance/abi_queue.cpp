@@ -1,6 +1,10 @@
 // The ABI's rules for queues and threads.
 #include "abi.hpp"
 
+#include "ir/text.hpp"
+
+#include <fmt/format.h>
+
 #include <future>
 #include <numeric>
 #include <thread>
@@ -72,6 +76,59 @@ TEST_CASE("a queue runs its work in order, however much there is", "[abi]") {
   }
   CHECK(opening.download(memory, 2) == Words{word, 0});
   CHECK(std::ranges::mismatch(seen, expected).in1 - seen.begin() == rounds);
+}
+
+/// Adds the first and the last word of its arguments, and an entry of a table, to word 0.
+ir::Kernel kernel_with_arguments(u32 bytes) {
+  return ir::parse(fmt::format(R"(cubist-ir 1
+kernel "arguments" cube=1,1,1 arguments={}
+root 0: global align=4 offset=0
+root 1: constant size=8 align=4 data="0100000002000000"
+{{
+  %i: u32 = cube_id axis=0
+  %first: u32 = argument offset=8
+  %last: u32 = argument offset={}
+  %entry: u32 = load %first root=1 stride=4 align=4
+  %word: u32 = load %i root=0 stride=4 align=4
+  %product: u32 = mul %entry, %last
+  %sum: u32 = add %word, %product
+  store %i, %sum root=0 stride=4 align=4
+}}
+)",
+                               bytes, bytes - 4));
+}
+
+TEST_CASE("each launch keeps its own arguments, up to the limit", "[abi]") {
+  const u32 limit = listed().info.capabilities.max_argument_bytes;
+  Opening opening;
+  for (const u32 size : {16U, 120U, 128U, 132U, 248U, 256U, 260U, limit}) {
+    const u32 bytes = std::min(size, limit);
+    CAPTURE(bytes);
+    cubist_program* program = opening.load(compile(kernel_with_arguments(bytes)));
+    const Memory memory = opening.upload({0});
+    const cubist_range range{.memory = memory.handle, .bytes = sizeof(u32), .is_written = 1};
+    Words block(bytes / 4);
+    std::memcpy(block.data(), &memory.address, sizeof memory.address);
+    const cubist_launch work{sizeof work, {1, 1, 1}, program, block.data(), bytes, 1, &range};
+    u32 expected = 0;
+    for (u32 i = 0; i < 1500; ++i) {
+      block[2] = i % 2;
+      block.back() = i * i;
+      expected += (1 + i % 2) * i * i;
+      opening.submit("launch", [&](const cubist_sink* error) {
+        return calls().launch(opening.queue, &work, error);
+      });
+    }
+    CHECK(opening.download(memory, 1) == Words{expected});
+  }
+}
+
+TEST_CASE("a long transfer arrives whole", "[abi]") {
+  Words words((21 << 20) / sizeof(u32) + 3);
+  std::iota(words.begin(), words.end(), 1);
+  Opening opening;
+  const bool is_whole = opening.download(opening.upload(words), words.size()) == words;
+  CHECK(is_whole);
 }
 
 TEST_CASE("a ticket stands for its work and all before it, with any timeout", "[abi]") {

@@ -90,6 +90,20 @@ bool is_flushed(Type type, const Row& row, std::size_t op, u64 result) {
   return wanted.accepts(result);
 }
 
+/// Where the device lacks them, checks that they are refused, and skips the case.
+void require_atomics(Type type, bool is_shared) {
+  require_type(type);
+  const Feature feature = is_shared ? Feature::shared_atomic64 : Feature::global_atomic64;
+  if (model_of(type).bits != 64 || limits().has(feature)) return;
+  const std::string name = is_shared ? "shared_atomic64" : "global_atomic64";
+  const auto kernel = [](Slice<u64> out, bool in_shared) {
+    out[1] = (in_shared ? shared<u64>(1, 0) : out).atomic(0).fetch_add(1);
+  };
+  check_error(ErrorCode::unsupported, {name},
+              [&] { device().launch(kernel, units(1), device().zeros<u64>(2), is_shared); });
+  testing::skip("the device lacks " + name);
+}
+
 void check_atomics(Type type, bool is_shared, u32 first_order) {
   const Rows rows = usual_rows(type);
   const std::size_t op_count = atomic_results(type, rows[0]).size();
@@ -110,7 +124,9 @@ void check_atomics(Type type, bool is_shared, u32 first_order) {
     const std::vector<Expected> expected = atomic_results(type, rows[i]);
     for (std::size_t op = 0; op < op_count; ++op) {
       const u64 old = results[2 * (op_count * i + op)], now = results[2 * (op_count * i + op) + 1];
-      if (old == rows[i][0] && (expected[op].accepts(now) || is_flushed(type, rows[i], op, now)))
+      const auto model = [&] { return atomic_results(type, rows[i]); };
+      if (old == rows[i][0] && (expected[op].accepts(now) || is_flushed(type, rows[i], op, now) ||
+                                is_right_if_flushed(model, op, now, type, rows[i])))
         continue;
       mismatch +=
           fmt::format("{} of {} on {} gives {} and leaves {}; it should leave {}\n",
@@ -126,13 +142,14 @@ void check_atomics(Type type, bool is_shared, u32 first_order) {
 TEMPLATE_TEST_CASE("each atomic gives the old value and leaves the new one", "[atomics]", u32, i32,
                    f32, u64, i64, f64) {
   const Type type = element_type<TestType>();
-  require_type(type);
+  const bool is_shared = GENERATE(false, true);
+  require_atomics(type, is_shared);
   // Between them, the four integer types give each op each order that it can have.
   const u32 usual_order = (IntegerType<TestType> && std::is_signed_v<TestType> ? 1 : 0) +
                           (sizeof(TestType) == 8 ? 2 : 0);
   for (u32 first_order = 0; first_order < all_orders.size(); ++first_order) {
     if (first_order != usual_order && !testing::is_full()) continue;
-    for (const bool is_shared : {false, true}) check_atomics(type, is_shared, first_order);
+    check_atomics(type, is_shared, first_order);
   }
 }
 
@@ -174,8 +191,8 @@ void update_in_shared(Slice<T> cells, Slice<T> olds) {
 
 TEMPLATE_TEST_CASE("atomics lose no update", "[atomics]", u32, i32, f32, u64, i64, f64) {
   using T = TestType;
-  require_type<T>();
   const bool is_shared = GENERATE(false, true);
+  require_atomics(element_type<T>(), is_shared);
   CAPTURE(is_shared);
   const u32 count = is_shared ? cube_size : 200 * cube_size;
   const Buffer<T> all = device().upload<T>({0, 0, 0, 100000, 9, 9, 0, 0, 0, 255, 77});

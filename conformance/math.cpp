@@ -121,8 +121,9 @@ void check_accuracy(const Function& function, const Format& format,
   const std::vector<long double> exact = exact_values(function, format, samples);
   Worst worst;
   for (const std::vector<double>& values : runs) {
+    const std::vector<double> errors = errors_in_ulp(function, format, samples, values, exact);
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      worst.consider({error_in_ulp(format, values[i], exact[i]), samples[i], values[i], exact[i]});
+      worst.consider({errors[i], samples[i], values[i], exact[i]});
     }
   }
   testing::note_error(function.name, format.name, worst.error);

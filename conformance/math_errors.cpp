@@ -26,6 +26,39 @@ double error_in_ulp(const Format& format, double value, long double exact) {
   return static_cast<double>(std::ldexp(std::abs(got - size), format.digits - exponent));
 }
 
+std::vector<double> errors_in_ulp(const Function& function, const Format& format,
+                                  const std::vector<Sample>& samples,
+                                  const std::vector<double>& values,
+                                  const std::vector<long double>& exact) {
+  const bool is_f64 = format.digits > std::numeric_limits<f32>::digits;
+  const bool keeps = is_f64 ? limits().keeps_f64_subnormals : limits().keeps_f32_subnormals;
+  const double least = keeps ? 0 : is_f64 ? 0x1p-1022 : 0x1p-126;
+  const auto flushed = [&](double x) { return std::abs(x) < least ? std::copysign(0.0, x) : x; };
+  const auto error_of = [&](double value, long double wanted) {
+    const double error = error_in_ulp(format, value, wanted);
+    if (value != 0 || wanted == 0 || keeps) return error;
+    // What is flushed is the largest subnormal at most.
+    const bool is_subnormal =
+        std::abs(wanted) < least && std::signbit(value) == std::signbit(wanted);
+    return is_subnormal
+               ? 0
+               : std::min(error, error_in_ulp(format, std::copysign(least, value), wanted));
+  };
+  std::vector<double> errors;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    double error = error_of(values[i], exact[i]);
+    const auto [x, y] = samples[i];
+    if (error > 1 && (std::abs(x) < least || std::abs(y) < least)) {
+      const std::vector<Sample> others{{flushed(x), y}, {x, flushed(y)}, {flushed(x), flushed(y)}};
+      for (const long double other : exact_values(function, format, others)) {
+        error = std::min(error, error_of(values[i], other));
+      }
+    }
+    errors.push_back(error);
+  }
+  return errors;
+}
+
 double fast_error(const Function& function, Sample sample, double value, long double exact) {
   const auto is_normal = [](long double x) {
     return std::abs(x) >= std::numeric_limits<f32>::min() &&

@@ -36,6 +36,13 @@ std::vector<long double> exact_values(const Function& function, const Format& fo
 /// Infinite unless a NaN, a sign, an exact zero and an exact infinity are as they should be.
 double error_in_ulp(const Format& format, double value, long double exact);
 
+/// The errors in ULP. Where the device declares that it flushes subnormals, each is the least that
+/// comes of taking a subnormal operand or result as a zero.
+std::vector<double> errors_in_ulp(const Function& function, const Format& format,
+                                  const std::vector<Sample>& samples,
+                                  const std::vector<double>& values,
+                                  const std::vector<long double>& exact);
+
 /// As `fast_bound` counts it, and 0 where a fast f32 function may give anything.
 double fast_error(const Function& function, Sample sample, double value, long double exact);
 

@@ -33,11 +33,12 @@ TEST_CASE("math functions on the other small floats round what f32 may give", "[
 
   for (const Function& function : functions()) {
     const auto value = [&](std::size_t at) { return static_cast<double>(value_of(type, in[at])); };
+    const auto sample_at = [&](std::size_t i) {
+      return Sample{value(3 * i),
+                    function.takes == Takes::whole_power ? exponent(i) : value(3 * i + 1)};
+    };
     std::vector<Sample> samples;
-    for (std::size_t i = 0; i < xs.size(); ++i) {
-      samples.push_back(
-          {value(3 * i), function.takes == Takes::whole_power ? exponent(i) : value(3 * i + 1)});
-    }
+    for (std::size_t i = 0; i < xs.size(); ++i) samples.push_back(sample_at(i));
     const std::vector<Exact> exact = function.reference.exact(samples, 60);
     std::string mismatch;
     for (std::size_t i = 0; i < xs.size() && mismatch.empty(); ++i) {
@@ -47,6 +48,11 @@ TEST_CASE("math functions on the other small floats round what f32 may give", "[
         return is_same_value(type, result, nearest(type, exact[i] * factor));
       };
       if (is_from(1 - 0x1p-21L) || is_from(1 + 0x1p-21L)) continue;
+      const auto model = [&] {
+        const Exact flushed = function.reference.exact({sample_at(i)}, 60).at(0);
+        return std::vector{Expected{"", type, nearest(type, flushed)}};
+      };
+      if (is_right_if_flushed(model, 0, result, type, std::span(in).subspan(3 * i, 2))) continue;
       mismatch = fmt::format("{}({}, {}) in {} is {}, and exactly {}", function.name, samples[i].x,
                              samples[i].y, model_of(type).name, to_text(type, result), exact[i]);
     }

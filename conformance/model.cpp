@@ -93,6 +93,12 @@ F combined_in(Combine how, F a, F b) {
   return std::isnan(a) || (how == Combine::min ? b < a : b > a) ? b : a;
 }
 
+thread_local bool is_flushing = false;
+
+Exact flushed(Type type, Exact value) {
+  return is_flushing && std::abs(value) < least_kept(type) ? std::copysign(0.0L, value) : value;
+}
+
 }  // namespace
 
 const TypeModel& model_of(Type type) {
@@ -133,16 +139,25 @@ u64 unused_bits(Type type) {
   return type == Type::tf32 ? 0x1fff : type == Type::e2m3 || type == Type::e3m2 ? 0xc0 : 0;
 }
 
+Exact least_kept(Type type) {
+  if (type == Type::f64) return limits().keeps_f64_subnormals ? 0 : 0x1p-1022L;
+  return limits().keeps_f32_subnormals || !model_of(type).is_float() ? 0 : 0x1p-126L;
+}
+
+Flushing::Flushing() { is_flushing = true; }
+Flushing::~Flushing() { is_flushing = false; }
+
 Exact value_of(Type type, u64 bits) {
-  if (type == Type::f32) return std::bit_cast<f32>(static_cast<u32>(bits));
-  if (type == Type::f64) return std::bit_cast<f64>(bits);
+  if (type == Type::f32) return flushed(type, std::bit_cast<f32>(static_cast<u32>(bits)));
+  if (type == Type::f64) return flushed(type, std::bit_cast<f64>(bits));
   const TypeModel& model = model_of(type);
-  if (model.is_float()) return small_value(type, bits);
+  if (model.is_float()) return flushed(type, small_value(type, bits));
   const bool is_negative = model.is_signed() && bits > model.mask() / 2;
   return is_negative ? -static_cast<Exact>(model.mask() - bits + 1) : static_cast<Exact>(bits);
 }
 
 u64 nearest(Type type, Exact value) {
+  value = flushed(type, value);
   if (type == Type::bool_) return value != 0 ? 1 : 0;
   if (type == Type::f32) return std::bit_cast<u32>(static_cast<f32>(value));
   if (type == Type::f64) return std::bit_cast<u64>(static_cast<f64>(value));

@@ -37,6 +37,15 @@ u64 nearest(ElementType type, Exact value);
 /// What a cast gives.
 u64 converted(ElementType from, u64 bits, ElementType to);
 
+/// The least number that the device is sure to tell from zero, in ops on this type; 0 for all.
+Exact least_kept(ElementType type);
+
+/// While one lives, `value_of` and `nearest` on this thread take what is below that as a zero.
+struct Flushing {
+  Flushing();
+  ~Flushing();
+};
+
 /// The ops that planes, atomics and the lanes of a vector are combined with.
 enum class Combine { add, mul, min, max };
 u64 combined(ElementType type, Combine how, u64 a, u64 b);

@@ -65,13 +65,13 @@ std::vector<F32> float_examples(const Operands& x) {
           min(x(nan), x(1.0f)),     max(x(1.0f), x(nan)),
           minimum(x(nan), x(1.0f)), maximum(x(1.0f), x(nan)),
           clamp(x(nan), 0, 1),      x(1e30f) + 1 - x(1e30f),
-          x(0x1p-126f) / x(4.0f),   tanh(x(100.0f)),
+          x(0x1p-120f) / x(4.0f),   tanh(x(100.0f)),
           pow(x(-2.0f), x(3.0f)),   reinterpret<f32>(x(0x7f800000U))};
 }
 
 TEST_CASE("the rules' examples for floats", "[numbers]") {
   check_examples<f32, float_examples>(
-      {-1.5, 0.5, 1, 2, 1, 1, nan, nan, nan, 0, 0x1p-128f, 1, -8, infinity});
+      {-1.5, 0.5, 1, 2, 1, 1, nan, nan, nan, 0, 0x1p-122f, 1, -8, infinity});
 }
 
 std::vector<F32> cast_examples(const Operands& x) {

@@ -135,7 +135,8 @@ std::vector<Expected> float_results_in(ElementType type, const Row& row) {
   const auto smaller = [](F x, F y) { return std::isnan(x) || x < y ? x : y; };
   const auto larger = [](F x, F y) { return std::isnan(x) || x > y ? x : y; };
   const F a = number(row[0]), b = number(row[1]), c = number(row[2]);
-  const F rest = std::fmod(a, b);
+  const F rest =
+      type == ElementType::ue8m0 ? std::fmod(a, b) : number(nearest(type, std::fmod(a, b)));
   const F floored = rest == 0 ? std::copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
   const u64 sign_bit = nearest(type, -0.0L);
   return {is("a + b", a + b),
@@ -249,6 +250,58 @@ TEMPLATE_TEST_CASE("fma rounds once", "[numbers]", f16, bf16) {
   const Rows rows = hard_fma_rows(type);
   for (const u32 width : {1U, 2U}) check_ops({fma_op, fma_result}, type, rows, width);
   check_folded({fma_op, fma_result}, type, Rows(rows.begin(), rows.begin() + 300));
+}
+
+std::vector<Words> rounded_ops(const Words& x, const Words& y, const Words& z) {
+  using T = AnyFloat<>;
+  const Val<Vec<T>> a = from_words<T>(x), b = from_words<T>(y), c = from_words<T>(z);
+  return list_words(a / b, sqrt(a), fma(a, b, c));
+}
+
+template <class F>
+std::vector<Expected> rounded_results(ElementType type, const Row& row) {
+  const auto number = [&](u32 i) { return static_cast<F>(value_of(type, row[i])); };
+  const F a = number(0), b = number(1), c = number(2);
+  return {{"a / b", type, nearest(type, a / b)},
+          {"sqrt", type, nearest(type, std::sqrt(a))},
+          {"fma", type, nearest(type, std::fma(a, b, c))}};
+}
+
+// Each result lies as near to a tie as the operands' digits allow, at any size.
+TEMPLATE_TEST_CASE("quotients, roots and fma round correctly beside ties", "[numbers]", f32, f64) {
+  using Limits = std::numeric_limits<TestType>;
+  const ElementType type = element_type<TestType>();
+  require_type(type);
+  Random random(6);
+  const auto power = [&] {
+    const u32 reach = random.below(2) == 0 ? 30 : Limits::max_exponent + Limits::digits;
+    return std::ldexp(1.0L,
+                      static_cast<int>(random.below(u64{2} * reach)) - static_cast<int>(reach));
+  };
+  const auto significand = [&] {
+    const Exact steps = random.below(8);
+    const Exact near_an_end =
+        random.below(2) == 0 ? 1 + steps * Limits::epsilon() : 2 - steps * Limits::epsilon();
+    return random.below(2) == 0 ? near_an_end : static_cast<TestType>(random.between(1, 2));
+  };
+  Rows rows;
+  const auto add = [&](Exact a, Exact b, Exact c) {
+    rows.push_back({nearest(type, a), nearest(type, b), nearest(type, c)});
+  };
+  while (rows.size() < (testing::is_full() ? 2000000 : 100000)) {
+    const Exact tie = significand() + Limits::epsilon() / 2, scale = power();
+    const Exact a = significand() * scale, b = significand() * power();
+    add(tie * b * scale, random.below(2) == 0 ? b : -b, power());
+    add(tie * tie * scale, significand(), -power());
+    add(a, b, -a * b);
+    add(a, 1.5L, random.below(2) == 0 ? power() : -power());  // half of these products are ties
+    add(a, b, tie * a * b * (1U << random.below(30)));
+  }
+  const OpSet ops{rounded_ops, rounded_results<TestType>};
+  check_ops(ops, type, rows);
+  const u64 factor = nearest(type, 1 + 3 * Limits::epsilon());
+  const Rows cancelling{{0, 0, nearest(type, -1 - 6 * Limits::epsilon())}};
+  check_ops(ops, type, cancelling, 1, {{factor, factor, std::nullopt}});
 }
 
 std::vector<Words> bool_ops(const Words& x, const Words& y, const Words& z) {

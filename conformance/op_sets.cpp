@@ -59,6 +59,28 @@ bool Expected::accepts(u64 result) const {
                                                result == (bits ^ nearest(type, -0.0L)));
 }
 
+bool is_right_if_flushed(const std::function<std::vector<Expected>()>& model, std::size_t op,
+                         u64 result, ElementType type, std::span<const u64> operands) {
+  const Expected kept = model().at(op);
+  const Expected flushed = [&] {
+    const Flushing scope;
+    return model().at(op);
+  }();
+  if (flushed.accepts(result)) return true;
+
+  // An op may pass on a subnormal that it took for a zero, and flush before or after it rounds.
+  const auto is_tiny = [&](u64 bits) {
+    return least_kept(kept.type) != 0 &&
+           std::abs(value_of(kept.type, bits)) <= least_kept(kept.type);
+  };
+  const bool meets_one = (is_tiny(kept.bits) && value_of(kept.type, kept.bits) != 0) ||
+                         std::ranges::any_of(operands, [&](u64 bits) {
+                           const Exact size = std::abs(value_of(type, bits));
+                           return size != 0 && size < least_kept(type);
+                         });
+  return meets_one && is_tiny(result) && (is_tiny(kept.bits) || is_tiny(flushed.bits));
+}
+
 void bind_placeholders(ElementType type) {
   if (type == ElementType::bool_ || type == ElementType::e2m1x2) return;
   bind_type<AnyNumber<>>(type);
@@ -95,6 +117,8 @@ void check_ops(const OpSet& ops, ElementType type, Rows rows, u32 width,
         const Expected& wanted = expected[op];
         const u64 result = results[(form * op_count + op) * count + i];
         if (wanted.accepts(result) || !mismatches[op].empty()) continue;
+        if (is_right_if_flushed([&] { return ops.on_host(type, row); }, op, result, type, row))
+          continue;
         mismatches[op] =
             fmt::format("{} gives the {} {}, and not {}, on {} of width {}{}\n", wanted.op,
                         model_of(wanted.type).name, to_text(wanted.type, result),

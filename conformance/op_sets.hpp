@@ -5,6 +5,7 @@
 #include "model.hpp"
 
 #include <optional>
+#include <span>
 
 namespace cubist::conformance {
 
@@ -53,6 +54,11 @@ struct Expected {
 
   bool accepts(u64 result) const;
 };
+
+/// Whether the result of op number `op` is right for a device that declares that it flushes
+/// subnormals. `model` gives what is expected of these operands, which are of `type`.
+bool is_right_if_flushed(const std::function<std::vector<Expected>()>& model, std::size_t op,
+                         u64 result, ElementType type, std::span<const u64> operands);
 
 /// The operands `a`, `b` and `c`. An op need not use them all.
 using Row = std::array<u64, 3>;

@@ -114,12 +114,16 @@ void check_in_planes(const PlaneOps& ops, Type type, Path path, u32 width = 1) {
     for (u32 k = 0; k < plane_size && i % size - lane + k < size; ++k) {
       if (groups[i - lane + k] == groups[i]) plane[k] = values[(i - lane + k) * width + at % width];
     }
-    const std::vector<Expected> expected = ops.on_host(type, plane, lane, i * 5 % 70);
+    const auto model = [&] { return ops.on_host(type, plane, lane, i * 5 % 70); };
+    const std::vector<Expected> expected = model();
     for (std::size_t op = 0; op < op_count; ++op) {
       const Expected& wanted = expected[op];
       const u64 result = results[op * values.size() + at];
       if (groups[i] == 0 ? result == ~u64{0} / 0xff * poison_byte : wanted.accepts(result))
         continue;
+      Patterns operands;
+      for (const auto& value : plane) operands.push_back(value.value_or(0));
+      if (groups[i] != 0 && is_right_if_flushed(model, op, result, type, operands)) continue;
       mismatch += fmt::format("{} gives {} in unit {} of group {}, and not {}\n", wanted.op,
                               to_text(wanted.type, result), i, groups[i],
                               to_text(wanted.type, wanted.bits));

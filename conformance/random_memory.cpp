@@ -139,6 +139,7 @@ void Memory::load(Dice& dice, const Array& array, u32 count) {
 Type Memory::atomic_type(Dice& dice, Opcode code) const {
   for (;;) {
     const Type type = values_.draw_type(dice, sdk::info(code).types);
+    if (type.bits() == 64 && !values_.program.limits.has_atomic64) continue;
     if (type.is_base() && (type.scalar != Scalar::u32 || dice.one_in(4))) return type;
   }
 }

@@ -112,10 +112,10 @@ u32 count_statements(const Block& block) {
   return count;
 }
 
-Program generate(u64 seed, bool has_f64) {
+Program generate(u64 seed, Limits limits) {
   Dice dice(seed);
   return {.seed = dice.bits(),
-          .has_f64 = has_f64,
+          .limits = limits,
           .has_alias = dice.one_in(3),
           .cube_count = dice.pick(grid_shapes),
           .cube_dim = dice.pick(cube_shapes),

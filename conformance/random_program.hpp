@@ -59,10 +59,19 @@ struct Statement {
 
 using Block = std::vector<Statement>;
 
+/// What a program must do without, for its device's sake.
+struct Limits {
+  bool has_f64 = true;
+  bool has_atomic64 = true;
+  bool keeps_subnormals = true;
+
+  bool operator==(const Limits&) const = default;
+};
+
 struct Program {
   /// Decides its types, its input, and what its variables start as.
   u64 seed = 0;
-  bool has_f64 = false;
+  Limits limits;
   /// Whether two of its parameters are one buffer.
   bool has_alias = false;
   Dim3 cube_count, cube_dim;
@@ -88,7 +97,7 @@ struct Scope {
 
 u32 count_statements(const Block& block);
 
-Program generate(u64 seed, bool has_f64);
+Program generate(u64 seed, Limits limits);
 
 /// A program that still fails, and no longer does with any one statement or nesting taken out.
 Program shrink(Program program, const std::function<bool(const Program&)>& fails);

@@ -46,7 +46,13 @@ Device subject() {
   return is_as_traced ? open_reference({"erf"}) : device();
 }
 
-Program program_of(u32 seed) { return generate(seed, limits().has(Feature::float64)); }
+Program program_of(u32 seed) {
+  const Capabilities& own = limits();
+  return generate(
+      seed, {.has_f64 = own.has(Feature::float64),
+             .has_atomic64 = own.has(Feature::global_atomic64) && own.has(Feature::shared_atomic64),
+             .keeps_subnormals = own.keeps_f32_subnormals && own.keeps_f64_subnormals});
+}
 
 /// Stands for a device, so that a test can put a faulty one in its place.
 using Run = std::function<std::vector<u32>(const Program&)>;
@@ -198,7 +204,7 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
   std::set<Opcode> ops;
   std::set<Scalar> scalars;
   for (u32 seed = 0; seed < default_programs; ++seed) {
-    const ir::Kernel kernel = ir::parse(ir_text(oracle(), generate(seed, true)));
+    const ir::Kernel kernel = ir::parse(ir_text(oracle(), generate(seed, {})));
     ir::walk(kernel.body, [&](const ir::Op& op) { ops.insert(op.code); });
     for (const Type type : kernel.types) scalars.insert(type.scalar);
   }

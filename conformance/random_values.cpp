@@ -108,14 +108,14 @@ Values::Values(ir::Builder& builder, const Program& traced)
   out.set(checksum_, position);
   Dice dice(program.seed);
   const u32 lanes = dice.pick(std::array{2U, 2U, 2U, 2U, 2U, 4U, 4U, 4U, 4U, 4U, 8U, 16U});
-  own_types_ = {Scalar::u32, draw_scalar(dice, CUBIST_CLASS_INTEGER, program.has_f64),
-                draw_scalar(dice, CUBIST_CLASS_FLOAT, program.has_f64),
-                fitted(draw_scalar(dice, CUBIST_CLASS_DATA, program.has_f64), lanes)};
+  own_types_ = {Scalar::u32, draw_scalar(dice, CUBIST_CLASS_INTEGER, program.limits.has_f64),
+                draw_scalar(dice, CUBIST_CLASS_FLOAT, program.limits.has_f64),
+                fitted(draw_scalar(dice, CUBIST_CLASS_DATA, program.limits.has_f64), lanes)};
 }
 
 Type Values::draw_type(Dice& dice, cubist_type_class kinds) const {
   if (dice.one_in(8)) {
-    const Scalar scalar = draw_scalar(dice, kinds, program.has_f64);
+    const Scalar scalar = draw_scalar(dice, kinds, program.limits.has_f64);
     return fitted(scalar, dice.one_in(4) ? own_types_.back().lanes : 1);
   }
   const Type own = dice.pick(own_types_);
@@ -221,7 +221,7 @@ Value Values::condition(Dice& dice, bool is_uniform) {
   if (dice.one_in(3)) return out.with(Opcode::lt, unit, dice.below(program.units_in_cube() + 1));
   if (dice.one_in(3)) return out.get(variable(dice, Scalar::bool_));
   const Type type = draw_type(dice, CUBIST_CLASS_NUMBER).element();
-  return out.apply(Opcode::lt, {operand(dice, type), operand(dice, type)});
+  return out.apply(Opcode::lt, {kept_clear(operand(dice, type)), kept_clear(operand(dice, type))});
 }
 
 void Values::apply(Dice& dice, Opcode code) {
@@ -231,18 +231,39 @@ void Values::apply(Dice& dice, Opcode code) {
   for (const char letter : sdk::info(code).signature.substr(0, op.operands.size())) {
     const Type type = form.types[operands.size()];
     const bool is_lane = letter == 'u' && op.effect() == CUBIST_EFFECT_PLANE;
-    operands.push_back(is_lane ? index(dice, out.kernel.plane_dim) : operand(dice, type));
+    // A product of many may pass through the subnormals.
+    const bool is_factor = op.effect() == CUBIST_EFFECT_PLANE &&
+                           sdk::applied_by(code) == Opcode::mul && type.is_float() &&
+                           !program.limits.keeps_subnormals;
+    operands.push_back(is_lane     ? index(dice, out.kernel.plane_dim)
+                       : is_factor ? fresh_whole(dice, type)
+                                   : kept_clear(operand(dice, type)));
   }
   if (code == Opcode::bitcast) {
     operands[0] = out.bitcast(exact_bits(operands[0]), form.types[0].scalar);
   }
   const Type type = form.types[op.result()];
-  Value result = out.emit(code, type, operands, op.attributes);
+  Value result = kept_clear(out.emit(code, type, operands, op.attributes));
   if (type.is_float() && may_give_either_zero(code)) {
     const Value zero = out.constant(type, 0);
     result = out.select(out.apply(Opcode::eq, {result, zero}), zero, result);
   }
   keep(dice, result);
+}
+
+// Far enough that the last bits of a sum are no subnormals either.
+Value Values::kept_clear(Value value) {
+  const Type type = out.type(value);
+  const sdk::ScalarInfo& format = sdk::info(type.scalar);
+  if (program.limits.keeps_subnormals || format.exponent_bits < 8) return value;
+  const u32 place = type.scalar == Scalar::tf32 ? 23 : format.fraction_bits;
+  const u64 least = u64{type.bits() == 64 ? 56U : 27U} << place;
+  const Value bits = out.bitcast(value, ir::integer(type.bits(), false));
+  if (type.scalar == Scalar::ue8m0)
+    return out.bitcast(out.with(Opcode::max, bits, least), type.scalar);
+  const Value is_near = out.with(Opcode::lt, out.with(Opcode::and_, bits, type.mask() >> 1), least);
+  const Value zero = out.with(Opcode::and_, bits, (type.mask() >> 1) + 1);
+  return out.bitcast(out.select(is_near, zero, bits), type.scalar);
 }
 
 Value Values::exact_bits(Value value) {

@@ -65,6 +65,8 @@ class Values {
   void store_checksum();
 
  private:
+  /// Where the device may flush subnormals, a float near them becomes a zero.
+  Value kept_clear(Value value);
   u32 variable(Dice& dice, Type type);
   Value constant(Dice& dice, Type type);
   Value read_input(Value at, Type type);

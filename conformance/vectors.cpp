@@ -170,16 +170,24 @@ void check_geometry(Type type, u32 width) {
   CAPTURE(model_of(type).name, width);
   constexpr std::size_t count = 200;
   const bool is_float = model_of(type).is_float();
-  Patterns in = random_patterns(type, 2 * count * width, 7), expected;
+  Patterns in = random_patterns(type, 2 * count * width, 7);
   Random random(8);
   for (std::size_t i = 0; is_float && i < in.size() / 2; ++i)
     in[i] = nearest(type, random.between(-200, 200));
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto a = std::span(in).subspan(2 * i * width, width),
-               b = std::span(in).subspan((2 * i + 1) * width, width);
-    expected.insert(expected.end(), {tree_sum(type, a), dot_of(type, a, b)});
-    if (is_float) (type == Type::f64 ? add_polar<f64> : add_polar<f32>)(expected, type, a);
-  }
+  const auto model = [&] {
+    Patterns all;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto a = std::span(in).subspan(2 * i * width, width),
+                 b = std::span(in).subspan((2 * i + 1) * width, width);
+      all.insert(all.end(), {tree_sum(type, a), dot_of(type, a, b)});
+      if (is_float) (type == Type::f64 ? add_polar<f64> : add_polar<f32>)(all, type, a);
+    }
+    return all;
+  };
+  const Patterns expected = model(), flushed = [&] {
+    const Flushing scope;
+    return model();
+  }();
   const Output<u64> out(expected.size());
   const auto launch = [&]<class T>(T /*lane*/) {
     device().launch<measure<T>>(units(count), device().upload(in).vectorized(width), out.buffer(),
@@ -188,7 +196,9 @@ void check_geometry(Type type, u32 width) {
   is_float ? launch(AnyFloat<>()) : launch(AnyInteger<>());
   const Patterns results = out.read();
   check_each(results, [&](u32 i) {
-    return is_same_value(type, results[i], expected[i]) ? results[i] : expected[i];
+    const bool is_right =
+        is_same_value(type, results[i], expected[i]) || is_same_value(type, results[i], flushed[i]);
+    return is_right ? results[i] : expected[i];
   });
 }
 

@@ -8,3 +8,4 @@ install(TARGETS cubist_sdk EXPORT cubist)
 install(DIRECTORY include/ TYPE INCLUDE)
 
 include(cmake/CubistPlugin.cmake)
+add_subdirectory(spirv)

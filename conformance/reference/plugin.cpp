@@ -63,7 +63,8 @@ cubist_target target_with(u32 plane_dim) {
   return {.size = sizeof(cubist_target),
           .plane_dim = plane_dim,
           .name = target_name,
-          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS,
+          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS |
+                      CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64,
           .plane_dims = 2 * max_batch - 1,
           .preferred_cube_dim = 256,
           .max_cube_dim = max_cube_dim,

@@ -91,11 +91,8 @@ std::string type_text(const Form& form) {
 
 std::string_view support_of(const Form& form, const lower::Target& target) {
   const Capabilities& device = target.capabilities;
-  if ((form.scalar == Scalar::f64 && !device.has(Feature::float64)) ||
-      (form.code == Opcode::ptx && !device.has(Feature::ptx))) {
-    return "absent";
-  }
   const Kernel kernel = *sample(form, device.plane_dim);
+  if ((features_of(kernel, kernel.body.ops[0]) & ~device.features) != 0) return "absent";
   return target.takes_traced_ir || target.takes(kernel, kernel.body.ops[0]) ? "native" : "lowered";
 }
 

@@ -1,5 +1,7 @@
 #include "ir/kernel.hpp"
 
+#include <cubist/abi/plugin.h>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -35,6 +37,19 @@ std::vector<std::string_view> names_of_features(u64 features) {
     if ((features & static_cast<u64>(feature)) != 0) names.push_back(name);
   }
   return names;
+}
+
+u64 features_of(const Kernel& kernel, const Op& op) {
+  const auto is_f64 = [&](Value value) { return kernel.types[value].scalar == Scalar::f64; };
+  u64 features = op.code == Opcode::ptx ? u64{CUBIST_FEATURE_PTX} : 0;
+  if (std::ranges::any_of(op.operands, is_f64) || std::ranges::any_of(op.results, is_f64)) {
+    features |= CUBIST_FEATURE_F64;
+  }
+  if (is_atomic(op.code) && type_of(kernel, op)->bits() == 64) {
+    const bool is_shared = kernel.roots[op.root()].space == Space::shared;
+    features |= is_shared ? CUBIST_FEATURE_SHARED_ATOMIC64 : CUBIST_FEATURE_GLOBAL_ATOMIC64;
+  }
+  return features;
 }
 
 bool can_have(Precision precision, Opcode code, Type result) {

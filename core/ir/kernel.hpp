@@ -112,10 +112,17 @@ struct Kernel {
   const char* keep(const std::string& text) const { return strings->insert(text).first->c_str(); }
 };
 
-inline constexpr std::array<std::pair<std::string_view, Feature>, 3> feature_names{
-    {{"f64", Feature::float64}, {"cube_progress", Feature::cube_progress}, {"ptx", Feature::ptx}}};
+inline constexpr std::array<std::pair<std::string_view, Feature>, 5> feature_names{
+    {{"f64", Feature::float64},
+     {"cube_progress", Feature::cube_progress},
+     {"ptx", Feature::ptx},
+     {"global_atomic64", Feature::global_atomic64},
+     {"shared_atomic64", Feature::shared_atomic64}}};
 
 std::vector<std::string_view> names_of_features(u64 features);
+
+/// Those that the op itself needs, its regions aside.
+u64 features_of(const Kernel& kernel, const Op& op);
 
 /// Whether the precision means anything for an op with this result.
 bool can_have(Precision precision, Opcode code, Type result);

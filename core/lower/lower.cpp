@@ -44,11 +44,9 @@ void require_features(const Kernel& kernel, const Target& target) {
   constexpr std::string_view ask_first = "ask capabilities() first";
   require(kernel.features, {}, ask_first);
   walk(kernel.body, [&](const Op& op) {
-    if (op.code == Opcode::ptx) require(CUBIST_FEATURE_PTX, op.location, ask_first);
-    for (Value result : op.results) {
-      if (kernel.types[result].scalar != Scalar::f64) continue;
-      require(CUBIST_FEATURE_F64, op.location, "use f32");
-    }
+    const u64 features = features_of(kernel, op);
+    require(features & CUBIST_FEATURE_F64, op.location, "use f32");
+    require(features, op.location, op.code == Opcode::ptx ? ask_first : "use 32 bits");
   });
 }
 
@@ -97,13 +95,15 @@ void lower(Kernel& kernel, const Target& target) {
   lower_bounds_checks(kernel, target);
   lower_planes(kernel, target);
   lower_atomics(kernel, target);
+  lower_fma(kernel, target);
   lower_math(kernel, target);
+  lower_float_gaps(kernel, target);
   lower_integers(kernel, target);
   lower_arithmetic(kernel, target);
   lower_vectors(kernel, target);
   lower_narrow_types(kernel, target);
   optimize_lowered(kernel, target);
-  opt::fuse_multiply_adds(kernel);
+  opt::fuse_multiply_adds(kernel, [&](Type type) { return !target.lacks(CUBIST_GAP_FMA, type); });
   // Last, so that what it proves of barriers holds for the very IR that the plugin gets.
   lower_barriers(kernel, target);
   pack_within_limits(kernel, target);

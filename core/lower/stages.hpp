@@ -27,8 +27,15 @@ void lower_planes(ir::Kernel& kernel, const Target& target);
 /// Builds atomics from compare-exchange, and their orders from fences.
 void lower_atomics(ir::Kernel& kernel, const Target& target);
 
+/// Builds an exact `fma` from sums and products, where the target has none.
+void lower_fma(ir::Kernel& kernel, const Target& target);
+
 /// Expands math functions.
 void lower_math(ir::Kernel& kernel, const Target& target);
+
+/// Makes division and roots exact, where the target's are not. An `fma` that it lacks now belongs
+/// to a math function, so it gets a cheaper form that is nearly exact.
+void lower_float_gaps(ir::Kernel& kernel, const Target& target);
 
 /// Expands the integer ops that count, reverse, rotate, saturate or multiply widely.
 void lower_integers(ir::Kernel& kernel, const Target& target);

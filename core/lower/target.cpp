@@ -34,7 +34,18 @@ std::vector<cubist_type> types_of(const Kernel& kernel, const Values& values) {
 
 }  // namespace
 
+bool Target::lacks(cubist_float_gap gap, Type type) const {
+  return (type.scalar == Scalar::f32 && (f32_gaps & gap) != 0) ||
+         (type.scalar == Scalar::f64 && (f64_gaps & gap) != 0);
+}
+
 bool Target::takes(const Kernel& kernel, const Op& op) const {
+  if (op.code == Opcode::fma && lacks(CUBIST_GAP_FMA, kernel.types[op.result()])) return false;
+  if (op.code == Opcode::fdiv || op.code == Opcode::sqrt) {
+    const Type type = kernel.types[op.result()];
+    const bool may_be_rough = op.precision == Precision::fast && type.scalar == Scalar::f32;
+    if (lacks(CUBIST_GAP_DIVISION, type) && !may_be_rough) return false;
+  }
   if (is_required(kernel, op)) return true;
   const bool has_no_planes = kernel.plane_dim == 1 && (op.effect() == CUBIST_EFFECT_PLANE ||
                                                        info(op.code).set == CUBIST_SET_PLANES);

@@ -16,6 +16,11 @@ struct Target {
   std::function<bool(const cubist_op_query&)> claims;
   /// See CUBIST_TARGET_TRACED_IR.
   bool takes_traced_ir = false;
+  /// cubist_float_gap bits.
+  u32 f32_gaps = 0;
+  u32 f64_gaps = 0;
+
+  bool lacks(cubist_float_gap gap, ir::Type type) const;
 
   /// Whether the op, its regions aside, can go to the plugin as it is.
   bool takes(const ir::Kernel& kernel, const ir::Op& op) const;

@@ -10,12 +10,14 @@ using namespace ir;
 
 class Fuser : public Rewriter {
  public:
-  explicit Fuser(Kernel& target) : Rewriter(target), uses_(count_uses(target)) {}
+  Fuser(Kernel& target, const std::function<bool(Type)>& has_fma)
+      : Rewriter(target), has_fma_(has_fma), uses_(count_uses(target)) {}
 
  private:
   void visit(Op op) override {
     const bool may_fuse = op.precision != Precision::strict && op.results.size() == 1 &&
-                          type(op.result()).is_float() && type(op.result()).is_base();
+                          type(op.result()).is_float() && type(op.result()).is_base() &&
+                          has_fma_(type(op.result()));
     // A product with other uses would be computed twice, and differently.
     if (may_fuse && op.code == Opcode::mul && uses_[op.result()] == 1) {
       products_.emplace(op.result(), op.operands);
@@ -36,14 +38,15 @@ class Fuser : public Rewriter {
     keep(std::move(op));
   }
 
+  const std::function<bool(Type)>& has_fma_;
   std::vector<u32> uses_;
   std::unordered_map<Value, Values> products_;
 };
 
 }  // namespace
 
-void fuse_multiply_adds(Kernel& kernel) {
-  Fuser(kernel).run();
+void fuse_multiply_adds(Kernel& kernel, const std::function<bool(Type)>& has_fma) {
+  Fuser(kernel, has_fma).run();
   remove_dead_code(kernel);
 }
 

@@ -6,6 +6,8 @@
 
 #include "ir/kernel.hpp"
 
+#include <functional>
+
 namespace cubist::opt {
 
 /// Runs the passes below, but for the last three, which the lowering pipeline places itself.
@@ -43,8 +45,8 @@ void remove_dead_code(ir::Kernel& kernel);
 /// copies run without them while that many iterations remain.
 void unroll_loops(ir::Kernel& kernel);
 
-/// Makes `a * b + c` one `fma`, unless either op is strict.
-void fuse_multiply_adds(ir::Kernel& kernel);
+/// Makes `a * b + c` one `fma` in the types that have it, unless either op is strict.
+void fuse_multiply_adds(ir::Kernel& kernel, const std::function<bool(ir::Type)>& has_fma);
 
 /// Drops unused roots and gives the others their offsets. Shared arrays overlap where a barrier
 /// lies between their uses.

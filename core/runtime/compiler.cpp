@@ -16,6 +16,8 @@ cubist_ext_targets targets_of(const Plugin& plugin) {
   return plugin.extension<cubist_ext_targets>(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION);
 }
 
+bool keeps_subnormals(u32 gaps) { return (gaps & (CUBIST_GAP_SUBNORMALS | CUBIST_GAP_FMA)) == 0; }
+
 void require_sense(const cubist_target& target) {
   const auto require = [](bool holds, const char* field) {
     if (!holds) fail(ErrorCode::plugin_failure, "its target's {} makes no sense", field);
@@ -48,9 +50,13 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
                                 .max_shared_bytes = target_.max_shared_bytes,
                                 .max_local_bytes = target_.max_local_bytes,
                                 .max_argument_bytes = target_.max_argument_bytes,
-                                .features = target_.features},
+                                .features = target_.features,
+                                .keeps_f32_subnormals = keeps_subnormals(target_.f32_gaps),
+                                .keeps_f64_subnormals = keeps_subnormals(target_.f64_gaps)},
                .takes_traced_ir = (target_.flags & CUBIST_TARGET_TRACED_IR) != 0 && !mask.is_all &&
-                                  mask.ops.empty()};
+                                  mask.ops.empty(),
+               .f32_gaps = target_.f32_gaps,
+               .f64_gaps = target_.f64_gaps};
   lowering_.claims = [this, mask = std::move(mask)](const cubist_op_query& op) {
     const auto code = static_cast<sdk::Opcode>(op.code);
     return !mask.is_all && std::ranges::count(mask.ops, code) == 0 &&

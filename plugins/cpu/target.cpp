@@ -77,7 +77,8 @@ cubist_target Target::describe() const {
           .plane_dim = plane_dim_,
           .name = name_,
           .details = details_.c_str(),
-          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS,
+          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS |
+                      CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64,
           .plane_dims = 2 * plane_dim_ - 1,
           .preferred_cube_dim = 256,
           .max_cube_dim = 1024,

@@ -14,13 +14,7 @@ target_compile_definitions(cubist-cuda PRIVATE CUBIST_VERSION="${PROJECT_VERSION
 target_link_libraries(cubist-cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 
 if(CUBIST_TESTS)
-  find_program(CUBIST_PTXAS ptxas HINTS ${CUBIST_TOOLS}/bin)
-  if(CUBIST_PTXAS AND MPFR_FOUND)
-    add_test(NAME cuda.assemble
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/assemble_test $<TARGET_FILE:cubist-cli>
-                     ${CUBIST_PTXAS} $<TARGET_FILE:suite_kernels> ${CUBIST_SUITE_KERNELS}/native)
-    set_tests_properties(cuda.assemble PROPERTIES FIXTURES_REQUIRED suite_kernels)
-  else()
-    cubist_skip_test(cuda.assemble "it needs ptxas and MPFR")
-  endif()
+  cubist_add_offline_test(cuda.assemble ptxas
+                          "--warning-as-error --gpu-name $target $code --output-file $code.cubin"
+                          native:cuda:sm_75 native:cuda:sm_90 native:cuda:sm_120 base:cuda:sm_90)
 endif()

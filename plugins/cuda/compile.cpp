@@ -16,17 +16,6 @@ constexpr std::string_view header_mark = "//cubist";
 /// The widest access.
 constexpr std::uint32_t memory_alignment = 16;
 
-/// Profilers show it. The prefix keeps it apart from PTX's words and from the other symbols.
-std::string entry_name(std::string_view kernel) {
-  std::string name = "kernel_";
-  for (const char c : kernel.substr(0, 200)) {
-    const bool is_plain =
-        (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    if (is_plain || name.back() != '_') name += is_plain ? c : '_';
-  }
-  return name;
-}
-
 /// Puts each root's address in a register, and gives the declarations of the tables.
 std::string place_roots(Frame& frame) {
   std::string tables;
@@ -71,7 +60,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
       "{{\n"
       "  .local .align {align} .b8 cubist_local[{local}];\n"
       "{body}}}\n",
-      fmt::arg("mark", header_mark), fmt::arg("entry", entry_name(kernel.name)),
+      fmt::arg("mark", header_mark), fmt::arg("entry", reader.identifier()),
       fmt::arg("units", kernel.plane_count * kernel.plane_dim),
       fmt::arg("shared", kernel.shared_bytes), fmt::arg("directives", target.details),
       fmt::arg("tables", tables), fmt::arg("block", argument_block),

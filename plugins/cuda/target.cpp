@@ -107,7 +107,9 @@ cubist_target Target::describe() const {
           .plane_dim = 32,
           .name = name_.c_str(),
           .details = details_.c_str(),
-          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS | CUBIST_FEATURE_PTX,
+          .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS |
+                      CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64 |
+                      CUBIST_FEATURE_PTX,
           .plane_dims = 32,
           .preferred_cube_dim = 256,
           .max_cube_dim = 1024,

@@ -20,6 +20,7 @@ struct Format {
   static constexpr int bias = Limits::max_exponent - 1;
   static constexpr Bits hidden_bit = Bits{1} << fraction_bits;
   static constexpr Bits sign_bit = Bits{1} << (width - 1);
+  static constexpr Bits infinity_bits = sign_bit - hidden_bit;
   static constexpr T infinity = Limits::infinity();
   static constexpr T nan = Limits::quiet_NaN();
   /// Adding this rounds to an integer, which is then in the lowest bits.

@@ -114,10 +114,13 @@ TEST_CASE("fold_by_ranges knows that a signed value may be negative") {
 }
 
 TEST_CASE("fuse_multiply_adds") {
-  check_ops(fuse_multiply_adds, "%p: f32 = mul %f, %f\n%r: f32 = sub %f, %p",
+  const auto fuse = [](Kernel& kernel) { fuse_multiply_adds(kernel, [](Type) { return true; }); };
+  check_kept([](Kernel& kernel) { fuse_multiply_adds(kernel, [](Type) { return false; }); },
+             "%p: f32 = mul %f, %f\n%r: f32 = add %p, %f");
+  check_ops(fuse, "%p: f32 = mul %f, %f\n%r: f32 = sub %f, %p",
             "%minus: f32 = neg %f\n%r: f32 = fma %minus, %f, %f");
-  check_kept(fuse_multiply_adds, "%p: f32 = mul %f, %f strict\n%r: f32 = add %p, %f");
-  check_kept(fuse_multiply_adds, "%p: f32 = mul %f, %f\n%r: f32 = sub %p, %p");
+  check_kept(fuse, "%p: f32 = mul %f, %f strict\n%r: f32 = add %p, %f");
+  check_kept(fuse, "%p: f32 = mul %f, %f\n%r: f32 = sub %p, %p");
 }
 
 }  // namespace

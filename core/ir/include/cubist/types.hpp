@@ -174,8 +174,10 @@ struct Dim3 {
 /// What a device may lack, and Cubist cannot make up for.
 enum class Feature : u64 {
   float64 = 1,
-  cube_progress = 2,  ///< a cube that has started keeps running, so another may wait for it
-  ptx = 4,            ///< inline PTX
+  cube_progress = 2,     ///< a cube that has started keeps running, so another may wait for it
+  ptx = 4,               ///< inline PTX
+  global_atomic64 = 8,   ///< atomics on 64-bit values in buffers
+  shared_atomic64 = 16,  ///< and in shared memory
 };
 
 /// The limits and features of the code that a device runs.
@@ -187,6 +189,9 @@ struct Capabilities {
   u32 max_local_bytes = 0;
   u32 max_argument_bytes = 0;
   u64 features = 0;
+  /// Where not, arithmetic may take a subnormal as a zero.
+  bool keeps_f32_subnormals = true;
+  bool keeps_f64_subnormals = true;
 
   constexpr bool has(Feature feature) const { return (features & static_cast<u64>(feature)) != 0; }
 };

@@ -82,8 +82,21 @@ typedef const char* const* cubist_settings;
 /* What the host cannot rewrite, and so refuses where it is absent. */
 enum cubist_feature {
   CUBIST_FEATURE_F64 = 1,
-  CUBIST_FEATURE_CUBE_PROGRESS = 2, /* a cube that has started keeps running while others wait */
-  CUBIST_FEATURE_PTX = 4            /* the op `ptx` */
+  CUBIST_FEATURE_CUBE_PROGRESS = 2,   /* a cube that has started keeps running while others wait */
+  CUBIST_FEATURE_PTX = 4,             /* the op `ptx` */
+  CUBIST_FEATURE_GLOBAL_ATOMIC64 = 8, /* atomics on 64-bit values, in that memory */
+  CUBIST_FEATURE_SHARED_ATOMIC64 = 16
+};
+
+/* Where a float type falls short of ops.def. */
+enum cubist_float_gap {
+  /* An op that computes or compares may take a subnormal operand or result as a zero. */
+  CUBIST_GAP_SUBNORMALS = 1,
+  /* The host makes exact `fdiv` and `sqrt` itself. The plugin meets them only on f32 with
+   * CUBIST_OP_FLAG_FAST, and keeps within 8 ULP where all is from 2^-120 to 2^120 in size. */
+  CUBIST_GAP_DIVISION = 2,
+  /* The host makes `fma` itself, slowly, and fuses nothing. This implies CUBIST_GAP_SUBNORMALS. */
+  CUBIST_GAP_FMA = 4
 };
 
 enum cubist_target_flags {
@@ -105,7 +118,8 @@ typedef struct cubist_target {
   uint32_t max_shared_bytes;
   uint32_t max_local_bytes;
   uint32_t max_argument_bytes;
-  uint32_t flags; /* cubist_target_flags */
+  uint32_t flags;              /* cubist_target_flags */
+  uint32_t f32_gaps, f64_gaps; /* cubist_float_gap bits */
 } cubist_target;
 
 enum cubist_device_type {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace cubist::sdk {
@@ -74,6 +75,18 @@ class Reader {
   const cubist_kernel* operator->() const { return &kernel_; }
   const Region& body() const { return *kernel_.body; }
   std::span<const cubist_root> roots() const { return {kernel_.roots, kernel_.root_count}; }
+
+  /// The kernel's name as letters, digits and underscores, for profilers to show. A prefix keeps it
+  /// apart from a language's own words.
+  std::string identifier() const {
+    std::string name = "kernel_";
+    for (const char c : std::string_view(kernel_.name).substr(0, 200)) {
+      const bool is_plain =
+          (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+      if (is_plain || name.back() != '_') name += is_plain ? c : '_';
+    }
+    return name;
+  }
 
   Type type(Value value) const { return kernel_.values[value].type; }
   bool is_plane_uniform(Value value) const { return uniformity(value) >= CUBIST_PLANE_UNIFORM; }

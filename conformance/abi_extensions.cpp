@@ -1,0 +1,96 @@
+// The rules of the extensions that a plugin has.
+#include "abi.hpp"
+
+#include <cubist/abi/ext/binaries.h>
+#include <cubist/abi/ext/timestamps.h>
+
+#include <chrono>
+#include <thread>
+
+namespace cubist::conformance::abi {
+namespace {
+
+using runtime::check;
+
+template <class Table>
+Table extension(const char* name, u32 version) {
+  const runtime::Plugin& plugin = listed().compiler->plugin();
+  CHECK((calls().extension == nullptr || calls().extension(name, 60000) == nullptr));
+  return plugin.extension<Table>(name, version);
+}
+
+TEST_CASE("a saved binary loads again, and one from elsewhere does no harm", "[abi]") {
+  const auto binaries =
+      extension<cubist_ext_binaries>(CUBIST_EXT_BINARIES, CUBIST_EXT_BINARIES_VERSION);
+  if (binaries.save == nullptr) return;
+  const std::string code = compile(step_kernel());
+  const runtime::Sink saved;
+  {
+    Opening first;
+    cubist_program* program = first.load(code);
+    check("save", [&](const cubist_sink* error) {
+      return binaries.save(first.device, program, saved.get(), error);
+    });
+  }
+  CHECK_FALSE(saved.text.empty());
+
+  for (std::string binary : {saved.text, std::string(100, 'x')}) {
+    Opening opening;
+    cubist_program* program = nullptr;
+    check("load", [&](const cubist_sink* error) {
+      return binaries.load(opening.device, code.data(), code.size(), binary.data(), binary.size(),
+                           &program, error);
+    });
+    std::ranges::fill(binary, '?');
+    const Memory memory = opening.upload({1, 2});
+    opening.launch(program, memory, 2, 5);
+    CHECK(opening.download(memory, 2) == Words{8, 11});
+    calls().unload(opening.device, program);
+  }
+}
+
+TEST_CASE("timestamps take tickets, and lie between the host's readings", "[abi]") {
+  const auto clock =
+      extension<cubist_ext_timestamps>(CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION);
+  if (clock.create == nullptr) return;
+  Opening opening;
+  std::array<cubist_timestamp*, 2> stamps{};
+  for (cubist_timestamp*& stamp : stamps) {
+    const runtime::Sink message;
+    const cubist_status status = clock.create(opening.device, &stamp, message.get());
+    if (status == CUBIST_UNSUPPORTED) return;
+    REQUIRE(status == CUBIST_OK);
+  }
+  const auto record = [&](cubist_timestamp* stamp) {
+    opening.wait(opening.submit("record", [&](const cubist_sink* error) {
+      return clock.record(opening.queue, stamp, error);
+    }));
+  };
+  cubist_program* program = opening.load(compile(step_kernel()));
+  const Memory memory = opening.upload({0});
+
+  using Host = std::chrono::steady_clock;
+  for (int round = 0; round < 2; ++round) {
+    const auto before_both = Host::now();
+    record(stamps[0]);
+    const auto after_first = Host::now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    opening.launch(program, memory, 1, 1);
+    const auto before_second = Host::now();
+    record(stamps[1]);
+    const std::chrono::duration<double, std::nano> inner = before_second - after_first,
+                                                   outer = Host::now() - before_both;
+    u64 nanoseconds = 0;
+    check("elapsed", [&](const cubist_sink* error) {
+      return clock.elapsed(opening.device, stamps[0], stamps[1], &nanoseconds, error);
+    });
+    // A driver may round the length of its tick.
+    CHECK(static_cast<double>(nanoseconds) >= 0.95 * inner.count());
+    CHECK(static_cast<double>(nanoseconds) <= 1.05 * outer.count());
+  }
+  CHECK(opening.download(memory, 1) == Words{4});
+  for (cubist_timestamp* stamp : stamps) clock.destroy(opening.device, stamp);
+}
+
+}  // namespace
+}  // namespace cubist::conformance::abi

@@ -1,0 +1,73 @@
+#include "adapter.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace cubist::levelzero {
+
+Adapter::Adapter(ze_driver_handle_t its_driver, ze_device_handle_t device)
+    : driver(its_driver), handle(device) {
+  constexpr const char* doing = "asking the driver";
+  ze_api_version_t version{};
+  ze_driver_properties_t own{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+  check(zeDriverGetApiVersion(driver, &version), doing);
+  check(zeDriverGetProperties(driver, &own), doing);
+  driver_name = fmt::format("Level Zero {}.{}, build {:#x}", ZE_MAJOR_VERSION(version),
+                            ZE_MINOR_VERSION(version), own.driverVersion);
+
+  // The newer form gives the clock in ticks a second, and the older in whole nanoseconds.
+  const bool has_rate = version >= ZE_API_VERSION_1_2;
+  if (has_rate) properties.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
+  check(zeDeviceGetProperties(handle, &properties), doing);
+  const auto resolution = static_cast<double>(properties.timerResolution);
+  tick_nanoseconds = has_rate && resolution != 0 ? 1e9 / resolution : resolution;
+
+  const auto extensions =
+      enumerate(ze_driver_extension_properties_t{}, zeDriverGetExtensionProperties, driver);
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(extensions, [&](const auto& one) { return one.name == name; });
+  };
+  has_subgroup_ops = has(ZE_SUBGROUPS_EXT_NAME);
+  if (has(ZE_FLOAT_ATOMICS_EXT_NAME)) modules.pNext = &float_atomics;
+  const ze_result_t result = zeDeviceGetModuleProperties(handle, &modules);
+  modules.pNext = nullptr;
+  if (result != ZE_RESULT_SUCCESS || modules.spirvVersionSupported < ZE_MAKE_VERSION(1, 2)) {
+    rejection = "it does not run kernels of SPIR-V 1.2";
+    return;
+  }
+  check(zeDeviceGetComputeProperties(handle, &compute), doing);
+
+  const auto groups = enumerate(
+      ze_command_queue_group_properties_t{ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES},
+      zeDeviceGetCommandQueueGroupProperties, handle);
+  constexpr ze_command_queue_group_property_flags_t both =
+      ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+  const auto found =
+      std::ranges::find_if(groups, [](const auto& group) { return (group.flags & both) == both; });
+  if (found == groups.end()) rejection = "it has no queue for both kernels and copies";
+  queue_group = static_cast<std::uint32_t>(found - groups.begin());
+
+  for (const auto& memory :
+       enumerate(ze_device_memory_properties_t{ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES},
+                 zeDeviceGetMemoryProperties, handle)) {
+    memory_bytes = std::max(memory_bytes, memory.totalSize);
+  }
+  const std::uint64_t most = has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+                                 ? memory_bytes
+                                 : std::min(memory_bytes, properties.maxMemAllocSize);
+  max_allocation_bytes = most / 256 * 256;
+}
+
+std::vector<Adapter> adapters() {
+  check(zeInit(0), "starting Level Zero");
+  std::vector<Adapter> all;
+  for (ze_driver_handle_t driver : enumerate(ze_driver_handle_t{}, zeDriverGet)) {
+    for (ze_device_handle_t device : enumerate(ze_device_handle_t{}, zeDeviceGet, driver)) {
+      all.emplace_back(driver, device);
+    }
+  }
+  return all;
+}
+
+}  // namespace cubist::levelzero

@@ -1,0 +1,80 @@
+// The ABI's tables, over the rest of the plugin.
+#include "queue.hpp"
+#include "target.hpp"
+
+#include <cubist/sdk/tables.hpp>
+
+struct cubist_queue : cubist::levelzero::Queue {
+  using Queue::Queue;
+};
+
+struct cubist_device : cubist::levelzero::Device {
+  using Device::Device;
+
+  cubist_queue queue{*this};
+};
+
+namespace cubist::levelzero {
+namespace {
+
+constexpr cubist_option debug_info{
+    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
+constexpr std::array<const cubist_option*, 2> options{&debug_info, nullptr};
+
+bool has_debug_info(cubist_settings settings) {
+  return settings[0] != nullptr && std::string_view(settings[0]) == "true";
+}
+
+void describe(const Adapter& adapter, cubist_settings settings, const cubist_device_sink& sink) {
+  const ze_device_properties_t& own = adapter.properties;
+  cubist_device_info info{.size = sizeof info, .name = own.name};
+  if (!adapter.rejection.empty()) {
+    info.rejection = adapter.rejection.c_str();
+    return sink.add(sink.context, &info);
+  }
+  info.type = own.type == ZE_DEVICE_TYPE_GPU   ? CUBIST_DEVICE_GPU
+              : own.type == ZE_DEVICE_TYPE_CPU ? CUBIST_DEVICE_CPU
+                                               : CUBIST_DEVICE_ACCELERATOR;
+  if (own.type == ZE_DEVICE_TYPE_CPU) info.flags = CUBIST_DEVICE_EMULATED;
+  info.compute_units = std::max(own.numSlices * own.numSubslicesPerSlice, 1U);
+  info.driver = adapter.driver_name.c_str();
+  info.memory_bytes = adapter.memory_bytes;
+  info.max_allocation_bytes = adapter.max_allocation_bytes;
+  spirv::Target target = target_of(adapter);
+  target.traits.set(spirv::Trait::debug_info, has_debug_info(settings));
+  target.with_description([&](const cubist_target& described) {
+    info.target = &described;
+    sink.add(sink.context, &info);
+  });
+}
+
+cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
+                   const cubist_sink* error) {
+  return sdk::guard_driver(error, [&] {
+    for (const Adapter& adapter : adapters()) describe(adapter, settings, *devices);
+    sdk::watch_for_exit();
+  });
+}
+
+cubist_status open(cubist_settings settings, std::uint32_t index, cubist_device** device,
+                   cubist_queue** queue, const cubist_sink* error) {
+  return sdk::guard_driver(error, [&] {
+    *device = new cubist_device(adapters().at(index), has_debug_info(settings));
+    *queue = &(*device)->queue;
+  });
+}
+
+constexpr cubist_plugin table =
+    sdk::Tables<spirv::find<named_target>>::complete({.version = CUBIST_VERSION,
+                                                      .options = options.data(),
+                                                      .list_devices = list,
+                                                      .open = open,
+                                                      .supports = spirv::supports,
+                                                      .compile = spirv::compile});
+
+}  // namespace
+}  // namespace cubist::levelzero
+
+const cubist_plugin* cubist_plugin_entry(const cubist_host* /*host*/) {
+  return &cubist::levelzero::table;
+}

@@ -1,0 +1,102 @@
+#include "target.hpp"
+
+#include <cubist/sdk/guard.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+namespace cubist::levelzero {
+namespace {
+
+using spirv::Trait;
+
+constexpr std::uint64_t atomics64 = CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64;
+
+/// What Level Zero asks of every device.
+spirv::Target common_target(std::uint32_t plane_dim, std::uint32_t max_cube_dim,
+                            std::uint32_t max_shared_bytes, std::uint32_t block_bytes) {
+  const std::uint32_t whole_planes = max_cube_dim / plane_dim * plane_dim;
+  spirv::Target target{
+      .name = fmt::format("plane{}", plane_dim),
+      .limits = {.plane_dim = plane_dim,
+                 .plane_dims = plane_dim | 1,
+                 .preferred_cube_dim = std::min(256U, whole_planes),
+                 .max_cube_dim = whole_planes,
+                 .max_cube_count = {INT32_MAX, INT32_MAX, INT32_MAX},
+                 .max_shared_bytes = max_shared_bytes / 16 * 16,
+                 .max_local_bytes = 16 << 10,
+                 .max_argument_bytes = std::min(block_bytes, max_block_bytes) / 8 * 8 - 8,
+                 // No build flag of the specification asks for better than 2.5 ULP.
+                 .f32_gaps = CUBIST_GAP_DIVISION}};
+  for (const Trait trait : {Trait::kernel, Trait::global_8bit, Trait::global_16bit,
+                            Trait::shared_views, Trait::shared_8bit, Trait::shared_16bit}) {
+    target.traits.set(trait);
+  }
+  target.traits.set(Trait::plane_arithmetic, plane_dim > 1);
+  // A subgroup's barrier would wait for the units that are not active too.
+  target.traits.set(Trait::lockstep);
+  return target;
+}
+
+/// Every Intel GPU has subgroups of 16, which leave each unit twice the registers of 32.
+std::uint32_t best_plane_dim(const Adapter& adapter) {
+  std::uint32_t best = 1;
+  for (const std::uint32_t size :
+       std::span(adapter.compute.subGroupSizes, adapter.compute.numSubGroupSizes)) {
+    const bool is_usable = adapter.has_subgroup_ops && std::has_single_bit(size) && size <= 64;
+    if (is_usable && (size == 16 || (best != 16 && size > best))) best = size;
+  }
+  return best;
+}
+
+}  // namespace
+
+spirv::Target target_of(const Adapter& adapter) {
+  const ze_device_compute_properties_t& compute = adapter.compute;
+  const ze_device_module_properties_t& modules = adapter.modules;
+  spirv::Target target = common_target(best_plane_dim(adapter),
+                                       std::min(compute.maxTotalGroupSize, compute.maxGroupSizeX),
+                                       compute.maxSharedLocalMemory, modules.maxArgumentsSize);
+  cubist_target& limits = target.limits;
+  std::ranges::copy(
+      std::array{compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ},
+      limits.max_cube_count);
+  if ((modules.flags & ZE_DEVICE_MODULE_FLAG_FP64) != 0) limits.features |= CUBIST_FEATURE_F64;
+  if ((modules.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) != 0) limits.features |= atomics64;
+  if ((modules.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) == 0) limits.f32_gaps |= CUBIST_GAP_SUBNORMALS;
+
+  constexpr ze_device_fp_flags_t ieee =
+      ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
+  spirv::Traits& traits = target.traits;
+  traits.set(Trait::half, (modules.flags & ZE_DEVICE_MODULE_FLAG_FP16) != 0 &&
+                              (modules.fp16flags & ieee) == ieee);
+  const ze_float_atomic_ext_properties_t& atomics = adapter.float_atomics;
+  traits.set(Trait::global_f32_add,
+             (atomics.fp32Flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD) != 0);
+  traits.set(Trait::shared_f32_add,
+             (atomics.fp32Flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD) != 0);
+  traits.set(Trait::global_f64_add,
+             (atomics.fp64Flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD) != 0);
+  traits.set(Trait::shared_f64_add,
+             (atomics.fp64Flags & ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD) != 0);
+  return target;
+}
+
+spirv::Target named_target(std::string_view name) {
+  const bool is_tgllp = name == "tgllp", is_pvc = name == "pvc";
+  if (!is_tgllp && !is_pvc && name != "dg2") {
+    throw sdk::Failure(CUBIST_UNSUPPORTED, "there is no such target; use tgllp, dg2 or pvc");
+  }
+  spirv::Target target = common_target(16, is_tgllp ? 512 : 1024, (is_pvc ? 128 : 64) << 10, 2048);
+  target.name = name;
+  target.limits.features = is_pvc ? atomics64 | CUBIST_FEATURE_F64 : atomics64;
+  target.traits.set(Trait::half);
+  target.traits.set(Trait::global_f32_add, !is_tgllp);
+  target.traits.set(Trait::global_f64_add, is_pvc);
+  return target;
+}
+
+}  // namespace cubist::levelzero

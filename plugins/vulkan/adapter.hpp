@@ -1,0 +1,69 @@
+// What a physical device says of itself, and which of that the plugin uses.
+#pragma once
+
+#include "driver.hpp"
+
+#include <string>
+#include <string_view>
+
+namespace cubist::vulkan {
+
+struct Features {
+  VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan13Features v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR shared_layout{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR};
+#ifdef VK_KHR_shader_maximal_reconvergence
+  VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR reconvergence{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR};
+#endif
+
+  bool reconverges() const;
+};
+
+struct Adapter {
+  /// With `is_minimal`, it passes over all that a device may lack, f64 aside.
+  Adapter(VkPhysicalDevice physical, bool is_minimal);
+
+  /// Chains the structs of the extensions that there are, and gives their names.
+  std::vector<const char*> link(Features& features) const;
+
+  bool can_pin_subgroups() const {
+    return used.v13.subgroupSizeControl != VK_FALSE &&
+           (v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  }
+
+  VkPhysicalDevice handle;
+  /// Why it cannot be used; if this is not empty, only `properties` is known.
+  std::string rejection;
+  VkPhysicalDeviceProperties properties{};
+  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  VkPhysicalDeviceMemoryProperties memory{};
+  /// Not chained.
+  Features used;
+
+  std::uint32_t queue_family = 0;
+  std::uint32_t timestamp_bits = 0;
+  std::uint32_t compute_units = 1;
+  std::uint32_t push_bytes = 128;
+  /// Whether the host can reach the device's memory, without a bus in between.
+  bool shares_memory = false;
+  std::uint64_t memory_bytes = 0;
+
+ private:
+  bool has_extension(std::string_view name) const;
+  void query_properties();
+  void choose_queue();
+  void choose_features(bool is_minimal);
+  void describe_memory(bool is_minimal);
+
+  std::vector<VkExtensionProperties> extensions_;
+};
+
+}  // namespace cubist::vulkan

@@ -1,0 +1,93 @@
+// The ABI's tables, over the rest of the plugin.
+#include "queue.hpp"
+#include "target.hpp"
+
+#include <cubist/sdk/tables.hpp>
+
+#include <fmt/format.h>
+
+struct cubist_queue : cubist::vulkan::Queue {
+  using Queue::Queue;
+};
+
+struct cubist_device : cubist::vulkan::Device {
+  using Device::Device;
+
+  cubist_queue queue{*this};
+};
+
+namespace cubist::vulkan {
+namespace {
+
+constexpr cubist_option debug_info{
+    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
+constexpr cubist_option minimal{
+    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "minimal"};
+constexpr std::array<const cubist_option*, 3> options{&debug_info, &minimal, nullptr};
+
+bool is_on(cubist_settings settings, const cubist_option& option) {
+  const char* value = settings[std::ranges::find(options, &option) - options.begin()];
+  return value != nullptr && std::string_view(value) == "true";
+}
+
+void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_device_sink& sink) {
+  const Adapter adapter(physical, is_on(settings, minimal));
+  Behaviour behaviour{.fault = adapter.rejection};
+  try {
+    if (behaviour.fault.empty()) behaviour = probe(physical);
+  } catch (const sdk::Failure& failure) {
+    behaviour.fault = failure.what();
+  }
+  cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};
+  if (!behaviour.fault.empty()) {
+    info.rejection = behaviour.fault.c_str();
+    return sink.add(sink.context, &info);
+  }
+
+  spirv::Target target = target_of(adapter, is_on(settings, minimal) ? Behaviour{} : behaviour);
+  target.traits.set(spirv::Trait::debug_info, is_on(settings, debug_info));
+  const std::string driver = fmt::format("{} {}", adapter.v12.driverName, adapter.v12.driverInfo);
+  const bool is_cpu = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  info.type = is_cpu ? CUBIST_DEVICE_CPU : CUBIST_DEVICE_GPU;
+  info.flags = CUBIST_DEVICE_PORTABLE_API;
+  if (is_cpu) info.flags |= CUBIST_DEVICE_EMULATED;
+  info.compute_units = adapter.compute_units;
+  info.driver = driver.c_str();
+  info.memory_bytes = adapter.memory_bytes;
+  info.max_allocation_bytes = max_allocation_bytes(adapter);
+  target.with_description([&](const cubist_target& described) {
+    info.target = &described;
+    sink.add(sink.context, &info);
+  });
+}
+
+cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
+                   const cubist_sink* error) {
+  return sdk::guard_driver(error, [&] {
+    for (VkPhysicalDevice physical : physical_devices()) describe(physical, settings, *devices);
+    sdk::watch_for_exit();
+  });
+}
+
+cubist_status open(cubist_settings settings, std::uint32_t index, cubist_device** device,
+                   cubist_queue** queue, const cubist_sink* error) {
+  return sdk::guard_driver(error, [&] {
+    *device = new cubist_device(Adapter(physical_devices().at(index), is_on(settings, minimal)));
+    *queue = &(*device)->queue;
+  });
+}
+
+constexpr cubist_plugin table =
+    sdk::Tables<spirv::find<named_target>>::complete({.version = CUBIST_VERSION,
+                                                      .options = options.data(),
+                                                      .list_devices = list,
+                                                      .open = open,
+                                                      .supports = spirv::supports,
+                                                      .compile = spirv::compile});
+
+}  // namespace
+}  // namespace cubist::vulkan
+
+const cubist_plugin* cubist_plugin_entry(const cubist_host* /*host*/) {
+  return &cubist::vulkan::table;
+}

@@ -1,0 +1,148 @@
+#include "target.hpp"
+
+#include <cubist/sdk/guard.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace cubist::vulkan {
+namespace {
+
+using spirv::Trait;
+
+/// Vulkan promises 2.5 ULP of a division, and no more of a root.
+constexpr std::uint32_t all_gaps = CUBIST_GAP_SUBNORMALS | CUBIST_GAP_DIVISION | CUBIST_GAP_FMA;
+
+void set_planes(spirv::Target& target, std::uint32_t plane_dim) {
+  target.name = fmt::format("plane{}", plane_dim);
+  target.limits.plane_dim = plane_dim;
+  target.limits.plane_dims = plane_dim | 1;
+}
+
+/// Planes are subgroups where those are of a known size, full, and meet again as the IR says.
+void choose_planes(spirv::Target& target, const Adapter& adapter) {
+  constexpr VkSubgroupFeatureFlags needed =
+      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
+      VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  const VkPhysicalDeviceVulkan13Properties& sizes = adapter.v13;
+  const VkSubgroupFeatureFlags operations = adapter.v11.subgroupSupportedOperations;
+  const bool is_fixed = sizes.minSubgroupSize == sizes.maxSubgroupSize;
+  if (!adapter.used.reconverges() || adapter.used.v13.computeFullSubgroups == VK_FALSE ||
+      (operations & needed) != needed || sizes.minSubgroupSize > 64 ||
+      !(is_fixed || adapter.can_pin_subgroups())) {
+    return set_planes(target, 1);
+  }
+  const std::uint32_t plane_dim = std::clamp(32U, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+  set_planes(target, plane_dim);
+  // lavapipe takes a subgroup's barrier for the workgroup's, and crashes where only some reach it.
+  target.traits.set(Trait::lockstep, adapter.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE);
+  std::uint32_t& cube_dim = target.limits.max_cube_dim;
+  const std::uint32_t most_planes = is_fixed ? UINT32_MAX : sizes.maxComputeWorkgroupSubgroups;
+  cube_dim = std::min(cube_dim / plane_dim, most_planes) * plane_dim;
+  target.traits.set(Trait::plane_arithmetic,
+                    (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
+}
+
+void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviour& behaviour) {
+  const VkPhysicalDeviceVulkan12Properties& has = adapter.v12;
+  bool keeps_16 = has.shaderDenormPreserveFloat16 != VK_FALSE;
+  bool keeps_32 = has.shaderDenormPreserveFloat32 != VK_FALSE && behaviour.fuses_f32;
+  bool keeps_64 = has.shaderDenormPreserveFloat64 != VK_FALSE && behaviour.fuses_f64;
+  if (has.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
+    keeps_16 = keeps_64 = keeps_16 && keeps_64;
+  }
+  if (has.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE) {
+    keeps_16 = keeps_32 = keeps_64 = keeps_32 && keeps_64;
+  }
+  const auto gaps = [](bool keeps, bool fuses) -> std::uint32_t {
+    if (keeps) return CUBIST_GAP_DIVISION;
+    return fuses ? CUBIST_GAP_DIVISION | CUBIST_GAP_SUBNORMALS : all_gaps;
+  };
+  target.limits.f32_gaps = gaps(keeps_32, behaviour.fuses_f32);
+  target.limits.f64_gaps = gaps(keeps_64, behaviour.fuses_f64);
+  const VkBool32 has_half =
+      adapter.used.v12.shaderFloat16 & adapter.used.core.features.shaderInt16 &
+      has.shaderRoundingModeRTEFloat16 & has.shaderSignedZeroInfNanPreserveFloat16;
+  target.traits.set(Trait::half, keeps_16 && has_half != VK_FALSE);
+}
+
+}  // namespace
+
+spirv::Target minimal_target() {
+  return {.name = "minimal",
+          .limits = {.plane_dim = 1,
+                     .plane_dims = 1,
+                     .preferred_cube_dim = 128,
+                     .max_cube_dim = 128,
+                     .max_cube_count = {UINT16_MAX, UINT16_MAX, UINT16_MAX},
+                     .max_shared_bytes = 16 << 10,
+                     .max_local_bytes = 16 << 10,
+                     .max_argument_bytes = max_argument_bytes,
+                     .f32_gaps = all_gaps,
+                     .f64_gaps = all_gaps}};
+}
+
+spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
+  spirv::Target target = minimal_target();
+  cubist_target& limits = target.limits;
+  const VkPhysicalDeviceLimits& own = adapter.properties.limits;
+  limits.max_cube_dim =
+      std::min(own.maxComputeWorkGroupInvocations, own.maxComputeWorkGroupSize[0]);
+  std::ranges::copy(own.maxComputeWorkGroupCount, limits.max_cube_count);
+  limits.max_shared_bytes = own.maxComputeSharedMemorySize / 16 * 16;
+  choose_planes(target, adapter);
+  limits.preferred_cube_dim = std::min(256U, limits.max_cube_dim);
+  choose_floats(target, adapter, behaviour);
+
+  const Features& used = adapter.used;
+  const VkBool32 has_views = used.shared_layout.workgroupMemoryExplicitLayout;
+  for (const auto& [feature, has] : std::initializer_list<std::pair<cubist_feature, VkBool32>>{
+           {CUBIST_FEATURE_F64, used.core.features.shaderFloat64},
+           {CUBIST_FEATURE_GLOBAL_ATOMIC64, used.v12.shaderBufferInt64Atomics},
+           {CUBIST_FEATURE_SHARED_ATOMIC64, used.v12.shaderSharedInt64Atomics & has_views}}) {
+    if (has != VK_FALSE) limits.features |= feature;
+  }
+  for (const auto& [trait, has] : std::initializer_list<std::pair<Trait, VkBool32>>{
+           {Trait::large_push, adapter.push_bytes >= 256},
+           {Trait::global_8bit, used.v12.storageBuffer8BitAccess},
+           {Trait::global_16bit, used.v11.storageBuffer16BitAccess},
+           {Trait::shared_views, has_views},
+           {Trait::shared_8bit, used.shared_layout.workgroupMemoryExplicitLayout8BitAccess},
+           {Trait::shared_16bit, used.shared_layout.workgroupMemoryExplicitLayout16BitAccess},
+           {Trait::global_f32_add, used.float_atomics.shaderBufferFloat32AtomicAdd},
+           {Trait::global_f64_add, used.float_atomics.shaderBufferFloat64AtomicAdd},
+           {Trait::shared_f32_add, used.float_atomics.shaderSharedFloat32AtomicAdd & has_views},
+           {Trait::shared_f64_add, used.float_atomics.shaderSharedFloat64AtomicAdd & has_views}}) {
+    target.traits.set(trait, has != VK_FALSE);
+  }
+  return target;
+}
+
+spirv::Target named_target(std::string_view name) {
+  spirv::Target target = minimal_target();
+  if (name == target.name) return target;
+  if (name != "full32" && name != "full64") {
+    throw sdk::Failure(CUBIST_UNSUPPORTED,
+                       "there is no such target; use minimal, full32 or full64");
+  }
+  set_planes(target, name == "full32" ? 32 : 64);
+  target.name = name;
+  cubist_target& limits = target.limits;
+  limits.features =
+      CUBIST_FEATURE_F64 | CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64;
+  limits.preferred_cube_dim = 256;
+  limits.max_cube_dim = 1024;
+  limits.max_shared_bytes = 48 << 10;
+  limits.f32_gaps = limits.f64_gaps = CUBIST_GAP_DIVISION;
+  for (const Trait trait :
+       {Trait::large_push, Trait::global_8bit, Trait::global_16bit, Trait::shared_views,
+        Trait::shared_8bit, Trait::shared_16bit, Trait::half, Trait::global_f32_add,
+        Trait::shared_f32_add, Trait::global_f64_add, Trait::shared_f64_add,
+        Trait::plane_arithmetic}) {
+    target.traits.set(trait);
+  }
+  return target;
+}
+
+}  // namespace cubist::vulkan

@@ -1,0 +1,22 @@
+cubist_add_offline_test(vulkan.spirv_val spirv-val "--target-env vulkan1.3 $code"
+                        native:vulkan:minimal native:vulkan:full32 native:vulkan:full64)
+
+cubist_add_test_program(vulkan_test vulkan_test.cpp)
+target_include_directories(vulkan_test SYSTEM PRIVATE ${CUBIST_VULKAN_INCLUDE_DIR})
+target_link_libraries(vulkan_test PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(vulkan_test PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME vulkan COMMAND vulkan_test)
+set_tests_properties(vulkan PROPERTIES SKIP_REGULAR_EXPRESSION "skipped, and not passed")
+
+# Debian 12's.
+set(old_lavapipe /usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
+if(EXISTS ${old_lavapipe})
+  file(STRINGS ${old_lavapipe} is_old REGEX "\"1\\.[1-3]\\.2[0-3][0-9]\"")
+endif()
+if(is_old)
+  add_test(NAME vulkan.old_lavapipe COMMAND $<TARGET_FILE:cubist-cli> devices)
+  set_tests_properties(vulkan.old_lavapipe PROPERTIES ENVIRONMENT VK_DRIVER_FILES=${old_lavapipe}
+                       PASS_REGULAR_EXPRESSION "silently stops long loops")
+else()
+  cubist_skip_test(vulkan.old_lavapipe "the system has no lavapipe 22")
+endif()

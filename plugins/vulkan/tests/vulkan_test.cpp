@@ -1,0 +1,159 @@
+// What the plugin asks of Vulkan, and what it makes of its errors. This program's own definitions
+// of some calls come before the loader's.
+#include "testing.hpp"
+
+#include <cubist/cubist.hpp>
+
+#include <dlfcn.h>
+#include <vulkan/vulkan_core.h>
+
+namespace {
+
+struct Watch {
+  int submits = 0, barriers = 0, copies = 0;
+  VkResult submit_result = VK_SUCCESS, wait_result = VK_SUCCESS, allocation_result = VK_SUCCESS;
+  bool has_int64 = true, has_vulkan_1_3 = true;
+} watch;
+
+template <class Function>
+Function* real(Function& /*own*/, const char* name) {
+  return reinterpret_cast<Function*>(dlsym(dlopen("libvulkan.so.1", RTLD_NOW), name));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+VkResult vkQueueSubmit2(VkQueue queue, uint32_t count, const VkSubmitInfo2* work, VkFence fence) {
+  ++watch.submits;
+  if (watch.submit_result != VK_SUCCESS) return watch.submit_result;
+  return real(vkQueueSubmit2, __func__)(queue, count, work, fence);
+}
+
+VkResult vkWaitSemaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint64_t timeout) {
+  const bool fails = watch.wait_result != VK_SUCCESS;
+  const VkResult result =
+      real(vkWaitSemaphores, __func__)(device, info, fails ? UINT64_MAX : timeout);
+  return fails ? watch.wait_result : result;
+}
+
+VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
+                          const VkAllocationCallbacks* callbacks, VkDeviceMemory* memory) {
+  if (watch.allocation_result != VK_SUCCESS) return watch.allocation_result;
+  return real(vkAllocateMemory, __func__)(device, info, callbacks, memory);
+}
+
+void vkCmdPipelineBarrier2(VkCommandBuffer commands, const VkDependencyInfo* info) {
+  ++watch.barriers;
+  real(vkCmdPipelineBarrier2, __func__)(commands, info);
+}
+
+void vkCmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
+                     const VkBufferCopy* regions) {
+  ++watch.copies;
+  real(vkCmdCopyBuffer, __func__)(commands, from, to, count, regions);
+}
+
+void vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
+  real(vkGetPhysicalDeviceFeatures2, __func__)(device, features);
+  if (!watch.has_int64) features->features.shaderInt64 = VK_FALSE;
+}
+
+void vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
+                                   VkPhysicalDeviceProperties* properties) {
+  real(vkGetPhysicalDeviceProperties, __func__)(device, properties);
+  if (!watch.has_vulkan_1_3) properties->apiVersion = VK_API_VERSION_1_2;
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace cubist {
+namespace {
+
+using testing::check_error;
+
+/// Each config opens it anew.
+Device open(const char* config = "{}") { return Device::open("vulkan:0", Config::parse(config)); }
+
+Device fresh_device(const char* config = "{}") {
+  watch = {};
+  try {
+    return open(config);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::no_device) throw;
+    testing::skip(error.what());
+  }
+}
+
+void add_one(Slice<const u32> in, Slice<u32> out) { out[0] = in[0] + 1; }
+
+TEST_CASE("only launches that meet in memory get a barrier") {
+  const Device device = fresh_device();
+  const Buffer<u32> in = device.zeros<u32>(1), out = device.zeros<u32>(20);
+  const auto barriers_for = [&](const Buffer<u32>& from, const Buffer<u32>& to) {
+    watch.barriers = 0;
+    device.launch<add_one>(units(1), from, to);
+    return watch.barriers;
+  };
+  barriers_for(in, out.slice(0, 1));
+  for (u32 i = 1; i < 10; ++i) CHECK(barriers_for(in, out.slice(i, 1)) == 0);
+  CHECK(barriers_for(out.slice(3, 1), out.slice(10, 1)) == 1);  // reads what was written
+  CHECK(barriers_for(in, out.slice(4, 1)) == 0);
+  CHECK(barriers_for(in, out.slice(3, 1)) == 1);  // writes what was read
+  CHECK(barriers_for(in, out.slice(3, 1)) == 1);  // writes what was written
+  CHECK(out.read()[10] == 2);
+}
+
+TEST_CASE("the first launch starts at once, and a long run shares submits") {
+  const Device device = fresh_device();
+  const Buffer<u32> x = device.zeros<u32>(1);
+  watch.submits = 0;
+  device.launch<add_one>(units(1), x, x);
+  CHECK(watch.submits == 1);
+  for (int i = 1; i < 2000; ++i) device.launch<add_one>(units(1), x, x);
+  CHECK(watch.submits < 40);
+  CHECK(x.read()[0] == 2000);
+}
+
+TEST_CASE("transfers are staged only where memory is not shared") {
+  const bool is_minimal = GENERATE(false, true);
+  const Device device =
+      fresh_device(is_minimal ? R"({"plugins": {"vulkan": {"minimal": true}}})" : "{}");
+  watch.copies = 0;
+  CHECK(device.upload<u32>({4, 5}).read() == std::vector<u32>{4, 5});
+  if (is_minimal) CHECK(watch.copies == 2);
+  if (!is_minimal && device.info().type == DeviceType::cpu) CHECK(watch.copies == 0);
+}
+
+TEST_CASE("a full device is an error that passes") {
+  const Device device = fresh_device();
+  watch.allocation_result = GENERATE(VK_ERROR_OUT_OF_DEVICE_MEMORY, VK_ERROR_TOO_MANY_OBJECTS);
+  check_error(ErrorCode::out_of_memory, {"buffers"}, [&] { device.alloc<u32>(1); });
+  watch = {};
+  CHECK(device.upload<u32>({7}).read()[0] == 7);
+}
+
+TEST_CASE("a lost device is an error, and a new opening works") {
+  const auto [call, result] =
+      GENERATE(std::pair(&watch.wait_result, VK_ERROR_DEVICE_LOST),
+               std::pair(&watch.submit_result, VK_ERROR_DEVICE_LOST),
+               std::pair(&watch.submit_result, VK_ERROR_OUT_OF_HOST_MEMORY));
+  {
+    const Device device = fresh_device();
+    const Buffer<u32> x = device.zeros<u32>(1);
+    for (int i = 0; i < 2; ++i) device.launch<add_one>(units(1), x, x);
+    *call = result;
+    check_error(ErrorCode::device_lost, {"vulkan:0"}, [&] { device.wait(); });
+    check_error(ErrorCode::device_lost, {"vulkan:0"}, [&] { x.read(); });
+  }
+  CHECK(fresh_device().upload<u32>({7}).read()[0] == 7);
+}
+
+TEST_CASE("a device is rejected with what it lacks") {
+  fresh_device();
+  watch = {.has_int64 = false};
+  check_error(ErrorCode::no_device, {"lacks shaderInt64"}, [] { open(); });
+  watch = {.has_vulkan_1_3 = false};
+  check_error(ErrorCode::no_device, {"Vulkan 1.2", "1.3 is needed"}, [] { open(); });
+}
+
+}  // namespace
+}  // namespace cubist

@@ -1,0 +1,18 @@
+find_path(CUBIST_SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp11)
+if(NOT CUBIST_SPIRV_INCLUDE_DIR)
+  cubist_report("SPIR-V writer" skipped "the SPIR-V headers are missing")
+  return()
+endif()
+cubist_report("SPIR-V writer" built "the SPIR-V headers are in ${CUBIST_SPIRV_INCLUDE_DIR}")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(cubist_spirv STATIC ${sources})
+add_library(cubist::spirv ALIAS cubist_spirv)
+set_target_properties(cubist_spirv PROPERTIES EXPORT_NAME spirv)
+target_include_directories(cubist_spirv PUBLIC
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(cubist_spirv SYSTEM PRIVATE ${CUBIST_SPIRV_INCLUDE_DIR})
+target_compile_features(cubist_spirv PUBLIC cxx_std_20)
+target_link_libraries(cubist_spirv PUBLIC cubist::sdk)
+install(TARGETS cubist_spirv EXPORT cubist)
+install(DIRECTORY include/ TYPE INCLUDE)

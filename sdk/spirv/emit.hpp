@@ -1,0 +1,24 @@
+// The families of ops, each in the file of its name.
+#pragma once
+
+#include "frame.hpp"
+
+namespace cubist::spirv {
+
+class Memory;
+
+/// The kernel's body, through its last return.
+void emit_control(Frame& frame, Memory& memory);
+
+Id emit_pure(Frame& frame, const sdk::Op& op);
+
+/// Loads, stores and atomics.
+void emit_access(Frame& frame, Memory& memory, const sdk::Op& op);
+
+/// `sync_cube`, `sync_plane` and `fence`.
+void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory);
+
+/// The ops with the effect of a plane, and the unit's place in its cube.
+Id emit_plane_op(Frame& frame, const sdk::Op& op);
+
+}  // namespace cubist::spirv

@@ -1,0 +1,163 @@
+#include "emit.hpp"
+#include "memory.hpp"
+
+#include <algorithm>
+
+namespace cubist::spirv {
+
+using enum spv::Op;
+
+namespace {
+
+/// The values that a block hands on to the next.
+struct Edge {
+  Id block;
+  Words values;
+};
+
+class Control {
+ public:
+  Control(Frame& frame, Memory& memory) : frame_(frame), memory_(memory) {}
+
+  void run() {
+    const std::span<const sdk::Op> body = sdk::ops(frame_.kernel.body());
+    const auto touches = [&](const sdk::Op& op) {
+      return sdk::contains(op, [&](const sdk::Op& inner) { return is_changing_global(inner); });
+    };
+    // Ordering global memory is dear, and only of use between two accesses to it.
+    const auto first = std::ranges::find_if(body, touches);
+    const auto end = std::find_if(body.rbegin(), body.rend(), touches).base();
+    for (auto op = body.begin(); op != body.end(); ++op) {
+      orders_global_memory_ = op >= first && op < end;
+      emit(*op);
+    }
+    frame_.emit_effect(OpReturn);
+  }
+
+ private:
+  bool is_changing_global(const sdk::Op& op) const {
+    if (!sdk::is_access(sdk::code(op))) return false;
+    const cubist_root& root = frame_.kernel.access(op).root;
+    return root.space == CUBIST_SPACE_GLOBAL && !Memory::is_fixed(root);
+  }
+
+  void emit(const sdk::Op& op) {
+    if (frame_.traits.has(Trait::debug_info) && op.line != 0) {
+      frame_.emit_effect(OpLine, {frame_.module.string(op.file), op.line, 0});
+    }
+    switch (const Opcode code = sdk::code(op)) {
+      case Opcode::if_: return branch(op);
+      case Opcode::loop: return loop(op);
+      case Opcode::terminate_if: return terminate_if(op);
+      case Opcode::sync_cube:
+      case Opcode::sync_plane:
+      case Opcode::fence: return emit_barrier(frame_, op, orders_global_memory_);
+      default:
+        if (sdk::is_access(code)) return emit_access(frame_, memory_, op);
+        frame_[op.results[0]] = value_of(op);
+    }
+  }
+
+  Id value_of(const sdk::Op& op) {
+    const Opcode code = sdk::code(op);
+    if (code == Opcode::argument) {
+      const Type type = frame_.kernel.type(op.results[0]);
+      const Id bits = memory_.argument(unsigned_of(type.bits()), op.attributes[0]);
+      return type.is_float() ? frame_.emit(OpBitcast, type, {bits}) : bits;
+    }
+    const bool is_of_planes = sdk::info(code).effect == CUBIST_EFFECT_PLANE ||
+                              code == Opcode::plane_id || code == Opcode::lane_id ||
+                              code == Opcode::unit_id;
+    return is_of_planes ? emit_plane_op(frame_, op) : emit_pure(frame_, op);
+  }
+
+  Id new_label() { return frame_.module.new_id(); }
+
+  void fork(Value condition, Id taken, Id other, Id merge) {
+    frame_.emit_effect(OpSelectionMerge, {merge, spv::SelectionControlMask::MaskNone});
+    frame_.emit_effect(OpBranchConditional, {frame_[condition], taken, other});
+  }
+
+  /// Starts a block whose values depend on where it was reached from.
+  void join(Id label, std::span<const Value> values, const std::vector<Edge>& edges) {
+    frame_.place(label);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      Words sources;
+      for (const Edge& edge : edges) sources.insert(sources.end(), {edge.values[i], edge.block});
+      frame_[values[i]] = frame_.emit(OpPhi, frame_.kernel.type(values[i]), sources);
+    }
+  }
+
+  void terminate_if(const sdk::Op& op) {
+    const Id leave = new_label(), stay = new_label();
+    fork(op.operands[0], leave, stay, stay);
+    frame_.place(leave);
+    frame_.emit_effect(OpReturn);
+    frame_.place(stay);
+  }
+
+  void branch(const sdk::Op& op) {
+    const std::array sides{new_label(), new_label()};
+    const Id merge = new_label();
+    fork(op.operands[0], sides[0], sides[1], merge);
+    std::vector<Edge> edges;
+    for (const sdk::Region& region : sdk::regions(op)) {
+      frame_.place(sides.at(edges.size()));
+      for (const sdk::Op& inner : sdk::ops(region)) emit(inner);
+      edges.push_back({frame_.block(), frame_.ids(sdk::yields(region))});
+      frame_.emit_effect(OpBranch, {merge});
+    }
+    join(merge, sdk::results(op), edges);
+  }
+
+  void loop(const sdk::Op& op) {
+    const sdk::Region& body = op.regions[0];
+    const Id header = new_label(), start = new_label(), again = new_label(), merge = new_label();
+    const Edge entry{frame_.block(), frame_.ids(sdk::operands(op))};
+    frame_.emit_effect(OpBranch, {header});
+    join(header, sdk::parameters(body), {entry, {again, entry.values}});
+    const std::size_t end_of_phis = frame_.module.size(Section::code);
+
+    using Hint = spv::LoopControlMask;
+    frame_.emit_effect(OpLoopMerge,
+                       {merge, again, op.attributes[0] == 1 ? Hint::DontUnroll : Hint::MaskNone});
+    frame_.emit_effect(OpBranch, {start});
+    frame_.place(start);
+    std::vector<Edge> exits;
+    for (const sdk::Op& inner : sdk::ops(body)) {
+      if (sdk::code(inner) != Opcode::break_if) {
+        emit(inner);
+        continue;
+      }
+      const Id stay = new_label();
+      exits.push_back({frame_.block(), frame_.ids(sdk::operands(inner).subspan(1))});
+      frame_.emit_effect(OpBranchConditional, {frame_[inner.operands[0]], merge, stay});
+      frame_.place(stay);
+    }
+    frame_.emit_effect(OpBranch, {again});
+    frame_.place(again);
+    frame_.emit_effect(OpBranch, {header});
+
+    // Only now is it known what each parameter goes on as: the last word but one of its phi.
+    constexpr std::size_t phi_words = 7;
+    for (std::size_t i = 0; i < body.yield_count; ++i) {
+      const std::size_t later = body.yield_count - 1 - i;
+      frame_.module.at(Section::code, end_of_phis - later * phi_words - 2) = frame_[body.yields[i]];
+    }
+    if (!exits.empty()) return join(merge, sdk::results(op), exits);
+    frame_.place(merge);
+    for (const Value result : sdk::results(op)) {
+      frame_[result] = frame_.constant(frame_.kernel.type(result), 0);
+    }
+  }
+
+  Frame& frame_;
+  Memory& memory_;
+  bool orders_global_memory_ = false;
+};
+
+}  // namespace
+
+void emit_control(Frame& frame, Memory& memory) { Control(frame, memory).run(); }
+
+}  // namespace cubist::spirv

@@ -1,0 +1,199 @@
+#include "emit.hpp"
+
+#include <cubist/sdk/guard.hpp>
+
+#include <spirv/unified1/GLSL.std.450.h>
+#include <spirv/unified1/OpenCL.std.h>
+
+namespace cubist::spirv {
+
+using enum spv::Op;
+using spv::Capability;
+
+namespace {
+
+/// One op, whose operands have been written.
+class Pure {
+ public:
+  Pure(Frame& frame, const sdk::Op& op)
+      : frame_(frame),
+        op_(op),
+        operands_(frame.ids(sdk::operands(op))),
+        result_(frame.kernel.type(op.results[0])),
+        type_(op.operand_count != 0 ? frame.kernel.type(op.operands[0]) : result_) {}
+
+  Id emit() {
+    namespace cl = OpenCLLIB;
+    switch (sdk::code(op_)) {
+      case Opcode::constant: return frame_.constant(result_, op_.attributes[0]);
+      case Opcode::cube_id: return frame_.built_in(spv::BuiltIn::WorkgroupId, op_.attributes[0]);
+
+      case Opcode::add: return rounded(plain(by_class(OpFAdd, OpIAdd, OpIAdd)));
+      case Opcode::sub: return rounded(plain(by_class(OpFSub, OpISub, OpISub)));
+      case Opcode::mul: return rounded(plain(by_class(OpFMul, OpIMul, OpIMul)));
+      case Opcode::fma: return fma();
+      case Opcode::neg: return plain(OpFNegate);
+      case Opcode::fdiv:
+      case Opcode::div_unchecked: return plain(by_class(OpFDiv, OpSDiv, OpUDiv));
+      case Opcode::sqrt: return library(GLSLstd450Sqrt, cl::Sqrt);
+      case Opcode::abs: return library(GLSLstd450FAbs, cl::Fabs);
+      case Opcode::min:
+        return library(by_class(GLSLstd450NMin, GLSLstd450SMin, GLSLstd450UMin),
+                       by_class(cl::Fmin, cl::SMin, cl::UMin));
+      case Opcode::max:
+        return library(by_class(GLSLstd450NMax, GLSLstd450SMax, GLSLstd450UMax),
+                       by_class(cl::Fmax, cl::SMax, cl::UMax));
+      case Opcode::floor: return library(GLSLstd450Floor, cl::Floor);
+      case Opcode::ceil: return library(GLSLstd450Ceil, cl::Ceil);
+      case Opcode::round: return library(GLSLstd450RoundEven, cl::Rint);
+      case Opcode::trunc: return library(GLSLstd450Trunc, cl::Trunc);
+      case Opcode::exp2: return library(GLSLstd450Exp2, cl::Exp2);
+      case Opcode::log2: return library(GLSLstd450Log2, cl::Log2);
+      case Opcode::rsqrt: return library(GLSLstd450InverseSqrt, cl::Rsqrt);
+      case Opcode::mul_hi: return high_product();
+      case Opcode::dot4: return dot4();
+
+      case Opcode::and_: return plain(type_.is_bool() ? OpLogicalAnd : OpBitwiseAnd);
+      case Opcode::or_: return plain(type_.is_bool() ? OpLogicalOr : OpBitwiseOr);
+      case Opcode::xor_: return plain(type_.is_bool() ? OpLogicalNotEqual : OpBitwiseXor);
+      case Opcode::not_: return plain(type_.is_bool() ? OpLogicalNot : OpNot);
+      case Opcode::shl:
+      case Opcode::shl_unchecked: return shift(OpShiftLeftLogical);
+      case Opcode::shr:
+      case Opcode::shr_unchecked:
+        return shift(type_.is_signed() ? OpShiftRightArithmetic : OpShiftRightLogical);
+      case Opcode::count_ones: return plain(OpBitCount);
+      case Opcode::reverse_bits: return plain(OpBitReverse);
+      case Opcode::leading_zeros: return leading_zeros();
+      case Opcode::trailing_zeros: return trailing_zeros();
+
+      case Opcode::eq: return plain(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
+      case Opcode::ne: return plain(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
+      case Opcode::lt: return plain(by_class(OpFOrdLessThan, OpSLessThan, OpULessThan));
+      case Opcode::le:
+        return plain(by_class(OpFOrdLessThanEqual, OpSLessThanEqual, OpULessThanEqual));
+      case Opcode::select: return plain(OpSelect);
+
+      case Opcode::convert: return convert();
+      case Opcode::to_int_unchecked:
+        return plain(result_.is_signed() ? OpConvertFToS : OpConvertFToU);
+      case Opcode::bitcast: return bitcast();
+      case Opcode::construct: return plain(OpCompositeConstruct);
+      case Opcode::extract:
+        return frame_.emit(OpCompositeExtract, result_, {operands_[0], op_.attributes[0]});
+      default:
+        throw sdk::Failure(CUBIST_UNSUPPORTED, "the SPIR-V writer lacks the op " +
+                                                   std::string(sdk::info(sdk::code(op_)).name));
+    }
+  }
+
+ private:
+  template <class T>
+  T by_class(T for_floats, T for_signed, T for_unsigned) const {
+    return type_.is_float() ? for_floats : type_.is_signed() ? for_signed : for_unsigned;
+  }
+
+  Id plain(spv::Op instruction) { return frame_.emit(instruction, result_, operands_); }
+
+  Id library(GLSLstd450 in_shader, OpenCLLIB::Entrypoints in_kernel) {
+    const Words function = frame_.is_kernel()
+                               ? Words{frame_.module.import("OpenCL.std"), in_kernel}
+                               : Words{frame_.module.import("GLSL.std.450"), in_shader};
+    return frame_.emit(OpExtInst, result_, function + operands_);
+  }
+
+  /// Keeps a rounding from being fused, moved or left out. A kernel has an execution mode for that.
+  Id rounded(Id value) {
+    if (type_.is_float() && !frame_.is_kernel()) {
+      frame_.module.decorate(value, spv::Decoration::NoContraction);
+    }
+    return value;
+  }
+
+  // Mesa fuses, but rounds a product of constants first. The select hides one, and changes nothing.
+  Id fma() {
+    const sdk::Reader& kernel = frame_.kernel;
+    if (!frame_.is_kernel() && kernel.constant(op_.operands[0]) &&
+        kernel.constant(op_.operands[1])) {
+      const Id is_nan = frame_.emit(OpIsNan, Scalar::bool_, {operands_[2]});
+      operands_[0] = frame_.emit(OpSelect, type_, {is_nan, operands_[2], operands_[0]});
+    }
+    return rounded(library(GLSLstd450Fma, OpenCLLIB::Fma));
+  }
+
+  /// A count outside the width would give poison, and not just any value.
+  Id shift(spv::Op instruction) {
+    operands_[1] =
+        frame_.emit(OpBitwiseAnd, type_, {operands_[1], frame_.constant(type_, type_.bits() - 1)});
+    return plain(instruction);
+  }
+
+  Id high_product() {
+    if (frame_.is_kernel()) {
+      return library(GLSLstd450Bad, type_.is_signed() ? OpenCLLIB::SMul_hi : OpenCLLIB::UMul_hi);
+    }
+    const Id half = frame_.type(type_);
+    const Id both = frame_.emit(type_.is_signed() ? OpSMulExtended : OpUMulExtended,
+                                frame_.module.type(OpTypeStruct, {half, half}), operands_);
+    return frame_.emit(OpCompositeExtract, type_, {both, 1});
+  }
+
+  Id dot4() {
+    frame_.module.require(Capability::DotProduct);
+    frame_.module.require(Capability::DotProductInput4x8BitPacked);
+    const std::uint64_t signs = op_.attributes[0];
+    if (signs == 2) std::swap(operands_[0], operands_[1]);  // the signed one comes first
+    const Id products = frame_.emit(
+        signs == 0   ? OpUDot
+        : signs == 3 ? OpSDot
+                     : OpSUDot,
+        result_, {operands_[0], operands_[1], spv::PackedVectorFormat::PackedVectorFormat4x8Bit});
+    return frame_.emit(OpIAdd, result_, {products, operands_[2]});
+  }
+
+  // A shader finds a bit's place, and gives -1 where there is none.
+  Id leading_zeros() {
+    const Id found = library(GLSLstd450FindUMsb, OpenCLLIB::Clz);
+    return frame_.is_kernel() ? found : frame_.emit(OpISub, result_, {frame_.number(31), found});
+  }
+
+  Id trailing_zeros() {
+    const Id found = library(GLSLstd450FindILsb, OpenCLLIB::Ctz);
+    if (frame_.is_kernel()) return found;
+    operands_ = {found, frame_.number(32)};
+    return library(GLSLstd450UMin, OpenCLLIB::UMin);
+  }
+
+  Id convert() {
+    if (result_.is_float())
+      return rounded(plain(by_class(OpFConvert, OpConvertSToF, OpConvertUToF)));
+    if (result_.is_narrow()) return frame_.extend(operands_[0].bits, result_);
+    if (frame_.type(type_) == frame_.type(result_)) return operands_[0].bits;
+    return plain(type_.is_signed() ? OpSConvert : OpUConvert);
+  }
+
+  Id bitcast() {
+    if (frame_.type(type_) == frame_.type(result_)) return operands_[0].bits;
+    if (!type_.is_narrow()) return plain(OpBitcast);
+    frame_.module.require(Capability::Int16);
+    const Id bits = frame_.exact_type(Scalar::u16);
+    if (result_.is_float()) {
+      return frame_.emit(OpBitcast, result_, {frame_.emit(OpUConvert, bits, operands_)});
+    }
+    return frame_.emit(result_.is_signed() ? OpSConvert : OpUConvert, result_,
+                       {frame_.emit(OpBitcast, bits, operands_)});
+  }
+
+  Frame& frame_;
+  const sdk::Op& op_;
+  Words operands_;
+  Type result_;
+  /// Of the first operand.
+  Type type_;
+};
+
+}  // namespace
+
+Id emit_pure(Frame& frame, const sdk::Op& op) { return Pure(frame, op).emit(); }
+
+}  // namespace cubist::spirv

@@ -1,0 +1,115 @@
+// Turns the IR into SPIR-V, for a plugin whose driver takes that.
+#pragma once
+
+#include <cubist/abi/ext/targets.h>
+#include <cubist/sdk/guard.hpp>
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cubist::spirv {
+
+/// What a module may use, beyond what its cubist_target says. New ones go at the end.
+enum class Trait {
+  /// Kernel SPIR-V, as Level Zero and OpenCL take: 1.2, or 1.3 where it has plane ops. Without
+  /// this, shader SPIR-V for Vulkan 1.3.
+  kernel,
+  debug_info,  ///< names and source lines
+  /// 256 bytes of push constants, and not only 128.
+  large_push,
+  global_8bit,
+  global_16bit,
+  /// Shared memory may be seen as several types at once. Without it, it is all 32-bit words.
+  shared_views,
+  shared_8bit,
+  shared_16bit,
+  half,  ///< f16 arithmetic that rounds to nearest even and keeps subnormals
+  global_f32_add,
+  shared_f32_add,
+  global_f64_add,
+  shared_f64_add,
+  plane_arithmetic,
+  /// A subgroup is the lanes of one instruction stream, so `sync_plane` only orders memory.
+  lockstep,
+};
+
+class Traits {
+ public:
+  Traits() = default;
+  explicit Traits(const cubist_target& target) : bits_(target.details) {}
+
+  bool has(Trait trait) const { return bits_[static_cast<std::size_t>(trait)]; }
+  void set(Trait trait, bool holds = true) { bits_[static_cast<std::size_t>(trait)] = holds; }
+  /// As a target's `details`.
+  std::string details() const { return bits_.to_string(); }
+
+ private:
+  std::bitset<32> bits_;
+};
+
+/// A cubist_target that owns its texts.
+struct Target {
+  std::string name;
+  /// Its size, name and details are not set.
+  cubist_target limits{};
+  Traits traits;
+
+  /// Calls `use` with the whole, which is valid during that call.
+  template <class Use>
+  auto with_description(const Use& use) const {
+    const std::string details = traits.details();
+    cubist_target whole = limits;
+    whole.size = sizeof whole;
+    whole.name = name.c_str();
+    whole.details = details.c_str();
+    return use(whole);
+  }
+};
+
+// For the plugin's table, as they are.
+std::uint32_t supports(const cubist_target* target, const cubist_op_query* op);
+cubist_status compile(const cubist_target* target, const cubist_kernel* kernel,
+                      const cubist_sink* code, const cubist_sink* error);
+
+/// The `find` of ext/targets.h, over a function that throws where a name is unknown.
+template <Target (*named)(std::string_view)>
+cubist_status find(const char* name, const cubist_target_sink* sink, const cubist_sink* error) {
+  return sdk::guard(error, [&] {
+    named(name).with_description([&](const cubist_target& one) { sink->set(sink->context, &one); });
+  });
+}
+
+/// A whole module, which also holds its Interface.
+///
+/// Planes of more than one unit need ballots, votes and shuffles, in subgroups that are full and of
+/// the size asked for. In a shader they also need maximal reconvergence.
+std::string write(const cubist_target& target, const cubist_kernel& kernel);
+
+/// How to launch a module. Its one input is a block: the arguments, and then the address of the
+/// tables if there are any. A kernel takes it as a struct by value, and a shader as push constants.
+struct Interface {
+  std::string entry;
+  std::uint32_t cube_dim = 0;
+  /// 0 if any will do.
+  std::uint32_t subgroup_size = 0;
+  /// A positive multiple of 8.
+  std::uint32_t block_bytes = 0;
+  /// Whether the block is too large to push. Then it is in memory, and its address is pushed.
+  bool is_spilled = false;
+  /// Constants to keep in device memory, at a multiple of 256.
+  std::string tables;
+
+  /// Where the block holds the address of the tables.
+  std::uint32_t tables_at() const { return block_bytes - 8; }
+  /// Writes `block_bytes` bytes.
+  void fill_block(std::byte* block, const cubist_launch& launch,
+                  std::uint64_t tables_address) const;
+};
+
+/// Throws sdk::Failure if the module did not come from `write`.
+Interface interface_of(std::string_view module);
+
+}  // namespace cubist::spirv
