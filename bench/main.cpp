@@ -17,32 +17,65 @@ using Json = nlohmann::ordered_json;
 
 constexpr int rounds = 11;
 
+/// The other side. It has no name if it did not start.
+struct Rival {
+  std::string name;
+  std::function<Timer(const Workload&)> timer_for;
+};
+
 struct Match {
-  std::string peer_file;
-  std::string interpreter;
+  std::string rival;
+  std::function<Rival()> start;
   std::vector<Workload> workloads;
 };
 
-std::vector<Match> matches_for(const DeviceInfo& device) {
-  const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
-  if (device.plugin == "cpu") {
-    return {{"peer-opencl",
-             "",
-             {{"gelu", 1, 1 << 24},
-              {"sum", 1, 1 << 26},
-              {"softmax", 4096, 4096},
-              {"matmul", 2048, 2048},
-              compile,
-              compile4}}};
-  }
-  if (device.id != "cuda:0") return {};
-  return {{"pytorch.py",
-           "python3",
-           {{"gelu", 1, 1 << 28}, {"sum", 1, 1 << 28}, {"softmax", 32768, 4096}}},
-          {"peer-cuda", "", {{"matmul", 4096, 4096}, {"launch", 1, 1024}, compile, compile4}}};
+Match against_program(const std::string& file, const std::string& interpreter,
+                      const std::vector<Workload>& workloads) {
+  const auto start = [=] {
+    const auto peer = std::make_shared<Peer>(file, interpreter);
+    return Rival{peer->name(), [=](const Workload& work) { return peer->timer_for(work); }};
+  };
+  return {file, start, workloads};
 }
 
-Json compare(const Device& device, Peer& peer, const Workload& workload) {
+Match against_device(const std::string& id, const std::vector<Workload>& workloads) {
+  const auto start = [=] {
+    return Rival{"Cubist on " + id, std::bind_front(our_timer, Device::open(id))};
+  };
+  return {id, start, workloads};
+}
+
+/// Of a Vulkan device, by the plugin that is made for its hardware.
+bool is_same_hardware(const DeviceInfo& device, const DeviceInfo& native) {
+  if (device.type == DeviceType::cpu) return native.plugin == "cpu";
+  return native.plugin == "cuda" && native.name == device.name;
+}
+
+std::vector<Match> matches_for(const DeviceInfo& device) {
+  const bool is_cpu = device.type == DeviceType::cpu;
+  const Workload gelu{"gelu", 1, is_cpu ? 1U << 24 : 1U << 28};
+  const Workload sum{"sum", 1, is_cpu ? 1U << 26 : 1U << 28};
+  const Workload softmax{"softmax", is_cpu ? 4096U : 32768U, 4096};
+  const Workload matmul{"matmul", is_cpu ? 2048U : 4096U, is_cpu ? 2048U : 4096U};
+  const Workload launch{"launch", 1, 1024};
+  const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
+  if (device.plugin == "cpu") {
+    return {against_program("peer-opencl", "", {gelu, sum, softmax, matmul, compile, compile4})};
+  }
+  if (device.id == "cuda:0") {
+    return {against_program("pytorch.py", "python3", {gelu, sum, softmax}),
+            against_program("peer-cuda", "", {matmul, launch, compile, compile4})};
+  }
+  if (device.plugin != "vulkan") return {};
+  for (const DeviceInfo& native : Device::list()) {
+    if (is_same_hardware(device, native)) {
+      return {against_device(native.id, {gelu, sum, softmax, matmul, launch})};
+    }
+  }
+  return {};
+}
+
+Json compare(const Device& device, const Rival& peer, const Workload& workload) {
   const Timer ours = our_timer(device, workload), theirs = peer.timer_for(workload);
   std::vector<double> our_times, their_times;
   for (int round = 0; round < rounds; ++round) {
@@ -51,7 +84,7 @@ Json compare(const Device& device, Peer& peer, const Workload& workload) {
   }
   const double time = median(our_times), peer_time = median(their_times);
   const std::string peer_name =
-      theirs.choice.empty() ? peer.name() : fmt::format("{}, {}", peer.name(), theirs.choice);
+      theirs.choice.empty() ? peer.name : fmt::format("{}, {}", peer.name, theirs.choice);
   fmt::print("{:8} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n", workload.name, device.info().id,
              ours.choice, time, peer_time, peer_time / time, peer_name);
   std::fflush(stdout);
@@ -85,10 +118,10 @@ int run(int argc, char** argv) {
         return !names.empty() && std::ranges::count(names, workload.name) == 0;
       });
       if (match.workloads.empty()) continue;
-      Peer peer(match.peer_file, match.interpreter);
+      const Rival peer = match.start();
       for (const Workload& workload : match.workloads) {
-        if (peer.name().empty()) {
-          fmt::print("{:8} {:8} skipped: {} did not start\n", workload.name, id, match.peer_file);
+        if (peer.name.empty()) {
+          fmt::print("{:8} {:8} skipped: {} did not start\n", workload.name, id, match.rival);
         } else {
           results.push_back(compare(device, peer, workload));
         }

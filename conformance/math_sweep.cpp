@@ -49,6 +49,10 @@ void find_worst(u32 function, Mode mode, U32 step, Slice<u64> records) {
   const F32 error(mode == Mode::fast
                       ? estimate_fast(functions()[function].takes, F64(x), value, exact)
                       : estimate_in_ulp(value, exact));
+  if (!capabilities().keeps_f32_subnormals) {
+    // The cases with chosen values cover what may be flushed.
+    If ((bits & 0x7f80'0000) == 0 || abs(exact) < smallest_normal * 1.001) Terminate();
+  }
   const U64 score(reinterpret<u32>(error) + 1);
   const auto record = records.atomic(bits / block_size);
   If (score > record.load() >> 32) {
@@ -70,10 +74,13 @@ Worst sweep(const Function& function, Mode mode, double limit) {
   const Buffer<u64> found = device().zeros<u64>(float_count / block_size);
   device().launch<find_worst>(units((float_count + step - 1) / step), number_of(function), mode,
                               step, found);
-  const std::vector<u64> records = found.read();
+  std::vector<u64> records = found.read();
+  if (!limits().keeps_f32_subnormals) std::erase(records, 0);
+  REQUIRE(!records.empty());
   std::vector<Sample> samples;
-  for (const u64 record : records)
+  for (const u64 record : records) {
     samples.push_back({std::bit_cast<f32>(static_cast<u32>(record))});
+  }
 
   constexpr Format format = format_of<f32>();
   const std::vector<double> values = evaluate<f32>(function, mode, samples);

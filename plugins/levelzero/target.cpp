@@ -71,6 +71,7 @@ spirv::Target target_of(const Adapter& adapter) {
   constexpr ze_device_fp_flags_t ieee =
       ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
   spirv::Traits& traits = target.traits;
+  traits.set(Trait::on_cpu, adapter.properties.type == ZE_DEVICE_TYPE_CPU);
   traits.set(Trait::half, (modules.flags & ZE_DEVICE_MODULE_FLAG_FP16) != 0 &&
                               (modules.fp16flags & ieee) == ieee);
   const ze_float_atomic_ext_properties_t& atomics = adapter.float_atomics;

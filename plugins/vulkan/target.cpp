@@ -94,6 +94,7 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   choose_planes(target, adapter);
   limits.preferred_cube_dim = std::min(256U, limits.max_cube_dim);
   choose_floats(target, adapter, behaviour);
+  target.traits.set(Trait::on_cpu, adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
 
   const Features& used = adapter.used;
   const VkBool32 has_views = used.shared_layout.workgroupMemoryExplicitLayout;

@@ -21,4 +21,12 @@ void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory);
 /// The ops with the effect of a plane, and the unit's place in its cube.
 Id emit_plane_op(Frame& frame, const sdk::Op& op);
 
+/// The same bool, by way of a ballot that no compiler can see through.
+Id through_plane(Frame& frame, Id condition);
+
+inline bool involves_plane(const sdk::Op& op) {
+  return sdk::info(sdk::code(op)).effect == CUBIST_EFFECT_PLANE ||
+         sdk::code(op) == Opcode::sync_plane;
+}
+
 }  // namespace cubist::spirv

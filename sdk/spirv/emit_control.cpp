@@ -73,9 +73,9 @@ class Control {
 
   Id new_label() { return frame_.module.new_id(); }
 
-  void fork(Value condition, Id taken, Id other, Id merge) {
+  void fork(Id condition, Id taken, Id other, Id merge) {
     frame_.emit_effect(OpSelectionMerge, {merge, spv::SelectionControlMask::MaskNone});
-    frame_.emit_effect(OpBranchConditional, {frame_[condition], taken, other});
+    frame_.emit_effect(OpBranchConditional, {condition, taken, other});
   }
 
   /// Starts a block whose values depend on where it was reached from.
@@ -90,24 +90,73 @@ class Control {
 
   void terminate_if(const sdk::Op& op) {
     const Id leave = new_label(), stay = new_label();
-    fork(op.operands[0], leave, stay, stay);
+    fork(frame_[op.operands[0]], leave, stay, stay);
     frame_.place(leave);
     frame_.emit_effect(OpReturn);
     frame_.place(stay);
   }
 
+  // lavapipe runs a short block for all lanes, and a load at one address without a mask.
+  bool may_load_too_soon(const sdk::Region& region) const {
+    const sdk::Reader& kernel = frame_.kernel;
+    const auto is_at_one_address = [&](const sdk::Op& op) {
+      return sdk::code(op) == Opcode::load &&
+             (kernel.is_cube_uniform(op.operands[0]) ||
+              (kernel->plane_dim > 1 && kernel.is_plane_uniform(op.operands[0])));
+    };
+    return frame_.traits.has(Trait::on_cpu) && !frame_.is_kernel() &&
+           std::ranges::any_of(sdk::ops(region), is_at_one_address);
+  }
+
+  /// Adds a branch that is never taken, so that the block is no longer a short one.
+  void keep_as_branch() {
+    const Id count = frame_.built_in(spv::BuiltIn::NumWorkgroups, 0);
+    const Id never = new_label(), after = new_label();
+    fork(frame_.emit(OpIEqual, Scalar::bool_, {count, frame_.number(0)}), never, after, after);
+    frame_.place(never);
+    using Mask = spv::MemorySemanticsMask;
+    frame_.emit_effect(OpMemoryBarrier,
+                       {frame_.scope(spv::Scope::Workgroup),
+                        frame_.number(Mask::AcquireRelease | Mask::UniformMemory)});
+    frame_.emit_effect(OpBranch, {after});
+    frame_.place(after);
+  }
+
   void branch(const sdk::Op& op) {
     const std::array sides{new_label(), new_label()};
     const Id merge = new_label();
-    fork(op.operands[0], sides[0], sides[1], merge);
+    fork(frame_[op.operands[0]], sides[0], sides[1], merge);
     std::vector<Edge> edges;
     for (const sdk::Region& region : sdk::regions(op)) {
       frame_.place(sides.at(edges.size()));
+      if (may_load_too_soon(region)) keep_as_branch();
       for (const sdk::Op& inner : sdk::ops(region)) emit(inner);
       edges.push_back({frame_.block(), frame_.ids(sdk::yields(region))});
       frame_.emit_effect(OpBranch, {merge});
     }
     join(merge, sdk::results(op), edges);
+  }
+
+  // Where Intel's compiler for CPUs can tell a unit's path through the next iteration, it gives
+  // each path a loop of its own, with its own copy of the barrier. A zero that it cannot see
+  // prevents that.
+  void hide_parameters(const sdk::Op& loop) {
+    const auto is_barrier = [](const sdk::Op& op) { return sdk::code(op) == Opcode::sync_cube; };
+    const bool is_at_risk = frame_.traits.has(Trait::on_cpu) && frame_.is_kernel();
+    if (!is_at_risk || !sdk::contains(loop, is_barrier)) return;
+    const Id zero = frame_.emit(OpUDiv, Scalar::u32,
+                                {frame_.built_in(spv::BuiltIn::WorkgroupId, 2),
+                                 frame_.built_in(spv::BuiltIn::NumWorkgroups, 2)});
+    const Id long_zero = frame_.emit(OpUConvert, Scalar::u64, {zero});
+    const Id never = frame_.emit(OpINotEqual, Scalar::bool_, {zero, frame_.number(0)});
+    for (const Value parameter : sdk::parameters(loop.regions[0])) {
+      const Type type = frame_.kernel.type(parameter);
+      if (type.is_float() || type.lanes != 1 || frame_.kernel.is_cube_uniform(parameter)) continue;
+      Id& id = frame_[parameter];
+      id = type.is_bool()
+               ? frame_.emit(OpLogicalNotEqual, type, {id, never})
+               : frame_.emit(OpBitwiseXor, type, {id, type.bits() == 64 ? long_zero : zero});
+    }
   }
 
   void loop(const sdk::Op& op) {
@@ -123,6 +172,10 @@ class Control {
                        {merge, again, op.attributes[0] == 1 ? Hint::DontUnroll : Hint::MaskNone});
     frame_.emit_effect(OpBranch, {start});
     frame_.place(start);
+    hide_parameters(op);
+    // A kernel's compiler would move a branch that is sure to leave out of the loop, where its
+    // plane ops would meet the units of other iterations.
+    const bool hides_exits = frame_.is_kernel() && sdk::contains(op, involves_plane);
     std::vector<Edge> exits;
     for (const sdk::Op& inner : sdk::ops(body)) {
       if (sdk::code(inner) != Opcode::break_if) {
@@ -130,8 +183,11 @@ class Control {
         continue;
       }
       const Id stay = new_label();
+      const Value condition = inner.operands[0];
+      const bool is_hidden = hides_exits && !frame_.kernel.is_plane_uniform(condition);
+      const Id leaves = is_hidden ? through_plane(frame_, frame_[condition]) : frame_[condition];
       exits.push_back({frame_.block(), frame_.ids(sdk::operands(inner).subspan(1))});
-      frame_.emit_effect(OpBranchConditional, {frame_[inner.operands[0]], merge, stay});
+      frame_.emit_effect(OpBranchConditional, {leaves, merge, stay});
       frame_.place(stay);
     }
     frame_.emit_effect(OpBranch, {again});

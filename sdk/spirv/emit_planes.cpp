@@ -33,6 +33,14 @@ spv::Op combiner(Opcode code, Type type) {
 
 }  // namespace
 
+Id through_plane(Frame& frame, Id condition) {
+  frame.module.require(Capability::GroupNonUniformBallot);
+  const Id scope = frame.scope(spv::Scope::Subgroup);
+  const Id ballot = frame.emit(OpGroupNonUniformBallot, Type(Scalar::u32, 4), {scope, condition});
+  return frame.emit(OpGroupNonUniformBallotBitExtract, Scalar::bool_,
+                    {scope, ballot, place_in_cube(frame, Opcode::lane_id)});
+}
+
 Id emit_plane_op(Frame& frame, const sdk::Op& op) {
   const Opcode code = sdk::code(op);
   if (sdk::info(code).effect == CUBIST_EFFECT_PURE) return place_in_cube(frame, code);

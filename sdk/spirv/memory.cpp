@@ -189,8 +189,15 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
   if (variable == 0) {
     variable = frame_.variable(storage, array(element, access.root.size, false), "local");
   }
-  return frame_.emit(OpAccessChain, frame_.pointer(storage, type),
-                     {variable, position(access, 0, element.bytes())});
+  Id index = position(access, 0, element.bytes());
+  if (frame_.traits.has(Trait::on_cpu) && frame_.is_kernel()) {
+    // Intel's compiler for CPUs loads from such an array before it tests the branch.
+    const Id last =
+        frame_.number(std::max<std::uint64_t>(access.root.size / element.bytes(), 1) - 1);
+    index = frame_.emit(OpSelect, Scalar::u32,
+                        {frame_.emit(OpULessThan, Scalar::bool_, {index, last}), index, last});
+  }
+  return frame_.emit(OpAccessChain, frame_.pointer(storage, type), {variable, index});
 }
 
 Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_t size) {

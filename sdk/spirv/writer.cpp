@@ -5,6 +5,8 @@
 
 #include <cubist/sdk/guard.hpp>
 
+#include <algorithm>
+
 namespace cubist::spirv {
 
 using enum spv::Op;
@@ -17,12 +19,8 @@ namespace {
 constexpr auto maximally_reconverges = static_cast<Mode>(6023);
 
 bool uses_planes(const sdk::Reader& kernel) {
-  bool found = false;
-  sdk::walk(kernel.body(), [&](const sdk::Op& op) {
-    found |= sdk::info(sdk::code(op)).effect == CUBIST_EFFECT_PLANE ||
-             sdk::code(op) == Opcode::sync_plane;
-  });
-  return found;
+  return std::ranges::any_of(sdk::ops(kernel.body()),
+                             [](const sdk::Op& op) { return sdk::contains(op, involves_plane); });
 }
 
 void add_mode(Frame& frame, Id function, Mode mode, const Words& operands = {}) {

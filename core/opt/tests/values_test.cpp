@@ -114,8 +114,10 @@ TEST_CASE("fold_by_ranges knows that a signed value may be negative") {
 }
 
 TEST_CASE("fuse_multiply_adds") {
-  const auto fuse = [](Kernel& kernel) { fuse_multiply_adds(kernel, [](Type) { return true; }); };
-  check_kept([](Kernel& kernel) { fuse_multiply_adds(kernel, [](Type) { return false; }); },
+  const auto fuse = [](ir::Kernel& kernel) {
+    fuse_multiply_adds(kernel, [](ir::Type) { return true; });
+  };
+  check_kept([](ir::Kernel& kernel) { fuse_multiply_adds(kernel, [](ir::Type) { return false; }); },
              "%p: f32 = mul %f, %f\n%r: f32 = add %p, %f");
   check_ops(fuse, "%p: f32 = mul %f, %f\n%r: f32 = sub %f, %p",
             "%minus: f32 = neg %f\n%r: f32 = fma %minus, %f, %f");

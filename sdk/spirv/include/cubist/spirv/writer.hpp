@@ -34,6 +34,8 @@ enum class Trait {
   plane_arithmetic,
   /// A subgroup is the lanes of one instruction stream, so `sync_plane` only orders memory.
   lockstep,
+  /// The driver compiles for a CPU. The writer then steers round the faults of such drivers.
+  on_cpu,
 };
 
 class Traits {
