@@ -137,28 +137,6 @@ class Control {
     join(merge, sdk::results(op), edges);
   }
 
-  // Where Intel's compiler for CPUs can tell a unit's path through the next iteration, it gives
-  // each path a loop of its own, with its own copy of the barrier. A zero that it cannot see
-  // prevents that.
-  void hide_parameters(const sdk::Op& loop) {
-    const auto is_barrier = [](const sdk::Op& op) { return sdk::code(op) == Opcode::sync_cube; };
-    const bool is_at_risk = frame_.traits.has(Trait::on_cpu) && frame_.is_kernel();
-    if (!is_at_risk || !sdk::contains(loop, is_barrier)) return;
-    const Id zero = frame_.emit(OpUDiv, Scalar::u32,
-                                {frame_.built_in(spv::BuiltIn::WorkgroupId, 2),
-                                 frame_.built_in(spv::BuiltIn::NumWorkgroups, 2)});
-    const Id long_zero = frame_.emit(OpUConvert, Scalar::u64, {zero});
-    const Id never = frame_.emit(OpINotEqual, Scalar::bool_, {zero, frame_.number(0)});
-    for (const Value parameter : sdk::parameters(loop.regions[0])) {
-      const Type type = frame_.kernel.type(parameter);
-      if (type.is_float() || type.lanes != 1 || frame_.kernel.is_cube_uniform(parameter)) continue;
-      Id& id = frame_[parameter];
-      id = type.is_bool()
-               ? frame_.emit(OpLogicalNotEqual, type, {id, never})
-               : frame_.emit(OpBitwiseXor, type, {id, type.bits() == 64 ? long_zero : zero});
-    }
-  }
-
   void loop(const sdk::Op& op) {
     const sdk::Region& body = op.regions[0];
     const Id header = new_label(), start = new_label(), again = new_label(), merge = new_label();
@@ -172,7 +150,6 @@ class Control {
                        {merge, again, op.attributes[0] == 1 ? Hint::DontUnroll : Hint::MaskNone});
     frame_.emit_effect(OpBranch, {start});
     frame_.place(start);
-    hide_parameters(op);
     // A kernel's compiler would move a branch that is sure to leave out of the loop, where its
     // plane ops would meet the units of other iterations.
     const bool hides_exits = frame_.is_kernel() && sdk::contains(op, involves_plane);

@@ -31,14 +31,18 @@ spv::Op combiner(Opcode code, Type type) {
   }
 }
 
-}  // namespace
-
-Id through_plane(Frame& frame, Id condition) {
+/// Whether the condition holds in an active lane.
+Id in_lane(Frame& frame, Id condition, Id lane) {
   frame.module.require(Capability::GroupNonUniformBallot);
   const Id scope = frame.scope(spv::Scope::Subgroup);
   const Id ballot = frame.emit(OpGroupNonUniformBallot, Type(Scalar::u32, 4), {scope, condition});
-  return frame.emit(OpGroupNonUniformBallotBitExtract, Scalar::bool_,
-                    {scope, ballot, place_in_cube(frame, Opcode::lane_id)});
+  return frame.emit(OpGroupNonUniformBallotBitExtract, Scalar::bool_, {scope, ballot, lane});
+}
+
+}  // namespace
+
+Id through_plane(Frame& frame, Id condition) {
+  return in_lane(frame, condition, place_in_cube(frame, Opcode::lane_id));
 }
 
 Id emit_plane_op(Frame& frame, const sdk::Op& op) {
@@ -66,9 +70,14 @@ Id emit_plane_op(Frame& frame, const sdk::Op& op) {
       return frame.emit(OpCompositeExtract, type, {halves, 0});
     }
     case Opcode::shuffle_unchecked: {
-      const Id lane =
-          frame.emit(OpBitwiseAnd, Scalar::u32,
-                     {frame[op.operands[1]], frame.number(frame.kernel->plane_dim - 1)});
+      Id lane = frame.emit(OpBitwiseAnd, Scalar::u32,
+                           {frame[op.operands[1]], frame.number(frame.kernel->plane_dim - 1)});
+      if (frame.traits.has(Trait::on_cpu) && !frame.is_kernel()) {
+        // Of a uniform value, lavapipe gives all units what the first one fetched.
+        const Id is_active = in_lane(frame, frame.constant(Scalar::bool_, 1), lane);
+        lane = frame.emit(OpSelect, Scalar::u32,
+                          {is_active, lane, place_in_cube(frame, Opcode::lane_id)});
+      }
       return in_plane(Capability::GroupNonUniformShuffle, OpGroupNonUniformShuffle, type,
                       {value, lane});
     }

@@ -56,7 +56,7 @@ class Pure {
       case Opcode::and_: return plain(type_.is_bool() ? OpLogicalAnd : OpBitwiseAnd);
       case Opcode::or_: return plain(type_.is_bool() ? OpLogicalOr : OpBitwiseOr);
       case Opcode::xor_: return plain(type_.is_bool() ? OpLogicalNotEqual : OpBitwiseXor);
-      case Opcode::not_: return plain(type_.is_bool() ? OpLogicalNot : OpNot);
+      case Opcode::not_: return type_.is_bool() ? logical_not() : plain(OpNot);
       case Opcode::shl:
       case Opcode::shl_unchecked: return shift(OpShiftLeftLogical);
       case Opcode::shr:
@@ -119,6 +119,12 @@ class Pure {
       operands_[0] = frame_.emit(OpSelect, type_, {is_nan, operands_[2], operands_[0]});
     }
     return rounded(library(GLSLstd450Fma, OpenCLLIB::Fma));
+  }
+
+  // Some versions of Intel's compiler for GPUs end the process at an OpLogicalNot.
+  Id logical_not() {
+    operands_.emplace_back(frame_.constant(Scalar::bool_, 1));
+    return plain(OpLogicalNotEqual);
   }
 
   /// A count outside the width would give poison, and not just any value.

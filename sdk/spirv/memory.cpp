@@ -189,15 +189,16 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
   if (variable == 0) {
     variable = frame_.variable(storage, array(element, access.root.size, false), "local");
   }
-  Id index = position(access, 0, element.bytes());
-  if (frame_.traits.has(Trait::on_cpu) && frame_.is_kernel()) {
-    // Intel's compiler for CPUs loads from such an array before it tests the branch.
-    const Id last =
-        frame_.number(std::max<std::uint64_t>(access.root.size / element.bytes(), 1) - 1);
-    index = frame_.emit(OpSelect, Scalar::u32,
-                        {frame_.emit(OpULessThan, Scalar::bool_, {index, last}), index, last});
+  const Id index = position(access, 0, element.bytes()), result = frame_.pointer(storage, type);
+  if (!frame_.traits.has(Trait::on_cpu) || !frame_.is_kernel()) {
+    return frame_.emit(OpAccessChain, result, {variable, index});
   }
-  return frame_.emit(OpAccessChain, frame_.pointer(storage, type), {variable, index});
+  // From an array that it knows, Intel's compiler for CPUs loads before it tests the branch.
+  const Id offset = frame_.emit(OpIMul, Scalar::u32, {index, frame_.number(element.bytes())});
+  const Id address = frame_.emit(OpIAdd, Scalar::u64,
+                                 {frame_.emit(OpConvertPtrToU, Scalar::u64, {variable}),
+                                  frame_.emit(OpUConvert, Scalar::u64, {offset})});
+  return frame_.emit(OpConvertUToPtr, result, {address});
 }
 
 Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_t size) {

@@ -55,6 +55,11 @@ Val<T> with_exponent(const Val<T>& x, const I32& exponent) {
   return reinterpret<T>((F::bits(x) & ~F::infinity_bits) | field);
 }
 
+template <class T>
+Val<T> zero_like(const Val<T>& x) {
+  return reinterpret<T>(Format<T>::sign(x));
+}
+
 }  // namespace
 
 // It works near 1, where nothing overflows or underflows, and scales the result back.
@@ -71,16 +76,14 @@ Val<T> fused(const Val<T>& a, const Val<T>& b, const Val<T>& c) {
   const Val<T> near_one = sum.high + odd_sum(sum.low, product.low);
 
   const I32 exponent = exponent_of(near_one) + scale;
-  const auto flushed = [](const Val<T>& x, const Bool& is_tiny) {
-    return select(is_tiny, reinterpret<T>(F::sign(x)), x);
-  };
   Val<T> result = select(exponent >= huge, F::with_sign_of(near_one, F::infinity),
                          with_exponent(near_one, exponent));
-  result = flushed(result, (exponent <= tiny) | (near_one == 0));
+  result = select((exponent <= tiny) | (near_one == 0), zero_like(near_one), result);
   result = select((of_c == huge) | ((of_c != tiny) & (lead > digits + 4)), c, result);
 
   const Bool is_plain = (min(of_a, of_b) == tiny) | (max(of_a, of_b) == huge);
-  const Val<T> first = flushed(a, of_a == tiny), second = flushed(b, of_b == tiny);
+  const Val<T> first = select(of_a == tiny, zero_like(a), a);
+  const Val<T> second = select(of_b == tiny, zero_like(b), b);
   return select(is_plain, first * second + c, result);
 }
 
@@ -90,10 +93,18 @@ Val<T> nearly_fused(const Val<T>& a, const Val<T>& b, const Val<T>& c, bool has_
     const F64 first(a), second(b), addend(c);
     return Val<T>(first * second + addend);
   }
-  const Wide<T> product = product_by_halves(a, b), sum = any_sum(product.high, c);
+  // The parts of a small product would be flushed, so then all is scaled up.
+  using Limits = typename Format<T>::Limits;
+  constexpr T up = 1 / (Limits::epsilon() * Limits::epsilon()) * 16;
+  const Bool is_small = max(abs(a * b), abs(c)) < Limits::min() * up, a_is_less = abs(a) < abs(b);
+  const Val<T> scale = select(is_small, up, Val<T>(1));
+  const Wide<T> product =
+      product_by_halves(select(a_is_less, a, b) * scale, select(a_is_less, b, a));
+  const Wide<T> sum = any_sum(product.high, c * scale);
   const Val<T> error = sum.low + product.low;
   // The test fails for a NaN, and so keeps infinities; and a zero keeps its sign.
-  return select((abs(error) > 0) & (abs(error) < Format<T>::infinity), sum.high + error, sum.high);
+  const Bool counts = (abs(error) > 0) & (abs(error) < Format<T>::infinity);
+  return select(counts, sum.high + error, sum.high) * select(is_small, 1 / up, Val<T>(1));
 }
 
 template F32 fused(const F32&, const F32&, const F32&);

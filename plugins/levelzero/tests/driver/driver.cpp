@@ -53,6 +53,8 @@ namespace {
 constexpr std::uintptr_t driver_number = 0x100, device_number = 0x200;
 
 void start(ze_init_flags_t /*flags*/) {
+  // These passes copy barriers and subgroup ops into the sides of a divergent branch.
+  setenv("CL_CONFIG_LLVM_OPTIONS", "-opt-disable=jump-threading,dfa-jump-threading", 1);
   State& all = state();
   std::array<cl_platform_id, 16> platforms{};
   cl_uint count = 0;
@@ -69,6 +71,7 @@ void start(ze_init_flags_t /*flags*/) {
     all.context = clCreateContext(nullptr, 1, &all.device, nullptr, nullptr, nullptr);
     all.queue = clCreateCommandQueueWithProperties(all.context, all.device, nullptr, nullptr);
   }
+  unsetenv("CL_CONFIG_LLVM_OPTIONS");  // a child process may be a benchmark's peer
   if (all.queue == nullptr) throw Refusal{ZE_RESULT_ERROR_UNINITIALIZED};
 }
 
