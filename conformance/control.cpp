@@ -156,7 +156,7 @@ TEMPLATE_TEST_CASE("a range never wraps", "[control]", i8, u8, i32, u32, i64, u6
     const long double end = bounds[3 * i + 1];  // it holds any 64-bit integer
     const auto step = host_step != 0 ? host_step : static_cast<long double>(bounds[3 * i + 2]);
     u32 count = 0;
-    for (long double at = bounds[3 * i]; count < 300 && (end - at) * step > 0; at += step) ++count;
+    while (count < 300 && (end - (bounds[3 * i] + count * step)) * step > 0) ++count;
     return count;
   });
 }

@@ -141,6 +141,7 @@ void add_case() {
   REGISTER_TEST_CASE(body, name, "[random]");
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): as Catch2's own macros do
 [[maybe_unused]] const bool are_added = []<u32... Number>(std::integer_sequence<u32, Number...>) {
   (add_case<Number>(), ...);
   return true;
@@ -152,6 +153,7 @@ std::pair<u32, u32> soak_seeds() {
   if (text == nullptr) return {0, soak_programs};
   u32 first = 0, last = 0;
   char rest = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): nine digits fit
   if (std::sscanf(text, "%9u-%9u%c", &first, &last, &rest) == 2 && first <= last) {
     return {first, last + 1};
   }
@@ -164,6 +166,7 @@ std::string soak_in_process(u32 first, u32 end) {
   const std::string command =
       fmt::format("CUBIST_SEEDS={}-{} /proc/{}/exe '[soak]' 2>&1", first, end - 1, getpid());
   std::string output = fmt::format("seeds {} to {} fail:\n", first, end - 1);
+  // NOLINTNEXTLINE(bugprone-command-processor): only numbers go into it
   FILE* child = popen(command.c_str(), "re");
   if (child == nullptr) return output + "no process could be started";
   for (int letter = 0; (letter = std::fgetc(child)) != EOF;) output += static_cast<char>(letter);

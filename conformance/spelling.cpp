@@ -84,7 +84,7 @@ void cells_and_casts(Slice<u32> out) {
   out[3] = cast<u32>(cast<f32>(cast<f16>(F32(2049.0f))));
 }
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): that fails the test, with its message
   int failures = 0;
   auto expect = [&](bool holds, const char* what) {
     if (!holds) std::printf("failed: %s\n", what);

@@ -37,12 +37,12 @@ Clock::Link Clock::joined(const Link& a, const Link& b, u32 depth) {
   if (a->is_leaf() && b->is_leaf() && a->path == b->path) return a->time > b->time ? a : b;
 
   const Link none;
-  const auto child = [&](const Link& node, u64 side) -> const Link& {
-    if (!node->is_leaf()) return node->children[side];
-    return turn(node->path, depth) == side ? node : none;
+  const auto child = [&](const Link& node, u64 side) -> const Link* {
+    if (!node->is_leaf()) return &node->children[side];
+    return turn(node->path, depth) == side ? &node : &none;
   };
-  std::array children{joined(child(a, 0), child(b, 0), depth + 1),
-                      joined(child(a, 1), child(b, 1), depth + 1)};
+  std::array children{joined(*child(a, 0), *child(b, 0), depth + 1),
+                      joined(*child(a, 1), *child(b, 1), depth + 1)};
   if (children == b->children) return b;
   return children == a->children ? a : std::make_shared<Node>(Node{std::move(children)});
 }

@@ -16,6 +16,7 @@ namespace {
 namespace dll = boost::dll;
 
 /// The loader's path may be relative, so it is read before the program can change directory.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::filesystem::path* const own_folder = new std::filesystem::path([] {
   std::error_code ignored;
   return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored).parent_path();

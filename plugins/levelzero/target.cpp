@@ -91,7 +91,8 @@ spirv::Target named_target(std::string_view name) {
   if (!is_tgllp && !is_pvc && name != "dg2") {
     throw sdk::Failure(CUBIST_UNSUPPORTED, "there is no such target; use tgllp, dg2 or pvc");
   }
-  spirv::Target target = common_target(16, is_tgllp ? 512 : 1024, (is_pvc ? 128 : 64) << 10, 2048);
+  spirv::Target target =
+      common_target(16, is_tgllp ? 512 : 1024, (is_pvc ? 128U : 64U) << 10, 2048);
   target.name = name;
   target.limits.features = is_pvc ? atomics64 | CUBIST_FEATURE_F64 : atomics64;
   target.traits.set(Trait::half);

@@ -3,7 +3,7 @@
 
 using namespace cubist;
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): that fails the test, with its message
   const auto kernel = [] {
     println("unit {} printed", absolute_pos());
     Assert(absolute_pos() > 0);
