@@ -141,7 +141,10 @@ Value Values::fresh(Dice& dice, Type type) {
 
 Value Values::fresh_whole(Dice& dice, Type type) {
   const Value at = out.with(Opcode::add, position, dice.below(input_bytes));
-  return out.convert(read_input(at, type.with(Scalar::i8)), type.scalar);
+  const Value whole = read_input(at, type.with(Scalar::i8));
+  // The nearest that ue8m0 has to 0 is a subnormal f32.
+  const bool needs_one = type.scalar == Scalar::ue8m0 && !program.limits.keeps_subnormals;
+  return out.convert(needs_one ? out.with(Opcode::max, whole, 1) : whole, type.scalar);
 }
 
 u32 Values::variable(Dice& dice, Type type) {

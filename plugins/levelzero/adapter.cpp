@@ -1,5 +1,7 @@
 #include "adapter.hpp"
 
+#include <cubist/sdk/guard.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +10,14 @@ namespace cubist::levelzero {
 
 Adapter::Adapter(ze_driver_handle_t its_driver, ze_device_handle_t device)
     : driver(its_driver), handle(device) {
+  try {
+    query();
+  } catch (const sdk::Failure& failure) {
+    rejection = failure.what();
+  }
+}
+
+void Adapter::query() {
   constexpr const char* doing = "asking the driver";
   ze_api_version_t version{};
   ze_driver_properties_t own{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
@@ -28,7 +38,6 @@ Adapter::Adapter(ze_driver_handle_t its_driver, ze_device_handle_t device)
   const auto has = [&](std::string_view name) {
     return std::ranges::any_of(extensions, [&](const auto& one) { return one.name == name; });
   };
-  has_subgroup_ops = has(ZE_SUBGROUPS_EXT_NAME);
   if (has(ZE_FLOAT_ATOMICS_EXT_NAME)) modules.pNext = &float_atomics;
   const ze_result_t result = zeDeviceGetModuleProperties(handle, &modules);
   modules.pNext = nullptr;
@@ -36,6 +45,9 @@ Adapter::Adapter(ze_driver_handle_t its_driver, ze_device_handle_t device)
     rejection = "it does not run kernels of SPIR-V 1.2";
     return;
   }
+  // Intel's driver has them, and does not list the extension.
+  has_subgroup_ops = modules.spirvVersionSupported >= ZE_MAKE_VERSION(1, 3) &&
+                     (has(ZE_SUBGROUPS_EXT_NAME) || properties.vendorId == 0x8086);
   check(zeDeviceGetComputeProperties(handle, &compute), doing);
 
   const auto groups = enumerate(

@@ -27,6 +27,9 @@ struct Adapter {
   std::uint64_t memory_bytes = 0;
   /// Past `properties.maxMemAllocSize` where the limit can be relaxed.
   std::uint64_t max_allocation_bytes = 0;
+
+ private:
+  void query();
 };
 
 /// Of every driver, in an order that does not change.

@@ -7,14 +7,6 @@
 
 namespace cubist::vulkan {
 
-bool Features::reconverges() const {
-#ifdef VK_KHR_shader_maximal_reconvergence
-  return reconvergence.shaderMaximalReconvergence != VK_FALSE;
-#else
-  return false;
-#endif
-}
-
 Adapter::Adapter(VkPhysicalDevice physical, bool is_minimal) : handle(physical) {
   vkGetPhysicalDeviceProperties(handle, &properties);
   if (properties.apiVersion < VK_API_VERSION_1_3) {
@@ -52,6 +44,12 @@ std::vector<const char*> Adapter::link(Features& features) const {
   add(VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME, features.shared_layout);
 #ifdef VK_KHR_shader_maximal_reconvergence
   add(VK_KHR_SHADER_MAXIMAL_RECONVERGENCE_EXTENSION_NAME, features.reconvergence);
+#endif
+#ifdef VK_KHR_shader_float_controls2
+  add(VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME, features.float_controls2);
+#endif
+#ifdef VK_KHR_shader_fma
+  add(VK_KHR_SHADER_FMA_EXTENSION_NAME, features.fma);
 #endif
   return names;
 }
@@ -116,7 +114,14 @@ void Adapter::choose_features(bool is_minimal) {
   CUBIST_USE(shared_layout, workgroupMemoryExplicitLayout8BitAccess);
   CUBIST_USE(shared_layout, workgroupMemoryExplicitLayout16BitAccess);
 #ifdef VK_KHR_shader_maximal_reconvergence
-  CUBIST_USE(reconvergence, shaderMaximalReconvergence);
+  reconverges = CUBIST_USE(reconvergence, shaderMaximalReconvergence) != VK_FALSE;
+#endif
+#ifdef VK_KHR_shader_float_controls2
+  has_float_controls2 = CUBIST_USE(float_controls2, shaderFloatControls2) != VK_FALSE;
+#endif
+#ifdef VK_KHR_shader_fma
+  has_exact_fma = CUBIST_USE(fma, shaderFmaFloat32) != VK_FALSE &&
+                  CUBIST_USE(fma, shaderFmaFloat64) >= used.core.features.shaderFloat64;
 #endif
 #undef CUBIST_NEED
 #undef CUBIST_USE

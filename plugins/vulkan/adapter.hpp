@@ -21,8 +21,14 @@ struct Features {
   VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR reconvergence{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR};
 #endif
-
-  bool reconverges() const;
+#ifdef VK_KHR_shader_float_controls2
+  VkPhysicalDeviceShaderFloatControls2FeaturesKHR float_controls2{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR};
+#endif
+#ifdef VK_KHR_shader_fma
+  VkPhysicalDeviceShaderFmaFeaturesKHR fma{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FMA_FEATURES_KHR};
+#endif
 };
 
 struct Adapter {
@@ -47,6 +53,8 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   /// Not chained.
   Features used;
+  /// Of `used`, what older headers lack.
+  bool reconverges = false, has_float_controls2 = false, has_exact_fma = false;
 
   std::uint32_t queue_family = 0;
   std::uint32_t timestamp_bits = 0;

@@ -79,7 +79,12 @@ cubist_memory Device::allocate(std::uint64_t bytes, Use use) const {
       .size = bytes + address_alignment,
       .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
-  cubist_memory made{.buffer = make(get(), vkCreateBuffer, vkDestroyBuffer, shape, doing)};
+  cubist_memory made{.token = token_,
+                     .buffer = make(get(), vkCreateBuffer, vkDestroyBuffer, shape, doing)};
+  // A driver need not check this.
+  if (token_.use_count() - 1 > adapter.properties.limits.maxMemoryAllocationCount) {
+    check(VK_ERROR_TOO_MANY_OBJECTS, doing);
+  }
 
   VkMemoryRequirements needs{};
   vkGetBufferMemoryRequirements(get(), made.buffer.get(), &needs);

@@ -6,6 +6,8 @@
 #include <cubist/spirv/writer.hpp>
 
 struct cubist_memory {
+  /// The device counts these.
+  std::shared_ptr<void> token;
   cubist::vulkan::Owned<VkDeviceMemory> memory;
   cubist::vulkan::Owned<VkBuffer> buffer;
   /// Where its bytes start in the buffer, so that their address is aligned.
@@ -68,6 +70,7 @@ class Device {
   std::unique_ptr<VkDevice_T, Closer> handle_;
   /// Push constants alone, which serves every kernel.
   Owned<VkPipelineLayout> layout_;
+  std::shared_ptr<void> token_ = std::make_shared<char>();
 };
 
 }  // namespace cubist::vulkan

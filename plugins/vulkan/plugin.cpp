@@ -30,20 +30,14 @@ bool is_on(cubist_settings settings, const cubist_option& option) {
   return value != nullptr && std::string_view(value) == "true";
 }
 
+/// Throws the reason if the device cannot be used.
 void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_device_sink& sink) {
   const Adapter adapter(physical, is_on(settings, minimal));
-  Behaviour behaviour{.fault = adapter.rejection};
-  try {
-    if (behaviour.fault.empty()) behaviour = probe(physical);
-  } catch (const sdk::Failure& failure) {
-    behaviour.fault = failure.what();
-  }
-  cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};
-  if (!behaviour.fault.empty()) {
-    info.rejection = behaviour.fault.c_str();
-    return sink.add(sink.context, &info);
-  }
+  if (!adapter.rejection.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, adapter.rejection);
+  const Behaviour behaviour = probe(physical);
+  if (!behaviour.fault.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, behaviour.fault);
 
+  cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};
   spirv::Target target = target_of(adapter, is_on(settings, minimal) ? Behaviour{} : behaviour);
   target.traits.set(spirv::Trait::debug_info, is_on(settings, debug_info));
   const std::string driver = fmt::format("{} {}", adapter.v12.driverName, adapter.v12.driverInfo);
@@ -61,10 +55,24 @@ void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_
   });
 }
 
+void reject(VkPhysicalDevice physical, const char* reason, const cubist_device_sink& sink) {
+  VkPhysicalDeviceProperties properties{};
+  vkGetPhysicalDeviceProperties(physical, &properties);
+  cubist_device_info info{.size = sizeof info, .name = properties.deviceName};
+  info.rejection = reason;
+  sink.add(sink.context, &info);
+}
+
 cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
                    const cubist_sink* error) {
   return sdk::guard_driver(error, [&] {
-    for (VkPhysicalDevice physical : physical_devices()) describe(physical, settings, *devices);
+    for (VkPhysicalDevice physical : physical_devices()) {
+      try {
+        describe(physical, settings, *devices);
+      } catch (const sdk::Failure& failure) {
+        reject(physical, failure.what(), *devices);
+      }
+    }
     sdk::watch_for_exit();
   });
 }

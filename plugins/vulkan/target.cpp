@@ -28,7 +28,7 @@ void choose_planes(spirv::Target& target, const Adapter& adapter) {
   const VkPhysicalDeviceVulkan13Properties& sizes = adapter.v13;
   const VkSubgroupFeatureFlags operations = adapter.v11.subgroupSupportedOperations;
   const bool is_fixed = sizes.minSubgroupSize == sizes.maxSubgroupSize;
-  if (!adapter.used.reconverges() || adapter.used.v13.computeFullSubgroups == VK_FALSE ||
+  if (!adapter.reconverges || adapter.used.v13.computeFullSubgroups == VK_FALSE ||
       (operations & needed) != needed || sizes.minSubgroupSize > 64 ||
       !(is_fixed || adapter.can_pin_subgroups())) {
     return set_planes(target, 1);
@@ -46,9 +46,11 @@ void choose_planes(spirv::Target& target, const Adapter& adapter) {
 
 void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviour& behaviour) {
   const VkPhysicalDeviceVulkan12Properties& has = adapter.v12;
+  const bool fuses_f32 = adapter.has_exact_fma || behaviour.fuses_f32;
+  const bool fuses_f64 = adapter.has_exact_fma || behaviour.fuses_f64;
   bool keeps_16 = has.shaderDenormPreserveFloat16 != VK_FALSE;
-  bool keeps_32 = has.shaderDenormPreserveFloat32 != VK_FALSE && behaviour.fuses_f32;
-  bool keeps_64 = has.shaderDenormPreserveFloat64 != VK_FALSE && behaviour.fuses_f64;
+  bool keeps_32 = has.shaderDenormPreserveFloat32 != VK_FALSE && fuses_f32;
+  bool keeps_64 = has.shaderDenormPreserveFloat64 != VK_FALSE && fuses_f64;
   if (has.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
     keeps_16 = keeps_64 = keeps_16 && keeps_64;
   }
@@ -59,12 +61,14 @@ void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviou
     if (keeps) return CUBIST_GAP_DIVISION;
     return fuses ? CUBIST_GAP_DIVISION | CUBIST_GAP_SUBNORMALS : all_gaps;
   };
-  target.limits.f32_gaps = gaps(keeps_32, behaviour.fuses_f32);
-  target.limits.f64_gaps = gaps(keeps_64, behaviour.fuses_f64);
+  target.limits.f32_gaps = gaps(keeps_32, fuses_f32);
+  target.limits.f64_gaps = gaps(keeps_64, fuses_f64);
   const VkBool32 has_half =
       adapter.used.v12.shaderFloat16 & adapter.used.core.features.shaderInt16 &
       has.shaderRoundingModeRTEFloat16 & has.shaderSignedZeroInfNanPreserveFloat16;
   target.traits.set(Trait::half, keeps_16 && has_half != VK_FALSE);
+  target.traits.set(Trait::float_controls2, adapter.has_float_controls2);
+  target.traits.set(Trait::exact_fma, adapter.has_exact_fma);
 }
 
 }  // namespace
@@ -140,7 +144,7 @@ spirv::Target named_target(std::string_view name) {
        {Trait::large_push, Trait::global_8bit, Trait::global_16bit, Trait::shared_views,
         Trait::shared_8bit, Trait::shared_16bit, Trait::half, Trait::global_f32_add,
         Trait::shared_f32_add, Trait::global_f64_add, Trait::shared_f64_add,
-        Trait::plane_arithmetic}) {
+        Trait::plane_arithmetic, Trait::float_controls2, Trait::exact_fma}) {
     target.traits.set(trait);
   }
   return target;

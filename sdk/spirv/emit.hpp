@@ -5,6 +5,15 @@
 
 namespace cubist::spirv {
 
+/// What older headers lack.
+namespace newer {
+inline constexpr auto maximally_reconverges = static_cast<spv::ExecutionMode>(6023);
+inline constexpr auto fast_math_default = static_cast<spv::ExecutionMode>(6028);
+inline constexpr auto float_controls2 = static_cast<spv::Capability>(6029);
+inline constexpr auto has_fma = static_cast<spv::Capability>(6030);
+inline constexpr auto fma = static_cast<spv::Op>(4427);
+}  // namespace newer
+
 class Memory;
 
 /// The kernel's body, through its last return.

@@ -111,7 +111,8 @@ void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory) {
                    : order == CUBIST_ORDER_RELEASE ? Mask::Release
                                                    : Mask::AcquireRelease;
   semantics = semantics | Mask::WorkgroupMemory;
-  if (orders_global_memory) {
+  // A fence pairs with another op, of another unit, so its own place says nothing.
+  if (orders_global_memory || code == Opcode::fence) {
     semantics = semantics | (frame.is_kernel() ? Mask::CrossWorkgroupMemory : Mask::UniformMemory);
   }
   if (!frame.is_kernel()) {

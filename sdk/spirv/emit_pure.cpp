@@ -32,7 +32,7 @@ class Pure {
       case Opcode::sub: return rounded(plain(by_class(OpFSub, OpISub, OpISub)));
       case Opcode::mul: return rounded(plain(by_class(OpFMul, OpIMul, OpIMul)));
       case Opcode::fma: return fma();
-      case Opcode::neg: return plain(OpFNegate);
+      case Opcode::neg: return negate();
       case Opcode::fdiv:
       case Opcode::div_unchecked: return plain(by_class(OpFDiv, OpSDiv, OpUDiv));
       case Opcode::sqrt: return library(GLSLstd450Sqrt, cl::Sqrt);
@@ -102,16 +102,21 @@ class Pure {
     return frame_.emit(OpExtInst, result_, function + operands_);
   }
 
-  /// Keeps a rounding from being fused, moved or left out. A kernel has an execution mode for that.
+  /// Keeps a rounding from being fused, moved or left out, unless an execution mode does that.
   Id rounded(Id value) {
-    if (type_.is_float() && !frame_.is_kernel()) {
+    if (type_.is_float() && !frame_.is_kernel() && !frame_.traits.has(Trait::float_controls2)) {
       frame_.module.decorate(value, spv::Decoration::NoContraction);
     }
     return value;
   }
 
-  // Mesa fuses, but rounds a product of constants first. The select hides one, and changes nothing.
   Id fma() {
+    if (frame_.traits.has(Trait::exact_fma)) {
+      frame_.module.require("SPV_KHR_fma");
+      frame_.module.require(newer::has_fma);
+      return rounded(plain(newer::fma));
+    }
+    // Mesa fuses, but rounds a product of constants first. The select hides one, to no effect.
     const sdk::Reader& kernel = frame_.kernel;
     if (!frame_.is_kernel() && kernel.constant(op_.operands[0]) &&
         kernel.constant(op_.operands[1])) {
@@ -119,6 +124,16 @@ class Pure {
       operands_[0] = frame_.emit(OpSelect, type_, {is_nan, operands_[2], operands_[0]});
     }
     return rounded(library(GLSLstd450Fma, OpenCLLIB::Fma));
+  }
+
+  // Across a barrier, Intel's compiler for CPUs takes an OpFNegate to be the same for all units.
+  Id negate() {
+    if (!frame_.traits.has(Trait::on_cpu) || !frame_.is_kernel()) return plain(OpFNegate);
+    const Type bits = unsigned_of(type_.bits());
+    const Id sign = frame_.constant(bits, std::uint64_t{1} << (type_.bits() - 1));
+    const Id flipped =
+        frame_.emit(OpBitwiseXor, bits, {frame_.emit(OpBitcast, bits, operands_), sign});
+    return frame_.emit(OpBitcast, type_, {flipped});
   }
 
   // Some versions of Intel's compiler for GPUs end the process at an OpLogicalNot.

@@ -73,24 +73,28 @@ bool claims(const cubist_target& target, const cubist_op_query& op) {
   if (sdk::is_atomic(code)) return supports_atomic(traits, op);
 
   const bool is_kernel = traits.has(Trait::kernel);
+  const bool is_strict = is_kernel || traits.has(Trait::float_controls2) || !type.is_float();
   switch (code) {
     case Opcode::unit_id:
-    case Opcode::min:
-    case Opcode::max:
     case Opcode::shl:
     case Opcode::shr:
     case Opcode::plane_any:
     case Opcode::plane_elect: return true;
-    case Opcode::abs: return type.is_float();
-    // A shader has these in 32 bits alone, or need not get them right in 64.
+    case Opcode::min:
+    case Opcode::max: return is_strict;
+    case Opcode::abs: return type.is_float() && is_strict;
+    // In a shader, these two may flush a subnormal whatever the mode.
     case Opcode::floor:
     case Opcode::ceil:
+      if (!is_kernel && (target.f32_gaps & CUBIST_GAP_SUBNORMALS) == 0) return false;
+      [[fallthrough]];
+    // A shader has these in 32 bits alone, or need not get them right in 64.
     case Opcode::round:
     case Opcode::trunc:
     case Opcode::mul_hi:
     case Opcode::count_ones:
     case Opcode::leading_zeros:
-    case Opcode::trailing_zeros: return is_kernel || type.bits() == 32;
+    case Opcode::trailing_zeros: return is_kernel || (type.bits() == 32 && is_strict);
     case Opcode::reverse_bits:
     case Opcode::dot4: return !is_kernel && type.bits() == 32;
     case Opcode::shuffle_unchecked: return type.bits() == 32;

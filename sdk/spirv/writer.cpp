@@ -15,9 +15,6 @@ using Mode = spv::ExecutionMode;
 
 namespace {
 
-/// Older headers lack it.
-constexpr auto maximally_reconverges = static_cast<Mode>(6023);
-
 bool uses_planes(const sdk::Reader& kernel) {
   return std::ranges::any_of(sdk::ops(kernel.body()),
                              [](const sdk::Op& op) { return sdk::contains(op, involves_plane); });
@@ -49,14 +46,22 @@ void declare_shader(Frame& frame, Id function) {
              {spv::AddressingModel::PhysicalStorageBuffer64, spv::MemoryModel::Vulkan});
   if (frame.interface.subgroup_size != 0) {
     module.require("SPV_KHR_maximal_reconvergence");
-    add_mode(frame, function, maximally_reconverges);
+    add_mode(frame, function, newer::maximally_reconverges);
   }
   // Left to itself, a shader has fast math.
-  for (const std::uint32_t width : {16U, 32U, 64U}) {
+  for (const Type type : {Scalar::f16, Scalar::f32, Scalar::f64}) {
+    const std::uint32_t width = type.bits();
     if ((frame.float_widths & width) == 0) continue;
-    module.require(Capability::SignedZeroInfNanPreserve);
+    if (frame.traits.has(Trait::float_controls2)) {
+      module.require("SPV_KHR_float_controls2");
+      module.require(newer::float_controls2);
+      module.add(Section::modes, OpExecutionModeId,
+                 {function, newer::fast_math_default, frame.type(type), frame.number(0)});
+    } else {
+      module.require(Capability::SignedZeroInfNanPreserve);
+      add_mode(frame, function, Mode::SignedZeroInfNanPreserve, {width});
+    }
     module.require(Capability::RoundingModeRTE);
-    add_mode(frame, function, Mode::SignedZeroInfNanPreserve, {width});
     add_mode(frame, function, Mode::RoundingModeRTE, {width});
     const std::uint32_t gaps = width == 32   ? frame.target.f32_gaps
                                : width == 64 ? frame.target.f64_gaps

@@ -119,6 +119,10 @@ TEST_CASE("the driver refuses what is in use, dead or past a limit") {
   CHECK(zeMemFree(bench.context, bench.words) == ZE_RESULT_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_CASE("Intel's subgroups are planes, though its driver lists no such extension") {
+  CHECK(open_test_driver().info().capabilities.plane_dim == 16);
+}
+
 void count_up(Slice<u32> x) { x[0] += 1; }
 
 TEST_CASE("a full device is an error that passes") {

@@ -6,6 +6,9 @@
 
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
+#include <spirv/unified1/spirv.hpp>
+
+#include <map>
 
 namespace {
 
@@ -13,6 +16,10 @@ struct Watch {
   int submits = 0, barriers = 0, copies = 0;
   VkResult submit_result = VK_SUCCESS, wait_result = VK_SUCCESS, allocation_result = VK_SUCCESS;
   bool has_int64 = true, has_vulkan_1_3 = true;
+  uint32_t max_allocations = UINT32_MAX;
+  int barriers_before_dispatch = 0;
+  VkMemoryBarrier2 last_barrier{};
+  std::vector<uint32_t> last_shader;
 } watch;
 
 template <class Function>
@@ -44,7 +51,19 @@ VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
 
 void vkCmdPipelineBarrier2(VkCommandBuffer commands, const VkDependencyInfo* info) {
   ++watch.barriers;
+  watch.last_barrier = *info->pMemoryBarriers;
   real(vkCmdPipelineBarrier2, __func__)(commands, info);
+}
+
+void vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  watch.barriers_before_dispatch = watch.barriers;
+  real(vkCmdDispatch, __func__)(commands, x, y, z);
+}
+
+VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
+                              const VkAllocationCallbacks* callbacks, VkShaderModule* module) {
+  watch.last_shader.assign(info->pCode, info->pCode + info->codeSize / 4);
+  return real(vkCreateShaderModule, __func__)(device, info, callbacks, module);
 }
 
 void vkCmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
@@ -62,6 +81,8 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
                                    VkPhysicalDeviceProperties* properties) {
   real(vkGetPhysicalDeviceProperties, __func__)(device, properties);
   if (!watch.has_vulkan_1_3) properties->apiVersion = VK_API_VERSION_1_2;
+  uint32_t& most = properties->limits.maxMemoryAllocationCount;
+  most = std::min(most, watch.max_allocations);
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -91,7 +112,7 @@ TEST_CASE("only launches that meet in memory get a barrier") {
   const auto barriers_for = [&](const Buffer<u32>& from, const Buffer<u32>& to) {
     watch.barriers = 0;
     device.launch<add_one>(units(1), from, to);
-    return watch.barriers;
+    return watch.barriers_before_dispatch;
   };
   barriers_for(in, out.slice(0, 1));
   for (u32 i = 1; i < 10; ++i) CHECK(barriers_for(in, out.slice(i, 1)) == 0);
@@ -99,7 +120,37 @@ TEST_CASE("only launches that meet in memory get a barrier") {
   CHECK(barriers_for(in, out.slice(4, 1)) == 0);
   CHECK(barriers_for(in, out.slice(3, 1)) == 1);  // writes what was read
   CHECK(barriers_for(in, out.slice(3, 1)) == 1);  // writes what was written
+
+  // The validation layer does not see accesses by address.
+  const VkMemoryBarrier2 barrier = watch.last_barrier;
+  CHECK((barrier.srcStageMask & barrier.dstStageMask & VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT) !=
+        0);
+  CHECK(barrier.srcAccessMask == VK_ACCESS_2_MEMORY_WRITE_BIT);
+  CHECK(barrier.dstAccessMask == (VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT));
   CHECK(out.read()[10] == 2);
+}
+
+TEST_CASE("a fence orders global memory, even before a kernel's first access to it") {
+  const auto kernel = [](Slice<u32> data) {
+    const Slice<u32> flag = shared<u32>(1, 0);
+    const U32 seen = flag.atomic(0).load(MemoryOrder::acquire);
+    If (unit_pos() == 0 && seen == 1) data[1] = data[0];
+    If (unit_pos() == 64) data[0] = 7;
+    If (unit_pos() == 64) flag.atomic(0).store(1, MemoryOrder::release);
+  };
+  const Device device = fresh_device();
+  device.launch(kernel, {.cube_count = {1}, .cube_dim = {128}}, device.zeros<u32>(2));
+  std::map<u32, u32> constants;
+  int fences = 0;
+  const std::vector<u32>& words = watch.last_shader;
+  for (std::size_t at = 5; at < words.size(); at += words[at] >> 16) {
+    const auto op = static_cast<spv::Op>(words[at] & 0xffff);
+    if (op == spv::OpConstant) constants[words[at + 2]] = words[at + 3];
+    if (op != spv::OpMemoryBarrier) continue;
+    ++fences;
+    CHECK((constants.at(words[at + 2]) & spv::MemorySemanticsUniformMemoryMask) != 0);
+  }
+  CHECK(fences >= 2);
 }
 
 TEST_CASE("the first launch starts at once, and a long run shares submits") {
@@ -129,6 +180,18 @@ TEST_CASE("a full device is an error that passes") {
   check_error(ErrorCode::out_of_memory, {"buffers"}, [&] { device.alloc<u32>(1); });
   watch = {};
   CHECK(device.upload<u32>({7}).read()[0] == 7);
+}
+
+TEST_CASE("the limit on allocations is kept") {
+  fresh_device();
+  watch.max_allocations = 2;
+  const Device device = open();
+  const Buffer<u32> first = device.alloc<u32>(1);
+  {
+    const Buffer<u32> second = device.alloc<u32>(1);
+    check_error(ErrorCode::out_of_memory, {"fewer buffers"}, [&] { device.alloc<u32>(1); });
+  }
+  CHECK(device.alloc<u32>(1).size() == 1);
 }
 
 TEST_CASE("a lost device is an error, and a new opening works") {

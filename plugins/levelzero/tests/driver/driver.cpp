@@ -54,7 +54,8 @@ constexpr std::uintptr_t driver_number = 0x100, device_number = 0x200;
 
 void start(ze_init_flags_t /*flags*/) {
   // These passes copy barriers and subgroup ops into the sides of a divergent branch.
-  setenv("CL_CONFIG_LLVM_OPTIONS", "-opt-disable=jump-threading,dfa-jump-threading", 1);
+  setenv("CL_CONFIG_LLVM_OPTIONS",
+         "-opt-bisect-verbose=false -opt-disable=jump-threading,dfa-jump-threading,instcombine", 0);
   State& all = state();
   std::array<cl_platform_id, 16> platforms{};
   cl_uint count = 0;
@@ -94,7 +95,7 @@ void get_driver_properties(ze_driver_handle_t driver, ze_driver_properties_t* pr
 void get_extensions(ze_driver_handle_t driver, std::uint32_t* count,
                     ze_driver_extension_properties_t* extensions) {
   require_own(driver);
-  constexpr std::array<std::string_view, 3> names{ZE_FLOAT_ATOMICS_EXT_NAME, ZE_SUBGROUPS_EXT_NAME,
+  constexpr std::array<std::string_view, 2> names{ZE_FLOAT_ATOMICS_EXT_NAME,
                                                   ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME};
   enumerate(names.size(), count, extensions, [&](auto& extension, std::uint32_t i) {
     extension = {.version = ZE_MAKE_VERSION(1, 0)};
@@ -116,6 +117,7 @@ void get_properties(ze_device_handle_t device, ze_device_properties_t* propertie
       .stype = properties->stype,
       .pNext = properties->pNext,
       .type = ZE_DEVICE_TYPE_CPU,
+      .vendorId = 0x8086,
       .maxMemAllocSize = max_plain_allocation,
       .numSubslicesPerSlice = std::thread::hardware_concurrency(),
       .numSlices = 1,

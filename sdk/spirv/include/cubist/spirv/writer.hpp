@@ -36,6 +36,9 @@ enum class Trait {
   lockstep,
   /// The driver compiles for a CPU. The writer then steers round the faults of such drivers.
   on_cpu,
+  /// SPV_KHR_float_controls2. Without it, GLSL's functions may ignore NaNs, infinities and -0.
+  float_controls2,
+  exact_fma,  ///< SPV_KHR_fma, for f32 and for any f64
 };
 
 class Traits {
