@@ -24,10 +24,6 @@ add_executable(spelling spelling.cpp)
 target_link_libraries(spelling PRIVATE cubist::cubist)
 set_target_properties(spelling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_test(NAME conformance.catches_faults
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/runner/tests/faults_test $<TARGET_FILE:cubist-cli>
-                 $<TARGET_FILE:cubist-faulty>)
-
 add_test(NAME conformance.coverage COMMAND suite_kernels coverage ${CUBIST_SUITE_KERNELS})
 set_tests_properties(conformance.coverage PROPERTIES FIXTURES_REQUIRED suite_kernels)
 

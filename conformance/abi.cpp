@@ -15,7 +15,7 @@ const runtime::ListedDevice& listed() {
   return *device;
 }
 
-const cubist_plugin& calls() { return listed().compiler->plugin().calls(); }
+const runtime::Calls& calls() { return listed().compiler->plugin().calls(); }
 
 // A plugin must not take a kernel's name for an identifier.
 ir::Kernel step_kernel() {

@@ -10,7 +10,7 @@ namespace cubist::conformance::abi {
 using Words = std::vector<u32>;
 
 const runtime::ListedDevice& listed();
-const cubist_plugin& calls();
+const runtime::Calls& calls();
 
 /// Cube i turns word i of its memory into `step(word, amount)`.
 ir::Kernel step_kernel();

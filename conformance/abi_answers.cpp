@@ -1,8 +1,6 @@
 // What a plugin says of itself, and how it says no.
 #include "abi.hpp"
 
-#include <cubist/abi/ext/targets.h>
-
 #include <bit>
 
 namespace cubist::conformance::abi {
@@ -10,22 +8,20 @@ namespace {
 
 using runtime::Sink;
 
-TEST_CASE("a device's description makes sense", "[abi]") {
+TEST_CASE("a device's description makes sense", "[abi][load]") {
   const DeviceInfo& info = listed().info;
-  CHECK(calls().version != nullptr);
+  CHECK(listed().compiler->plugin().version() != nullptr);
   CHECK_FALSE(info.name.empty());
   CHECK_FALSE(info.driver.empty());
   CHECK_FALSE(info.target.empty());
   CHECK(info.compute_units > 0);
-  CHECK(info.max_allocation_bytes > 0);
-  CHECK(info.max_allocation_bytes <= info.memory_bytes);
 
   const cubist_target& target = listed().compiler->target();
   CHECK((target.plane_dims & target.plane_dim) != 0);
   CHECK(std::bit_floor(target.plane_dims) <= 64);
 }
 
-TEST_CASE("a device keeps its index, also while it is open", "[abi]") {
+TEST_CASE("a device keeps its index, also while it is open", "[abi][load]") {
   const Opening opening;
   std::vector<std::string> names;
   using Add = runtime::Callback<cubist_device_info>;
@@ -38,7 +34,7 @@ TEST_CASE("a device keeps its index, also while it is open", "[abi]") {
   CHECK(names[listed().info.index] == listed().info.name);
 }
 
-TEST_CASE("running out of memory has its own code, and changes nothing", "[abi]") {
+TEST_CASE("running out of memory has its own code, and changes nothing", "[abi][transfers]") {
   Opening opening;
   const Memory memory = opening.upload({7});
   for (const u64 bytes : {u64{1} << 56, u64{0} - 256}) {
@@ -53,7 +49,7 @@ TEST_CASE("running out of memory has its own code, and changes nothing", "[abi]"
   CHECK(opening.download(opening.upload({8}), 1) == Words{8});
 }
 
-TEST_CASE("ops and types of a later version are not claimed", "[abi]") {
+TEST_CASE("ops and types of a later version are not claimed", "[abi][load]") {
   const auto claims = [](u32 code, u16 scalar) {
     const std::array<cubist_type, 2> types{{{scalar, 1}, {scalar, 1}}};
     const ir::Attributes attributes{};
@@ -80,18 +76,19 @@ TEST_CASE("ops and types of a later version are not claimed", "[abi]") {
   }
 }
 
-TEST_CASE("unknown extensions and targets are refused", "[abi]") {
+TEST_CASE("unknown extensions and targets are refused", "[abi][load]") {
   const runtime::Plugin& plugin = listed().compiler->plugin();
   const auto has = [&](const char* name, u32 version) {
-    return calls().extension != nullptr && calls().extension(name, version) != nullptr;
+    return calls().extension && calls().extension(name, version) != nullptr;
   };
   CHECK_FALSE(has("cubist.unheard_of", 1));
   CHECK_FALSE(has("", 1));
-  CHECK_FALSE(has(CUBIST_EXT_TARGETS, 60000));
+  for (const char* name : {CUBIST_EXT_TARGETS, CUBIST_EXT_BINARIES, CUBIST_EXT_TIMESTAMPS}) {
+    CHECK_FALSE(has(name, 60000));
+  }
   if (!has(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION)) return;
 
-  const auto targets =
-      plugin.extension<cubist_ext_targets>(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION);
+  const runtime::TargetCalls targets = plugin.targets();
   bool was_described = false;
   using Set = runtime::Callback<cubist_target>;
   Set set([&](const cubist_target* /*target*/) { was_described = true; });

@@ -1,9 +1,6 @@
 // The rules of the extensions that a plugin has.
 #include "abi.hpp"
 
-#include <cubist/abi/ext/binaries.h>
-#include <cubist/abi/ext/timestamps.h>
-
 #include <chrono>
 #include <thread>
 
@@ -12,17 +9,10 @@ namespace {
 
 using runtime::check;
 
-template <class Table>
-Table extension(const char* name, u32 version) {
-  const runtime::Plugin& plugin = listed().compiler->plugin();
-  CHECK((calls().extension == nullptr || calls().extension(name, 60000) == nullptr));
-  return plugin.extension<Table>(name, version);
-}
-
 TEST_CASE("a saved binary loads again, and one from elsewhere does no harm", "[abi]") {
-  const auto binaries =
-      extension<cubist_ext_binaries>(CUBIST_EXT_BINARIES, CUBIST_EXT_BINARIES_VERSION);
-  if (binaries.save == nullptr) return;
+  const auto binaries = listed().compiler->plugin().binaries();
+  REQUIRE(bool(binaries.save) == bool(binaries.load));
+  if (!binaries.save) return;
   const std::string code = compile(step_kernel());
   const runtime::Sink saved;
   {
@@ -50,9 +40,9 @@ TEST_CASE("a saved binary loads again, and one from elsewhere does no harm", "[a
 }
 
 TEST_CASE("timestamps take tickets, and lie between the host's readings", "[abi]") {
-  const auto clock =
-      extension<cubist_ext_timestamps>(CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION);
-  if (clock.create == nullptr) return;
+  const auto clock = listed().compiler->plugin().timestamps();
+  REQUIRE(bool(clock.create) == (clock.destroy && clock.record && clock.elapsed));
+  if (!clock.create) return;
   Opening opening;
   std::array<cubist_timestamp*, 2> stamps{};
   for (cubist_timestamp*& stamp : stamps) {

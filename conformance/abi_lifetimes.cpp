@@ -2,7 +2,10 @@
 // case that has the tag [exit].
 #include "abi.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
+#include <fstream>
 
 namespace cubist::conformance::abi {
 namespace {
@@ -16,7 +19,7 @@ struct Global {
   }
 } global;
 
-TEST_CASE("allocations are aligned, and do not overlap", "[abi]") {
+TEST_CASE("allocations are aligned, and do not overlap", "[abi][transfers]") {
   Opening opening;
   std::map<u64, u64> ends;
   std::vector<std::pair<Memory, Words>> kept;
@@ -39,6 +42,29 @@ TEST_CASE("allocations are aligned, and do not overlap", "[abi]") {
     const bool is_intact = opening.download(memory, words.size()) == words;
     CHECK(is_intact);
   }
+}
+
+/// Of the process. Unlike what is resident, it shows memory that was never touched.
+u64 mapped_bytes() {
+  u64 pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return pages * static_cast<u64>(getpagesize());
+}
+
+TEST_CASE("freed memory does not leak", "[abi][transfers]") {
+  const DeviceInfo& info = listed().info;
+  const u64 bytes =
+      std::min({info.max_allocation_bytes, info.memory_bytes / 16, u64{1} << 30}) & ~u64{255};
+  Opening opening;
+  const auto use_and_free = [&](u64 total) {
+    for (u64 done = 0; done < total; done += bytes) opening.free(opening.allocate(bytes));
+  };
+  use_and_free(4 * bytes);  // a driver may keep some for the next time
+  const u64 before = mapped_bytes();
+  INFO("each allocation of " << bytes << " bytes was freed before the next");
+  REQUIRE_NOTHROW(use_and_free(std::max(info.memory_bytes, 16 * bytes)));
+  INFO("the process has grown by the allocations that it freed");
+  CHECK(mapped_bytes() < before + 8 * bytes);
 }
 
 TEST_CASE("code is only bytes, which need not outlive the load", "[abi]") {

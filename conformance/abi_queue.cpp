@@ -19,7 +19,7 @@ void check_on_threads(const std::function<bool(u32)>& work) {
   for (std::future<bool>& is_right : results) CHECK(is_right.get());
 }
 
-TEST_CASE("a transfer moves exactly its bytes, at any offset", "[abi]") {
+TEST_CASE("a transfer moves exactly its bytes, at any offset", "[abi][transfers]") {
   constexpr u64 size = 1 << 17;
   std::vector<u8> source(size);
   for (u64 i = 0; i < size; ++i) source[i] = static_cast<u8>(1 + i % 251);
@@ -49,6 +49,7 @@ TEST_CASE("a transfer moves exactly its bytes, at any offset", "[abi]") {
       CHECK(take_back(copied, size - bytes / 2 - 1, bytes / 2 + 1));
       CHECK(take_back(part, 1, bytes));
       for (const std::vector<u8>* rest : {&written, &copied, &part}) {
+        INFO("the bytes around a transfer must stay as they were");
         CHECK(std::memcmp(rest->data(), zeros.data(), rest->size()) == 0);
       }
     }
@@ -75,7 +76,8 @@ TEST_CASE("a queue runs its work in order, however much there is", "[abi]") {
     expected.push_back(word = step(word, i));
   }
   CHECK(opening.download(memory, 2) == Words{word, 0});
-  CHECK(std::ranges::mismatch(seen, expected).in1 - seen.begin() == rounds);
+  const auto rounds_in_order = std::ranges::mismatch(seen, expected).in1 - seen.begin();
+  CHECK(rounds_in_order == rounds);
 }
 
 /// Adds the first and the last word of its arguments, and an entry of a table, to word 0.
@@ -123,12 +125,13 @@ TEST_CASE("each launch keeps its own arguments, up to the limit", "[abi]") {
   }
 }
 
-TEST_CASE("a long transfer arrives whole", "[abi]") {
+TEST_CASE("a long transfer arrives whole", "[abi][transfers]") {
   Words words((21 << 20) / sizeof(u32) + 3);
   std::iota(words.begin(), words.end(), 1);
   Opening opening;
-  const bool is_whole = opening.download(opening.upload(words), words.size()) == words;
-  CHECK(is_whole);
+  const Words back = opening.download(opening.upload(words), words.size());
+  const auto words_that_arrived = std::ranges::mismatch(back, words).in1 - back.begin();
+  CHECK(words_that_arrived == std::ssize(words));
 }
 
 TEST_CASE("a ticket stands for its work and all before it, with any timeout", "[abi]") {
@@ -140,7 +143,7 @@ TEST_CASE("a ticket stands for its work and all before it, with any timeout", "[
   std::vector<u64> tickets;
 
   Opening opening;
-  CHECK(opening.wait_for(0, timeout_ns));
+  REQUIRE(opening.wait_for(0, timeout_ns));
   cubist_program* program = opening.load(compile(step_kernel()));
   const Memory memory = opening.upload(Words(count, 5));
   for (u32& word : seen) {
@@ -148,7 +151,11 @@ TEST_CASE("a ticket stands for its work and all before it, with any timeout", "[
     tickets.push_back(opening.read(memory, (count - 1) * sizeof(u32), &word, sizeof word));
   }
   for (u32 i = 0, word = 5; i < rounds; ++i) {
-    while (!opening.wait_for(tickets[i], timeout_ns)) std::this_thread::yield();
+    const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    while (!opening.wait_for(tickets[i], timeout_ns)) {
+      if (std::chrono::steady_clock::now() > end) FAIL("for a minute, `wait` gave NOT_READY");
+      std::this_thread::yield();
+    }
     word = step(word, 1);
     CHECK(seen[i] == word);
   }

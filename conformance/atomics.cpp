@@ -189,6 +189,21 @@ void update_in_shared(Slice<T> cells, Slice<T> olds) {
   cells[unit_pos()] = copy[unit_pos()];
 }
 
+// Units that are in step could pass without ever meeting between a read and a write.
+TEST_CASE("atomic additions at uneven moments all count", "[atomics]") {
+  const auto kernel = [](Slice<u32> counts) {
+    for (U32 turn : range(40)) {
+      for ([[maybe_unused]] U32 again : range((absolute_pos() + turn) % 4)) {
+        counts.atomic(0).fetch_add(1);
+      }
+    }
+  };
+  const Buffer<u32> counts = device().zeros<u32>(1);
+  device().launch(kernel, cubes(20, cube_size), counts);
+  const u32 additions_that_counted = counts.read()[0];
+  CHECK(additions_that_counted == 20 * cube_size * 60);
+}
+
 TEMPLATE_TEST_CASE("atomics lose no update", "[atomics]", u32, i32, f32, u64, i64, f64) {
   using T = TestType;
   const bool is_shared = GENERATE(false, true);

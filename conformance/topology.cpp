@@ -82,7 +82,7 @@ TEST_CASE("a grid past the device's limit on an axis is split", "[topology]") {
 TEST_CASE("the largest cube runs, and a larger one is refused", "[topology]") {
   const auto kernel = [](Slice<u32> out) { out[unit_pos()] = cube_dim(); };
   const u32 largest = limits().max_cube_dim;
-  CHECK(run(cubes(1, largest), largest, kernel) == std::vector<u32>(largest, largest));
+  check_each(run(cubes(1, largest), largest, kernel), [&](u32 /*unit*/) { return largest; });
   check_error(ErrorCode::unsupported, {"cannot run", "use 1 to"},
               [&] { run(cubes(1, largest + 1), 1, kernel); });
   check_error(ErrorCode::invalid_argument, {"0 x 1 x 1"}, [&] { run(cubes(1, 0), 1, kernel); });

@@ -6,6 +6,7 @@ target_include_directories(cubist_sdk INTERFACE
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 install(TARGETS cubist_sdk EXPORT cubist)
 install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY example DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
 
 include(cmake/CubistPlugin.cmake)
 add_subdirectory(spirv)

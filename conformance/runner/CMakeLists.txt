@@ -4,7 +4,7 @@ target_include_directories(cubist_forms PUBLIC ..)
 target_link_libraries(cubist_forms PUBLIC cubist::cubist cubist_runtime_headers
                       nlohmann_json::nlohmann_json)
 
-add_library(cubist_runner STATIC cases.cpp child.cpp conform.cpp plan.cpp report.cpp)
+add_library(cubist_runner STATIC cases.cpp child.cpp conform.cpp plan.cpp report.cpp stages.cpp)
 target_link_libraries(cubist_runner PUBLIC cubist_forms PRIVATE Boost::headers Threads::Threads)
 target_compile_options(cubist_runner PRIVATE -O0)
 

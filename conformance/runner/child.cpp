@@ -14,11 +14,12 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <set>
 
 namespace cubist::runner {
 namespace {
 
-constexpr int config_descriptor = socket_descriptor + 1;
+constexpr int config_descriptor = calls_descriptor + 1;
 
 /// Our descriptors lie above those that a child gets, so that handing one over replaces no other.
 Descriptor moved_up(const Descriptor& low) {
@@ -61,7 +62,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 
 Descriptor::Descriptor(int number) : number_(number) {
   if (number < 0) {
-    throw std::system_error(errno, std::generic_category(), "starting a process of the suite");
+    throw std::system_error(errno, std::generic_category(), "starting a process");
   }
 }
 
@@ -72,7 +73,10 @@ Descriptor::~Descriptor() {
 Child::Child(const Command& command) : Child(command, connected_pair(), connected_pair()) {}
 
 Child::Child(const Command& command, Ends socket, Ends output)
-    : socket_(std::move(socket.first)), output_(std::move(output.first)) {
+    : socket_(std::move(socket.first)),
+      output_(std::move(output.first)),
+      calls_(moved_up(Descriptor(memfd_create("calls", MFD_CLOEXEC)))) {
+  if (ftruncate(calls_, sizeof(OpenCalls)) != 0) throw std::bad_alloc();
   // A file in memory, so that an interrupted run leaves nothing behind.
   const Descriptor config = moved_up(Descriptor(memfd_create("config", MFD_CLOEXEC)));
   dprintf(config, "%s", command.config.dump().c_str());
@@ -84,6 +88,7 @@ Child::Child(const Command& command, Ends socket, Ends output)
   posix_spawn_file_actions_adddup2(&actions, output.second, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.second, STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, socket.second, socket_descriptor);
+  posix_spawn_file_actions_adddup2(&actions, calls_, calls_descriptor);
   posix_spawn_file_actions_adddup2(&actions, config, config_descriptor);
   const int error = posix_spawn(&id_, command.suite_file.c_str(), &actions, nullptr,
                                 pointers_to(arguments).data(), pointers_to(environment).data());
@@ -101,7 +106,7 @@ Json Child::ask(const Json& request, double timeout_seconds) {
   const std::string text = request.dump() + '\n';
   send(socket_, text.data(), text.size(), MSG_NOSIGNAL);  // if it has died, reading finds that
   const auto line = read_line(timeout_seconds);
-  if (!line) fail(ErrorCode::plugin_failure, "{}", ending());
+  if (!line) fail(ErrorCode::plugin_failure, "{}{}", ending_of(*status_), open_calls());
   Json reply = Json::parse(*line);
   if (reply.contains("error")) throw Error(ErrorCode::plugin_failure, reply["error"]);
   return reply;
@@ -111,7 +116,7 @@ void Child::finish(double timeout_seconds) {
   shutdown(socket_, SHUT_WR);
   while (read_line(timeout_seconds)) {
   }
-  if (status_ != 0) fail(ErrorCode::plugin_failure, "{}", ending());
+  if (status_ != 0) fail(ErrorCode::plugin_failure, "{}{}", ending_of(*status_), open_calls());
 }
 
 std::optional<std::string> Child::read_line(double timeout_seconds) {
@@ -124,8 +129,8 @@ std::optional<std::string> Child::read_line(double timeout_seconds) {
     }
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
     if (waited.count() > timeout_seconds) {
-      fail(ErrorCode::plugin_failure, "it timed out after {:g} s; --timeout gives it longer",
-           timeout_seconds);
+      fail(ErrorCode::plugin_failure, "it timed out after {:g} s{}; --timeout gives it longer",
+           timeout_seconds, open_calls());
     }
     // Once the socket has closed, only the process's end is left to wait for.
     std::array<pollfd, 2> sources{{{socket_, POLLIN}, {output_, POLLIN}}};
@@ -154,8 +159,16 @@ std::string Child::take_output() {
   return std::exchange(printed_, "");
 }
 
-std::string Child::ending() const {
-  const int status = *status_;
+std::string Child::open_calls() const {
+  OpenCalls calls{};
+  if (pread(calls_, &calls, sizeof calls, 0) < 0) return "";
+  std::set<std::string> names;
+  for (const auto& name : calls) names.emplace(name.data(), strnlen(name.data(), name.size()));
+  names.erase("");
+  return names.empty() ? "" : fmt::format(" in {}", fmt::join(names, " or "));
+}
+
+std::string ending_of(int status) {
   return WIFSIGNALED(status)
              ? fmt::format("the process crashed ({})", strsignal(WTERMSIG(status)))
              : fmt::format("the process exited with status {}", WEXITSTATUS(status));

@@ -32,6 +32,9 @@ class Descriptor {
   int number_;
 };
 
+/// For a status as waitpid gives it.
+std::string ending_of(int status);
+
 /// It dies with the thread that made it. A timeout may be infinite.
 class Child {
  public:
@@ -56,10 +59,12 @@ class Child {
   /// The next line, or nothing once the process has ended. Throws when the time is up.
   std::optional<std::string> read_line(double timeout_seconds);
   void read_output();
-  std::string ending() const;
+  /// As " in cpu.launch"; empty if no thread is in a plugin.
+  std::string open_calls() const;
 
   Descriptor socket_;
   Descriptor output_;
+  Descriptor calls_;
   pid_t id_ = 0;
   /// As waitpid gives it.
   std::optional<int> status_;

@@ -201,7 +201,8 @@ void write_file(const std::string& path, const std::string& text) {
 
 void list(const Options& options) {
   const std::vector<Case> cases = list_cases(options);
-  for (const Case& one : options.filters.empty() ? cases : filtered(cases, options.filters)) {
+  const bool is_all = options.filters.empty() && options.stage.empty();
+  for (const Case& one : is_all ? cases : chosen_cases(cases, options)) {
     std::string tags;
     for (const std::string& tag : one.tags) tags += fmt::format("[{}]", tag);
     fmt::print("{}  {}{}\n", one.name, tags, one.is_hidden ? "  hidden" : "");

@@ -15,6 +15,8 @@ struct Options {
   std::string plugin_file;
   /// If empty, the installed one.
   std::string suite_file;
+  /// If empty, all.
+  std::string stage;
   std::vector<std::string> filters;
   /// If empty, all.
   std::vector<std::string> modes;

@@ -1,6 +1,7 @@
 #include "runner/plan.hpp"
 
 #include "ir/fail.hpp"
+#include "runner/stages.hpp"
 #include "runtime/library.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/words.hpp"
@@ -166,6 +167,10 @@ std::vector<Case> list_cases(const Options& options) {
   return cases;
 }
 
+std::vector<Case> chosen_cases(const std::vector<Case>& cases, const Options& options) {
+  return filtered(options.stage.empty() ? cases : in_stage(cases, options.stage), options.filters);
+}
+
 Plan make_plan(const Options& options) {
   const std::set<Mode> modes = modes_of(options);
   const Settings settings = options.config_file.empty()
@@ -177,7 +182,7 @@ Plan make_plan(const Options& options) {
   if (!options.device.empty()) command.variables["CUBIST_DEVICE"] = options.device;
   if (!options.plugin_file.empty()) choose_plugin(options, command);
 
-  const std::vector<Case> cases = list_cases(options), chosen = filtered(cases, options.filters);
+  const std::vector<Case> cases = list_cases(options), chosen = chosen_cases(cases, options);
   Plan plan{.device = ask_once(command, "device", options)};
   if (!options.plugin_file.empty()) require_plugin_in_use(options.plugin_file, plan.device);
   const std::string id = plan.device.at("id");

@@ -26,6 +26,8 @@ struct Plan {
 
 /// All of the suite's. This needs no device.
 std::vector<Case> list_cases(const Options& options);
+/// By the stage and the filters.
+std::vector<Case> chosen_cases(const std::vector<Case>& cases, const Options& options);
 
 /// The plugin is loaded by a process of the suite alone, so it cannot take the runner down.
 Plan make_plan(const Options& options);

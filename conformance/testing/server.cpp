@@ -9,8 +9,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 
@@ -86,6 +88,16 @@ Json answer(const Json& request) {
   }
 }
 
+void note_call(std::string_view signature) {
+  static auto* const calls = static_cast<runner::OpenCalls*>(mmap(
+      nullptr, sizeof(runner::OpenCalls), PROT_WRITE, MAP_SHARED, runner::calls_descriptor, 0));
+  static std::atomic<std::size_t> thread_count = 0;
+  thread_local const std::size_t thread = thread_count++;
+  if (calls == MAP_FAILED) return;
+  auto& name = calls->at(thread % calls->size());
+  name.at(signature.substr(0, signature.find('(')).copy(name.data(), name.size() - 1)) = '\0';
+}
+
 }  // namespace
 
 void serve() {
@@ -95,6 +107,7 @@ void serve() {
   if (requests == nullptr) {
     fail(ErrorCode::invalid_argument, "{} is for `cubist conform`", runner::serve_flag);
   }
+  runtime::trace::watcher = note_call;
   // What a case prints must be out before it crashes.
   std::setvbuf(stdout, nullptr, _IONBF, 0);
 

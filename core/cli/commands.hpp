@@ -8,7 +8,7 @@
 namespace cubist::cli {
 
 /// Prints what there is even where no device can be selected, and then throws.
-void devices(runtime::Registry& registry, bool as_json);
+void devices(runtime::Settings settings, bool as_json, double timeout_seconds);
 
 enum class Stage { optimized, lowered, code };
 

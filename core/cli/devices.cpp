@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "isolation.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/words.hpp"
 
@@ -77,7 +78,10 @@ void print_table(const Survey& survey) {
 
 }  // namespace
 
-void devices(Registry& registry, bool as_json) {
+void devices(Settings settings, bool as_json, double timeout_seconds) {
+  Registry registry(std::move(settings), [=](const auto& file, const auto& list) {
+    return list_in_child(file, list, timeout_seconds);
+  });
   Survey survey{.rejected = registry.passed_over()};
   for (const std::string& plugin : registry.plugin_names()) {
     for (const ListedDevice& device : registry.devices_of(plugin))

@@ -16,6 +16,8 @@ CLI::App* add_conform(CLI::App& app, runner::Options& options) {
                       "A case's name, a part of one, or tags as in [planes]; ~ in front excludes");
   conform->add_option("--device", options.device, "Such as cuda:0; the selected one by default");
   conform->add_option("--plugin", options.plugin_file, "Test this cubist-<name>.so");
+  conform->add_option("--stage", options.stage,
+                      "One of load, memory, first-kernel, arithmetic, control-flow, cooperation");
   conform->add_option("--mode", options.modes, "Some of native,base,wide; all by default")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -58,6 +60,10 @@ int run(int argc, char** argv) {
   bool as_json = false;
   CLI::App* devices = app.add_subcommand("devices", "List devices, and say which is selected");
   devices->add_flag("--json", as_json, "Print JSON");
+  double timeout_seconds = 60;
+  devices->add_option("--timeout", timeout_seconds, "Seconds for each plugin to answer")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
 
   cli::CompileOptions options;
   std::string stage = "code";
@@ -84,11 +90,15 @@ int run(int argc, char** argv) {
   options.stage = stages.at(stage);
   suite.config_file = config_file;
 
-  const auto config = [&] {
-    return config_file.empty() ? Config::standard() : Config::load(config_file);
+  const auto settings = [&] {
+    return config_file.empty() ? runtime::find_settings()
+                               : runtime::load_settings(config_file, runtime::Trust::chosen);
   };
-  if (devices->parsed()) cli::devices(config().registry(), as_json);
-  if (compile->parsed()) cli::compile(config().registry(), options);
+  if (devices->parsed()) cli::devices(settings(), as_json, timeout_seconds);
+  if (compile->parsed()) {
+    runtime::Registry registry(settings());
+    cli::compile(registry, options);
+  }
   if (conform->parsed()) runner::conform(suite);
   if (ops->parsed()) cli::ops();
   return 0;

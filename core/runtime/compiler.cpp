@@ -4,30 +4,31 @@
 #include "ir/fail.hpp"
 #include "lower/lower.hpp"
 
-#include <cubist/abi/ext/targets.h>
-
 #include <algorithm>
 #include <bit>
 
 namespace cubist::runtime {
 namespace {
 
-cubist_ext_targets targets_of(const Plugin& plugin) {
-  return plugin.extension<cubist_ext_targets>(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION);
-}
-
 bool keeps_subnormals(u32 gaps) { return (gaps & (CUBIST_GAP_SUBNORMALS | CUBIST_GAP_FMA)) == 0; }
 
 void require_sense(const cubist_target& target) {
-  const auto require = [](bool holds, const char* field) {
-    if (!holds) fail(ErrorCode::plugin_failure, "its target's {} makes no sense", field);
+  const auto require = [](const char* field, u32 value, u32 least, u32 most, u32 step = 1) {
+    if (value >= least && value <= most && value % step == 0) return;
+    fail(ErrorCode::plugin_failure, "its target's {} is {}, and must be from {} to {}{}", field,
+         value, least, most, step == 1 ? "" : fmt::format(" in steps of {}", step));
   };
-  require(target.name != nullptr, "name");
-  require(std::has_single_bit(target.plane_dim) && target.plane_dim <= 64, "plane_dim");
-  require(target.max_cube_dim > 0 && target.max_cube_dim % target.plane_dim == 0, "max_cube_dim");
-  require(target.preferred_cube_dim > 0 && target.preferred_cube_dim <= target.max_cube_dim,
-          "preferred_cube_dim");
-  require(std::ranges::min(target.max_cube_count) > 0, "max_cube_count");
+  if (target.name == nullptr) fail(ErrorCode::plugin_failure, "it has no target, or that no name");
+  if (!std::has_single_bit(target.plane_dim) || target.plane_dim > 64) {
+    fail(ErrorCode::plugin_failure,
+         "its target's plane_dim is {}, and must be a power of two up to 64", target.plane_dim);
+  }
+  require("max_cube_dim", target.max_cube_dim, target.plane_dim, 1 << 16, target.plane_dim);
+  require("preferred_cube_dim", target.preferred_cube_dim, 1, target.max_cube_dim);
+  require("least max_cube_count", std::ranges::min(target.max_cube_count), 1, UINT32_MAX);
+  require("max_shared_bytes", target.max_shared_bytes, 0, 1 << 30);
+  require("max_local_bytes", target.max_local_bytes, 0, 1 << 30);
+  require("max_argument_bytes", target.max_argument_bytes, 128, 1 << 30);
 }
 
 }  // namespace
@@ -71,11 +72,11 @@ std::string Compiler::compile(const ir::Kernel& kernel) const {
 }
 
 std::string Compiler::print(const ir::Kernel& kernel) const {
-  const auto call = targets_of(*plugin_).print;
-  return call != nullptr ? generate(call, kernel) : compile(kernel);
+  const auto call = plugin_->targets().print;
+  return call ? generate(call, kernel) : compile(kernel);
 }
 
-std::string Compiler::generate(decltype(cubist_plugin::compile) call,
+std::string Compiler::generate(const decltype(Calls::compile)& call,
                                const ir::Kernel& kernel) const {
   const ir::Export exported(kernel, lowering_.takes_traced_ir);
   Sink code;
@@ -87,9 +88,9 @@ std::string Compiler::generate(decltype(cubist_plugin::compile) call,
 
 std::unique_ptr<Compiler> named_compiler(const std::shared_ptr<const Plugin>& plugin,
                                          const std::string& name, const Mask& mask) {
-  const auto find = targets_of(*plugin).find;
+  const auto find = plugin->targets().find;
   const std::string label = fmt::format("{}:{}", plugin->name, name);
-  if (find == nullptr) {
+  if (!find) {
     fail(ErrorCode::unsupported, "{}: this plugin has no named targets; name a device, as in {}:0",
          label, plugin->name);
   }

@@ -25,7 +25,7 @@ class Compiler {
   std::string print(const ir::Kernel& kernel) const;
 
  private:
-  std::string generate(decltype(cubist_plugin::compile) call, const ir::Kernel& kernel) const;
+  std::string generate(const decltype(Calls::compile)& call, const ir::Kernel& kernel) const;
 
   std::shared_ptr<const Plugin> plugin_;
   cubist_target target_;

@@ -10,6 +10,9 @@
 #include <cstring>
 #include <fstream>
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for this library's own header
+extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
+
 namespace cubist::runtime {
 namespace {
 
@@ -22,8 +25,12 @@ const std::filesystem::path* const own_folder = new std::filesystem::path([] {
   return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored).parent_path();
 }());
 
-/// The loader maps a file that was cut short, and the process then dies of SIGBUS.
-void require_whole(const std::filesystem::path& path) {
+/// The loader calls a file of another architecture missing. It maps one that was cut short, and the
+/// process then dies of SIGBUS.
+void require_loadable(const std::filesystem::path& path) {
+  if (std::error_code ignored; !is_regular_file(path, ignored)) {
+    fail(ErrorCode::plugin_failure, "it is no file, or a link that leads to none; remove it");
+  }
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   const auto size = static_cast<std::uint64_t>(file.tellg());
   const auto read = [&](auto& into, std::uint64_t offset) {
@@ -32,7 +39,17 @@ void require_whole(const std::filesystem::path& path) {
   };
   ElfW(Ehdr) header{};
   ElfW(Phdr) segment{};
-  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+  if (!file) return;
+  if (size == 0) fail(ErrorCode::plugin_failure, "it is empty; copy or install it again");
+  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    fail(ErrorCode::plugin_failure, "it cannot be loaded, as it is no shared library; remove it");
+  }
+  if (header.e_machine != __ehdr_start.e_machine ||
+      header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS]) {
+    fail(ErrorCode::plugin_failure,
+         "it is built for another architecture (ELF machine {}, and not {}); get this one's build",
+         header.e_machine, __ehdr_start.e_machine);
+  }
   for (std::uint64_t i = 0;
        i < header.e_phnum && read(segment, header.e_phoff + i * sizeof segment); ++i) {
     if (segment.p_type != PT_LOAD || segment.p_offset + segment.p_filesz <= size) continue;
@@ -46,7 +63,7 @@ decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& 
   constexpr const char* entry = "cubist_plugin_entry";
   const auto mode = dll::load_mode::rtld_now | dll::load_mode::rtld_local |
                     static_cast<dll::load_mode::type>(RTLD_NODELETE);
-  require_whole(path);
+  require_loadable(path);
   std::error_code error;
   const dll::shared_library library(path, mode, error);
   if (error) {

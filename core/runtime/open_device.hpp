@@ -20,7 +20,7 @@ class OpenDevice {
   const DeviceInfo info;
 
   const Compiler& compiler() const { return *compiler_; }
-  const cubist_plugin& calls() const { return compiler_->plugin().calls(); }
+  const Calls& calls() const { return compiler_->plugin().calls(); }
   Queue& queue() { return queue_; }
   KernelCache& kernels() { return kernels_; }
   Log& log() { return log_; }

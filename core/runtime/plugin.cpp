@@ -15,34 +15,8 @@ constexpr cubist_host host{.size = sizeof(cubist_host),
                            .min_ir_version = CUBIST_IR_VERSION,
                            .max_ir_version = CUBIST_IR_VERSION};
 
-cubist_plugin load_table(const std::filesystem::path& path) {
-  const cubist_plugin* theirs = open_plugin_library(path)(&host);
-  if (theirs == nullptr) fail(ErrorCode::plugin_failure, "cubist_plugin_entry gave no table");
-  const cubist_plugin table = copy_sized(theirs);
-  if (table.abi_major != CUBIST_ABI_MAJOR || table.ir_version != CUBIST_IR_VERSION) {
-    fail(ErrorCode::plugin_failure,
-         "it is built for ABI {} and IR {}, and this Cubist has ABI {} and IR {}; rebuild it",
-         table.abi_major, table.ir_version, CUBIST_ABI_MAJOR, CUBIST_IR_VERSION);
-  }
-  const auto require = [](auto call, const char* name) {
-    if (call == nullptr) fail(ErrorCode::plugin_failure, "its table lacks the call `{}`", name);
-  };
-  require(table.list_devices, "list_devices");
-  require(table.open, "open");
-  require(table.close, "close");
-  require(table.allocate, "allocate");
-  require(table.free, "free");
-  require(table.write, "write");
-  require(table.read, "read");
-  require(table.copy, "copy");
-  require(table.supports, "supports");
-  require(table.compile, "compile");
-  require(table.load, "load");
-  require(table.unload, "unload");
-  require(table.launch, "launch");
-  require(table.wait, "wait");
-  return table;
-}
+/// That of ABI 1.0, up to its last required call.
+constexpr std::size_t least_table_bytes = offsetof(cubist_plugin, extension);
 
 /// The text that the plugin gets for a setting.
 std::string checked_value(const cubist_option& option, const PluginSetting& setting) {
@@ -93,8 +67,89 @@ Error error_of(cubist_status status, std::string_view doing, const Sink& message
 
 Plugin::Plugin(std::string plugin_name, const std::filesystem::path& path,
                const PluginSettings& settings)
-    : name(std::move(plugin_name)), table_(load_table(path)) {
+    : name(std::move(plugin_name)), table_(load_table(path)), calls_(required_calls()) {
   take_settings(settings);
+}
+
+template <class Function>
+Call<Function> Plugin::call(Function function, std::string_view signature) const {
+  return {function, fmt::format("{}.{}", name, signature), is_traced_};
+}
+
+cubist_plugin Plugin::load_table(const std::filesystem::path& path) const {
+  const cubist_plugin* theirs = call(open_plugin_library(path), "entry(host)")(&host);
+  if (theirs == nullptr) fail(ErrorCode::plugin_failure, "cubist_plugin_entry gave no table");
+  const cubist_plugin table = copy_sized(theirs);
+  // Another version's table may have any size.
+  if (theirs->size >= offsetof(cubist_plugin, ir_version) && table.abi_major != CUBIST_ABI_MAJOR) {
+    fail(ErrorCode::plugin_failure,
+         "it is built for ABI {}.{}, and this Cubist has ABI {}.{}; get a build of it for ABI {}",
+         table.abi_major, table.abi_minor, CUBIST_ABI_MAJOR, CUBIST_ABI_MINOR, CUBIST_ABI_MAJOR);
+  }
+  if (theirs->size < least_table_bytes) {
+    fail(ErrorCode::plugin_failure,
+         "its table has {} bytes, and the required calls take {}; set `size` to "
+         "sizeof(cubist_plugin)",
+         theirs->size, least_table_bytes);
+  }
+  if (table.ir_version < host.min_ir_version || table.ir_version > host.max_ir_version) {
+    fail(ErrorCode::plugin_failure,
+         "it reads IR {}, and this Cubist writes IR {}; build it with this Cubist's SDK",
+         table.ir_version, CUBIST_IR_VERSION);
+  }
+  return table;
+}
+
+Calls Plugin::required_calls() const {
+  const auto required = [&](auto function, std::string_view signature) {
+    if (function != nullptr) return call(function, signature);
+    fail(ErrorCode::plugin_failure, "its table lacks the required call `{}`",
+         signature.substr(0, signature.find('(')));
+  };
+  return {required(table_.list_devices, "list_devices(settings, devices, error)"),
+          required(table_.open, "open(settings, index, device, queue, error)"),
+          required(table_.close, "close(device)"),
+          required(table_.allocate, "allocate(device, bytes, memory, address, error)"),
+          required(table_.free, "free(device, memory)"),
+          required(table_.write, "write(queue, to, offset, from, bytes, error)"),
+          required(table_.read, "read(queue, from, offset, to, bytes, error)"),
+          required(table_.copy, "copy(queue, to, to_offset, from, from_offset, bytes, error)"),
+          required(table_.supports, "supports(target, op)"),
+          required(table_.compile, "compile(target, kernel, code, error)"),
+          required(table_.load, "load(device, code, bytes, program, error)"),
+          required(table_.unload, "unload(device, program)"),
+          required(table_.launch, "launch(queue, launch, error)"),
+          required(table_.wait, "wait(queue, ticket, timeout_ns, error)"),
+          call(table_.extension, "extension(name, version)")};
+}
+
+template <class Table>
+Table Plugin::extension(const char* id, u32 version) const {
+  const void* found = calls_.extension ? calls_.extension(id, version) : nullptr;
+  return copy_sized(static_cast<const Table*>(found));
+}
+
+TargetCalls Plugin::targets() const {
+  const auto table = extension<cubist_ext_targets>(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION);
+  return {call(table.find, "targets.find(name, target, error)"),
+          call(table.print, "targets.print(target, kernel, text, error)")};
+}
+
+BinaryCalls Plugin::binaries() const {
+  const auto table =
+      extension<cubist_ext_binaries>(CUBIST_EXT_BINARIES, CUBIST_EXT_BINARIES_VERSION);
+  return {call(table.save, "binaries.save(device, program, binary, error)"),
+          call(table.load,
+               "binaries.load(device, code, code_bytes, binary, binary_bytes, program, error)")};
+}
+
+TimestampCalls Plugin::timestamps() const {
+  const auto table =
+      extension<cubist_ext_timestamps>(CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION);
+  return {call(table.create, "timestamps.create(device, timestamp, error)"),
+          call(table.destroy, "timestamps.destroy(device, timestamp)"),
+          call(table.record, "timestamps.record(queue, timestamp, error)"),
+          call(table.elapsed, "timestamps.elapsed(device, from, to, nanoseconds, error)")};
 }
 
 void Plugin::take_settings(const PluginSettings& settings) {

@@ -1,9 +1,8 @@
 // A loaded plugin, and the host's side of each call's conventions.
 #pragma once
 
+#include "runtime/calls.hpp"
 #include "runtime/settings.hpp"
-
-#include <cubist/abi/plugin.h>
 
 #include <cstring>
 #include <exception>
@@ -81,20 +80,29 @@ class Plugin {
 
   const std::string name;
 
-  const cubist_plugin& calls() const { return table_; }
+  /// The plugin's own; may be null.
+  const char* version() const { return table_.version; }
+  const Calls& calls() const { return calls_; }
   cubist_settings settings() const { return setting_pointers_.data(); }
 
-  /// All zeros where the plugin lacks it.
-  template <class Table>
-  Table extension(const char* id, u32 version) const {
-    const void* found = table_.extension != nullptr ? table_.extension(id, version) : nullptr;
-    return copy_sized(static_cast<const Table*>(found));
-  }
+  TargetCalls targets() const;
+  BinaryCalls binaries() const;
+  TimestampCalls timestamps() const;
 
  private:
+  template <class Function>
+  Call<Function> call(Function function, std::string_view signature) const;
+  /// All zeros where the plugin lacks it.
+  template <class Table>
+  Table extension(const char* id, u32 version) const;
+
+  cubist_plugin load_table(const std::filesystem::path& path) const;
+  Calls required_calls() const;
   void take_settings(const PluginSettings& settings);
 
+  bool is_traced_ = trace::is_on();
   cubist_plugin table_;
+  Calls calls_;
   std::vector<std::string> setting_texts_;
   std::vector<const char*> setting_pointers_;
 };

@@ -10,7 +10,7 @@ namespace cubist::runtime {
 /// A plugin's queue: it counts tickets, lets one thread submit at a time, and remembers failure.
 class Queue {
  public:
-  Queue(const cubist_plugin& calls, cubist_queue* queue, std::string device_id)
+  Queue(const Calls& calls, cubist_queue* queue, std::string device_id)
       : calls_(calls), queue_(queue), device_id_(std::move(device_id)) {}
 
   /// Makes an ABI call that takes the queue and the error sink, and gives its ticket.
@@ -42,7 +42,7 @@ class Queue {
   /// With the mutex held.
   Error note(cubist_status status, const char* doing, const Sink& message);
 
-  const cubist_plugin& calls_;
+  const Calls& calls_;
   cubist_queue* queue_;
   std::string device_id_;
   std::atomic<u64> submitted_{0};

@@ -18,9 +18,14 @@ constexpr std::string_view file_prefix = "cubist-";
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
+Rejection hidden_by(const fs::path& first, const fs::path& file) {
+  return {file, fmt::format("{} has the same name, and comes first", first.string())};
+}
+
 }  // namespace
 
-Registry::Registry(Settings config) : settings(std::move(config)) {
+Registry::Registry(Settings config, Isolation isolation)
+    : settings(std::move(config)), isolation_(std::move(isolation)) {
   std::istringstream listed(environment("CUBIST_PLUGIN_PATH").value_or(""));
   for (std::string folder; std::getline(listed, folder, ':');) {
     if (!folder.empty())
@@ -31,7 +36,8 @@ Registry::Registry(Settings config) : settings(std::move(config)) {
   require_known_plugins();
   // A plugin that has settings is loaded, though not started, so that a mistake in them shows now.
   for (Entry& entry : entries_) {
-    if (settings.plugins.contains(entry.name)) load(entry);
+    if (!settings.plugins.contains(entry.name)) continue;
+    isolation_ ? list(entry) : load(entry);
   }
 }
 
@@ -95,8 +101,7 @@ void Registry::load(Entry& entry) const {
   const auto own = settings.plugins.find(entry.name);
   for (const fs::path& file : entry.files) {
     if (entry.plugin) {
-      entry.rejections.push_back(
-          {file, fmt::format("{} has the same name, and comes first", entry.path.string())});
+      entry.rejections.push_back(hidden_by(entry.path, file));
       continue;
     }
     try {
@@ -112,8 +117,31 @@ void Registry::load(Entry& entry) const {
 }
 
 void Registry::list(Entry& entry) const {
+  if (entry.is_listed) return;
+  isolation_ ? list_in_isolation(entry) : list_here(entry);
+  entry.is_listed = true;
+}
+
+void Registry::list_in_isolation(Entry& entry) const {
+  for (const fs::path& file : entry.files) {
+    if (!entry.path.empty()) {
+      entry.rejections.push_back(hidden_by(entry.path, file));
+      continue;
+    }
+    const Listing listing = isolation_(file, [&] {
+      Entry alone{.name = entry.name, .files = {file}};
+      list_here(alone);
+      return Listing{alone.plugin != nullptr, alone.devices, alone.rejections};
+    });
+    if (listing.is_plugin) entry.path = file;
+    entry.devices = listing.devices;
+    std::ranges::copy(listing.rejections, std::back_inserter(entry.rejections));
+  }
+}
+
+void Registry::list_here(Entry& entry) const {
   load(entry);
-  if (std::exchange(entry.is_listed, true) || !entry.plugin) return;
+  if (!entry.plugin) return;
   u32 count = 0;
   Callback<cubist_device_info> add(
       [&](const cubist_device_info* device) { add_device(entry, count++, copy_sized(device)); });
@@ -132,12 +160,21 @@ void Registry::list(Entry& entry) const {
 
 void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& device) const {
   const std::string id = fmt::format("{}:{}", entry.name, index), name = text_of(device.name);
-  if (device.rejection != nullptr) {
-    entry.rejections.push_back(
-        {entry.path, fmt::format("{} ({}): {}", id, name, device.rejection)});
-    return;
+  const auto reject = [&](std::string_view reason) {
+    entry.rejections.push_back({entry.path, fmt::format("{} ({}): {}", id, name, reason)});
+  };
+  if (device.rejection != nullptr) return reject(device.rejection);
+  if (device.max_allocation_bytes == 0 || device.max_allocation_bytes > device.memory_bytes) {
+    return reject(
+        fmt::format("its max_allocation_bytes is {}, and must be from 1 to its memory_bytes, {}",
+                    device.max_allocation_bytes, device.memory_bytes));
   }
-  const auto compiler = std::make_shared<Compiler>(entry.plugin, device.target, settings.mask, id);
+  std::shared_ptr<const Compiler> compiler;
+  try {
+    compiler = std::make_shared<Compiler>(entry.plugin, device.target, settings.mask, id);
+  } catch (const Error& error) {
+    return reject(error.what());
+  }
   const bool is_known_type = device.type == CUBIST_DEVICE_CPU || device.type == CUBIST_DEVICE_GPU;
   entry.devices.push_back({.info = {.id = id,
                                     .plugin = entry.name,
@@ -172,7 +209,7 @@ std::vector<Rejection> Registry::rejections_of(const std::string& plugin) {
                  ? "no plugin is installed; set CUBIST_PLUGIN_PATH to their folder"
                  : "no such plugin is installed; " + suggestion(plugin, plugin_names())}};
   }
-  load(*entry);
+  isolation_ ? list(*entry) : load(*entry);
   return entry->rejections;
 }
 

@@ -21,10 +21,23 @@ struct Rejection {
   std::string reason;
 };
 
+/// What one file gives.
+struct Listing {
+  /// Whether it loaded, and so hides later files of its name.
+  bool is_plugin = false;
+  std::vector<ListedDevice> devices;
+  std::vector<Rejection> rejections;
+};
+
+/// Calls `list`, which loads the file, in a place where that can do no harm.
+using Isolation =
+    std::function<Listing(const std::filesystem::path& file, const std::function<Listing()>& list)>;
+
 /// The plugins that one config can reach. Each is loaded when it is first asked about.
 class Registry {
  public:
-  explicit Registry(Settings config);
+  /// With an isolation, it loads no plugin itself, and serves only to list and to select.
+  explicit Registry(Settings config, Isolation isolation = {});
 
   const Settings settings;
 
@@ -58,8 +71,11 @@ class Registry {
   Entry* find(const std::string& name);
   void load(Entry& entry) const;
   void list(Entry& entry) const;
+  void list_here(Entry& entry) const;
+  void list_in_isolation(Entry& entry) const;
   void add_device(Entry& entry, u32 index, const cubist_device_info& device) const;
 
+  Isolation isolation_;
   std::vector<Entry> entries_;
   std::vector<Rejection> passed_over_;
   std::map<std::string, std::shared_ptr<OpenDevice>> open_devices_;

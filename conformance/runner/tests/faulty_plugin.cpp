@@ -48,32 +48,12 @@ cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset, c
   return sound.copy(queue, to, to_offset, from, from_offset, bytes, error);
 }
 
-cubist_status launch(cubist_queue* queue, const cubist_launch* work, const cubist_sink* error) {
-  static int count = 0;
-  cubist_launch changed = *work;
-  if (has_fault("lost_launch") && ++count == 2000) changed.cube_count[0] = 0;
-  return sound.launch(queue, &changed, error);
-}
-
-cubist_status allocate(cubist_device* device, uint64_t bytes, cubist_memory** memory,
-                       uint64_t* address, const cubist_sink* error) {
-  const cubist_status status = sound.allocate(device, bytes, memory, address, error);
-  return has_fault("vague_status") && status != CUBIST_OK ? cubist_status{CUBIST_FAILED} : status;
-}
-
-uint32_t supports(const cubist_target* target, const cubist_op_query* op) {
-  return has_fault("claims_all") ? 1 : sound.supports(target, op);
-}
-
 }  // namespace
 
 const cubist_plugin* cubist_plugin_entry(const cubist_host* host) {
   void* entry = dlsym(dlopen(SOUND_PLUGIN, RTLD_NOW | RTLD_LOCAL), "cubist_plugin_entry");
   faulty = sound = *reinterpret_cast<decltype(&cubist_plugin_entry)>(entry)(host);
   faulty.list_devices = list_devices;
-  faulty.allocate = allocate;
-  faulty.launch = launch;
   faulty.copy = copy;
-  faulty.supports = supports;
   return &faulty;
 }

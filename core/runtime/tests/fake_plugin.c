@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char* const faults[] = {"no_driver", "limits", "lost", "memory", NULL};
+static const char* const faults[] = {"no_driver", "limits", "lost", "memory",  "open",
+                                     "write",     "read",   "copy", "compile", "load",
+                                     "launch",    "wait",   NULL};
 static const cubist_option fault_option = {.size = sizeof(cubist_option),
                                            .kind = CUBIST_OPTION_CHOICE,
                                            .name = "fault",
@@ -12,13 +14,15 @@ static const cubist_option fault_option = {.size = sizeof(cubist_option),
 static const cubist_option* const options[] = {&fault_option, NULL};
 
 struct cubist_queue {
-  int is_lost;
+  char fault[16];
 };
 
 struct cubist_device {
   cubist_queue queue;
-  int lacks_memory;
 };
+
+/* Devices, allocations and programs. */
+int fake_live_handles = 0;
 
 static int has_fault(cubist_settings settings, const char* fault) {
   return settings[0] != NULL && strcmp(settings[0], fault) == 0;
@@ -29,12 +33,25 @@ static cubist_status fail(const cubist_sink* error, cubist_status status, const 
   return status;
 }
 
+/* Fails where the fault is the call's name. */
+static cubist_status outcome(const char* fault, const char* call, const cubist_sink* error) {
+  if (fault == NULL || strcmp(fault, call) != 0) return CUBIST_OK;
+  fail(error, CUBIST_FAILED, "the fake cannot ");
+  return fail(error, CUBIST_FAILED, call);
+}
+
+static cubist_status counted(cubist_status status) {
+  fake_live_handles += status == CUBIST_OK;
+  return status;
+}
+
 static cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
                                   const cubist_sink* error) {
   if (has_fault(settings, "no_driver")) return fail(error, CUBIST_UNSUPPORTED, "no fake driver");
   const cubist_target target = {.size = sizeof target,
                                 .plane_dim = has_fault(settings, "limits") ? 3 : 1,
                                 .name = "fake",
+                                .details = settings[0],
                                 .preferred_cube_dim = 1,
                                 .max_cube_dim = 3,
                                 .max_cube_count = {1, 1, 1},
@@ -58,58 +75,65 @@ static cubist_status list_devices(cubist_settings settings, const cubist_device_
 
 static cubist_status open_device(cubist_settings settings, uint32_t index, cubist_device** device,
                                  cubist_queue** queue, const cubist_sink* error) {
-  *device = malloc(sizeof **device);
+  if (has_fault(settings, "open")) return outcome(settings[0], "open", error);
+  *device = calloc(1, sizeof **device);
   if (*device == NULL) return CUBIST_OUT_OF_MEMORY;
-  **device = (cubist_device){{has_fault(settings, "lost")}, has_fault(settings, "memory")};
   *queue = &(*device)->queue;
-  return CUBIST_OK;
+  if (settings[0] != NULL) strncpy((*queue)->fault, settings[0], sizeof(*queue)->fault - 1);
+  return counted(CUBIST_OK);
 }
 
-static void close_device(cubist_device* device) { free(device); }
+static void close_device(cubist_device* device) {
+  --fake_live_handles;
+  free(device);
+}
 
 static cubist_status allocate(cubist_device* device, uint64_t bytes, cubist_memory** memory,
                               uint64_t* address, const cubist_sink* error) {
-  return device->lacks_memory ? fail(error, CUBIST_OUT_OF_MEMORY, "the fake is full") : CUBIST_OK;
+  const int is_full = strcmp(device->queue.fault, "memory") == 0;
+  return counted(is_full ? fail(error, CUBIST_OUT_OF_MEMORY, "the fake is full") : CUBIST_OK);
 }
 
 static cubist_status wait_for(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,
                               const cubist_sink* error) {
-  return queue->is_lost ? fail(error, CUBIST_DEVICE_LOST, "the fake fell over") : CUBIST_OK;
+  if (strcmp(queue->fault, "lost") != 0) return outcome(queue->fault, "wait", error);
+  return fail(error, CUBIST_DEVICE_LOST, "the fake fell over");
 }
 
 static cubist_status compile(const cubist_target* target, const cubist_kernel* kernel,
                              const cubist_sink* code, const cubist_sink* error) {
-  return fail(error, CUBIST_FAILED, "the fake has no compiler");
+  return outcome(target->details, "compile", error);
 }
 
-static void free_memory(cubist_device* device, cubist_memory* memory) {}
-static void unload(cubist_device* device, cubist_program* program) {}
+static void free_memory(cubist_device* device, cubist_memory* memory) { --fake_live_handles; }
+static void unload(cubist_device* device, cubist_program* program) { --fake_live_handles; }
 static uint32_t supports(const cubist_target* target, const cubist_op_query* op) { return 0; }
 
 static cubist_status write_memory(cubist_queue* queue, cubist_memory* to, uint64_t offset,
                                   const void* from, uint64_t bytes, const cubist_sink* error) {
-  return CUBIST_OK;
+  return outcome(queue->fault, "write", error);
 }
 
 static cubist_status read_memory(cubist_queue* queue, cubist_memory* from, uint64_t offset,
                                  void* to, uint64_t bytes, const cubist_sink* error) {
-  return CUBIST_OK;
+  return outcome(queue->fault, "read", error);
 }
 
 static cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset,
                           cubist_memory* from, uint64_t from_offset, uint64_t bytes,
                           const cubist_sink* error) {
-  return CUBIST_OK;
+  return outcome(queue->fault, "copy", error);
 }
 
 static cubist_status load(cubist_device* device, const void* code, uint64_t bytes,
                           cubist_program** program, const cubist_sink* error) {
-  return CUBIST_OK;
+  *program = (cubist_program*)device;
+  return counted(outcome(device->queue.fault, "load", error));
 }
 
 static cubist_status launch(cubist_queue* queue, const cubist_launch* work,
                             const cubist_sink* error) {
-  return CUBIST_OK;
+  return outcome(queue->fault, "launch", error);
 }
 
 const cubist_plugin* cubist_plugin_entry(const cubist_host* host) {

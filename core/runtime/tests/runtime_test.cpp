@@ -5,6 +5,7 @@
 #include <cubist/abi/plugin.h>
 #include <cubist/cubist.hpp>
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -168,16 +169,31 @@ TEST_CASE("a plugin that is cut short is rejected, and hides no other of its nam
 TEST_CASE("a plugin's failures reach the user with its message") {
   check_error(ErrorCode::no_device, {"cubist-fake.so: no fake driver"},
               [] { faulty("no_driver"); });
-  check_error(ErrorCode::no_device, {"plane_dim makes no sense"}, [] { faulty("limits"); });
+  check_error(ErrorCode::no_device, {"plane_dim is 3", "power of two"}, [] { faulty("limits"); });
   check_error(ErrorCode::out_of_memory, {"400 bytes", "the fake is full"},
               [] { faulty("memory").alloc<f32>(100); });
-  check_error(ErrorCode::plugin_failure, {"compiling", "the fake has no compiler"},
-              [] { faulty("memory").launch([] {}, units(1)); });
 
   const Device lost = faulty("lost");
   const Buffer<f32> buffer = lost.alloc<f32>(1);
   check_error(ErrorCode::device_lost, {"the fake fell over"}, [&] { buffer.write({1}); });
   check_error(ErrorCode::device_lost, {"the fake fell over"}, [&] { lost.alloc<f32>(1); });
+}
+
+TEST_CASE("an error of any call has the plugin's words, and leaks no handle") {
+  const std::string call =
+      GENERATE("open", "write", "read", "copy", "compile", "load", "launch", "wait");
+  void* library = dlopen(FAKE_PLUGIN_FOLDER "/cubist-fake.so", RTLD_NOW);
+  const int& live_handles = *static_cast<int*>(dlsym(library, "fake_live_handles"));
+  const int before = live_handles;
+  check_error(ErrorCode::plugin_failure, {"fake:1", "the fake cannot " + call}, [&] {
+    const Device device = faulty(call);
+    const Buffer<u32> first = device.upload<u32>({1}), second = device.alloc<u32>(1);
+    CHECK(live_handles == before + 3);
+    second.copy_from(first);
+    device.launch([](Slice<u32> x) { x[0] = 1; }, units(1), second);
+    second.read();
+  });
+  CHECK(live_handles == before);
 }
 
 TEST_CASE("a buffer belongs to one device, and keeps it open") {
