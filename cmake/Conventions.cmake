@@ -17,6 +17,15 @@ set(CUBIST_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cubist)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers
                     -ffp-contract=off $<$<BOOL:${CUBIST_WERROR}>:-Werror>)
 
+# A parent's choices for its own code must not change Cubist's results, or hide its symbols.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_C_VISIBILITY_PRESET default)
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+  add_compile_options(-fno-fast-math -ffp-contract=off -Wno-error
+                      "$<$<COMPILE_LANGUAGE:CXX>:-frtti;-fexceptions>")
+  add_link_options(-fno-fast-math)
+endif()
+
 # Notes whether an optional part is built, and why.
 function(cubist_report part state reason)
   string(REPEAT " " 28 blanks)

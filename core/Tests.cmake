@@ -51,15 +51,31 @@ add_test(NAME no_exit_destructors COMMAND_EXPAND_LISTS
          COMMAND ${CMAKE_NM} --undefined-only "$<GENEX_EVAL:$<TARGET_PROPERTY:cubist,SOURCES>>")
 set_tests_properties(no_exit_destructors PROPERTIES FAIL_REGULAR_EXPRESSION "__cxa_atexit")
 
-add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/install_test ${PROJECT_BINARY_DIR}
-                              ${CMAKE_CXX_COMPILER} "${MPFR_FOUND}")
+set(scripts ${PROJECT_SOURCE_DIR}/cmake/tests)
+add_test(NAME package.install
+         COMMAND ${scripts}/install_test ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} "${MPFR_FOUND}")
+add_test(NAME package.subproject COMMAND ${scripts}/subproject_test ${CMAKE_CXX_COMPILER})
+set_tests_properties(package.subproject PROPERTIES SKIP_RETURN_CODE 77)
+
+function(add_headers_test name compiler)
+  add_test(NAME headers.${name} COMMAND ${scripts}/headers_test ${compiler} $<TARGET_FILE:cubist>)
+endfunction()
+add_headers_test(own_compiler ${CMAKE_CXX_COMPILER})
+find_program(CUBIST_NVCC nvcc HINTS ${CUBIST_TOOLS}/bin)
+if(CUBIST_NVCC)
+  add_headers_test(nvcc ${CUBIST_NVCC})
+else()
+  cubist_skip_test(headers.nvcc "nvcc is missing")
+endif()
 
 find_program(CUBIST_CLANG NAMES clang++-19 clang++)
 if(CUBIST_CLANG)
+  add_headers_test(clang ${CUBIST_CLANG})
   add_test(NAME clang.lambda_kernels COMMAND_EXPAND_LISTS
            COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/lambda_kernels_test ${CUBIST_CLANG}
                    $<TARGET_FILE:cubist>
                    "-I$<JOIN:$<TARGET_PROPERTY:no_compile_errors,INCLUDE_DIRECTORIES>,;-I>")
 else()
+  cubist_skip_test(headers.clang "clang++ is missing")
   cubist_skip_test(clang.lambda_kernels "clang++ is missing")
 endif()

@@ -8,5 +8,6 @@ install(TARGETS cubist_sdk EXPORT cubist)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(DIRECTORY example DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
 
+set_property(GLOBAL PROPERTY CUBIST_PLUGIN_INSTALL_FOLDER ${CMAKE_INSTALL_LIBDIR}/cubist)
 include(cmake/CubistPlugin.cmake)
 add_subdirectory(spirv)

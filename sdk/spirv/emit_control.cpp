@@ -96,16 +96,11 @@ class Control {
     frame_.place(stay);
   }
 
-  // lavapipe runs a short block for all lanes, and a load at one address without a mask.
+  // lavapipe runs a short block for all lanes, and without a mask any load that it finds uniform.
   bool may_load_too_soon(const sdk::Region& region) const {
-    const sdk::Reader& kernel = frame_.kernel;
-    const auto is_at_one_address = [&](const sdk::Op& op) {
-      return sdk::code(op) == Opcode::load &&
-             (kernel.is_cube_uniform(op.operands[0]) ||
-              (kernel->plane_dim > 1 && kernel.is_plane_uniform(op.operands[0])));
-    };
+    const auto is_load = [](const sdk::Op& op) { return sdk::code(op) == Opcode::load; };
     return frame_.traits.has(Trait::on_cpu) && !frame_.is_kernel() &&
-           std::ranges::any_of(sdk::ops(region), is_at_one_address);
+           std::ranges::any_of(sdk::ops(region), is_load);
   }
 
   /// Adds a branch that is never taken, so that the block is no longer a short one.

@@ -1,1 +1,21 @@
+# The example is a project of its own. This gives it the warnings and the lint of the rest.
+add_library(example_objects OBJECT ../example/plugin.c ../example/compile.c ../example/machine.c)
+target_link_libraries(example_objects PRIVATE cubist::sdk)
 
+if(NOT MPFR_FOUND OR NOT TARGET gelu)
+  cubist_skip_test(sdk "it needs MPFR and the examples")
+  return()
+endif()
+
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+function(add_sdk_test name)
+  add_test(NAME sdk.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test ${ARGN})
+  set_tests_properties(sdk.${name} PROPERTIES PROCESSORS ${cores})
+endfunction()
+
+set(cubist $<TARGET_FILE:cubist-cli>)
+add_sdk_test(example ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER} $<TARGET_FILE:gelu>)
+add_sdk_test(stages ${cubist} ${CMAKE_C_COMPILER})
+add_sdk_test(faults ${cubist} ${CMAKE_C_COMPILER})
+add_sdk_test(bad_plugins ${cubist} ${CMAKE_C_COMPILER} $<TARGET_FILE:gelu>)
+add_sdk_test(compat ${cubist} ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER})

@@ -5,7 +5,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <limits>
 
 namespace cubist::sdk {
 
@@ -42,15 +41,20 @@ class SmallFormat {
   constexpr double decode(std::uint32_t bits) const {
     bits >>= unused_low_bits;
     const std::uint32_t magnitude = bits & all_ones();
-    const double sign = ((bits >> magnitude_bits) & 1) != 0 && !is_scale() ? -1 : 1;
+    const bool is_negative = ((bits >> magnitude_bits) & 1) != 0 && !is_scale();
+    // As bits, which -ffast-math leaves alone.
+    const auto with_sign = [&](std::uint64_t size) {
+      return std::bit_cast<double>((is_negative ? std::uint64_t{1} << 63 : 0) | size);
+    };
     if (specials == CUBIST_SPECIALS_IEEE && magnitude == largest() + 1) {
-      return sign * std::numeric_limits<double>::infinity();
+      return with_sign(std::uint64_t{0x7ff} << 52);
     }
-    if (magnitude > largest()) return std::numeric_limits<double>::quiet_NaN();
+    if (magnitude > largest()) return std::bit_cast<double>(std::uint64_t{0xfff} << 51);
     const int field = static_cast<int>(magnitude >> fraction_bits);
     const int exponent = field == 0 && !is_scale() ? 1 : field;
     const int significand = static_cast<int>(magnitude) - (exponent - 1) * (1 << fraction_bits);
-    return sign * significand * power_of_two(exponent - bias - fraction_bits);
+    return with_sign(
+        std::bit_cast<std::uint64_t>(significand * power_of_two(exponent - bias - fraction_bits)));
   }
 
   /// Rounds as the op `convert` does. It reads only bits, so no float mode affects it.
