@@ -53,6 +53,7 @@ class Control {
       case Opcode::sync_plane:
       case Opcode::fence: return emit_barrier(frame_, op, orders_global_memory_);
       default:
+        if (needs_branch(op)) return load_in_branch(op);
         if (sdk::is_access(code)) return emit_access(frame_, memory_, op);
         frame_[op.results[0]] = value_of(op);
     }
@@ -96,17 +97,17 @@ class Control {
     frame_.place(stay);
   }
 
-  // lavapipe runs a short block for all lanes, and without a mask any load that it finds uniform.
-  bool may_load_too_soon(const sdk::Region& region) const {
-    const auto is_load = [](const sdk::Op& op) { return sdk::code(op) == Opcode::load; };
-    return frame_.traits.has(Trait::on_cpu) && !frame_.is_kernel() &&
-           std::ranges::any_of(sdk::ops(region), is_load);
-  }
-
-  /// Adds a branch that is never taken, so that the block is no longer a short one.
-  void keep_as_branch() {
+  // lavapipe runs on where no lane is active, and then makes a uniform load at a wild address. It
+  // does skip a branch, unless that is short. So the load gets one, with another that is never
+  // taken.
+  void load_in_branch(const sdk::Op& load) {
     const Id count = frame_.built_in(spv::BuiltIn::NumWorkgroups, 0);
-    const Id never = new_label(), after = new_label();
+    const Id unit = frame_.built_in(spv::BuiltIn::LocalInvocationId, 1);
+    const Id inside = new_label(), never = new_label(), after = new_label(), merge = new_label();
+    const Edge passed{frame_.block(),
+                      {frame_.emit(OpUndef, frame_.kernel.type(load.results[0]), {})}};
+    fork(frame_.emit(OpULessThan, Scalar::bool_, {unit, count}), inside, merge, merge);
+    frame_.place(inside);
     fork(frame_.emit(OpIEqual, Scalar::bool_, {count, frame_.number(0)}), never, after, after);
     frame_.place(never);
     using Mask = spv::MemorySemanticsMask;
@@ -115,6 +116,16 @@ class Control {
                         frame_.number(Mask::AcquireRelease | Mask::UniformMemory)});
     frame_.emit_effect(OpBranch, {after});
     frame_.place(after);
+    emit_access(frame_, memory_, load);
+    const Edge loaded{frame_.block(), frame_.ids(sdk::results(load))};
+    frame_.emit_effect(OpBranch, {merge});
+    join(merge, sdk::results(load), {passed, loaded});
+  }
+
+  bool needs_branch(const sdk::Op& op) const {
+    return frame_.traits.has(Trait::on_cpu) && !frame_.is_kernel() &&
+           sdk::code(op) == Opcode::load &&
+           frame_.kernel.access(op).root.space != CUBIST_SPACE_LOCAL;
   }
 
   void branch(const sdk::Op& op) {
@@ -124,7 +135,6 @@ class Control {
     std::vector<Edge> edges;
     for (const sdk::Region& region : sdk::regions(op)) {
       frame_.place(sides.at(edges.size()));
-      if (may_load_too_soon(region)) keep_as_branch();
       for (const sdk::Op& inner : sdk::ops(region)) emit(inner);
       edges.push_back({frame_.block(), frame_.ids(sdk::yields(region))});
       frame_.emit_effect(OpBranch, {merge});
