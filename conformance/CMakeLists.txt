@@ -9,7 +9,7 @@ cubist_add_test_program(conformance ${cases})
 # These go over millions of samples.
 set_source_files_properties(math.cpp math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
-                      PkgConfig::MPFR Threads::Threads)
+                      Boost::headers PkgConfig::MPFR Threads::Threads)
 # It rounds millions of values.
 set_source_files_properties(model.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # `cubist conform` finds it beside the plugins.

@@ -1,8 +1,10 @@
 // The ABI's rules for how long handles and pointers live. The exit of the process is part of a
 // case that has the tag [exit].
 #include "abi.hpp"
+#include "own_process.hpp"
 
 #include <unistd.h>
+#include <boost/algorithm/hex.hpp>
 
 #include <cstdlib>
 #include <fstream>
@@ -78,11 +80,49 @@ TEST_CASE("code is only bytes, which need not outlive the load", "[abi]") {
       return calls().load(opening.device, code.data(), stored.size(), &program, error);
     });
     std::ranges::fill(code, '?');
+    INFO("the code was overwritten after `load`");
     const Memory memory = opening.upload({1, 2, 3});
     opening.launch(program, memory, 2, amount);
     CHECK(opening.download(memory, 3) == Words{3 + amount, 6 + amount, 3});
     calls().unload(opening.device, program);
   }
+}
+
+TEST_CASE("print the first kernel's code", "[.]") {
+  CHECK_NOTHROW(fmt::print("code: {}\n", boost::algorithm::hex(compile(step_kernel()))));
+}
+
+TEST_CASE("code that a process without a device compiled runs in another", "[abi]") {
+  const auto [succeeded, output] = run_in_process("'print the first kernel*'");
+  if (!succeeded) FAIL("`compile` failed where no device was opened:\n" << output);
+  const std::size_t start = output.find("code: ") + 6;
+  const std::string code =
+      boost::algorithm::unhex(output.substr(start, output.find('\n', start) - start));
+  INFO("the code came from another process, so it may hold no pointer");
+  Opening opening;
+  const Memory memory = opening.upload({1});
+  opening.launch(opening.load(code), memory, 1, 1);
+  CHECK(opening.download(memory, 1) == Words{4});
+}
+
+/// A driver may fill a cache first, so only growth that never pauses counts.
+bool keeps_growing(const std::function<void()>& round) {
+  constexpr u64 rounds = 8, least_leak = 256 << 10;
+  for (int tries = 0; tries < 8; ++tries) {
+    const u64 before = mapped_bytes();
+    for (u64 i = 0; i < rounds; ++i) round();
+    if (mapped_bytes() < before + rounds * least_leak) return false;
+  }
+  return true;
+}
+
+TEST_CASE("unloaded programs and closed devices do not leak", "[abi]") {
+  const std::string code = compile(step_kernel());
+  Opening opening;
+  const bool unload_leaks = keeps_growing([&] { opening.unload(opening.load(code)); });
+  CHECK_FALSE(unload_leaks);
+  const bool close_leaks = keeps_growing([] { Opening().upload({1}); });
+  CHECK_FALSE(close_leaks);
 }
 
 TEST_CASE("releasing a handle leaves the others working", "[abi]") {

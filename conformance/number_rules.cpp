@@ -1,6 +1,12 @@
 // The examples that the semantics give for numbers.
 #include "harness.hpp"
 
+#include <cubist/sdk/float_environment.hpp>
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
 namespace cubist::conformance {
 namespace {
 
@@ -89,6 +95,33 @@ std::vector<F32> cast_examples(const Operands& x) {
           cast<f32>(pair).sum(),
           (cast<Vec<f32>>(x(3)) * vec(x(1.0f), 2, 3, 4)).sum(),
           F32(reinterpret<Vec<u8>>(x(0x04030201U)).extract(0))};
+}
+
+TEST_CASE("the host thread's float mode changes no result, and is kept", "[numbers]") {
+  const auto kernel = [](Slice<const f32> in, Slice<f32> out) {
+    out[0] = in[0] + in[1];
+    out[1] = F32(1) + 0x1p-30F;
+    out[2] = in[2] * 0.5F;
+  };
+  const Buffer<f32> in = device().upload<f32>({1, 0x1p-30F, 0x1p-126F}),
+                    out = device().zeros<f32>(3);
+  std::vector<f32> results;
+  int rounding = 0;
+  {
+    const sdk::DefaultFloatEnvironment restores;
+    std::fesetround(FE_UPWARD);
+#ifdef __SSE__
+    _mm_setcsr(_mm_getcsr() | 0x8040);  // flushes subnormals, as -ffast-math does
+#endif
+    device().launch(kernel, units(1), in, out);
+    results = out.read();
+    rounding = std::fegetround();
+  }
+  INFO("the thread rounded upwards, and flushed subnormals");
+  CHECK(rounding == FE_UPWARD);
+  CHECK(results[0] == 1);
+  CHECK(results[1] == 1);
+  if (limits().keeps_f32_subnormals) CHECK(results[2] == 0x1p-127F);
 }
 
 TEST_CASE("a widened integer keeps its source's sign in what follows", "[casts]") {

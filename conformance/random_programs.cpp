@@ -1,13 +1,12 @@
 // Random programs must give the same bits on the device as on `reference`.
 #include "harness.hpp"
 #include "ir/text.hpp"
+#include "own_process.hpp"
 #include "random_kernel.hpp"
 #include "random_values.hpp"
 #include "runtime/registry.hpp"
 
 #include <fmt/ranges.h>
-
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -163,14 +162,9 @@ std::pair<u32, u32> soak_seeds() {
 
 /// Empty if the programs pass in a process of their own; else what that printed.
 std::string soak_in_process(u32 first, u32 end) {
-  const std::string command =
-      fmt::format("CUBIST_SEEDS={}-{} /proc/{}/exe '[soak]' 2>&1", first, end - 1, getpid());
-  std::string output = fmt::format("seeds {} to {} fail:\n", first, end - 1);
-  // NOLINTNEXTLINE(bugprone-command-processor): only numbers go into it
-  FILE* child = popen(command.c_str(), "re");
-  if (child == nullptr) return output + "no process could be started";
-  for (int letter = 0; (letter = std::fgetc(child)) != EOF;) output += static_cast<char>(letter);
-  return pclose(child) == 0 ? "" : output;
+  const auto [succeeded, output] =
+      run_in_process("'[soak]'", fmt::format("CUBIST_SEEDS={}-{}", first, end - 1));
+  return succeeded ? "" : fmt::format("seeds {} to {} fail:\n{}", first, end - 1, output);
 }
 
 // In processes, since a driver may compile one kernel at a time, and a device keeps all its

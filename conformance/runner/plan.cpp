@@ -168,7 +168,14 @@ std::vector<Case> list_cases(const Options& options) {
 }
 
 std::vector<Case> chosen_cases(const std::vector<Case>& cases, const Options& options) {
-  return filtered(options.stage.empty() ? cases : in_stage(cases, options.stage), options.filters);
+  std::vector<Case> chosen = filtered(cases, options.filters);
+  if (options.stage.empty()) return chosen;
+  const std::vector<Case> own = in_stage(cases, options.stage);
+  std::erase_if(
+      chosen, [&](const Case& one) { return std::ranges::count(own, one.name, &Case::name) == 0; });
+  if (!chosen.empty()) return chosen;
+  fail(ErrorCode::invalid_argument,
+       "the filters select no case of the stage {}, so nothing ran; drop --stage", options.stage);
 }
 
 Plan make_plan(const Options& options) {

@@ -11,7 +11,8 @@ std::vector<Case> in_stage(const std::vector<Case>& cases, const std::string& st
       {"load", {"[load]"}},
       {"memory", {"[transfers]"}},
       {"first-kernel", {"[abi]"}},
-      {"arithmetic", {"integer ops", "bool ops", "beside ties", "[casts]", "[topology]"}},
+      {"arithmetic",
+       {"integer ops", "bool ops", "beside ties", "float mode", "[casts]", "[topology]"}},
       {"control-flow", {"[control]", "[idioms]", "float ops", "[math] - f32", "~skip their right"}},
       {"cooperation", {}}};
 

@@ -57,7 +57,7 @@ std::optional<int> wait_or_kill(pid_t child, double timeout_seconds) {
   const auto start = steady_clock::now();
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
-    if (steady_clock::now() - start > duration<double>(timeout_seconds)) {
+    if (timeout_seconds != 0 && steady_clock::now() - start > duration<double>(timeout_seconds)) {
       kill(child, SIGKILL);  // no wait follows, as a stuck driver can hold it for ever
       return std::nullopt;
     }
@@ -88,6 +88,7 @@ runtime::Listing list_in_child(const std::filesystem::path& file,
                : fmt::format("it gave no answer in {:g} s (--timeout gives it longer)",
                              timeout_seconds);
     return {
+        .is_plugin = true,
         .rejections = {{file, fmt::format("asked for its devices, {}. Remove or replace the file; "
                                           "CUBIST_TRACE=abi shows its last call",
                                           fate)}}};

@@ -61,8 +61,10 @@ int run(int argc, char** argv) {
   CLI::App* devices = app.add_subcommand("devices", "List devices, and say which is selected");
   devices->add_flag("--json", as_json, "Print JSON");
   double timeout_seconds = 60;
-  devices->add_option("--timeout", timeout_seconds, "Seconds for each plugin to answer")
-      ->check(CLI::PositiveNumber)
+  devices
+      ->add_option("--timeout", timeout_seconds,
+                   "Seconds for each plugin to answer, or 0 for no limit")
+      ->check(CLI::Range(0.0, 1e9))
       ->capture_default_str();
 
   cli::CompileOptions options;

@@ -18,10 +18,15 @@ void require_sense(const cubist_target& target) {
     fail(ErrorCode::plugin_failure, "its target's {} is {}, and must be from {} to {}{}", field,
          value, least, most, step == 1 ? "" : fmt::format(" in steps of {}", step));
   };
-  if (target.name == nullptr) fail(ErrorCode::plugin_failure, "it has no target, or that no name");
+  if (target.name == nullptr)
+    fail(ErrorCode::plugin_failure, "it has no target, or that lacks its `size` or `name`");
   if (!std::has_single_bit(target.plane_dim) || target.plane_dim > 64) {
     fail(ErrorCode::plugin_failure,
          "its target's plane_dim is {}, and must be a power of two up to 64", target.plane_dim);
+  }
+  if ((target.plane_dims & target.plane_dim) == 0) {
+    fail(ErrorCode::plugin_failure, "its target's plane_dims lacks its plane_dim, {}",
+         target.plane_dim);
   }
   require("max_cube_dim", target.max_cube_dim, target.plane_dim, 1 << 16, target.plane_dim);
   require("preferred_cube_dim", target.preferred_cube_dim, 1, target.max_cube_dim);

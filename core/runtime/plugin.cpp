@@ -12,7 +12,7 @@ namespace {
 constexpr cubist_host host{.size = sizeof(cubist_host),
                            .min_abi_major = CUBIST_ABI_MAJOR,
                            .max_abi_major = CUBIST_ABI_MAJOR,
-                           .min_ir_version = CUBIST_IR_VERSION,
+                           .min_ir_version = 1,
                            .max_ir_version = CUBIST_IR_VERSION};
 
 /// That of ABI 1.0, up to its last required call.

@@ -29,7 +29,8 @@ bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
 
   Sink message;
   const cubist_status status = calls_.wait(queue_, ticket, timeout_ns, message.get());
-  if (status == CUBIST_NOT_READY) return false;
+  if (status == CUBIST_NOT_READY && timeout_ns != CUBIST_WAIT_FOREVER) return false;
+  if (status == CUBIST_NOT_READY) message.text = "the plugin gave NOT_READY, with no timeout set";
   if (status != CUBIST_OK) {
     const std::scoped_lock lock(mutex_);
     const Error error = note(status, "waiting", message);

@@ -47,8 +47,14 @@ void Registry::search(const fs::path& folder) {
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error)) {
     const fs::path& path = file->path();
-    if (path.extension() == ".so" && path.stem().string().starts_with(file_prefix))
+    const std::string stem = path.stem();
+    if (path.extension() != ".so") continue;
+    if (stem.starts_with(file_prefix) && stem != file_prefix && stem.find(':') == stem.npos) {
       files.insert(path);
+    } else if (stem.starts_with(file_prefix) || stem.starts_with("libcubist-")) {
+      passed_over_.push_back(
+          {path, "a plugin is called cubist-<name>.so, with no colon; rename it"});
+    }
   }
   if (error) passed_over_.push_back({folder, "this folder cannot be searched: " + error.message()});
 
@@ -111,6 +117,8 @@ void Registry::load(Entry& entry) const {
     } catch (const Error& error) {
       if (error.code() == ErrorCode::invalid_config) throw;
       entry.rejections.push_back({file, error.what()});
+    } catch (const std::exception& thrown) {  // against the ABI's rules
+      entry.rejections.push_back({file, thrown.what()});
     }
   }
   entry.is_loaded = true;
@@ -152,7 +160,7 @@ void Registry::list_here(Entry& entry) const {
     });
     add.rethrow();
     if (count == 0) entry.rejections.push_back({entry.path, "it found no device"});
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     entry.devices.clear();
     entry.rejections.push_back({entry.path, error.what()});
   }
@@ -164,6 +172,8 @@ void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& dev
     entry.rejections.push_back({entry.path, fmt::format("{} ({}): {}", id, name, reason)});
   };
   if (device.rejection != nullptr) return reject(device.rejection);
+  if (device.name == nullptr) return reject("its description lacks its `size` or `name`");
+  if (device.compute_units == 0) return reject("its compute_units is 0, and must be at least 1");
   if (device.max_allocation_bytes == 0 || device.max_allocation_bytes > device.memory_bytes) {
     return reject(
         fmt::format("its max_allocation_bytes is {}, and must be from 1 to its memory_bytes, {}",

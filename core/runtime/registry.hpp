@@ -23,7 +23,7 @@ struct Rejection {
 
 /// What one file gives.
 struct Listing {
-  /// Whether it loaded, and so hides later files of its name.
+  /// Whether it loaded or got to run, and so hides later files of its name.
   bool is_plugin = false;
   std::vector<ListedDevice> devices;
   std::vector<Rejection> rejections;
@@ -48,7 +48,7 @@ class Registry {
   std::shared_ptr<const Plugin> plugin(const std::string& name);
   /// Why the plugin, or some of its devices, cannot be used.
   std::vector<Rejection> rejections_of(const std::string& plugin);
-  /// The folders that the search passed over.
+  /// The folders and files that the search passed over.
   const std::vector<Rejection>& passed_over() const { return passed_over_; }
 
   std::shared_ptr<OpenDevice> open(const ListedDevice& device);

@@ -53,6 +53,13 @@ def main() -> None:
 
     for name, text in re.findall(r'#define (CUBIST_EXT_\w+) (".*")', source):
         print(name, text)
+    for table, body in re.findall(r"typedef struct (cubist_\w+) \{(.*?)\}", source, re.DOTALL):
+        for result, name, parameters in re.findall(r"([^;]*)\(\*(\w+)\)\((.*?)\)", body, re.DOTALL):
+            kinds = (" ".join(one.split()[:-1]) for one in parameters.split(","))
+            print(f"{table}.{name} takes {', '.join(kinds)} and gives {' '.join(result.split())}")
+    scalars = (Path(folder) / "cubist/abi/scalars.def").read_text()
+    for row in re.findall(r"\nCUBIST_SCALAR\((.*)\)", scalars):
+        print("the scalar", *row.split())
     rows = re.findall(
         r'\nCUBIST_OP\(\d+, (\w+), \w+, (".*?"), (\w+), (".*?"), \w+, (\w+),',
         (Path(folder) / "cubist/abi/ops.def").read_text(),

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char* const faults[] = {"no_driver", "limits", "lost", "memory",  "open",
-                                     "write",     "read",   "copy", "compile", "load",
-                                     "launch",    "wait",   NULL};
+static const char* const faults[] = {"no_driver", "limits", "lost",  "memory",  "open",
+                                     "write",     "read",   "copy",  "compile", "load",
+                                     "launch",    "wait",   "early", NULL};
 static const cubist_option fault_option = {.size = sizeof(cubist_option),
                                            .kind = CUBIST_OPTION_CHOICE,
                                            .name = "fault",
@@ -51,6 +51,7 @@ static cubist_status list_devices(cubist_settings settings, const cubist_device_
   const cubist_target target = {.size = sizeof target,
                                 .plane_dim = has_fault(settings, "limits") ? 3 : 1,
                                 .name = "fake",
+                                .plane_dims = 1,
                                 .details = settings[0],
                                 .preferred_cube_dim = 1,
                                 .max_cube_dim = 3,
@@ -59,6 +60,7 @@ static cubist_status list_devices(cubist_settings settings, const cubist_device_
   cubist_device_info device = {.size = sizeof device,
                                .type = CUBIST_DEVICE_GPU,
                                .flags = CUBIST_DEVICE_EMULATED,
+                               .compute_units = 1,
                                .name = "Soft Pipe",
                                .memory_bytes = UINT64_C(16) << 30,
                                .max_allocation_bytes = 1024,
@@ -96,6 +98,7 @@ static cubist_status allocate(cubist_device* device, uint64_t bytes, cubist_memo
 
 static cubist_status wait_for(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,
                               const cubist_sink* error) {
+  if (strcmp(queue->fault, "early") == 0) return CUBIST_NOT_READY;
   if (strcmp(queue->fault, "lost") != 0) return outcome(queue->fault, "wait", error);
   return fail(error, CUBIST_DEVICE_LOST, "the fake fell over");
 }

@@ -172,6 +172,8 @@ TEST_CASE("a plugin's failures reach the user with its message") {
   check_error(ErrorCode::no_device, {"plane_dim is 3", "power of two"}, [] { faulty("limits"); });
   check_error(ErrorCode::out_of_memory, {"400 bytes", "the fake is full"},
               [] { faulty("memory").alloc<f32>(100); });
+  check_error(ErrorCode::plugin_failure, {"NOT_READY, with no timeout"},
+              [] { faulty("early").alloc<f32>(1).read(); });
 
   const Device lost = faulty("lost");
   const Buffer<f32> buffer = lost.alloc<f32>(1);

@@ -53,9 +53,14 @@ namespace {
 constexpr std::uintptr_t driver_number = 0x100, device_number = 0x200;
 
 void start(ze_init_flags_t /*flags*/) {
-  // These passes copy barriers and subgroup ops into the sides of a divergent branch.
+  // Each of these passes has broken a valid kernel, mostly by moving a barrier or a subgroup op
+  // across a divergent branch. One instruction set makes every machine compile alike.
   setenv("CL_CONFIG_LLVM_OPTIONS",
-         "-opt-bisect-verbose=false -opt-disable=jump-threading,dfa-jump-threading,instcombine", 0);
+         "-opt-bisect-verbose=false -opt-disable=jump-threading,dfa-jump-threading,simplifycfg,"
+         "loop-rotate,simple-loop-unswitch,loop-unroll-full,loop-unroll,indvars,licm,"
+         "function-attrs,globalopt,sycl-kernel-wg-loop-bound",
+         1);
+  setenv("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2", 1);
   State& all = state();
   std::array<cl_platform_id, 16> platforms{};
   cl_uint count = 0;
@@ -72,7 +77,9 @@ void start(ze_init_flags_t /*flags*/) {
     all.context = clCreateContext(nullptr, 1, &all.device, nullptr, nullptr, nullptr);
     all.queue = clCreateCommandQueueWithProperties(all.context, all.device, nullptr, nullptr);
   }
-  unsetenv("CL_CONFIG_LLVM_OPTIONS");  // a child process may be a benchmark's peer
+  // A child process may be a benchmark's peer.
+  unsetenv("CL_CONFIG_LLVM_OPTIONS");
+  unsetenv("CL_CONFIG_CPU_TARGET_ARCH");
   if (all.queue == nullptr) throw Refusal{ZE_RESULT_ERROR_UNINITIALIZED};
 }
 

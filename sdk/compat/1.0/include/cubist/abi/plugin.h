@@ -11,7 +11,8 @@
  *  - a call may come from any thread, at the same time as any other;
  *  - the host has validated the arguments, and passes only live handles.
  *
- * No exception may leave a call, and nothing may abort the process.
+ * No exception may leave a call, and nothing may abort the process. The calling thread may round
+ * floats in any mode, or flush subnormals: that changes no result, and a call leaves it as it was.
  */
 #ifndef CUBIST_ABI_PLUGIN_H
 #define CUBIST_ABI_PLUGIN_H
@@ -271,7 +272,11 @@ typedef struct cubist_plugin {
 } cubist_plugin;
 
 /* It should be quick, and start no driver: that is for `list_devices`. */
-const cubist_plugin* cubist_plugin_entry(const cubist_host* host);
+#ifdef __GNUC__
+__attribute__((visibility("default")))
+#endif
+const cubist_plugin*
+cubist_plugin_entry(const cubist_host* host);
 
 #ifdef __cplusplus
 }
