@@ -128,26 +128,6 @@ class Control {
            frame_.kernel.access(op).root.space != CUBIST_SPACE_LOCAL;
   }
 
-  // Intel's compiler for CPUs may take a choice between two uniform values as uniform itself,
-  // though the branch is not. So there they pass a select that is never taken, and seems to vary.
-  Words yields_of(const sdk::Region& side, Value condition) {
-    const std::span<const Value> yields = sdk::yields(side);
-    Words ids = frame_.ids(yields);
-    const bool is_at_risk = frame_.traits.has(Trait::on_cpu) && frame_.is_kernel();
-    if (!is_at_risk || yields.empty() || frame_.kernel.is_cube_uniform(condition)) return ids;
-    const Id zero = frame_.emit(OpUDiv, Scalar::u32,
-                                {frame_.built_in(spv::BuiltIn::WorkgroupId, 2),
-                                 frame_.built_in(spv::BuiltIn::NumWorkgroups, 2)});
-    const Id never = frame_.emit(OpULessThan, Scalar::bool_,
-                                 {frame_.built_in(spv::BuiltIn::LocalInvocationId, 0), zero});
-    for (std::size_t i = 0; i < yields.size(); ++i) {
-      const Type type = frame_.kernel.type(yields[i]);
-      if (type.is_vector()) continue;
-      ids[i] = frame_.emit(OpSelect, type, {never, frame_.constant(type, 1), ids[i]});
-    }
-    return ids;
-  }
-
   void branch(const sdk::Op& op) {
     const std::array sides{new_label(), new_label()};
     const Id merge = new_label();
@@ -156,7 +136,7 @@ class Control {
     for (const sdk::Region& region : sdk::regions(op)) {
       frame_.place(sides.at(edges.size()));
       for (const sdk::Op& inner : sdk::ops(region)) emit(inner);
-      edges.push_back({frame_.block(), yields_of(region, op.operands[0])});
+      edges.push_back({frame_.block(), frame_.ids(sdk::yields(region))});
       frame_.emit_effect(OpBranch, {merge});
     }
     join(merge, sdk::results(op), edges);

@@ -185,19 +185,20 @@ Id Memory::in_shared(const sdk::Access& access, Type element, std::uint64_t skip
 Id Memory::in_local(const sdk::Access& access, Type element) {
   constexpr StorageClass storage = StorageClass::Function;
   const Id type = frame_.exact_type(element);
-  // Intel's compiler for CPUs may load before it tests the branch, so there the index wraps round.
-  const bool wraps = frame_.traits.has(Trait::on_cpu) && frame_.is_kernel();
-  const std::uint64_t bytes =
-      wraps ? std::bit_ceil(std::max<std::uint64_t>(access.root.size, element.bytes()))
-            : access.root.size;
   Id& variable = local_arrays_[{access.root_index, type}];
-  if (variable == 0) variable = frame_.variable(storage, array(element, bytes, false), "local");
-  Id index = position(access, 0, element.bytes());
-  if (wraps) {
-    index =
-        frame_.emit(OpBitwiseAnd, Scalar::u32, {index, frame_.number(bytes / element.bytes() - 1)});
+  if (variable == 0) {
+    variable = frame_.variable(storage, array(element, access.root.size, false), "local");
   }
-  return frame_.emit(OpAccessChain, frame_.pointer(storage, type), {variable, index});
+  const Id index = position(access, 0, element.bytes()), result = frame_.pointer(storage, type);
+  if (!frame_.traits.has(Trait::on_cpu) || !frame_.is_kernel()) {
+    return frame_.emit(OpAccessChain, result, {variable, index});
+  }
+  // From an array that it knows, Intel's compiler for CPUs loads before it tests the branch.
+  const Id offset = frame_.emit(OpIMul, Scalar::u32, {index, frame_.number(element.bytes())});
+  const Id address = frame_.emit(OpIAdd, Scalar::u64,
+                                 {frame_.emit(OpConvertPtrToU, Scalar::u64, {variable}),
+                                  frame_.emit(OpUConvert, Scalar::u64, {offset})});
+  return frame_.emit(OpConvertUToPtr, result, {address});
 }
 
 Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_t size) {

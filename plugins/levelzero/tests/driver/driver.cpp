@@ -53,13 +53,10 @@ namespace {
 constexpr std::uintptr_t driver_number = 0x100, device_number = 0x200;
 
 void start(ze_init_flags_t /*flags*/) {
-  // Each of these passes has broken a valid kernel, mostly by moving a barrier or a subgroup op
-  // across a divergent branch. One instruction set makes every machine compile alike.
+  // These passes copy barriers and subgroup ops into the sides of a divergent branch. One
+  // instruction set makes every machine compile alike.
   setenv("CL_CONFIG_LLVM_OPTIONS",
-         "-opt-bisect-verbose=false -opt-disable=jump-threading,dfa-jump-threading,simplifycfg,"
-         "loop-rotate,simple-loop-unswitch,loop-unroll-full,loop-unroll,indvars,licm,"
-         "function-attrs,globalopt,sycl-kernel-wg-loop-bound",
-         1);
+         "-opt-bisect-verbose=false -opt-disable=jump-threading,dfa-jump-threading", 1);
   setenv("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2", 1);
   State& all = state();
   std::array<cl_platform_id, 16> platforms{};
