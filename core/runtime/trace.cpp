@@ -48,6 +48,7 @@ bool is_on() {
 Argument show(std::uint64_t number) { return {fmt::to_string(number)}; }
 Argument show(const void* pointer) { return {fmt::format("{}", pointer)}; }
 Argument show(const char* text) { return {in_quotes(text)}; }
+Argument show(cubist_settings settings) { return show(static_cast<const void*>(settings)); }
 Argument show(const cubist_target* target) { return show(target->name); }
 
 Argument show(const cubist_op_query* op) {

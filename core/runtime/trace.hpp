@@ -38,6 +38,7 @@ struct Argument {
 Argument show(std::uint64_t number);
 Argument show(const void* pointer);
 Argument show(const char* text);
+Argument show(cubist_settings settings);
 Argument show(const cubist_target* target);
 Argument show(const cubist_op_query* op);
 Argument show(const cubist_kernel* kernel);
