@@ -63,8 +63,10 @@ Value floored_remainder(Builder& out, const Values& operands) {
   const Value rest = out.apply(is_float ? Opcode::frem : Opcode::rem, operands);
   const Value differ =
       out.apply(Opcode::xor_, {out.with(Opcode::lt, rest, 0), out.with(Opcode::lt, divisor, 0)});
-  const Value is_off = out.apply(Opcode::and_, {differ, out.with(Opcode::ne, rest, 0)});
-  const Value result = out.select(is_off, out.apply(Opcode::add, {rest, divisor}), rest);
+  const Value moved = out.select(differ, out.apply(Opcode::add, {rest, divisor}), rest);
+  // A device may take a subnormal rest for 0, which must then be one.
+  const Value result =
+      out.select(out.with(Opcode::eq, rest, 0), out.constant(out.type(rest), 0), moved);
   return is_float ? with_sign_of(out, {result, divisor}) : result;
 }
 

@@ -144,7 +144,11 @@ Value to_odd_f32(Builder& out, Value number, Scalar small) {
   const Value wanted = out.apply(Opcode::abs, {number});
   const Value got = out.apply(Opcode::abs, {out.convert(nearest, Scalar::f64)});
   const Value is_short = out.apply(Opcode::lt, {got, wanted});
-  return make_odd(out, nearest, is_short, out.apply(Opcode::lt, {wanted, got}));
+  // A device may keep a subnormal on the way there, and flush it on the way back.
+  const Value zero = out.with(Opcode::and_, out.bitcast(nearest, Scalar::u32), f32_sign);
+  const Value seen =
+      out.select(out.with(Opcode::eq, got, 0), out.bitcast(zero, Scalar::f32), nearest);
+  return make_odd(out, seen, is_short, out.apply(Opcode::lt, {wanted, got}));
 }
 
 // Only a sum that looks like a tie needs the sign of its error. It then has few bits, so one of the
