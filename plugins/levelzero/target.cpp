@@ -28,7 +28,7 @@ spirv::Target common_target(std::uint32_t plane_dim, std::uint32_t max_cube_dim,
                  .max_cube_count = {INT32_MAX, INT32_MAX, INT32_MAX},
                  .max_shared_bytes = max_shared_bytes / 16 * 16,
                  .max_local_bytes = 16 << 10,
-                 .max_argument_bytes = std::min(block_bytes, max_block_bytes) / 8 * 8 - 8,
+                 .max_argument_bytes = std::min(block_bytes, max_block_bytes) / 8 * 8 - 16,
                  // No build flag of the specification asks for better than 2.5 ULP.
                  .f32_gaps = CUBIST_GAP_DIVISION}};
   for (const Trait trait : {Trait::kernel, Trait::global_8bit, Trait::global_16bit,

@@ -6,8 +6,8 @@
 
 namespace cubist::levelzero {
 
-/// With room for the address of the tables.
-inline constexpr std::uint32_t max_block_bytes = 4096 + 8;
+/// With room for the zeros and the address of the tables.
+inline constexpr std::uint32_t max_block_bytes = 4096 + 16;
 
 spirv::Target target_of(const Adapter& adapter);
 

@@ -8,8 +8,8 @@
 namespace cubist::vulkan {
 namespace {
 
-/// With room for the address of the tables.
-constexpr std::uint64_t max_block_bytes = max_argument_bytes + 8;
+/// With room for the zeros and the address of the tables.
+constexpr std::uint64_t max_block_bytes = max_argument_bytes + 16;
 
 constexpr VkPipelineStageFlags2 all_work =
     VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_2_ALL_TRANSFER_BIT;

@@ -142,13 +142,39 @@ class Control {
     join(merge, sdk::results(op), edges);
   }
 
+  // NVIDIA's compiler crashes on some loops that carry a bool.
+  bool is_carried_as_word(Value value) const {
+    return !frame_.is_kernel() && frame_.kernel.type(value).is_bool();
+  }
+
+  std::vector<Id> carried(std::span<const Value> values) {
+    std::vector<Id> ids;
+    for (const Value value : values) {
+      ids.push_back(frame_[value]);
+      if (!is_carried_as_word(value)) continue;
+      ids.back() =
+          frame_.emit(OpSelect, Scalar::u32, {ids.back(), frame_.number(1), frame_.number(0)});
+    }
+    return ids;
+  }
+
   void loop(const sdk::Op& op) {
     const sdk::Region& body = op.regions[0];
     const Id header = new_label(), start = new_label(), again = new_label(), merge = new_label();
-    const Edge entry{frame_.block(), frame_.ids(sdk::operands(op))};
+    const std::vector<Id> first = carried(sdk::operands(op));
+    const Id before = frame_.block();
     frame_.emit_effect(OpBranch, {header});
-    join(header, sdk::parameters(body), {entry, {again, entry.values}});
+    frame_.place(header);
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      const Value value = body.parameters[i];
+      const Type type = is_carried_as_word(value) ? Scalar::u32 : frame_.kernel.type(value);
+      frame_[value] = frame_.emit(OpPhi, type, {first[i], before, first[i], again});
+    }
     const std::size_t end_of_phis = frame_.module.size(Section::code);
+    for (const Value value : sdk::parameters(body)) {
+      if (!is_carried_as_word(value)) continue;
+      frame_[value] = frame_.emit(OpINotEqual, Scalar::bool_, {frame_[value], frame_.number(0)});
+    }
 
     using Hint = spv::LoopControlMask;
     frame_.emit_effect(OpLoopMerge,
@@ -172,6 +198,7 @@ class Control {
       frame_.emit_effect(OpBranchConditional, {leaves, merge, stay});
       frame_.place(stay);
     }
+    const std::vector<Id> next = carried(sdk::yields(body));
     frame_.emit_effect(OpBranch, {again});
     frame_.place(again);
     frame_.emit_effect(OpBranch, {header});
@@ -180,7 +207,7 @@ class Control {
     constexpr std::size_t phi_words = 7;
     for (std::size_t i = 0; i < body.yield_count; ++i) {
       const std::size_t later = body.yield_count - 1 - i;
-      frame_.module.at(Section::code, end_of_phis - later * phi_words - 2) = frame_[body.yields[i]];
+      frame_.module.at(Section::code, end_of_phis - later * phi_words - 2) = next[i];
     }
     if (!exits.empty()) return join(merge, sdk::results(op), exits);
     frame_.place(merge);

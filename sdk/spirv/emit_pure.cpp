@@ -62,16 +62,16 @@ class Pure {
       case Opcode::shr:
       case Opcode::shr_unchecked:
         return shift(type_.is_signed() ? OpShiftRightArithmetic : OpShiftRightLogical);
-      case Opcode::count_ones: return plain(OpBitCount);
+      case Opcode::count_ones: return count_ones();
       case Opcode::reverse_bits: return plain(OpBitReverse);
       case Opcode::leading_zeros: return leading_zeros();
       case Opcode::trailing_zeros: return trailing_zeros();
 
       case Opcode::eq: return plain(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
       case Opcode::ne: return plain(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
-      case Opcode::lt: return plain(by_class(OpFOrdLessThan, OpSLessThan, OpULessThan));
+      case Opcode::lt: return order(by_class(OpFOrdLessThan, OpSLessThan, OpULessThan));
       case Opcode::le:
-        return plain(by_class(OpFOrdLessThanEqual, OpSLessThanEqual, OpULessThanEqual));
+        return order(by_class(OpFOrdLessThanEqual, OpSLessThanEqual, OpULessThanEqual));
       case Opcode::select: return plain(OpSelect);
 
       case Opcode::convert: return convert();
@@ -108,6 +108,20 @@ class Pure {
       frame_.module.decorate(value, spv::Decoration::NoContraction);
     }
     return value;
+  }
+
+  // NVIDIA's compiler finds the sums of u64 that saturate, and then gets their high word wrong.
+  Id order(spv::Op comparison) {
+    if (type_.scalar == Scalar::u64 && !frame_.is_kernel()) {
+      operands_[1] = frame_.hide(operands_[1].bits, type_);
+    }
+    return plain(comparison);
+  }
+
+  // NVIDIA's compiler counts in a narrow load, and forgets the bits that extend its sign.
+  Id count_ones() {
+    if (!frame_.is_kernel()) operands_[0] = frame_.hide(operands_[0].bits, type_);
+    return plain(OpBitCount);
   }
 
   Id fma() {
@@ -186,8 +200,12 @@ class Pure {
   }
 
   Id convert() {
-    if (result_.is_float())
-      return rounded(plain(by_class(OpFConvert, OpConvertSToF, OpConvertUToF)));
+    if (result_.is_float()) {
+      const Id value = rounded(plain(by_class(OpFConvert, OpConvertSToF, OpConvertUToF)));
+      if (!result_.is_narrow() || frame_.is_kernel()) return value;
+      // Drivers leave out a rounding to f16 where they see it widened again.
+      return from_bits(frame_.hide(to_bits(value, Scalar::u16), Scalar::u32));
+    }
     if (result_.is_narrow()) return frame_.extend(operands_[0].bits, result_);
     if (frame_.type(type_) == frame_.type(result_)) return operands_[0].bits;
     return plain(type_.is_signed() ? OpSConvert : OpUConvert);
@@ -196,13 +214,22 @@ class Pure {
   Id bitcast() {
     if (frame_.type(type_) == frame_.type(result_)) return operands_[0].bits;
     if (!type_.is_narrow()) return plain(OpBitcast);
+    return result_.is_float() ? from_bits(operands_[0].bits) : to_bits(operands_[0].bits, result_);
+  }
+
+  // Between an f16 and the 32 bits that hold a 16-bit integer.
+  Id from_bits(Id word) {
+    return frame_.emit(OpBitcast, Scalar::f16, {frame_.emit(OpUConvert, short_type(), {word})});
+  }
+
+  Id to_bits(Id half, Type integer) {
+    return frame_.emit(integer.is_signed() ? OpSConvert : OpUConvert, integer,
+                       {frame_.emit(OpBitcast, short_type(), {half})});
+  }
+
+  Id short_type() {
     frame_.module.require(Capability::Int16);
-    const Id bits = frame_.exact_type(Scalar::u16);
-    if (result_.is_float()) {
-      return frame_.emit(OpBitcast, result_, {frame_.emit(OpUConvert, bits, operands_)});
-    }
-    return frame_.emit(result_.is_signed() ? OpSConvert : OpUConvert, result_,
-                       {frame_.emit(OpBitcast, bits, operands_)});
+    return frame_.exact_type(Scalar::u16);
   }
 
   Frame& frame_;

@@ -86,6 +86,11 @@ Id Frame::built_in(spv::BuiltIn which, std::optional<std::uint64_t> axis) {
   return is_kernel() ? emit(OpUConvert, Scalar::u32, {lane}) : lane;
 }
 
+Id Frame::hide(Id value, Type type) {
+  const Id zero = type.bits() == 64 ? emit(OpUConvert, type, {hidden_zero}) : hidden_zero;
+  return emit(OpBitwiseXor, type, {value, zero});
+}
+
 Id Frame::extend(Id bits, Type narrow) {
   if (!narrow.is_signed()) return emit(OpBitwiseAnd, narrow, {bits, number(narrow.mask())});
   const Id spare = number(32 - narrow.bits());

@@ -58,6 +58,9 @@ class Frame {
   /// The lowest bits of a u32, extended as a value of that type is.
   Id extend(Id bits, Type narrow);
 
+  /// The same integer, though no compiler can tell.
+  Id hide(Id value, Type type);
+
   const cubist_target& target;
   const Traits traits;
   const sdk::Reader& kernel;
@@ -67,6 +70,8 @@ class Frame {
   Words globals;
   /// Of the float types in use, or-ed together.
   std::uint32_t float_widths = 0;
+  /// A u32 from the block of arguments.
+  Id hidden_zero = 0;
 
  private:
   std::vector<Id> ids_;

@@ -30,12 +30,13 @@ Memory::Memory(Frame& frame, Id function) : frame_(frame) {
     interface.tables.append(static_cast<const char*>(root.data), root.size);
     interface.tables.resize(round_up(interface.tables.size() + 1, 8));  // so that there are some
   }
-  const std::uint64_t bytes =
-      round_up(frame.kernel->argument_bytes, 8) + (interface.tables.empty() ? 0 : 8);
-  interface.block_bytes = std::max(static_cast<std::uint32_t>(bytes), 8U);
+  const std::uint64_t zero_at = round_up(frame.kernel->argument_bytes, 4);
+  const std::uint64_t bytes = round_up(zero_at + 4, 8) + (interface.tables.empty() ? 0 : 8);
+  interface.block_bytes = static_cast<std::uint32_t>(bytes);
   interface.is_spilled =
       !frame.is_kernel() && bytes > (frame.traits.has(Trait::large_push) ? 256 : 128);
   open_function(function);
+  frame.hidden_zero = argument(Scalar::u32, zero_at);
 
   for (const cubist_root& root : frame.kernel.roots()) {
     const Id offset = frame.constant(Scalar::u64, table_offsets[addresses_.size()]);

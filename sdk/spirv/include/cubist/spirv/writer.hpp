@@ -93,8 +93,9 @@ cubist_status find(const char* name, const cubist_target_sink* sink, const cubis
 /// the size asked for. In a shader they also need maximal reconvergence.
 std::string write(const cubist_target& target, const cubist_kernel& kernel);
 
-/// How to launch a module. Its one input is a block: the arguments, and then the address of the
-/// tables if there are any. A kernel takes it as a struct by value, and a shader as push constants.
+/// How to launch a module. Its one input is a block: the arguments, a word of zeros, and then the
+/// address of the tables if there are any. A kernel takes it as a struct by value, and a shader as
+/// push constants.
 struct Interface {
   std::string entry;
   std::uint32_t cube_dim = 0;
