@@ -84,6 +84,13 @@ void cells_and_casts(Slice<u32> out) {
   out[3] = cast<u32>(cast<f32>(cast<f16>(F32(2049.0f))));
 }
 
+void shift_right(Tensor<const f32> in, Tensor<f32> out) {
+  View<const f32, 2> from = in.view<2>();
+  View<f32, 2> to = out.view<2>();
+  U32 row = absolute_pos_y(), column = absolute_pos_x();
+  to.write_checked({row, column}, from.read_masked({row, column - 1}, -1.0f));
+}
+
 int main() {  // NOLINT(bugprone-exception-escape): that fails the test, with its message
   int failures = 0;
   auto expect = [&](bool holds, const char* what) {
@@ -113,6 +120,12 @@ int main() {  // NOLINT(bugprone-exception-escape): that fails the test, with it
   Buffer<u32> words = device.zeros<u32>(4);
   device.launch<cells_and_casts>(units(1), words);
   expect(words.read() == std::vector<u32>{1, 30, 0x04030204, 2048}, "cells and casts");
+
+  Buffer<f32> matrix = device.upload<f32>({1, 2, 3, 4, 5, 6});
+  Buffer<f32> shifted = device.zeros<f32>(6);
+  device.launch<shift_right>(Grid{.cube_count = {1, 1}, .cube_dim = {8, 8}},
+                             matrix.tensor({2, 3}).permute({1, 0}), shifted.tensor({3, 2}));
+  expect(shifted.read() == std::vector<f32>{-1, 1, -1, 2, -1, 3}, "views");
 
   try {
     Buffer<u8> too_large = device.alloc<u8>(std::size_t{1} << 50);

@@ -13,7 +13,11 @@
 #include <cubist/lang/operators.hpp>
 #include <cubist/lang/plane.hpp>
 #include <cubist/lang/print.hpp>
+#include <cubist/lang/quantized_view.hpp>
 #include <cubist/lang/range.hpp>
 #include <cubist/lang/slice.hpp>
+#include <cubist/lang/tensor.hpp>
 #include <cubist/lang/topology.hpp>
 #include <cubist/lang/val.hpp>
+#include <cubist/lang/view.hpp>
+#include <cubist/lang/virtual_view.hpp>

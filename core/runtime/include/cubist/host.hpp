@@ -6,4 +6,5 @@
 #include <cubist/runtime/config.hpp>
 #include <cubist/runtime/device.hpp>
 #include <cubist/runtime/grid.hpp>
+#include <cubist/runtime/tensor_buffer.hpp>
 #include <cubist/types.hpp>

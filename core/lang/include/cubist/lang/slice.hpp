@@ -11,6 +11,8 @@ namespace cubist::lang {
 
 template <class T>
 class Slice;
+template <class T, std::size_t Rank>
+class View;
 
 namespace detail {
 
@@ -95,6 +97,12 @@ class Slice : public detail::SliceBase<T> {
   /// The same elements without bounds checks. An access outside them may do anything.
   Slice unchecked(Where where = Where::current()) const {
     return Slice(detail::unchecked(handle(), where));
+  }
+
+  /// These elements through a layout.
+  template <class L>
+  auto view(const L& layout, Where where = Where::current()) const {
+    return View<T, 1>(*this, where).view(layout, where);
   }
 
   /// `for (auto x : slice)` is a device loop over snapshots.

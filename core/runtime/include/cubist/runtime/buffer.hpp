@@ -14,6 +14,11 @@ namespace runtime {
 class Allocation;
 }
 
+class Dims;
+template <class T>
+class TensorBuffer;
+class AnyTensorBuffer;
+
 namespace detail {
 
 /// Part of an allocation, without its element type.
@@ -74,6 +79,11 @@ class Buffer {
     return Buffer<Vec<Lane<T>>>(bytes_.vectorized(width));
   }
 
+  /// The same memory as a row-major tensor, which must have as many elements.
+  TensorBuffer<T> tensor(const Dims& shape) const;
+  /// With strides, which count elements. The tensor must end inside the buffer.
+  TensorBuffer<T> tensor(const Dims& shape, const Dims& strides) const;
+
   /// Waits for the work before it.
   std::vector<Lane<T>> read() const {
     if constexpr (BoolType<T>) {
@@ -129,6 +139,8 @@ class AnyBuffer {
     return {type_, bytes_.slice(offset, count)};
   }
   AnyBuffer vectorized(u32 width) const { return {type_, bytes_.vectorized(width)}; }
+  AnyTensorBuffer tensor(const Dims& shape) const;
+  AnyTensorBuffer tensor(const Dims& shape, const Dims& strides) const;
 
   /// The source must have the same type.
   void copy_from(const AnyBuffer& source) const {

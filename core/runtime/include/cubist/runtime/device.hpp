@@ -4,6 +4,8 @@
 #include <cubist/runtime/call.hpp>
 #include <cubist/runtime/config.hpp>
 #include <cubist/runtime/grid.hpp>
+#include <cubist/runtime/tensor_buffer.hpp>
+#include <cubist/runtime/tensor_parameters.hpp>
 
 #include <functional>
 #include <string>
@@ -75,6 +77,23 @@ class Device {
   }
 
   AnyBuffer zeros(ElementType type, std::size_t count) const;
+
+  /// A row-major tensor, with any contents.
+  template <class T>
+  TensorBuffer<T> alloc_tensor(const Dims& shape) const {
+    static_assert(!is_vec<T>, "allocate scalars, and call vectorized on the tensor");
+    return alloc_tensor(detail::scalar_of<T>(), shape).template as<T>();
+  }
+  AnyTensorBuffer alloc_tensor(ElementType type, const Dims& shape) const;
+
+  /// The same with padded rows. Each starts at a multiple of 16 bytes, and touches as few lines of
+  /// 128 bytes as it can.
+  template <class T>
+  TensorBuffer<T> alloc_pitched(const Dims& shape) const {
+    static_assert(!is_vec<T>, "allocate scalars, and call vectorized on the tensor");
+    return alloc_pitched(detail::scalar_of<T>(), shape).template as<T>();
+  }
+  AnyTensorBuffer alloc_pitched(ElementType type, const Dims& shape) const;
 
   template <class T>
   Buffer<T> upload(std::initializer_list<T> values) const {

@@ -1,0 +1,141 @@
+// The coordinates, extents and axes of views.
+#include "ir/fail.hpp"
+#include "lang/views.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace cubist::lang::detail {
+namespace {
+
+using ir::Value;
+
+/// The bytes that a swizzle keeps together.
+constexpr u32 swizzle_grain = 16;
+
+}  // namespace
+
+Value as_unsigned(ir::Builder& out, Value index) {
+  return out.convert(index, ir::integer(std::max(out.type(index).bits(), 32U), false));
+}
+
+void refuse_narrow_form(std::string_view fault, Where where) {
+  fail(ErrorCode::invalid_argument, "{}{}", ir::message_prefix(Tracer::at(where).out.location),
+       fault);
+}
+
+Handle new_name(Where where) { return Tracer::at(where).add_reference(0); }
+
+Handle coordinate(Handle value, Scalar type, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  Value given = tracer.read(value);
+  const ir::Type wanted = type;
+  if (out.type(given).bits() > wanted.bits()) {
+    given = out.convert(given, ir::integer(64, wanted.is_signed()));
+    given = out.with(Opcode::min, given, wanted.is_signed() ? INT32_MAX : UINT32_MAX);
+    if (wanted.is_signed()) given = out.with(Opcode::max, given, static_cast<u64>(INT32_MIN));
+  }
+  return tracer.add(out.convert(given, type));
+}
+
+Handle displacement(Handle value, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  Value given = tracer.read(value);
+  if (out.type(given).bits() == 64) {
+    given = out.with(Opcode::max, out.convert(given, Scalar::i64), static_cast<u64>(INT32_MIN));
+    const Value fits = out.with(Opcode::le, given, UINT32_MAX);
+    given = out.select(fits, given, out.constant(Scalar::i64, static_cast<u64>(INT32_MIN)));
+  }
+  return tracer.add(out.convert(given, Scalar::u32));
+}
+
+Handle extent_as(Handle extent, Scalar type, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const Value value = tracer.read(extent);
+  if (tracer.out.type(value).bits() > ir::Type(type).bits()) {
+    refuse_narrow_form(
+        "this view's shape has 64 bits; use shape64() or len64(), and layouts that map to 64 bits",
+        where);
+  }
+  return tracer.add(tracer.out.convert(value, type));
+}
+
+Handle is_within(const Coordinates& at, const Coordinates& shape, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  std::optional<Handle> all;
+  for (std::size_t axis = 0; axis < at.size(); ++axis) {
+    const Value index = tracer.read(at[axis]);
+    Value extent = tracer.read(shape[axis]);
+    if (out.type(extent).is_signed()) extent = out.with(Opcode::max, extent, 0);
+    all = both(all, tracer.add(out.apply(Opcode::lt, widened(out, index, extent))), where);
+  }
+  return *all;
+}
+
+void require_narrow(const ViewStorage& storage, Where where) {
+  for (u32 axis = 0; axis < storage.traits.rank; ++axis) storage.extent(axis, Scalar::u32, where);
+}
+
+Handle element_count(const ViewStorage& storage, Scalar type, Where where) {
+  if (type == Scalar::u32 && storage.traits.is_huge) {
+    refuse_narrow_form(
+        "this view has 2^32 elements or more; use len64(), and call linear() on the tensor itself",
+        where);
+  }
+  Handle count = storage.extent(0, type, where);
+  for (u32 axis = 1; axis < storage.traits.rank; ++axis) {
+    count = apply(Opcode::mul, {count, storage.extent(axis, type, where)}, where);
+  }
+  return count;
+}
+
+u32 checked_axis(Literal axis, u32 rank, Where where) {
+  if (axis.bits < rank) return static_cast<u32>(axis.bits);
+  Tracer::at(where).refuse(fmt::format("there is no axis {} at rank {}; count from 0 up to rank()",
+                                       to_string(axis), rank));
+}
+
+void require_permutation(std::span<const u32> axes, Where where) {
+  for (u32 axis = 0; axis < axes.size(); ++axis) {
+    if (std::ranges::count(axes, axis) == 1) continue;
+    Tracer::at(where).refuse(
+        fmt::format("{{{}}} is no permutation; name each axis from 0 to {} once",
+                    fmt::join(axes, ", "), axes.size() - 1));
+  }
+}
+
+u32 swizzle_base(u32 bytes, u32 element_bytes, Where where) {
+  const Tracer& tracer = Tracer::at(where);
+  if (bytes != 32 && bytes != 64 && bytes != 128) {
+    tracer.refuse(fmt::format(
+        "swizzled({}): hardware swizzles 32, 64 or 128 bytes; for others use a SwizzledLayout",
+        bytes));
+  }
+  if (element_bytes > swizzle_grain) {
+    tracer.refuse(
+        fmt::format("swizzled({}) moves {} bytes at a time, and an element has {}; use narrower "
+                    "vectors",
+                    bytes, swizzle_grain, element_bytes));
+  }
+  return static_cast<u32>(std::countr_zero(swizzle_grain / element_bytes));
+}
+
+u64 array_length(std::span<const Literal> shape, Where where) {
+  u64 count = 1;
+  for (const Literal& extent : shape) {
+    if (extent.bits > max_small_size || count > max_small_size) {
+      Tracer::at(where).refuse(fmt::format(
+          "an array cannot have the extent {} here; keep its shape from 0 up to 2^31 elements",
+          to_string(extent)));
+    }
+    count *= extent.bits;
+  }
+  return count;
+}
+
+}  // namespace cubist::lang::detail

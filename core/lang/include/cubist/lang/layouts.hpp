@@ -1,0 +1,242 @@
+// Layouts, which map a view's coordinates to those of its storage.
+#pragma once
+
+#include <cubist/lang/control.hpp>
+#include <cubist/lang/functions.hpp>
+#include <cubist/lang/view_storage.hpp>
+
+#include <array>
+#include <concepts>
+
+namespace cubist::lang {
+
+/// A position or a size, with the axis that changes slowest first.
+template <std::size_t Rank, class I = u32>
+using Coords = std::array<Val<I>, Rank>;
+
+namespace detail {
+
+template <class I>
+concept CoordinateType = std::is_integral_v<I> && sizeof(I) >= 4;
+
+// Where there is one axis, a layout may use a lone integer in place of Coords.
+template <CoordinateType I>
+Coords<1, I> as_coords(const Val<I>& value) {
+  return {value};
+}
+template <CoordinateType I, std::size_t Rank>
+Coords<Rank, I> as_coords(const Coords<Rank, I>& values) {
+  return values;
+}
+
+template <class C>
+using AsCoords = decltype(as_coords(std::declval<C>()));
+template <class C>
+inline constexpr std::size_t rank_of = std::tuple_size_v<AsCoords<C>>;
+template <class C>
+using IntegerOf = TypeIn<typename AsCoords<C>::value_type>;
+
+template <class L>
+using ShapeOf = std::remove_cvref_t<decltype(std::declval<const L&>().shape())>;
+template <class L>
+using TargetOf = decltype(std::declval<const L&>().map(std::declval<ShapeOf<L>>()));
+
+template <class C>
+Coordinates untyped(const C& coords) {
+  Coordinates handles;
+  for (const auto& value : as_coords(coords)) handles.push_back(value.handle());
+  return handles;
+}
+
+template <std::size_t Rank, class Make>
+auto each_axis(const Make& make) {
+  return [&]<std::size_t... Axis>(std::index_sequence<Axis...>) {
+    return std::array<decltype(make(0U)), Rank>{make(u32{Axis})...};
+  }(std::make_index_sequence<Rank>());
+}
+
+template <class C>
+C typed(const Coordinates& at, Where where) {
+  using I = IntegerOf<C>;
+  const auto one = [&](u32 axis) { return Val<I>(coordinate(at[axis], scalar_of<I>(), where)); };
+  if constexpr (AnyVal<C>) {
+    return one(0);
+  } else {
+    return each_axis<rank_of<C>>(one);
+  }
+}
+
+/// For a layout or a virtual tensor.
+template <class L>
+Bool contains(const L& layout, const Coordinates& at, Where where) {
+  if constexpr (requires { layout.is_in_bounds(layout.shape()); }) {
+    return layout.is_in_bounds(typed<ShapeOf<L>>(at, where));
+  } else {
+    return Bool(is_within(at, untyped(layout.shape()), where));
+  }
+}
+
+template <std::size_t Rank>
+U32 count_in(const Coords<Rank>& extents) {
+  U32 count = 1;
+  for (const U32& extent : extents) count *= extent;
+  return count;
+}
+
+}  // namespace detail
+
+/// `shape()` gives Coords, or one integer. `map(p)` takes the same type, and gives the coordinates
+/// in the storage. A layout contains what lies inside its shape, or else says what it does by
+/// `Bool is_in_bounds(p)`, which must be harmless at any p. The integers have 32 or 64 bits.
+template <class L>
+concept ViewLayout = requires(const L& layout) {
+  detail::as_coords(layout.shape());
+  detail::as_coords(layout.map(layout.shape()));
+};
+
+/// Row-major and without gaps, on a storage of one axis.
+template <std::size_t Rank>
+struct PlainLayout {
+  Coords<Rank> extents;
+
+  Coords<Rank> shape() const { return extents; }
+  U32 map(const Coords<Rank>& p) const {
+    U32 position = p[0];
+    for (std::size_t axis = 1; axis < Rank; ++axis) position = position * extents[axis] + p[axis];
+    return position;
+  }
+};
+
+/// On a storage of one axis. With u64 positions, that may have more than 2^32 elements.
+template <std::size_t Rank, class Position = u32>
+struct StridedLayout {
+  Coords<Rank> extents;
+  Coords<Rank, Position> strides;
+
+  Coords<Rank> shape() const { return extents; }
+  Val<Position> map(const Coords<Rank>& p) const {
+    Val<Position> position;
+    for (std::size_t axis = 0; axis < Rank; ++axis)
+      position += cast<Position>(p[axis]) * strides[axis];
+    return position;
+  }
+};
+
+/// Axis i is the axis `axes[i]` of a storage with these extents.
+template <std::size_t Rank>
+struct PermutedLayout {
+  Coords<Rank> storage_extents;
+  std::array<u32, Rank> axes;
+
+  Coords<Rank> shape() const {
+    detail::require_permutation(axes, {});
+    return detail::each_axis<Rank>([&](u32 axis) { return storage_extents[axes[axis]]; });
+  }
+  Coords<Rank> map(const Coords<Rank>& p) const {
+    detail::require_permutation(axes, {});
+    Coords<Rank> target = p;
+    for (std::size_t axis = 0; axis < Rank; ++axis) target[axes[axis]] = p[axis];
+    return target;
+  }
+};
+
+/// Repeats a storage along its axes of extent 1, and along new axes in front.
+template <std::size_t Rank, std::size_t StorageRank = Rank>
+struct BroadcastLayout {
+  static_assert(StorageRank <= Rank, "a broadcast cannot drop an axis");
+  Coords<Rank> extents;
+  Coords<StorageRank> storage_extents;
+
+  Coords<Rank> shape() const { return extents; }
+  Coords<StorageRank> map(const Coords<Rank>& p) const {
+    return detail::each_axis<StorageRank>([&](u32 axis) {
+      return select(storage_extents[axis] == 1, 0, p[Rank - StorageRank + axis]);
+    });
+  }
+};
+
+/// A box in the storage, which it may overhang on any side.
+template <std::size_t Rank>
+struct SlicedLayout {
+  Coords<Rank> origin;
+  Coords<Rank> extents;
+
+  Coords<Rank> shape() const { return extents; }
+  Coords<Rank> map(const Coords<Rank>& p) const {
+    return detail::each_axis<Rank>([&](u32 axis) { return origin[axis] + p[axis]; });
+  }
+};
+
+/// One tile after another on a storage of one axis. The tiles and their elements are row-major, and
+/// a tile at a ragged edge takes the room of a whole one.
+template <std::size_t Rank>
+struct TiledLayout {
+  Coords<Rank> extents;
+  Coords<Rank> tile;
+
+  Coords<Rank> shape() const { return extents; }
+  U32 map(const Coords<Rank>& p) const {
+    U32 which = p[0] / tile[0], within = p[0] % tile[0];
+    for (std::size_t axis = 1; axis < Rank; ++axis) {
+      which = which * ((extents[axis] + (tile[axis] - 1)) / tile[axis]) + p[axis] / tile[axis];
+      within = within * tile[axis] + p[axis] % tile[axis];
+    }
+    return which * detail::count_in(tile) + within;
+  }
+};
+
+/// Xors the `bits` bits of a position from bit `base` on with those `shift` places above them.
+/// `View::swizzled` picks these for the patterns that hardware has. A ragged end, in which a
+/// position might leave the extent, stays as it is.
+struct SwizzledLayout {
+  U32 extent;
+  u32 bits = 0, base = 0, shift = 0;
+
+  U32 shape() const { return extent; }
+  U32 map(const U32& p) const {
+    const U32 swizzled = p ^ ((p >> shift) & (((U32(1) << bits) - 1) << base));
+    const U32 ragged = extent & ((U32(1) << (base + bits)) - 1);
+    return select(ragged == 0 || p < extent - ragged, swizzled, p);
+  }
+};
+
+/// Counts the elements of a storage in row-major order. `linear()` has cheaper ways, where it can.
+template <std::size_t Rank>
+struct LinearLayout {
+  Coords<Rank> storage_extents;
+
+  U32 shape() const { return detail::count_in(storage_extents); }
+  Coords<Rank> map(U32 p) const {
+    Coords<Rank> target = storage_extents;
+    for (std::size_t axis = Rank - 1; axis > 0; --axis) {
+      target[axis] = p % storage_extents[axis];
+      p /= storage_extents[axis];
+    }
+    target[0] = p;
+    return target;
+  }
+};
+
+/// Maps by `first`, and then by `second`. It contains what both do.
+template <ViewLayout First, ViewLayout Second>
+struct ChainedLayout {
+  static_assert(detail::rank_of<detail::TargetOf<First>> ==
+                    detail::rank_of<detail::ShapeOf<Second>>,
+                "the first layout must give as many coordinates as the second takes");
+  First first;
+  Second second;
+
+  auto shape() const { return first.shape(); }
+  auto map(const detail::ShapeOf<First>& p) const {
+    return second.map(detail::typed<detail::ShapeOf<Second>>(detail::untyped(first.map(p)), {}));
+  }
+  Bool is_in_bounds(const detail::ShapeOf<First>& p) const {
+    return detail::contains(first, detail::untyped(p), {}) &&
+           detail::contains(second, detail::untyped(first.map(p)), {});
+  }
+};
+
+template <class First, class Second>
+ChainedLayout(First, Second) -> ChainedLayout<First, Second>;
+
+}  // namespace cubist::lang

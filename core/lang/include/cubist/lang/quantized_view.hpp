@@ -1,0 +1,64 @@
+// Views that dequantise on read.
+#pragma once
+
+#include <cubist/lang/view.hpp>
+
+namespace cubist::lang {
+
+/// How a quantised value is stored. The integers are signed.
+enum class QuantizedType { i8, i4, i2, e4m3, e5m2, e2m1 };
+
+namespace detail {
+
+struct Quantization {
+  StoragePointer values;
+  Scalar stored;
+  QuantizedType type;
+  Scalar result;
+  bool is_vector;
+  /// For the whole tensor, if there are no `scales`.
+  Handle scale{};
+  StoragePointer scales{};
+  std::vector<Literal> block{};
+};
+
+StoragePointer quantized_storage(Quantization quantization, Where where);
+
+template <class T, class Stored, std::size_t Rank>
+Quantization quantization_of(const View<const Stored, Rank>& values, QuantizedType type,
+                             Where where) {
+  static_assert(FloatType<T>, "a quantised view gives floats, or a Vec of them");
+  static_assert(is_vec<T> || !is_vec<Stored>, "stored vectors give vectors; ask for a Vec");
+  return {values.target(where), scalar_of<Stored>(where), type, scalar_of<T>(where), is_vec<T>};
+}
+
+}  // namespace detail
+
+// A read gives a stored value times its scale. An element of `values` is an integer, or of the
+// quantised type itself, and holds as many values of the last axis as fit, the first in its lowest
+// bits. If T is a Vec, all the values of one element are one vector.
+
+/// With one scale for the tensor.
+template <class T, class Stored, std::size_t Rank, FloatType Scale>
+View<const T, Rank> dequantized(const View<const Stored, Rank>& values, QuantizedType type,
+                                const Val<Scale>& scale, Where where = Where::current()) {
+  static_assert(!is_vec<Scale>, "a scale is a scalar");
+  detail::Quantization quantization = detail::quantization_of<T>(values, type, where);
+  quantization.scale = detail::copy(scale.handle(), where);
+  return {detail::quantized_storage(quantization, where), where};
+}
+
+/// With a scale for each block of this shape, which counts values, and is host numbers.
+template <class T, class Stored, std::size_t Rank, FloatType Scale>
+View<const T, Rank> dequantized(const View<const Stored, Rank>& values, QuantizedType type,
+                                const View<const Scale, Rank>& scales,
+                                const detail::Number (&block)[Rank],
+                                Where where = Where::current()) {
+  static_assert(!is_vec<Scale>, "a scale is a scalar");
+  detail::Quantization quantization = detail::quantization_of<T>(values, type, where);
+  quantization.scales = scales.target(where);
+  quantization.block.assign(block, block + Rank);
+  return {detail::quantized_storage(quantization, where), where};
+}
+
+}  // namespace cubist::lang

@@ -1,0 +1,355 @@
+// Views: storage seen through a layout.
+#pragma once
+
+#include <cubist/lang/layouts.hpp>
+#include <cubist/lang/slice.hpp>
+
+#include <bit>
+
+namespace cubist::lang {
+
+namespace detail {
+
+template <class Axes>
+struct IndexPerAxis;
+
+template <std::size_t... Axis>
+struct IndexPerAxis<std::index_sequence<Axis...>> {
+  static constexpr std::size_t rank = sizeof...(Axis);
+
+  IndexPerAxis(std::conditional_t<Axis == 0, Index, Index>... indices)
+      : handles{indices.handle...}, where(std::array{indices.where...}[0]) {}
+
+  template <class I>
+  IndexPerAxis(const Coords<rank, I>& coords, Where at = Where::current())
+      : handles(untyped(coords)), where(at) {}
+
+  template <class I>
+    requires(rank == 1 && (AnyVal<I> || HostInteger<I>))
+  IndexPerAxis(const I& index, Where at = Where::current())
+      : handles{Index(index, at).handle}, where(at) {}
+
+  Coordinates handles;
+  Where where;
+};
+
+/// Coords, or integers of any types in braces, which one axis does not need.
+template <std::size_t Rank>
+using Indices = IndexPerAxis<std::make_index_sequence<Rank>>;
+
+/// A host integer of any type, which braces do not narrow.
+struct Number : Literal {
+  template <HostInteger N>
+  Number(N number, Where at = Where::current()) : Literal(number), where(at) {}
+  Where where;
+};
+
+template <std::size_t Rank>
+Coords<Rank> coords_of(const Index (&indices)[Rank]) {
+  return each_axis<Rank>([&](u32 axis) {
+    return U32(coordinate(indices[axis].handle, Scalar::u32, indices[axis].where));
+  });
+}
+
+/// A box has a size of its own; any other layout may be as large as its storage.
+template <class L>
+bool is_huge_through(const ViewStorage& storage) {
+  return storage.traits.is_huge && !std::is_same_v<L, SlicedLayout<rank_of<ShapeOf<L>>>>;
+}
+
+template <class L>
+class LayoutStorage final : public MappedStorage {
+ public:
+  LayoutStorage(const StoragePointer& storage, const L& layout, Where where)
+      : MappedStorage(storage, rank_of<ShapeOf<L>>, {}, is_huge_through<L>(*storage)),
+        layout_(layout) {
+    if constexpr (sizeof(IntegerOf<TargetOf<L>>) < 8) require_narrow(*inner, where);
+    examine_map(where);
+  }
+
+  Handle extent(u32 axis, Scalar type, Where where) const override {
+    return extent_as(untyped(layout_.shape())[axis], type, where);
+  }
+
+  StoragePointer linear([[maybe_unused]] Where where) const override {
+    if constexpr (std::is_same_v<L, PlainLayout<rank_of<ShapeOf<L>>>>) {
+      return prefix_storage(inner, element_count(*this, Scalar::u32, where));
+    } else {
+      return nullptr;
+    }
+  }
+
+ private:
+  Coordinates map(const Coordinates& at, Where where) const override {
+    return untyped(layout_.map(typed<ShapeOf<L>>(at, where)));
+  }
+  Handle contains(const Coordinates& at, Where where) const override {
+    return detail::contains(layout_, at, where).handle();
+  }
+
+  L layout_;
+};
+
+/// What a View or a Tensor names, which is fixed while tracing.
+template <class Target>
+class Named : Reference {
+ public:
+  Named(std::shared_ptr<const Target> target, Where where)
+      : Reference(new_name(where)), target_(std::move(target)) {}
+  Named(const Named& other, Where where = Where::current())
+      : Reference(other, where), target_(other.target_) {}
+
+  Named& operator=(Named other) {
+    rebind(handle(), other.handle());
+    target_ = other.target_;
+    return *this;
+  }
+
+  /// Refuses one of a block that has ended.
+  const std::shared_ptr<const Target>& target(Where where) const {
+    refer(handle(), where);
+    return target_;
+  }
+
+ private:
+  std::shared_ptr<const Target> target_;
+};
+
+/// As a base, View<const T> lets a template that takes one deduce T from a View<T>.
+template <class T, std::size_t Rank>
+using ViewBase = std::conditional_t<std::is_const_v<T>, Named<ViewStorage>, View<const T, Rank>>;
+
+}  // namespace detail
+
+/// Storage seen through a layout. The type says nothing of either, so one function takes them all,
+/// and traces to the index arithmetic of each.
+template <class T, std::size_t Rank>
+class View : public detail::ViewBase<T, Rank> {
+  using Base = detail::ViewBase<T, Rank>;
+  using Element = std::remove_const_t<T>;
+  using At = detail::Indices<Rank>;
+  using Check = detail::Check;
+  using Snapshot = std::conditional_t<std::is_const_v<T>, const Val<Element>, Val<Element>>;
+
+  static_assert(Rank > 0, "a view has an axis or more; for a tensor of rank 0, call linear()");
+  static_assert(!StructType<Element>, "a view holds scalars or vectors; index structs in a Slice");
+
+ public:
+  using Base::target;
+  View(detail::StoragePointer storage, Where where) : Base(std::move(storage), where) {}
+  View(const View& other, Where where = Where::current()) : Base(other, where) {}
+  View(const Slice<T>& slice, Where where = Where::current())
+    requires(Rank == 1)
+      : Base(detail::slice_storage(slice.handle(), where), where) {}
+
+  View& operator=(View other) {
+    detail::Named<detail::ViewStorage>::operator=({other, Where()});
+    return *this;
+  }
+
+  static constexpr u32 rank() { return Rank; }
+  /// The lanes of each element.
+  u32 width(Where where = Where::current()) const { return target(where)->traits.width; }
+
+  // A launch in which a 32-bit form would overflow is refused.
+  Coords<Rank> shape(Where where = Where::current()) const { return extents<u32>(where); }
+  Coords<Rank, u64> shape64(Where where = Where::current()) const { return extents<u64>(where); }
+  U32 shape(detail::Number axis) const { return extent<u32>(axis, axis.where); }
+  U64 shape64(detail::Number axis) const { return extent<u64>(axis, axis.where); }
+  U32 len(Where where = Where::current()) const {
+    return U32(detail::element_count(*target(where), detail::Scalar::u32, where));
+  }
+  U64 len64(Where where = Where::current()) const {
+    return U64(detail::element_count(*target(where), detail::Scalar::u64, where));
+  }
+
+  /// Whether the layout and the storage both accept `p`.
+  Bool is_in_bounds(const At& p) const {
+    return Bool(target(p.where)->accepts(p.handles, p.where));
+  }
+
+  // These map `p`, wherever it is, and index the storage as the launch does.
+  Val<Element> read(const At& p) const { return load(p, target(p.where)->usual_guard()); }
+  void write(const At& p, detail::Operand<Element> value) const {
+    store(p, value, target(p.where)->usual_guard());
+  }
+
+  // Outside the storage, these may do anything.
+  Val<Element> read_unchecked(const At& p) const { return load(p, {Check::none}); }
+  void write_unchecked(const At& p, detail::Operand<Element> value) const {
+    store(p, value, {Check::none});
+  }
+
+  // Out of bounds, in any launch, these give 0, give `otherwise`, and do nothing.
+  Val<Element> read_checked(const At& p) const { return load(p, {Check::all}); }
+  Val<Element> read_masked(const At& p, detail::Operand<Element> otherwise) const {
+    return Val<Element>(
+        detail::read_masked(*target(p.where), p.handles, otherwise.handle, p.where));
+  }
+  void write_checked(const At& p, detail::Operand<Element> value) const {
+    store(p, value, {Check::all});
+  }
+
+  // As those of a slice, and checked as `read` is. All but the [] of a const view need a view of
+  // memory, and not a virtual one.
+  Snapshot operator[](const At& p) const {
+    if constexpr (std::is_const_v<T>) {
+      return read(p);
+    } else {
+      return Snapshot(detail::snapshot(reference(p)));
+    }
+  }
+  Ref<T> ref(const At& p) const { return Ref<T>(reference(p)); }
+  auto atomic(const At& p) const { return ref(p).atomic(); }
+
+  /// The memory from `p` through the last element of the box of this size: as much as there is.
+  Slice<const Element> as_linear_slice(const At& p, const At& size) const {
+    return Slice<const Element>(
+        detail::linear_slice_of(*target(p.where), p.handles, size.handles, p.where));
+  }
+  Slice<Element> as_linear_slice_mut(const At& p, const At& size) const {
+    require_writable();
+    return Slice<Element>(as_linear_slice(p, size).handle());
+  }
+
+  /// This view as the storage of another. The layout's values are read now.
+  template <class L>
+  auto view(const L& layout, Where where = Where::current()) const {
+    static_assert(ViewLayout<L>,
+                  "a layout has `Coords<N> shape() const` and `map(Coords<N>) const`, which gives "
+                  "Coords or one integer");
+    static_assert(detail::rank_of<detail::TargetOf<L>> == Rank,
+                  "a layout's map must give a coordinate for each axis of the storage");
+    return View<T, detail::rank_of<detail::ShapeOf<L>>>(
+        std::make_shared<detail::LayoutStorage<L>>(target(where), layout, where), where);
+  }
+
+  /// The box of this size at `origin`. What overhangs this view is out of bounds.
+  View slice(const At& origin, const At& size) const {
+    const Where where = origin.where;
+    const auto first = [&](u32 axis) {
+      return U32(detail::displacement(origin.handles[axis], where));
+    };
+    return view(SlicedLayout<Rank>{detail::each_axis<Rank>(first),
+                                   detail::typed<Coords<Rank>>(size.handles, where)},
+                where);
+  }
+
+  /// Axis i of the result is the axis `axes[i]` of this view.
+  View permute(const std::array<u32, Rank>& axes, Where where = Where::current()) const {
+    detail::require_permutation(axes, where);
+    return view(PermutedLayout<Rank>{shape(where), axes}, where);
+  }
+
+  /// Repeats along the axes of extent 1, and along new axes in front.
+  template <std::size_t To>
+  View<T, To> broadcast(const Coords<To>& to, Where where = Where::current()) const {
+    return view(BroadcastLayout<To, Rank>{to, shape(where)}, where);
+  }
+  template <std::size_t To>
+  View<T, To> broadcast(const detail::Index (&to)[To]) const {
+    return broadcast(detail::coords_of(to), to[0].where);
+  }
+
+  /// The elements in row-major order, by the cheapest way that the layout allows.
+  View<T, 1> linear(Where where = Where::current()) const {
+    if constexpr (Rank == 1) {
+      return {*this, where};
+    } else {
+      if (detail::StoragePointer known = target(where)->linear(where)) return {known, where};
+      len(where);  // refuses a view that 32 bits do not count
+      return view(LinearLayout<Rank>{shape(where)}, where);
+    }
+  }
+
+  /// The same order in another shape. What this view has no elements for is out of bounds.
+  template <std::size_t To>
+  View<T, To> reshape(const Coords<To>& to, Where where = Where::current()) const {
+    return linear(where).view(PlainLayout<To>{to}, where);
+  }
+  template <std::size_t To>
+  View<T, To> reshape(const detail::Index (&to)[To]) const {
+    return reshape(detail::coords_of(to), to[0].where);
+  }
+
+  /// The hardware's swizzle of 32, 64 or 128 bytes, counted from the first element: within that
+  /// many bytes, the number of each 16 is xor-ed with the number of the 128 that they lie in.
+  View swizzled(u32 bytes, Where where = Where::current()) const {
+    const u32 size = size_of(element_type<Element>(where)) * width(where);
+    const u32 base = detail::swizzle_base(bytes, size, where);
+    const SwizzledLayout swizzle{len(where), static_cast<u32>(std::countr_zero(bytes / 16)), base,
+                                 3};
+    return linear(where).view(swizzle, where).reshape(shape(where), where);
+  }
+
+ private:
+  static void require_writable() {
+    static_assert(!std::is_const_v<T>,
+                  "cannot store through a View<const T>; declare it as View<T>, of a Tensor<T> or "
+                  "a Slice<T>");
+  }
+
+  template <class I>
+  Val<I> extent(detail::Literal axis, Where where) const {
+    return Val<I>(target(where)->extent(detail::checked_axis(axis, Rank, where),
+                                        detail::scalar_of<I>(), where));
+  }
+  template <class I>
+  Coords<Rank, I> extents(Where where) const {
+    return detail::each_axis<Rank>(
+        [&](u32 axis) { return extent<I>(detail::Literal(axis), where); });
+  }
+
+  Val<Element> load(const At& p, detail::Guard guard) const {
+    return Val<Element>(target(p.where)->read(p.handles, guard, p.where));
+  }
+  void store(const At& p, const detail::Operand<Element>& value, detail::Guard guard) const {
+    require_writable();
+    target(p.where)->write(p.handles, value.handle, guard, p.where);
+  }
+  detail::Handle reference(const At& p) const {
+    const detail::ViewStorage& storage = *target(p.where);
+    return storage.reference(p.handles, storage.usual_guard(), p.where);
+  }
+};
+
+namespace detail {
+
+/// `make(count)` gives the array.
+template <std::size_t Rank, class Make>
+auto shaped_array(const Number (&shape)[Rank], const Make& make) {
+  const Where where = shape[0].where;
+  const std::vector<Literal> extents(shape, shape + Rank);
+  const auto array = make(array_length(extents, where));
+  const auto extent = [&](u32 axis) { return U32(shape[axis].bits, where); };
+  return array.view(PlainLayout<Rank>{each_axis<Rank>(extent)}, where);
+}
+
+}  // namespace detail
+
+// A row-major array of this shape, as in `shared<f32>({rows, columns})`: for each cube, and for
+// each unit. The shape is host numbers.
+
+template <class T, std::size_t Rank>
+View<T, Rank> shared(const detail::Number (&shape)[Rank]) {
+  return detail::shaped_array(shape, [&](u64 count) { return shared<T>(count, shape[0].where); });
+}
+
+template <class T, std::size_t Rank, detail::HostNumber N>
+View<T, Rank> shared(const detail::Number (&shape)[Rank], N fill) {
+  return detail::shaped_array(shape,
+                              [&](u64 count) { return shared<T>(count, fill, shape[0].where); });
+}
+
+template <class T, std::size_t Rank>
+View<T, Rank> local(const detail::Number (&shape)[Rank]) {
+  return detail::shaped_array(shape, [&](u64 count) { return local<T>(count, shape[0].where); });
+}
+
+template <class T, std::size_t Rank>
+View<T, Rank> local(const detail::Number (&shape)[Rank], std::type_identity_t<Val<T>> fill) {
+  return detail::shaped_array(shape,
+                              [&](u64 count) { return local<T>(count, fill, shape[0].where); });
+}
+
+}  // namespace cubist::lang

@@ -1,0 +1,26 @@
+// What the storages of views share.
+#pragma once
+
+#include "lang/tracer.hpp"
+
+#include <cubist/lang/view_storage.hpp>
+
+namespace cubist::lang::detail {
+
+/// `more`, and `so_far` if there is one.
+Handle both(std::optional<Handle> so_far, Handle more, Where where);
+
+/// All that an access must meet, for a storage that checks it in one go.
+std::optional<Handle> condition_of(const ViewStorage& storage, const Coordinates& at, Guard guard,
+                                   Where where);
+
+/// A `select` of scalars or vectors by one bool.
+Handle chosen(Handle condition, Handle a, Handle b, Where where);
+
+/// In an unsigned type of 32 bits or more, where a negative one is too large for any extent.
+ir::Value as_unsigned(ir::Builder& out, ir::Value index);
+
+/// Refuses the launch, as for any 32-bit form that would overflow.
+[[noreturn]] void refuse_narrow_form(std::string_view fault, Where where);
+
+}  // namespace cubist::lang::detail

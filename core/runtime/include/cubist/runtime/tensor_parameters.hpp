@@ -1,0 +1,178 @@
+// What a launch takes for a Tensor or a View.
+#pragma once
+
+#include <cubist/lang/tensor_kind.hpp>
+#include <cubist/runtime/call.hpp>
+#include <cubist/runtime/tensor_buffer.hpp>
+
+namespace cubist {
+
+namespace lang {
+template <class T>
+class Tensor;
+template <class T, std::size_t Rank>
+class View;
+}  // namespace lang
+
+namespace detail {
+
+lang::detail::TensorKind kind_of(const TensorBytes& tensor);
+/// What follows the tensor's slice.
+void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor);
+[[noreturn]] void refuse_rank(runtime::Arguments& to, u32 wanted, u32 given);
+
+/// A function that makes a view, with its arguments, without their types.
+class ViewMaker {
+ public:
+  virtual ~ViewMaker() = default;
+  virtual void bind(runtime::Arguments& to) const = 0;
+  virtual std::shared_ptr<const lang::detail::ViewStorage> declare() const = 0;
+};
+
+template <auto Make, class Parameters, class... Args>
+class TypedViewMaker;
+
+template <auto Make, class... Ps, class... Args>
+class TypedViewMaker<Make, std::tuple<Ps...>, Args...> final : public ViewMaker {
+ public:
+  explicit TypedViewMaker(const Args&... args)
+      : arguments_(args...), held_(std::apply(take, arguments_)) {}
+
+  void bind(runtime::Arguments& to) const override {
+    static char identity;
+    add_plain_number(to, reinterpret_cast<std::uintptr_t>(&identity));
+    std::apply([&](const auto&... held) { (Parameter<Ps>::bind(to, held), ...); }, held_);
+  }
+
+  std::shared_ptr<const lang::detail::ViewStorage> declare() const override {
+    const auto declare_all = [](const auto&... held) {
+      return std::tuple<Ps...>{Parameter<Ps>::declare(held)...};  // braces keep the order
+    };
+    auto parameters = std::apply(declare_all, held_);
+    return std::apply(function_of<Make>(), parameters).target({});
+  }
+
+ private:
+  using Held = std::tuple<typename Parameter<Ps>::Host...>;
+  static Held take(const Args&... args) { return Held(Parameter<Ps>::take(args)...); }
+
+  std::tuple<Args...> arguments_;
+  /// These point into the arguments.
+  Held held_;
+};
+
+}  // namespace detail
+
+/// A launch argument for a View<T, Rank>, from `view_argument`.
+template <class T, std::size_t Rank>
+class ViewArgument {
+ public:
+  explicit ViewArgument(std::shared_ptr<const detail::ViewMaker> maker)
+      : maker_(std::move(maker)) {}
+  // There is no move, so there is no empty ViewArgument.
+  ViewArgument(const ViewArgument&) = default;
+  ViewArgument& operator=(const ViewArgument&) = default;
+
+  const detail::ViewMaker& maker() const { return *maker_; }
+
+ private:
+  std::shared_ptr<const detail::ViewMaker> maker_;
+};
+
+namespace detail {
+
+template <auto Make, class T, std::size_t Rank, class... Ps, class... Args>
+ViewArgument<T, Rank> view_argument_of(lang::View<T, Rank> (* /*function*/)(Ps...),
+                                       const Args&... args) {
+  static_assert(sizeof...(Ps) == sizeof...(Args),
+                "view_argument takes one argument for each of its function's parameters");
+  using Maker = TypedViewMaker<Make, std::tuple<std::remove_cvref_t<Ps>...>, std::decay_t<Args>...>;
+  return ViewArgument<T, Rank>(std::make_shared<Maker>(args...));
+}
+
+template <class T>
+struct Parameter<lang::Tensor<T>> {
+  using Element = std::remove_const_t<T>;
+  using Memory = Parameter<lang::Slice<T>>;
+
+  struct Host {
+    TensorBytes tensor;
+    Scalar type;
+  };
+
+  template <class U>
+  static Host take(const TensorBuffer<U>& tensor) {
+    static_assert(
+        is_placeholder<Lane<T>> ? is_vec<U> == is_vec<Element> : std::is_same_v<U, Element>,
+        "a Tensor<T> or a View<T> takes a TensorBuffer<T>; for a Vec, pass "
+        "tensor.vectorized(width)");
+    return {tensor.bytes(), scalar_of<U>()};
+  }
+
+  static Host take(const AnyTensorBuffer& tensor) { return {tensor.bytes(), tensor.type()}; }
+
+  /// A buffer is a tensor of rank 1.
+  template <class Arg>
+  static Host take(const Arg& buffer) {
+    constexpr bool is_buffer = requires { buffer.tensor(Dims()); };
+    static_assert(is_buffer,
+                  "a Tensor or a View takes a TensorBuffer, as from buffer.tensor(shape)");
+    return take(buffer.tensor({buffer.size()}));
+  }
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    Memory::bind(to, {&held.tensor.bytes, held.type});
+    add_tensor_layout(to, held.tensor);
+  }
+
+  static lang::Tensor<T> declare(const Host& held) {
+    return {lang::detail::next_tensor(declare_next<T>(), kind_of(held.tensor)), {}};
+  }
+};
+
+template <class T, std::size_t Rank>
+struct Parameter<lang::View<T, Rank>> {
+  using OfTensor = Parameter<lang::Tensor<T>>;
+
+  /// It has one of the two.
+  struct Host {
+    std::optional<typename OfTensor::Host> tensor;
+    const ViewMaker* maker = nullptr;
+  };
+
+  template <class U, std::size_t GivenRank>
+  static Host take(const ViewArgument<U, GivenRank>& view) {
+    static_assert((std::is_same_v<T, U> || std::is_same_v<T, const U>) && Rank == GivenRank,
+                  "the function of this view_argument must return the kernel's type of View");
+    return {std::nullopt, &view.maker()};
+  }
+
+  template <class Arg>
+  static Host take(const Arg& tensor) {
+    return {OfTensor::take(tensor)};
+  }
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    if (held.maker != nullptr) return held.maker->bind(to);
+    const u32 rank = held.tensor->tensor.shape.size();
+    if (rank != Rank) refuse_rank(to, Rank, rank);
+    add_plain_number(to, 0);  // in the place of a maker's identity
+    OfTensor::bind(to, *held.tensor);
+  }
+
+  static lang::View<T, Rank> declare(const Host& held) {
+    if (held.maker != nullptr) return {held.maker->declare(), {}};
+    return OfTensor::declare(*held.tensor).template view<Rank>({});
+  }
+};
+
+}  // namespace detail
+
+/// Lets a launch pick the layout of a View. `Make` is written as a kernel is, and returns the view;
+/// it is traced at the start of the kernel, which it specialises. The arguments are copied.
+template <auto Make, class... Args>
+auto view_argument(const Args&... args) {
+  return detail::view_argument_of<Make>(detail::function_of<Make>(), args...);
+}
+
+}  // namespace cubist
