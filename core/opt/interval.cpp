@@ -32,7 +32,8 @@ Interval of_signless(Opcode code, Type type, Interval a, Interval b) {
       break;
     case Opcode::and_: return {type.is_bool() ? a.low & b.low : 0, std::min(a.high, b.high)};
     case Opcode::or_: return {std::max(a.low, b.low), ones_through(a.high | b.high)};
-    case Opcode::xor_: return {0, ones_through(a.high | b.high)};
+    case Opcode::xor_:  // the smaller operand leaves the bits above its own alone
+      return {0, std::max(a.high, b.high) | ones_through(std::min(a.high, b.high))};
     case Opcode::not_: return {top - a.high, top - a.low};
     case Opcode::trailing_zeros: return {0, type.bits()};
     default: break;
