@@ -21,6 +21,34 @@ Handle narrowed(Handle number, bool is_huge, Scalar type, const std::string& nam
   return cast(number, type, where);
 }
 
+Handle extent_at(const TensorData& tensor, u32 axis, Scalar type, Where where) {
+  return narrowed(tensor.shape[axis], has_bit(tensor.kind.huge_extents, axis), type,
+                  fmt::format("extent on axis {}", axis),
+                  "use shape64(), and permute or slice it on the host", where);
+}
+
+Handle stride_at(const TensorData& tensor, u32 axis, Scalar type, Where where) {
+  return narrowed(tensor.strides[axis], has_bit(tensor.kind.huge_strides, axis), type,
+                  fmt::format("stride on axis {}", axis), "use stride64()", where);
+}
+
+/// What `number_at` gives for an axis that is a host number or a device value.
+Handle of_axis(const TensorData& tensor, Handle axis, Scalar type, Where where,
+               decltype(extent_at)* number_at) {
+  Tracer& tracer = Tracer::at(where);
+  if (const std::optional<u64> known = tracer.slot(axis).known_index) {
+    const u32 index = checked_axis(Literal(static_cast<i64>(*known)), tensor.kind.rank, where);
+    return number_at(tensor, index, type, where);
+  }
+  const Handle wanted = coordinate(axis, Scalar::u32, where);
+  Handle result = literal(type, {}, Fit::exact, where);
+  for (u32 index = 0; index < tensor.kind.rank; ++index) {
+    const Handle is_wanted = tracer.add(tracer.out.with(Opcode::eq, tracer.read(wanted), index));
+    result = chosen(is_wanted, number_at(tensor, index, type, where), result, where);
+  }
+  return result;
+}
+
 /// A tensor at its own rank.
 class TensorStorage final : public MappedStorage {
  public:
@@ -30,7 +58,7 @@ class TensorStorage final : public MappedStorage {
         tensor_(std::move(tensor)) {}
 
   Handle extent(u32 axis, Scalar type, Where where) const override {
-    return tensor_extent(*tensor_, Literal(axis), type, where);
+    return extent_at(*tensor_, axis, type, where);
   }
   StoragePointer linear(Where /*where*/) const override { return tensor_->linear; }
 
@@ -113,17 +141,12 @@ std::shared_ptr<const TensorData> next_tensor(Handle slice, TensorKind kind) {
   return std::make_shared<TensorData>(std::move(tensor));
 }
 
-Handle tensor_extent(const TensorData& tensor, Literal axis, Scalar type, Where where) {
-  const u32 index = checked_axis(axis, tensor.kind.rank, where);
-  return narrowed(tensor.shape[index], has_bit(tensor.kind.huge_extents, index), type,
-                  fmt::format("extent on axis {}", index),
-                  "use shape64(), and permute or slice it on the host", where);
+Handle tensor_extent(const TensorData& tensor, Handle axis, Scalar type, Where where) {
+  return of_axis(tensor, axis, type, where, extent_at);
 }
 
-Handle tensor_stride(const TensorData& tensor, Literal axis, Scalar type, Where where) {
-  const u32 index = checked_axis(axis, tensor.kind.rank, where);
-  return narrowed(tensor.strides[index], has_bit(tensor.kind.huge_strides, index), type,
-                  fmt::format("stride on axis {}", index), "use stride64()", where);
+Handle tensor_stride(const TensorData& tensor, Handle axis, Scalar type, Where where) {
+  return of_axis(tensor, axis, type, where, stride_at);
 }
 
 StoragePointer tensor_storage(std::shared_ptr<const TensorData> tensor, u32 rank, Where where) {

@@ -24,6 +24,10 @@ void kernel(Slice<const f32> in, Slice<f32> out, U32 n) {
   in.ref(0) = 1;
 #elif defined(CONST_FIELD)           // declare the parameter as Slice<T>
   constant<std::array<f32, 1> >({{1}})[0].field(0) = 1;
+#elif defined(CONST_VIEW)            // declare it as View<T>
+  in.view(PlainLayout<1>{{n}}).write(0, 1);
+#elif defined(LAYOUT_RANK)           // a coordinate for each axis
+  in.view(SlicedLayout<2>{});
 #elif defined(HOST_RESULT)           // device values alone
   cond(n > 0, [&] { return std::pair(n, 1); }, [&] { return std::pair(n, 2); });
 #elif defined(HOST_RETURN)           // device values alone
@@ -39,6 +43,8 @@ void launch(const Device& device, const Buffer<f32>& buffer, [[maybe_unused]] fl
   device.launch([factor](Slice<f32> x) { x[0] *= factor; }, units(1), buffer);
 #elif defined(WRONG_BUFFER)    // takes a Buffer<T>
   device.launch<kernel>(units(1), buffer, buffer.vectorized(2), 0);
+#elif defined(WRONG_TENSOR)    // takes a TensorBuffer<T>
+  device.launch([](Tensor<i32> /*tensor*/) {}, units(1), buffer.tensor({1}));
 #elif defined(TOO_FEW)         // one argument for each
   device.launch<kernel>(units(1), buffer);
 #elif defined(PLAIN_STRUCT)    // take Val<S>

@@ -19,8 +19,8 @@ struct TensorData {
   StoragePointer linear;
 };
 
-Handle tensor_extent(const TensorData& tensor, Literal axis, Scalar type, Where where);
-Handle tensor_stride(const TensorData& tensor, Literal axis, Scalar type, Where where);
+Handle tensor_extent(const TensorData& tensor, Handle axis, Scalar type, Where where);
+Handle tensor_stride(const TensorData& tensor, Handle axis, Scalar type, Where where);
 StoragePointer tensor_storage(std::shared_ptr<const TensorData> tensor, u32 rank, Where where);
 
 template <class T>
@@ -54,18 +54,19 @@ class Tensor : public detail::TensorBase<T> {
     return target(where)->kind.is_contiguous;
   }
 
-  // A launch in which a 32-bit form would overflow is refused.
-  U32 shape(detail::Number axis) const {
-    return U32(detail::tensor_extent(*target(axis.where), axis, Scalar::u32, axis.where));
+  // A launch in which a 32-bit form would overflow is refused. A device value that names no axis
+  // gives 0.
+  U32 shape(detail::Index axis) const {
+    return U32(detail::tensor_extent(*target(axis.where), axis.handle, Scalar::u32, axis.where));
   }
-  U64 shape64(detail::Number axis) const {
-    return U64(detail::tensor_extent(*target(axis.where), axis, Scalar::u64, axis.where));
+  U64 shape64(detail::Index axis) const {
+    return U64(detail::tensor_extent(*target(axis.where), axis.handle, Scalar::u64, axis.where));
   }
-  U32 stride(detail::Number axis) const {
-    return U32(detail::tensor_stride(*target(axis.where), axis, Scalar::u32, axis.where));
+  U32 stride(detail::Index axis) const {
+    return U32(detail::tensor_stride(*target(axis.where), axis.handle, Scalar::u32, axis.where));
   }
-  U64 stride64(detail::Number axis) const {
-    return U64(detail::tensor_stride(*target(axis.where), axis, Scalar::u64, axis.where));
+  U64 stride64(detail::Index axis) const {
+    return U64(detail::tensor_stride(*target(axis.where), axis.handle, Scalar::u64, axis.where));
   }
   /// The product of the shape.
   U32 len(Where where = Where::current()) const { return linear(where).len(where); }
