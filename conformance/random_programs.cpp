@@ -210,7 +210,8 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
   std::vector<std::string_view> missing;
   for (const sdk::OpInfo& row : sdk::all_ops) {
     const bool is_exact = !sdk::is_math(row.code) && !row.name.ends_with("_unchecked");
-    if (is_exact && !left_out.contains(row.code) && !ops.contains(row.code)) {
+    if (is_exact && !sdk::is_tile_op(row.code) && !left_out.contains(row.code) &&
+        !ops.contains(row.code)) {
       missing.push_back(row.name);
     }
   }

@@ -83,6 +83,39 @@ void Accesses::start_cube() {
   if (const auto found = shadows_.find(&shared_); found != shadows_.end()) found->second.clear();
 }
 
+u64 Accesses::locate(Bytes bytes, Use use, const Event& event) const {
+  const Window& window = windows_[bytes.root];
+  const u64 at = window.origin + bytes.offset;
+  if (window.size < bytes.count || at - window.first > window.size - bytes.count) {
+    faults_.outside_memory(window.space, static_cast<i64>(bytes.offset), event, use);
+  }
+  return at;
+}
+
+void Accesses::note(Bytes bytes, u64 at, Use use, const Event& event) {
+  const Window& window = windows_[bytes.root];
+  if (window.shadow == nullptr) return;
+  if (const auto race = window.shadow->note(at, bytes.count, use, event)) {
+    faults_.race(window.space, static_cast<i64>(bytes.offset), event, use, *race);
+  }
+}
+
+u64 Accesses::load(Bytes bytes, const Event& event) {
+  const Window& window = windows_[bytes.root];
+  const u64 at = locate(bytes, Use::read, event);
+  note(bytes, at, Use::read, event);
+  if (layout_.is_traced != 0 && !window.memory->is_written(at, bytes.count)) {
+    faults_.unwritten(window.space, static_cast<i64>(bytes.offset), event);
+  }
+  return window.memory->load(at, bytes.count);
+}
+
+void Accesses::store(Bytes bytes, u64 bits, const Event& event) {
+  const u64 at = locate(bytes, Use::write, event);
+  note(bytes, at, Use::write, event);
+  windows_[bytes.root].memory->store(at, bytes.count, bits);
+}
+
 void Accesses::run(const Instruction& op, const Operands& operands, u32 first_unit) {
   const Window& window = windows_[op.attributes[CUBIST_ACCESS_ROOT]];
   const u32 bytes = Type(op.operand_type).bytes();
@@ -95,10 +128,8 @@ void Accesses::run(const Instruction& op, const Operands& operands, u32 first_un
     const Event event = order_.event(unit, op.place);
     const auto byte = static_cast<i64>(operands.a[lane] * op.attributes[CUBIST_ACCESS_STRIDE] +
                                        op.attributes[CUBIST_ACCESS_OFFSET]);
-    u64 at = window.origin + static_cast<u64>(byte);
-    if (window.size < bytes || at - window.first > window.size - bytes) {
-      faults_.outside_memory(window.space, byte, event, op_use);
-    }
+    const Bytes place{op.attributes[CUBIST_ACCESS_ROOT], static_cast<u64>(byte), bytes};
+    u64 at = locate(place, op_use, event);
     if ((at & (op.attributes[CUBIST_ACCESS_ALIGN] - 1)) != 0) {
       faults_.broken_promise(event, "an access is less aligned than it says");
     }
@@ -111,9 +142,7 @@ void Accesses::run(const Instruction& op, const Operands& operands, u32 first_un
     if (window.shadow != nullptr) {
       const u8* address = memory.data() + at;
       if (op_use >= Use::atomic_read && reads) order_.atomic_read(unit, address, order);
-      if (const auto race = window.shadow->note(at, bytes, use, event)) {
-        faults_.race(window.space, byte, event, use, *race);
-      }
+      note(place, at, use, event);
       if (use == Use::atomic_write) {
         order_.atomic_write(unit, address, order, reads, window.space == CUBIST_SPACE_SHARED);
       }

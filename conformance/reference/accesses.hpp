@@ -19,6 +19,14 @@ class Accesses {
   /// For the active units of the batch that starts at `first_unit`.
   void run(const Instruction& op, const Operands& operands, u32 first_unit);
 
+  /// One scalar in a root.
+  struct Bytes {
+    u64 root, offset;
+    u32 count;
+  };
+  u64 load(Bytes bytes, const Event& event);
+  void store(Bytes bytes, u64 bits, const Event& event);
+
  private:
   /// Where a root lies in this launch.
   struct Window {
@@ -34,6 +42,9 @@ class Accesses {
   };
 
   Window global_window(const Root& root, const cubist_launch& launch);
+  /// Checks the bounds, and gives the place in the window's memory.
+  u64 locate(Bytes bytes, Use use, const Event& event) const;
+  void note(Bytes bytes, u64 at, Use use, const Event& event);
   Shadow* shadow_of(const Memory& memory, const Root& root);
 
   const Layout& layout_;

@@ -1,5 +1,6 @@
 #include "compile.hpp"
 
+#include <cubist/sdk/forms.hpp>
 #include <cubist/sdk/guard.hpp>
 #include <cubist/sdk/reader.hpp>
 
@@ -35,10 +36,11 @@ Step step_of(Opcode code) {
   }
 }
 
-/// Whether units may wait for each other in a loop, and so planes must take turns.
+/// Whether planes may wait for each other, and so must take turns.
 bool may_spin(const Region& body) {
   bool found = false;
   sdk::walk(body, [&](const Op& op) {
+    found |= sdk::is_tile_op(sdk::code(op));
     found |= sdk::code(op) == Opcode::loop &&
              sdk::contains(op, [](const Op& inner) { return sdk::is_atomic(sdk::code(inner)); });
   });
@@ -51,6 +53,10 @@ void share_registers(Program& program, u32 count) {
   const auto for_each_register = [&](std::size_t at, const auto& visit) {
     visit(code[at].result);
     for (Register& operand : code[at].operands) visit(operand);
+    if (code[at].step != Step::tile) return;
+    const TileOp& op = program.tile_ops[code[at].attributes[0]];
+    for (u32 i = 0; i < op.operand_count + op.result_count; ++i)
+      visit(program.listed[op.first + i].name);
   };
   std::vector<std::size_t> first(count, code.size()), last(count);
   for (std::size_t at = 0; at < code.size(); ++at) {
@@ -95,6 +101,8 @@ class Compiler {
     program_.name = kernel_->name;
     lay_out();
     clear_variables();
+    sdk::walk(kernel_.body(),
+              [&](const Op& op) { has_groups_ |= sdk::code(op) == Opcode::group_mma; });
     region(kernel_.body());
     share_registers(program_, register_count_);
     return std::move(program_);
@@ -215,8 +223,62 @@ class Compiler {
       case Opcode::extract:
         values_[op.results[0]] = {values_[op.operands[0]][op.attributes[0]]};
         return;
-      default: return lane_by_lane(op);
+      default:
+        if (has_groups_) settle_operands(op);
+        return sdk::is_tile_op(sdk::code(op)) ? tile_op(op) : lane_by_lane(op);
     }
+  }
+
+  void settle_operands(const Op& op) {
+    for (u32 i = 0; i < op.operand_count; ++i) {
+      const Op* maker = kernel_.maker(op.operands[i]);
+      const bool is_sum = sdk::code(op) == Opcode::group_mma && i >= 4 && i < 4 + op.result_count;
+      if (is_sum || maker == nullptr || kernel_.type(op.operands[i]).bits() > 32 ||
+          (sdk::code(*maker) != Opcode::get && sdk::code(*maker) != Opcode::group_mma)) {
+        continue;
+      }
+      emit({.step = Step::settle, .place = place_of(op), .operands = {values_[op.operands[i]][0]}});
+    }
+  }
+
+  void tile_op(const Op& op) {
+    if (!is_interpreted(sdk::code(op))) {
+      throw sdk::Failure(CUBIST_UNSUPPORTED, "the interpreter cannot run " +
+                                                 std::string(sdk::info(sdk::code(op)).name));
+    }
+    TileOp tile{.first = program_.listed.size(),
+                .operand_count = op.operand_count,
+                .result_count = op.result_count};
+    std::copy_n(op.attributes, op.attribute_count, tile.attributes.begin());
+    define(sdk::results(op));
+    for (const auto values : {sdk::operands(op), sdk::results(op)}) {
+      for (const Value value : values) {
+        program_.listed.push_back(
+            {values_[value][0], static_cast<u32>(kernel_.type(value).scalar)});
+      }
+    }
+    const auto refine = [&](u32 attribute, Type moved) {
+      u32& grain = program_.roots[op.attributes[attribute]].grain;
+      grain = std::min(grain, moved.bytes());
+    };
+    const auto in_tile = [&](u32 attribute) {
+      return sdk::element_of(sdk::form_in<cubist_tile_form>(op.attributes[attribute]));
+    };
+    const Opcode code = sdk::code(op);
+    if (code == Opcode::copy_async) {
+      for (const u32 root : {0, 3}) refine(root, static_cast<Scalar>(op.attributes[6]));
+    } else if (sdk::is_tensor_copy(code)) {
+      for (const u32 root : {0, 2}) refine(root, in_tile(1));
+    } else if (code == Opcode::fragment_store || code == Opcode::fragment_load ||
+               code == Opcode::group_mma) {
+      refine(0, in_tile(1));
+      if (code == Opcode::group_mma && op.attributes[3] != 0) refine(2, in_tile(3));
+    }
+    emit({.step = Step::tile,
+          .code = code,
+          .place = place_of(op),
+          .attributes = {program_.tile_ops.size()}});
+    program_.tile_ops.push_back(tile);
   }
 
   Register condition(const Op& op) const { return values_[op.operands[0]][0]; }
@@ -299,9 +361,15 @@ class Compiler {
   std::map<std::pair<std::string_view, u32>, u32> places_;
   std::vector<Loop> loops_;
   u32 register_count_ = 1;
+  bool has_groups_ = false;
 };
 
 }  // namespace
+
+bool is_interpreted(Opcode code) {
+  return sdk::is_known(code) && sdk::info(code).set != CUBIST_SET_FEATURE &&
+         code != Opcode::barrier_poll && code < Opcode::matrix_mma;
+}
 
 Program compile(const cubist_kernel& kernel) { return Compiler(kernel).run(); }
 

@@ -62,9 +62,21 @@ void Faults::add(std::string_view kind, const std::string& story, std::string_vi
 
 void Faults::race(cubist_space space, i64 byte, const Event& event, Use use, const Race& earlier) {
   if (!is_new(Kind::race, event, earlier.event)) return;
-  add(fmt::format("a data race in {} memory", name_of(space)),
+  const std::string story =
       fmt::format("{} {} {}{} {} it, and nothing orders the two", who(event), verb(use),
-                  byte_in(space, byte), who(earlier.event), verb(earlier.use, true)),
+                  byte_in(space, byte), who(earlier.event), verb(earlier.use, true));
+  if (earlier.event.stream != 0 && earlier.use == Use::write) {
+    return add("a use of memory before its copy has finished", story,
+               "wait for the copy's barrier first, or call copy_commit(), copy_wait() and then "
+               "sync_cube()");
+  }
+  if (use == Use::write && earlier.use == Use::read &&
+      (event.stream != 0 || earlier.event.stream != 0)) {
+    return add("a write to memory that is still in use", story,
+               "let the reader wait for the data, and once it is done (after group_wait() or "
+               "copy_wait()) arrive at a barrier that the writer waits for");
+  }
+  add(fmt::format("a data race in {} memory", name_of(space)), story,
       event.cube == earlier.event.cube
           ? "put sync_cube() between them, or make both atomic"
           : "make both atomic, order them by a release and an acquire, or use two launches");
@@ -89,6 +101,41 @@ void Faults::missed(const Event& event) {
   if (!is_new(Kind::missed, event)) return;
   add("a checked access that missed", who(event) + " indexes outside its slice",
       "if that is meant, put an If around it, or turn off \"report_missed\"");
+}
+
+void Faults::unfinished_product(const Event& event) {
+  if (!is_new(Kind::unfinished, event)) return;
+  add("a use of a product before it has finished", who(event) + " takes a result of group_mma",
+      "call group_wait() first");
+}
+
+void Faults::deadlock(const std::vector<Wait>& waits) {
+  std::string story;
+  for (const Wait& wait : waits) {
+    if (!is_new(Kind::deadlock, wait.event)) continue;
+    story += fmt::format("{} waits for phase {}, which lacks {} of its {} arrivals",
+                         who(wait.event), wait.phase, wait.lacking, wait.arrivals);
+  }
+  add("a deadlock", story,
+      "check the barrier's count and each wait's phase; a plane waits as one, so its units cannot "
+      "wait for each other");
+  throw Halt();
+}
+
+void Faults::wrong_bytes(const Event& event, i64 expected, i64 come) {
+  add("a wrong byte count",
+      fmt::format("{} is the last at a barrier whose phase expects {} bytes and gets {}",
+                  who(event), expected, come),
+      "expect the bytes() of each tile that is loaded in the phase, whatever lies outside the "
+      "tensor");
+  throw Halt();
+}
+
+void Faults::partial_plane(const Event& event) {
+  add("a matrix op that a plane does not run as one",
+      who(event) + " is here without the others, or with another tile",
+      "branch and pick tiles by values that the whole plane shares, such as plane_pos()");
+  throw Halt();
 }
 
 void Faults::outside_memory(cubist_space space, i64 byte, const Event& event, Use use) {

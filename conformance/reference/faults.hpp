@@ -35,6 +35,17 @@ class Faults {
   void unwritten(cubist_space space, i64 byte, const Event& event);
   void outside_slice(const Event& event);
   void missed(const Event& event);
+  void unfinished_product(const Event& event);
+
+  struct Wait {
+    Event event;
+    u64 phase;
+    u32 lacking, arrivals;
+  };
+  [[noreturn]] void deadlock(const std::vector<Wait>& waits);
+  /// The event is the last at that barrier.
+  [[noreturn]] void wrong_bytes(const Event& event, i64 expected, i64 come);
+  [[noreturn]] void partial_plane(const Event& event);
 
   [[noreturn]] void outside_memory(cubist_space space, i64 byte, const Event& event, Use use);
   [[noreturn]] void barrier_skipped(const Event& waiting, u32 other_unit);
@@ -43,7 +54,7 @@ class Faults {
   [[noreturn]] void broken_promise(const Event& event, std::string_view what);
 
  private:
-  enum class Kind : u8 { race, unwritten, outside, missed };
+  enum class Kind : u8 { race, unwritten, outside, missed, unfinished, deadlock };
 
   /// A race has two events, in either order.
   bool is_new(Kind kind, const Event& event, const Event& other = {});

@@ -1,7 +1,7 @@
 #include "interpreter.hpp"
 
-#include "accesses.hpp"
 #include "evaluate.hpp"
+#include "tile_ops.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
 
@@ -26,6 +26,8 @@ struct Batch {
   /// The one that is furthest behind comes last.
   std::vector<Path> paths;
   Mask at_barrier = 0;
+  /// The barrier object that holds it up, and a unit that waits there.
+  std::optional<std::pair<Barriers::Name, Event>> wait{};
 
   void send(Mask units, u64 target) {
     if (units == 0) return;
@@ -43,13 +45,17 @@ class Interpreter {
  public:
   Interpreter(const Program& program, const cubist_launch& launch, bool reports_missed,
               FaultLog& log)
-      : code_(program.instructions),
+      : program_(program),
+        code_(program.instructions),
         layout_(program.layout),
         arguments_(static_cast<const u8*>(launch.arguments)),
         reports_missed_(reports_missed && layout_.is_traced != 0),
         order_(layout_.unit_count()),
         faults_(program, log),
-        accesses_(program, launch, order_, faults_) {
+        accesses_(program, launch, order_, faults_),
+        barriers_(order_, faults_),
+        copies_(arguments_, order_, accesses_, barriers_),
+        matrices_(layout_.plane_dim, order_, accesses_, faults_) {
     for (u32 first = 0; first < layout_.unit_count(); first += layout_.batch_dim) {
       batches_.push_back(
           {first, std::vector<u64>(u64{layout_.register_count} * layout_.batch_dim)});
@@ -60,6 +66,8 @@ class Interpreter {
     cube_id_ = id;
     order_.start_cube(number);
     accesses_.start_cube();
+    copies_.start_cube();
+    matrices_.start_cube();
     finished_unit_.reset();
     for (Batch& batch : batches_) {
       const u32 count = std::min(layout_.batch_dim, layout_.unit_count() - batch.first_unit);
@@ -68,8 +76,11 @@ class Interpreter {
     do {
       for (bool is_busy = true; std::exchange(is_busy, false);) {
         for (Batch& batch : batches_) is_busy |= take_turn(batch);
+        is_busy |= barriers_.take_news();
       }
+      require_no_waits();
     } while (pass_barrier());
+    barriers_.end_cube();
   }
 
  private:
@@ -86,7 +97,8 @@ class Interpreter {
   /// waiting for another batch. Says whether there is more to run.
   bool take_turn(Batch& batch) {
     iterations_left_ = 16;
-    while (!batch.paths.empty() && iterations_left_ > 0) {
+    batch.wait.reset();
+    while (!batch.paths.empty() && iterations_left_ > 0 && !batch.wait) {
       auto [next, units] = batch.paths.back();
       batch.paths.pop_back();
       for (; units != 0 && next < code_.size(); ++next) {
@@ -99,7 +111,15 @@ class Interpreter {
         batch.send(units, next);
       }
     }
-    return !batch.paths.empty();
+    return !batch.paths.empty() && !batch.wait;
+  }
+
+  void require_no_waits() {
+    std::vector<std::pair<Barriers::Name, Event>> waits;
+    for (const Batch& batch : batches_) {
+      if (batch.wait) waits.push_back(*batch.wait);
+    }
+    if (!waits.empty()) barriers_.report_stall(waits);
   }
 
   /// Returns the units that go on to the next instruction.
@@ -132,6 +152,13 @@ class Interpreter {
         }
         break;
       case Step::sync_cube: wait_at_barrier(batch, at, active); return 0;
+      case Step::tile: return tile_op(batch, at, active);
+      case Step::settle:
+        for_each_unit(active, [&](u32 lane) {
+          matrices_.settle(lanes(op.operands[0])[lane],
+                           order_.event(batch.first_unit + lane, op.place));
+        });
+        break;
       case Step::terminate_if: return active & ~in.where(in.a);
       case Step::repeat: --iterations_left_; return jump(active);
       case Step::jump: return jump(active);
@@ -139,6 +166,40 @@ class Interpreter {
       case Step::jump_unless: return jump(active & ~in.where(in.a));
     }
     return active;
+  }
+
+  /// A batch is then one plane.
+  Mask tile_op(Batch& batch, u64 at, Mask active) {
+    const Instruction& op = code_[at];
+    const TileCall call{op,
+                        program_.tile_ops[op.attributes[0]],
+                        program_,
+                        batch.registers.data(),
+                        batch.first_unit,
+                        active};
+    if (op.code >= Opcode::fragment_position) {
+      matrices_.run(call);
+    } else if (op.code != Opcode::barrier_wait) {
+      for_each_unit(active, [&](u32 lane) { copies_.run(call, lane); });
+    } else if (!may_pass(batch, call)) {
+      batch.send(active, at);
+      return 0;
+    }
+    return active;
+  }
+
+  bool may_pass(Batch& batch, const TileCall& call) {
+    const auto name = [&](u32 lane) {
+      return Barriers::Name(call.attribute(0), call.value(0, lane));
+    };
+    const auto own = [&](u32 lane) { return order_.event(batch.first_unit + lane, call.op.place); };
+    for_each_unit(call.active, [&](u32 lane) {
+      if (batch.wait || barriers_.has_ended(name(lane), call.value(1, lane), own(lane))) return;
+      batch.wait = {name(lane), own(lane)};
+    });
+    if (batch.wait) return false;
+    for_each_unit(call.active, [&](u32 lane) { barriers_.pass(name(lane), own(lane)); });
+    return true;
   }
 
   void compute(const Batch& batch, const Instruction& op, const Operands& in) {
@@ -213,6 +274,7 @@ class Interpreter {
     return true;
   }
 
+  const Program& program_;
   const std::vector<Instruction>& code_;
   const Layout& layout_;
   const u8* arguments_;
@@ -220,6 +282,9 @@ class Interpreter {
   Order order_;
   Faults faults_;
   Accesses accesses_;
+  Barriers barriers_;
+  Copies copies_;
+  Matrices matrices_;
   std::vector<Batch> batches_;
   std::array<u32, 3> cube_id_{};
   std::optional<Barrier> barrier_;

@@ -8,7 +8,9 @@ namespace {
 /// In place of a unit: all of them, up to a barrier.
 constexpr u32 whole_cube = max_cube_dim;
 
-u64 key_of(u32 cube, u32 unit) { return u64{cube} << 16 | unit; }
+u64 key_of(u32 cube, u32 unit, u32 stream = 0) {
+  return u64{cube} << 20 | stream << 11 | (stream < first_barrier_stream ? unit : 0);
+}
 
 bool acquires(u64 order) { return (order & CUBIST_ORDER_ACQUIRE) != 0; }
 bool releases(u64 order) { return (order & CUBIST_ORDER_RELEASE) != 0; }
@@ -24,8 +26,8 @@ void Order::start_cube(u32 cube) {
 }
 
 bool Order::is_known(const Event& event, const Clock& clock) {
-  return event.time <= clock.at(key_of(event.cube, event.unit)) ||
-         event.time <= clock.at(key_of(event.cube, whole_cube));
+  return event.time <= clock.at(key_of(event.cube, event.unit, event.stream)) ||
+         (event.stream == 0 && event.time <= clock.at(key_of(event.cube, whole_cube)));
 }
 
 Clock Order::past_of(u32 unit) {
@@ -33,6 +35,13 @@ Clock Order::past_of(u32 unit) {
   past.join({key_of(cube_, unit), now_++});
   past.join({key_of(cube_, whole_cube), last_barrier_});
   return past;
+}
+
+Clock Order::end_of(u32 stream, u32 unit) { return {key_of(cube_, unit, stream), now_++}; }
+
+void Order::learn(u32 unit, const Clock& past) {
+  has_clocks_ = true;
+  units_[unit].known.join(past);
 }
 
 void Order::sync_cube() {

@@ -6,13 +6,18 @@
 
 namespace cubist::reference {
 
+// Asynchronous accesses are in a stream: a unit's copies, a plane's products, or a barrier's loads.
+inline constexpr u32 copy_stream = 1, group_stream = 2, first_barrier_stream = 3, stream_count = 64;
+
 /// One access by one unit.
 struct Event {
   u32 cube = 0;
   /// Counted in the cube's synchronisations, from 1. It is 0 where there was no access.
   u32 time = 0;
   u32 unit : 10 = 0;
-  u32 place : 22 = 0;
+  /// 0 for the unit's own.
+  u32 stream : 6 = 0;
+  u32 place : 16 = 0;
 };
 
 /// Knows which accesses of a launch happen before which. It follows C11, with barriers and scopes.
@@ -23,16 +28,24 @@ class Order {
 
   void start_cube(u32 cube);
 
-  Event event(u32 unit, u32 place) const {
-    return {cube_, now_, unit & (max_cube_dim - 1), place & ((1U << 22) - 1)};
+  Event event(u32 unit, u32 place, u32 stream = 0) const {
+    return {cube_, now_, unit & (max_cube_dim - 1), stream % stream_count, place & UINT16_MAX};
   }
 
   /// Whether the event happens before all that the unit does from now on.
   bool precedes(const Event& event, u32 unit) const {
     if (event.time == 0) return true;
-    if (event.cube == cube_ && (event.unit == unit || event.time <= last_barrier_)) return true;
+    if (event.cube == cube_ && event.stream == 0 &&
+        (event.unit == unit || event.time <= last_barrier_))
+      return true;
     return has_clocks_ && is_known(event, units_[unit].known);
   }
+
+  /// All that happens before the unit's next step.
+  Clock past_of(u32 unit);
+  /// All that a stream has had so far.
+  Clock end_of(u32 stream, u32 unit);
+  void learn(u32 unit, const Clock& past);
 
   /// Units that have terminated take part too.
   void sync_cube();
@@ -64,9 +77,6 @@ class Order {
   };
 
   static bool is_known(const Event& event, const Clock& clock);
-
-  /// All that happens before the unit's next step.
-  Clock past_of(u32 unit);
 
   std::vector<Unit> units_;
   std::unordered_map<const void*, Location> locations_;

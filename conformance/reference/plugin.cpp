@@ -135,8 +135,7 @@ cubist_status copy(cubist_queue* /*queue*/, cubist_memory* to, u64 to_offset, cu
 u32 supports(const cubist_target* /*target*/, const cubist_op_query* op) {
   const auto is_known = [](cubist_type type) { return type.scalar <= sdk::all_scalars.size(); };
   const auto code = static_cast<Opcode>(op->code);
-  return op->code <= UINT16_MAX && sdk::is_known(code) &&
-         sdk::info(code).set != CUBIST_SET_FEATURE && is_known(op->type) &&
+  return op->code <= UINT16_MAX && is_interpreted(code) && is_known(op->type) &&
          std::all_of(op->operands, op->operands + op->operand_count, is_known) &&
          std::all_of(op->results, op->results + op->result_count, is_known);
 }

@@ -50,6 +50,8 @@ void for_each_part(auto& program, const auto& visit) {
   visit(program.constants);
   visit(program.roots);
   visit(program.instructions);
+  visit(program.tile_ops);
+  visit(program.listed);
   visit(program.places);
 }
 
@@ -59,6 +61,7 @@ std::string_view name_of(const Instruction& op) {
     case Step::jump_if: return "jump_if";
     case Step::jump_unless: return "jump_unless";
     case Step::repeat: return "repeat";
+    case Step::settle: return "settle";
     default: return sdk::info(op.code).name;
   }
 }

@@ -49,6 +49,8 @@ enum class Step : u16 {
   sync_plane,
   sync_cube,
   terminate_if,
+  tile,    ///< the first attribute names a TileOp
+  settle,  ///< its operand may come from a `group_mma`
   // These go forward to the instruction that the first attribute names.
   jump,
   jump_if,
@@ -66,6 +68,20 @@ struct Instruction {
   Register result = 0;
   std::array<Register, 4> operands{};
   std::array<u64, 5> attributes{};
+};
+
+/// What does not fit an Instruction.
+struct TileOp {
+  std::array<u64, 10> attributes{};
+  /// In Program::listed, where the results follow the operands.
+  u64 first = 0;
+  u32 operand_count = 0;
+  u32 result_count = 0;
+};
+
+struct ListedRegister {
+  Register name;
+  u32 scalar;
 };
 
 /// An instruction's registers in one batch, and the units that run it.
@@ -113,6 +129,8 @@ struct Program {
   std::string constants;
   std::vector<Root> roots;
   std::vector<Instruction> instructions;
+  std::vector<TileOp> tile_ops;
+  std::vector<ListedRegister> listed;
   /// Each is "file:line". None has the index 0.
   std::vector<std::string> places{""};
 };

@@ -43,7 +43,9 @@ bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
 }
 
 /// No function of the language gives such an op, so cases reach it through lowering.
-bool comes_from_lowering(const sdk::OpInfo& op) { return op.name.ends_with("_unchecked"); }
+bool comes_from_lowering(const sdk::OpInfo& op) {
+  return op.name.ends_with("_unchecked") || op.code == sdk::Opcode::barrier_poll;
+}
 
 /// Says whether there were any.
 bool print_missing_types(const std::set<Form>& traced) {
@@ -68,7 +70,8 @@ void check_coverage(const fs::path& folder) {
 
   std::vector<sdk::OpInfo> missing;
   for (const sdk::OpInfo& op : sdk::all_ops) {
-    if (!has_op(traced, op.code)) missing.push_back(op);
+    // Only a target with a matrix unit has the last few, and its plugin's tests look for them.
+    if (op.code < sdk::Opcode::matrix_mma && !has_op(traced, op.code)) missing.push_back(op);
   }
   for (const fs::path& file : files_in(folder, ".lowered")) {
     if (std::ranges::none_of(missing, comes_from_lowering)) break;
@@ -85,7 +88,7 @@ void check_coverage(const fs::path& folder) {
   }
   if (lacks_types)
     fail(ErrorCode::invalid_argument, "some ops lack a type; add cases in conformance/");
-  fmt::print("each of the {} ops has a case on each of its types\n", sdk::all_ops.size());
+  fmt::print("each op has a case on each of its types\n");
 }
 
 void print_kernels(const fs::path& folder, bool is_sample) {

@@ -49,7 +49,8 @@ Export::Export(const Kernel& kernel, bool is_as_traced)
                .values = values_.data(),
                .body = &body_,
                .flags = is_as_traced ? u32{CUBIST_KERNEL_TRACED} : 0,
-               .cube_dim = {kernel.cube_dim.x, kernel.cube_dim.y, kernel.cube_dim.z}};
+               .cube_dim = {kernel.cube_dim.x, kernel.cube_dim.y, kernel.cube_dim.z},
+               .cluster_dim = {kernel.cluster_dim.x, kernel.cluster_dim.y, kernel.cluster_dim.z}};
 }
 
 const cubist_value* Export::renumber(const Values& values) {

@@ -45,6 +45,9 @@ u64 features_of(const Kernel& kernel, const Op& op) {
   if (std::ranges::any_of(op.operands, is_f64) || std::ranges::any_of(op.results, is_f64)) {
     features |= CUBIST_FEATURE_F64;
   }
+  if (op.code >= Opcode::sync_cluster && op.code <= Opcode::tensor_multicast) {
+    features |= CUBIST_FEATURE_CLUSTERS;
+  }
   if (is_atomic(op.code) && type_of(kernel, op)->bits() == 64) {
     const bool is_shared = kernel.roots[op.root()].space == Space::shared;
     features |= is_shared ? CUBIST_FEATURE_SHARED_ATOMIC64 : CUBIST_FEATURE_GLOBAL_ATOMIC64;
@@ -75,6 +78,16 @@ std::vector<std::string_view> attribute_names(Opcode code) {
     rest.remove_prefix(std::min(rest.size(), names.back().size() + 1));
   }
   return names;
+}
+
+std::vector<u32> root_attributes(Opcode code) {
+  std::vector<u32> places;
+  if (!is_access(code) && !sdk::is_tile_op(code)) return places;
+  const auto names = attribute_names(code);
+  for (u32 i = 0; i < names.size(); ++i) {
+    if (names[i].ends_with("root")) places.push_back(i);
+  }
+  return places;
 }
 
 std::string to_string(Type type) {

@@ -1,7 +1,7 @@
 // The IR in memory: typed SSA with structured regions.
 #pragma once
 
-#include <cubist/sdk/ops.hpp>
+#include <cubist/sdk/forms.hpp>
 #include <cubist/types.hpp>
 
 #include <array>
@@ -13,18 +13,21 @@
 
 namespace cubist::ir {
 
+using sdk::element_of;
+using sdk::form_in;
 using sdk::info;
 using sdk::is_access;
 using sdk::is_atomic;
 using sdk::is_math;
 using sdk::Opcode;
 using sdk::Scalar;
+using sdk::to_attribute;
 using sdk::Type;
 
 /// An index into Kernel::types.
 using Value = u32;
 using Values = std::vector<Value>;
-using Attributes = std::array<u64, 5>;
+using Attributes = std::array<u64, 10>;
 
 struct Location {
   const char* file = "";
@@ -87,9 +90,12 @@ struct Root {
   bool is_invariant() const { return space == Space::constant || (is_read_only && is_unaliased); }
 };
 
+inline constexpr u32 max_cluster_dim = 8;
+
 struct Kernel {
   std::string name;
   Dim3 cube_dim;
+  Dim3 cluster_dim{};
   /// 0 while the kernel works with any plane size.
   u32 plane_dim = 0;
   u32 argument_bytes = 0;
@@ -112,12 +118,13 @@ struct Kernel {
   const char* keep(const std::string& text) const { return strings->insert(text).first->c_str(); }
 };
 
-inline constexpr std::array<std::pair<std::string_view, Feature>, 5> feature_names{
+inline constexpr std::array<std::pair<std::string_view, Feature>, 6> feature_names{
     {{"f64", Feature::float64},
      {"cube_progress", Feature::cube_progress},
      {"ptx", Feature::ptx},
      {"global_atomic64", Feature::global_atomic64},
-     {"shared_atomic64", Feature::shared_atomic64}}};
+     {"shared_atomic64", Feature::shared_atomic64},
+     {"clusters", Feature::clusters}}};
 
 std::vector<std::string_view> names_of_features(u64 features);
 
@@ -131,6 +138,8 @@ bool can_have(Precision precision, Opcode code, Type result);
 std::optional<Type> type_of(const Kernel& kernel, const Op& op);
 
 std::vector<std::string_view> attribute_names(Opcode code);
+/// Where the op's attributes name roots.
+std::vector<u32> root_attributes(Opcode code);
 std::string to_string(Type type);
 std::string_view to_string(Space space);
 /// "file:line: ", or nothing where that is unknown.

@@ -37,6 +37,13 @@ class Parser {
     return true;
   }
 
+  bool sizes(std::string_view name, Dim3& value) {
+    if (!attribute(name, value.x)) return false;
+    if (in_.accept(",")) value.y = in_.number<u32>();
+    if (in_.accept(",")) value.z = in_.number<u32>();
+    return true;
+  }
+
   void header() {
     if (!in_.accept("cubist-ir")) in_.expected("IR text, which starts with `cubist-ir`");
     if (const auto version = in_.number<u32>(); version != text_version) {
@@ -48,9 +55,8 @@ class Parser {
     in_.end_line();
     in_.expect("kernel");
     kernel_.name = in_.string();
-    if (!attribute("cube", kernel_.cube_dim.x)) in_.expected("`cube=`");
-    if (in_.accept(",")) kernel_.cube_dim.y = in_.number<u32>();
-    if (in_.accept(",")) kernel_.cube_dim.z = in_.number<u32>();
+    if (!sizes("cube", kernel_.cube_dim)) in_.expected("`cube=`");
+    sizes("cluster", kernel_.cluster_dim);
     while (attribute("plane", kernel_.plane_dim) ||
            attribute("arguments", kernel_.argument_bytes)) {
     }

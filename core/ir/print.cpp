@@ -37,6 +37,9 @@ class Printer {
     const Dim3 cube = kernel_.cube_dim;
     write("cubist-ir {}\nkernel {} cube={},{},{}", text_version, quoted(kernel_.name), cube.x,
           cube.y, cube.z);
+    if (const Dim3 cluster = kernel_.cluster_dim; cluster != Dim3()) {
+      write(" cluster={},{},{}", cluster.x, cluster.y, cluster.z);
+    }
     attribute("plane", kernel_.plane_dim);
     attribute("arguments", kernel_.argument_bytes);
     for (const std::string_view feature : names_of_features(kernel_.features))
@@ -128,8 +131,11 @@ class Printer {
     // The first attribute says what the op is about, so it is shown even when it is 0.
     const auto names = attribute_names(op.code);
     for (std::size_t i = 0; i < names.size(); ++i) {
-      if ((i == 0 && op.code != Opcode::loop) || op.attributes[i] != 0)
+      if (sdk::is_tile_op(op.code) && op.attributes[i] >> CUBIST_AXIS_BITS != 0) {
+        write(" {}={:#x}", names[i], op.attributes[i]);  // so that the fields of a form show
+      } else if ((i == 0 && op.code != Opcode::loop) || op.attributes[i] != 0) {
         write(" {}={}", names[i], op.attributes[i]);
+      }
     }
     if (op.precision == Precision::strict) write(" strict");
     if (op.precision == Precision::fast) write(" fast");

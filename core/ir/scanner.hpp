@@ -25,7 +25,8 @@ class Scanner {
 
   template <class Number>
   Number number() {
-    const auto value = to_number<Number>(token_, 10);
+    const auto value = token_.starts_with("0x") ? to_number<Number>(token_.substr(2), 16)
+                                                : to_number<Number>(token_, 10);
     if (!value) expected("a number in range");
     take();
     return *value;

@@ -73,7 +73,7 @@ cubist_uniformity Uniformity::of_plain_op(const Op& op) const {
     default: break;
   }
   // Units that load from one address agree, unless they race.
-  if (is_atomic(op.code) ||
+  if (is_atomic(op.code) || sdk::is_tile_op(op.code) ||
       (is_access(op.code) && kernel_.roots[op.root()].space == Space::local)) {
     return CUBIST_VARYING;
   }

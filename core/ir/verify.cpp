@@ -16,6 +16,10 @@ void verify_declarations(const Kernel& kernel) {
   const Dim3 cube = kernel.cube_dim;
   require(std::min({cube.x, cube.y, cube.z}) > 0 && 1.0 * cube.x * cube.y * cube.z <= 65536,
           "a cube must have 1 to 65536 units");
+  const double cluster = 1.0 * kernel.cluster_dim.x * kernel.cluster_dim.y * kernel.cluster_dim.z;
+  require(cluster >= 1 && cluster <= max_cluster_dim, "a cluster must have 1 to 8 cubes");
+  require(cluster == 1 || (kernel.features & static_cast<u64>(Feature::clusters)) != 0,
+          "with a cluster of several cubes, it must say `needs=clusters`");
   require(
       kernel.plane_dim == 0 || (std::has_single_bit(kernel.plane_dim) && kernel.plane_dim <= 64),
       "the plane size must be a power of two, up to 64");

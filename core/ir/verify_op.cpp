@@ -149,13 +149,14 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
 std::string find_op_fault(const Kernel& kernel, const Op& op) {
   if (op.code == Opcode::construct) return construct_fault(kernel, op);
   if (op.code == Opcode::ptx) return assembly_fault(kernel, op);
-  if (!fits_signature(kernel, op)) {
+  if (info(op.code).signature != "*" && !fits_signature(kernel, op)) {
     return fmt::format("it cannot take {} and give {}", type_list(kernel, op.operands),
                        type_list(kernel, op.results));
   }
   const Type type = type_of(kernel, op).value_or(Type());
   if (!can_have(op.precision, op.code, type)) return "it cannot be strict or fast";
-  return attribute_fault(kernel, op, type);
+  return sdk::is_tile_op(op.code) ? find_tile_op_fault(kernel, op)
+                                  : attribute_fault(kernel, op, type);
 }
 
 }  // namespace cubist::ir

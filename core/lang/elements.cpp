@@ -14,6 +14,14 @@ using ir::Value;
 
 Type in_memory(Type type) { return type.is_bool() ? type.with(Scalar::u8) : type; }
 
+/// Ends the operands with the guard, or tells a checker what the guard would have been.
+void add_guard(ir::Builder& out, const Place& place, ir::Values& operands) {
+  if (place.is_checked) return operands.push_back(place.is_inside);
+  out.emit_effect(Opcode::note_bounds, {place.is_inside});
+}
+
+}  // namespace
+
 Handle add_reference_to(Tracer& tracer, const Place& place) {
   const Handle handle = tracer.add(tracer.out.kernel.add_value(place.type));  // only for its type
   Slot& slot = tracer.slot(handle);
@@ -27,14 +35,6 @@ Place place_of(Tracer& tracer, Handle reference) {
   if (slot.is_reference && slot.place) return *slot.place;
   tracer.refuse("this names a variable, and not memory; use the ref(i) of a slice");
 }
-
-/// Ends the operands with the guard, or tells a checker what the guard would have been.
-void add_guard(ir::Builder& out, const Place& place, ir::Values& operands) {
-  if (place.is_checked) return operands.push_back(place.is_inside);
-  out.emit_effect(Opcode::note_bounds, {place.is_inside});
-}
-
-}  // namespace
 
 ir::Values widened(ir::Builder& out, Value index, Value length) {
   const Scalar wide = ir::integer(std::max(out.type(index).bits(), out.type(length).bits()), false);

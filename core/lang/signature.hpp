@@ -47,6 +47,9 @@ struct LaunchShape {
   bool is_unaliased = false;
   /// Indices into global memory have 64 bits.
   bool is_large = false;
+  std::array<u16, 4> cluster_dim{1, 1, 1};
+
+  Dim3 cluster() const { return {cluster_dim[0], cluster_dim[1], cluster_dim[2]}; }
 };
 
 /// The 32-bit forms that a kernel uses, and that a large launch might overflow.

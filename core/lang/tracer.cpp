@@ -313,7 +313,10 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
 Traced trace(const Signature& signature, const std::function<void()>& body) {
   Traced traced{{.name = signature.name,
                  .cube_dim = signature.shape.cube_dim,
+                 .cluster_dim = signature.shape.cluster(),
                  .argument_bytes = signature.argument_bytes}};
+  if (traced.kernel.cluster_dim != Dim3())
+    traced.kernel.features = static_cast<u64>(Feature::clusters);
   ir::Builder builder(traced.kernel);
   // The outer region is for what every unit does first, even one that `units(n)` leaves out.
   traced.kernel.body = builder.region([&] {

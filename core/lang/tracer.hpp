@@ -137,6 +137,8 @@ class Tracer {
   Bindings bindings{};
   std::vector<Message> messages;
   std::optional<u32> log_root;
+  /// For `sync_group`: a root with a barrier for each group, and a variable with its parity.
+  std::optional<std::pair<u32, u32>> group_barriers;
 
   [[noreturn]] void refuse(const std::string& message) const;
   /// For destructors: `finish` throws the first of these.
@@ -204,6 +206,10 @@ class Tracer {
   std::vector<OpenBlock> blocks_;
   std::pair<Where, const char*> deferred_{};
 };
+
+Handle add_reference_to(Tracer& tracer, const Place& place);
+/// Refuses a value that is no reference to memory.
+Place place_of(Tracer& tracer, Handle reference);
 
 /// Ends the units of `units(n)` from n on.
 void terminate_surplus_units(Tracer& tracer);

@@ -71,27 +71,15 @@ class SliceStorage final : public ViewStorage {
   }
 
   Handle read(const Coordinates& at, Guard guard, Where where) const override {
-    const Handle element = reference(at, guard, where);
-    Tracer& tracer = Tracer::at(where);
-    return tracer.add(tracer.read(element));
+    return read_reference(*this, at, guard, where);
   }
 
   void write(const Coordinates& at, Handle value, Guard guard, Where where) const override {
-    const Handle stored = sized(*this, value, where);
-    Tracer::at(where).write(reference(at, guard, where), stored);
+    write_reference(*this, at, value, guard, where);
   }
 
-  // The guard becomes that of the access itself, which devices have without a branch.
   Handle reference(const Coordinates& at, Guard guard, Where where) const override {
-    Tracer& tracer = Tracer::at(where);
-    const Handle element = detail::reference(slice_, at[0], where);
-    Place& place = *tracer.slot(element).place;
-    if (guard.check != Check::none) {
-      guard.holds = both(guard.holds, tracer.add(place.is_inside), where);
-    }
-    place.is_checked = guard.holds.has_value();
-    if (guard.holds) place.is_inside = tracer.read(*guard.holds);
-    return element;
+    return guarded(detail::reference(slice_, at[0], where), guard, where);
   }
 
   Handle linear_slice(const Coordinates& first, const Coordinates& last, Handle has_any,
@@ -133,6 +121,29 @@ class PrefixStorage final : public MappedStorage {
 
 Handle both(std::optional<Handle> so_far, Handle more, Where where) {
   return so_far ? apply(Opcode::and_, {*so_far, more}, where) : more;
+}
+
+Handle guarded(Handle element, Guard guard, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  Place& place = *tracer.slot(element).place;
+  if (guard.check != Check::none) {
+    guard.holds = both(guard.holds, tracer.add(place.is_inside), where);
+  }
+  place.is_checked = guard.holds.has_value();
+  if (guard.holds) place.is_inside = tracer.read(*guard.holds);
+  return element;
+}
+
+Handle read_reference(const ViewStorage& storage, const Coordinates& at, Guard guard, Where where) {
+  const Handle element = storage.reference(at, guard, where);
+  Tracer& tracer = Tracer::at(where);
+  return tracer.add(tracer.read(element));
+}
+
+void write_reference(const ViewStorage& storage, const Coordinates& at, Handle value, Guard guard,
+                     Where where) {
+  const Handle stored = sized(storage, value, where);
+  Tracer::at(where).write(storage.reference(at, guard, where), stored);
 }
 
 std::optional<Handle> condition_of(const ViewStorage& storage, const Coordinates& at, Guard guard,

@@ -10,6 +10,13 @@ namespace cubist::lang::detail {
 /// `more`, and `so_far` if there is one.
 Handle both(std::optional<Handle> so_far, Handle more, Where where);
 
+/// Makes the guard that of the access to an element, which devices have without a branch.
+Handle guarded(Handle element, Guard guard, Where where);
+// For a storage of memory, by its `reference`.
+Handle read_reference(const ViewStorage& storage, const Coordinates& at, Guard guard, Where where);
+void write_reference(const ViewStorage& storage, const Coordinates& at, Handle value, Guard guard,
+                     Where where);
+
 /// All that an access must meet, for a storage that checks it in one go.
 std::optional<Handle> condition_of(const ViewStorage& storage, const Coordinates& at, Guard guard,
                                    Where where);

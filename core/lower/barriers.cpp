@@ -1,3 +1,4 @@
+#include "ir/fail.hpp"
 #include "ir/uniformity.hpp"
 #include "lower/resumable.hpp"
 #include "lower/stages.hpp"
@@ -17,6 +18,7 @@ cubist_arrival arrival_under(Uniformity::Control control) {
 bool note_arrivals(Kernel& kernel, const Target& target) {
   bool are_taken = true;
   Uniformity(kernel).walk(kernel.body, [&](Op& op, Uniformity::Control control) {
+    are_taken &= op.code != Opcode::barrier_poll;
     if (op.code != Opcode::sync_cube) return;
     op.attributes[0] = arrival_under(control);
     are_taken &= target.takes(kernel, op);
@@ -28,6 +30,13 @@ bool note_arrivals(Kernel& kernel, const Target& target) {
 
 void lower_barriers(Kernel& kernel, const Target& target) {
   if (note_arrivals(kernel, target)) return;
+  walk(kernel.body, [&](const Op& op) {
+    if (op.code != Opcode::sync_cluster) return;
+    fail(ErrorCode::unsupported,
+         "{}kernel {} has clusters, and a sync_cube() that units of one plane may reach apart; "
+         "branch around it on plane_pos() or group_pos()",
+         message_prefix(op.location), kernel.name);
+  });
   make_resumable(kernel);
   optimize_lowered(kernel, target);
   note_arrivals(kernel, target);

@@ -93,6 +93,19 @@ Value widen(Builder& out, const Op& op) {
   return out.convert(value, result.scalar);
 }
 
+void repeat(Builder& out, u32 count, const std::function<void(Value)>& body) {
+  const Value zero = out.constant(Scalar::u32, 0);
+  if (count == 1) return body(zero);
+  const u32 counter = out.kernel.add_variable(Scalar::u32);
+  out.set(counter, zero);
+  out.emit_loop(out.region([&] {
+    const Value now = out.get(counter), next = out.with(Opcode::add, now, 1);
+    body(now);
+    out.set(counter, next);
+    out.emit_effect(Opcode::break_if, {out.with(Opcode::eq, next, count)});
+  }));
+}
+
 Value update_atomically(Builder& out, Type type, Value index, const Attributes& place,
                         const std::function<Value(Value)>& update) {
   const u32 seen = out.kernel.add_variable(type);

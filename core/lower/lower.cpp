@@ -46,8 +46,14 @@ void require_features(const Kernel& kernel, const Target& target) {
   walk(kernel.body, [&](const Op& op) {
     const u64 features = features_of(kernel, op);
     require(features & CUBIST_FEATURE_F64, op.location, "use f32");
-    require(features, op.location, op.code == Opcode::ptx ? ask_first : "use 32 bits");
+    require(features, op.location, op.code >= Opcode::ptx ? ask_first : "use 32 bits");
   });
+}
+
+bool has_tile_ops(const Kernel& kernel) {
+  bool found = false;
+  walk(kernel.body, [&](const Op& op) { found |= sdk::is_tile_op(op.code); });
+  return found;
 }
 
 void pack_within_limits(Kernel& kernel, const Target& target) {
@@ -88,6 +94,12 @@ void lower(Kernel& kernel, const Target& target) {
   opt::optimize(kernel);
   opt::unroll_loops(kernel);
   require_features(kernel, target);  // after optimising, so that dead code needs nothing
+  if (has_tile_ops(kernel)) {
+    lower_copies(kernel, target);  // first, while it can see what divides a coordinate
+    lower_barrier_objects(kernel, target);
+    lower_matrices(kernel, target);
+    opt::optimize(kernel);  // most of their index arithmetic is constant
+  }
   lower_topology(kernel, target);
   lower_small_powers(kernel, target);  // while an exponent of any type is still a constant
   lower_small_floats(kernel, target);

@@ -1,6 +1,6 @@
 #include "lower/resumable.hpp"
 
-#include "ir/builder.hpp"
+#include "lower/expand.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -15,34 +15,48 @@ using namespace ir;
 constexpr u32 running = 0;
 constexpr u32 paused = ~u32{0};
 
+bool polls(const Op& op) { return contains(op, Opcode::barrier_poll); }
+
 class Resumer : Builder {
  public:
   explicit Resumer(Kernel& target)
       : Builder(target),
         state_(target.add_variable(Scalar::u32)),
-        waits_at_(target.add_variable(Scalar::u32)) {}
+        waits_at_(target.add_variable(Scalar::u32)),
+        is_polling_(target.add_variable(Scalar::bool_)),
+        any_polled_(target.add_variable(Scalar::bool_)),
+        has_polls_(std::ranges::any_of(target.body.ops, polls)) {}
 
   void run() {
-    // Any unit that waits writes the round's number. With two places to take turns, a round's
-    // writes cannot disturb the readers of the round before.
-    const u32 root = kernel.add_root({.space = Space::shared, .size = 8, .align = 4});
-    const Attributes place{root, 4, 0, 4};
+    // Any unit that waits writes the round's number, and one that polls writes it again further on.
+    // With two places to take turns, a round's writes cannot disturb the readers of the round
+    // before.
+    const u32 words = has_polls_ ? 4 : 2;
+    const u32 root = kernel.add_root({.space = Space::shared, .size = 4ULL * words, .align = 4});
+    const Attributes waits{root, 4, 0, 4}, polls{root, 4, 8, 4};
     const u32 round = kernel.add_variable(Scalar::u32);
     kernel.body = region([&] {
-      for (u32 i = 0; i < 2; ++i) emit_effect(Opcode::store, {number(i), number(0)}, place);
+      for (u32 i = 0; i < words; ++i) emit_effect(Opcode::store, {number(i), number(0)}, waits);
       emit_effect(Opcode::sync_cube);
       emit_loop(region([&] {
         const Value now = apply(Opcode::add, {get(round), number(1)});
         const Value turn = apply(Opcode::and_, {now, number(1)});
+        const auto tell = [&](Value condition, const Attributes& place) {
+          emit_if(condition, region([&] { emit_effect(Opcode::store, {turn, now}, place); }));
+        };
+        const auto was_told = [&](const Attributes& place) {
+          return apply(Opcode::eq, {emit(Opcode::load, Scalar::u32, {turn}, place), now});
+        };
         set(round, now);
         set(waits_at_, number(paused));
+        set(is_polling_, constant(Scalar::bool_, 0));
         resume(kernel.body, {}, {});
         set(state_, get(waits_at_));
-        emit_if(apply(Opcode::ne, {get(state_), number(paused)}),
-                region([&] { emit_effect(Opcode::store, {turn, now}, place); }));
+        tell(apply(Opcode::ne, {get(state_), number(paused)}), waits);
+        if (has_polls_) tell(get(is_polling_), polls);
         emit_effect(Opcode::sync_cube);
-        const Value last_wait = emit(Opcode::load, Scalar::u32, {turn}, place);
-        emit_effect(Opcode::break_if, {apply(Opcode::ne, {last_wait, now})});
+        if (has_polls_) set(any_polled_, was_told(polls));
+        emit_effect(Opcode::break_if, {apply(Opcode::not_, {was_told(waits)})});
       }));
     });
   }
@@ -99,7 +113,7 @@ class Resumer : Builder {
 
   void resume(Region& from, const Values& yields_to, const Values& loop_results) {
     const auto interrupts = [](const Op& op) {
-      return op.code == Opcode::terminate_if || contains(op, Opcode::sync_cube);
+      return op.code == Opcode::terminate_if || contains(op, Opcode::sync_cube) || polls(op);
     };
     for (auto op = from.ops.begin(); op != from.ops.end(); ++op) {
       const auto stop = std::find_if(op, from.ops.end(), interrupts);
@@ -121,7 +135,9 @@ class Resumer : Builder {
       });
     }
     if (op.code == Opcode::sync_cube) return barrier();
+    if (op.code == Opcode::barrier_poll) return poll(op);
 
+    const bool may_split_plane = polls(op) && kernel.plane_dim > 1;
     if (op.code == Opcode::loop)
       while_running([&] { assign(op.regions[0].parameters, op.operands); });
     const u32 first = barrier_count_ + 1;
@@ -129,6 +145,36 @@ class Resumer : Builder {
     const Value distance = apply(Opcode::sub, {get(state_), number(first)});
     const Value returns_here = apply(Opcode::le, {distance, number(barrier_count_ - first)});
     emit_if(apply(Opcode::or_, {state_is(running), returns_here}), std::move(inside));
+    // Units that did not poll in there wait for those of their plane that did.
+    if (may_split_plane) hold_plane([&](Value /*is_here*/) { return get(is_polling_); });
+  }
+
+  void poll(const Op& op) {
+    hold_plane([&](Value is_here) {
+      const auto is_under_way = [&] {
+        const Value word =
+            emit(Opcode::atomic_load, Scalar::u32, {fetch(op.operands[0])}, {op.root(), 8, 0, 4});
+        emit_effect(Opcode::fence, {}, {CUBIST_ORDER_ACQUIRE, CUBIST_SCOPE_CUBE});
+        return apply(Opcode::eq, {with(Opcode::shr_unchecked, word, 31), fetch(op.operands[1])});
+      };
+      return choose(*this, is_here, is_under_way, [&] { return constant(Scalar::bool_, 0); });
+    });
+  }
+
+  /// The units that come here go on together, in the first round in which none of the plane is
+  /// held.
+  void hold_plane(const auto& is_held) {
+    const u32 id = ++barrier_count_;
+    const Value is_here = apply(Opcode::or_, {state_is(running), state_is(id)});
+    Value holds = is_held(is_here);
+    if (kernel.plane_dim > 1) {
+      const Scalar mask = kernel.plane_dim > 32 ? Scalar::u64 : Scalar::u32;
+      holds = with(Opcode::ne, emit(Opcode::ballot, mask, {holds}), 0);
+    }
+    const Value stays = apply(Opcode::and_, {is_here, holds});
+    set(waits_at_, select(stays, number(id), get(waits_at_)));
+    set(is_polling_, apply(Opcode::or_, {stays, get(is_polling_)}));
+    set(state_, select(is_here, select(holds, number(paused), number(running)), get(state_)));
   }
 
   void barrier() {
@@ -138,7 +184,12 @@ class Resumer : Builder {
       set(waits_at_, number(id));
       set(state_, number(paused));
     });
-    emit_if(returns, region([&] { set(state_, number(running)); }));
+    emit_if(returns, region([&] {
+              // A unit that polls has yet to arrive.
+              const Value stays = has_polls_ ? get(any_polled_) : constant(Scalar::bool_, 0);
+              set(waits_at_, select(stays, number(id), get(waits_at_)));
+              set(state_, select(stays, number(paused), number(running)));
+            }));
   }
 
   void branch(Op& op) {
@@ -159,6 +210,9 @@ class Resumer : Builder {
 
   u32 state_;
   u32 waits_at_;
+  /// Whether this unit is held in this round, and whether any was in the last.
+  u32 is_polling_, any_polled_;
+  bool has_polls_;
   u32 barrier_count_ = 0;
   std::unordered_map<Value, u32> variables_;
 };

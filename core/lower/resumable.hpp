@@ -5,7 +5,8 @@
 namespace cubist::lower {
 
 /// Makes every barrier uniform. The kernel becomes a loop of rounds: in each, a unit runs until it
-/// reaches a barrier or its end, and then the whole cube syncs. Takes an optimised kernel.
+/// reaches a `sync_cube`, a `barrier_poll` that fails or its end, and then the whole cube syncs.
+/// Takes an optimised kernel.
 void make_resumable(ir::Kernel& kernel);
 
 }  // namespace cubist::lower

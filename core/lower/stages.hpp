@@ -6,6 +6,16 @@
 
 namespace cubist::lower {
 
+/// Does the asynchronous copies that the target lacks at once, in the unit that starts them.
+void lower_copies(ir::Kernel& kernel, const Target& target);
+
+/// Builds barrier objects from `sync_cube` where the whole cube waits together, and else from
+/// atomics.
+void lower_barrier_objects(ir::Kernel& kernel, const Target& target);
+
+/// Lays fragments out, and gives their products to the target's matrix units or to arithmetic.
+void lower_matrices(ir::Kernel& kernel, const Target& target);
+
 /// Makes the cube one-dimensional and of whole planes, and terminates the padding.
 void lower_topology(ir::Kernel& kernel, const Target& target);
 
@@ -53,8 +63,8 @@ void lower_narrow_types(ir::Kernel& kernel, const Target& target);
 /// through a region, which no plugin is asked to do, so those are lowered again.
 void optimize_lowered(ir::Kernel& kernel, const Target& target);
 
-/// Notes on each barrier which units arrive. Where the target cannot run that, the kernel is made
-/// resumable and optimised again.
+/// Notes on each barrier which units arrive. Where the target cannot run that, or units poll a
+/// barrier object, the kernel is made resumable and optimised again.
 void lower_barriers(ir::Kernel& kernel, const Target& target);
 
 }  // namespace cubist::lower

@@ -21,7 +21,7 @@ bool is_required(const Kernel& kernel, const Op& op) {
     case CUBIST_SET_PLANES:
       return kernel.plane_dim > 1 && (op.code != Opcode::shuffle_unchecked ||
                                       kernel.types[op.result()] == Type(Scalar::u32));
-    case CUBIST_SET_FEATURE: return true;
+    case CUBIST_SET_FEATURE: return op.code != Opcode::tensor_multicast;  // that has limits
     default: return false;
   }
 }
@@ -70,6 +70,13 @@ bool Target::takes(Scalar type) const {
   Kernel sample;
   const Value value = sample.add_value(type);
   return takes(sample, {.code = Opcode::constant, .results = {value}});
+}
+
+bool Target::takes_barrier_objects() const {
+  return std::ranges::all_of(sdk::all_ops, [&](const sdk::OpInfo& op) {
+    return !sdk::is_barrier_op(op.code) || op.set != CUBIST_SET_OPTIONAL ||
+           takes({}, {.code = op.code});
+  });
 }
 
 }  // namespace cubist::lower

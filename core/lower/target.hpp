@@ -19,6 +19,8 @@ struct Target {
   /// cubist_float_gap bits.
   u32 f32_gaps = 0;
   u32 f64_gaps = 0;
+  /// The plugin's own list, which `shape` attributes count in. Empty where the config lowers them.
+  std::vector<cubist_matrix_shape> matrix_shapes{};
 
   bool lacks(cubist_float_gap gap, ir::Type type) const;
 
@@ -26,6 +28,8 @@ struct Target {
   bool takes(const ir::Kernel& kernel, const ir::Op& op) const;
   /// Whether values of this type can.
   bool takes(ir::Scalar type) const;
+  /// It takes all the ops on them, or is given none.
+  bool takes_barrier_objects() const;
 };
 
 }  // namespace cubist::lower

@@ -11,8 +11,11 @@ using namespace ir;
 /// Ops under an `if` stay, since they may never run.
 void hoist_from(Region& body, std::vector<Op>& before_loop, std::vector<bool>& is_in_loop) {
   for (Value parameter : body.parameters) is_in_loop[parameter] = true;
+  bool has_waited = false;
   for (Op& op : std::exchange(body.ops, {})) {
-    const auto varies = [&](Value operand) { return static_cast<bool>(is_in_loop[operand]); };
+    // What may take the results of a group's multiplication stays after the wait for them.
+    has_waited |= contains(op, Opcode::group_wait);
+    const auto varies = [&](Value operand) { return has_waited || is_in_loop[operand]; };
     if (op.effect() == CUBIST_EFFECT_PURE && std::ranges::none_of(op.operands, varies)) {
       before_loop.push_back(std::move(op));
     } else {

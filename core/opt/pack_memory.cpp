@@ -14,12 +14,23 @@ struct Lifetime {
   u32 last = 0;
 };
 
+bool is_synchronous(Opcode code) {
+  return code == Opcode::fragment_load || code == Opcode::fragment_store ||
+         code == Opcode::load_blocks || code == Opcode::store_blocks;
+}
+
 std::map<u64, Lifetime> find_lifetimes(const Kernel& kernel) {
   std::map<u64, Lifetime> lifetimes;
   u32 phase = 0;
   const auto note = [&](const Op& op) {
-    if (is_access(op.code))
-      lifetimes.emplace(op.root(), Lifetime{phase}).first->second.last = phase;
+    for (const u32 place : root_attributes(op.code)) {
+      u32& last = lifetimes.emplace(op.attributes[place], Lifetime{phase}).first->second.last;
+      last = std::max(last, phase);
+      // What is asynchronous runs on past a barrier, and another cube may start it early.
+      if (sdk::is_tile_op(op.code) && !is_synchronous(op.code)) {
+        lifetimes[op.attributes[place]] = {0, UINT32_MAX};
+      }
+    }
   };
   for (const Op& op : kernel.body.ops) {
     if (op.code == Opcode::sync_cube) ++phase;
@@ -66,7 +77,9 @@ void pack_memory(Kernel& kernel) {
   }
   kernel.roots = std::move(kept);
   walk(kernel.body, [&](Op& op) {
-    if (is_access(op.code)) op.attributes[CUBIST_ACCESS_ROOT] = new_indices[op.root()];
+    for (const u32 place : root_attributes(op.code)) {
+      op.attributes[place] = new_indices[op.attributes[place]];
+    }
   });
 }
 

@@ -75,6 +75,9 @@ class DeadCode {
       for (Value operand : op.operands) set(is_live_[operand]);
     }
     if (is_access(op.code) && !op.results.empty()) set(is_observed_[op.root()]);
+    if (sdk::is_tile_op(op.code)) {
+      for (const u32 place : root_attributes(op.code)) set(is_observed_[op.attributes[place]]);
+    }
     return true;
   }
 

@@ -31,11 +31,12 @@ std::string name_of(const detail::Call& call) {
 Arguments::Arguments(const OpenDevice& device, const Grid& grid, const detail::Call& call)
     : device_(device), call_(call) {
   set_grid(grid);
+  if (grid.cluster_dim != Dim3()) set_cluster(grid.cluster_dim);
   add_to_key(reinterpret_cast<std::uintptr_t>(call.identity()));
   call.bind(*this);
   type_waiting_scalars();
   shape_.is_unaliased = is_unaliased();
-  for (const u64 word : std::bit_cast<std::array<u64, 2>>(shape_)) add_to_key(word);
+  for (const u64 word : std::bit_cast<std::array<u64, 3>>(shape_)) add_to_key(word);
 }
 
 void Arguments::refuse(ErrorCode code, const std::string& message) const {
@@ -82,6 +83,23 @@ void Arguments::set_grid(const Grid& grid) {
                  .first_cube = {},
                  .unit_count = grid.unit_count.value_or(0)};
   shape_.is_large = volume(cube_count) * volume(cube) > lang::max_small_size;
+}
+
+void Arguments::set_cluster(Dim3 cluster) {
+  if (volume(cluster) == 0 || volume(cluster) > ir::max_cluster_dim) {
+    refuse(ErrorCode::invalid_argument,
+           fmt::format("a cluster of {} x {} x {} cubes cannot run; use 1 to {} cubes in all",
+                       cluster.x, cluster.y, cluster.z, ir::max_cluster_dim));
+  }
+  for (u32 axis = 0; axis < 3; ++axis) {
+    const u32 count = block_.grid.cube_count.at(axis);
+    if (count % cluster[axis] != 0) {
+      refuse(ErrorCode::invalid_argument,
+             fmt::format("{} cubes on {} do not fill clusters of {}; launch {}", count, "xyz"[axis],
+                         cluster[axis], ir::round_up(count, cluster[axis])));
+    }
+    shape_.cluster_dim.at(axis) = static_cast<u16>(cluster[axis]);
+  }
 }
 
 void Arguments::count_parameter() {

@@ -31,6 +31,7 @@ class Arguments {
   /// Refuses a launch that overflows a 32-bit form that the kernel uses.
   void require_fit(const lang::NarrowForms& forms) const;
 
+  Dim3 cluster_dim() const { return shape_.cluster(); }
   lang::GridArguments& grid() { return block_.grid; }
   /// All but its program and its cube count.
   cubist_launch launch() const;
@@ -40,6 +41,7 @@ class Arguments {
 
   [[noreturn]] void refuse(ErrorCode code, const std::string& message) const;
   void set_grid(const Grid& grid);
+  void set_cluster(Dim3 cluster);
   void count_parameter();
   void require_fit(ir::Scalar type, const detail::Literal& value) const;
   void type_waiting_scalars();
@@ -66,7 +68,7 @@ class Arguments {
     std::array<std::byte, (max_parameters + 1) * sizeof(lang::SliceArgument)> parameters;
   } block_;
   /// The kernel, a word for each parameter, and the shape.
-  std::array<u64, 1 + max_parameters + 2> key_;
+  std::array<u64, 1 + max_parameters + 3> key_;
   std::array<lang::Parameter, max_parameters> parameters_;
   std::array<cubist_range, max_parameters + 1> ranges_;
   std::array<StructValue, max_parameters> structs_;

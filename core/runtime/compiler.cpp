@@ -6,11 +6,48 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 namespace cubist::runtime {
 namespace {
 
 bool keeps_subnormals(u32 gaps) { return (gaps & (CUBIST_GAP_SUBNORMALS | CUBIST_GAP_FMA)) == 0; }
+
+/// Whether it gives each element of a plane's rows to one unit.
+bool is_whole(const cubist_matrix_layout& layout, u32 elements, u32 plane_dim) {
+  if (!std::has_single_bit(elements) || elements < plane_dim || elements > 1 << 16) return false;
+  u32 reached = 0;
+  for (const u8 bit : std::span(layout.bits, std::countr_zero(elements)))
+    reached |= 1U << (bit & 31);
+  return reached == elements - 1;
+}
+
+void require_sense(const cubist_matrix_shape& shape, u32 plane_dim) {
+  const u32 rows = shape.is_group != 0 ? shape.rows * plane_dim / sdk::group_dim : shape.rows;
+  const std::array<u32, 3> sizes{rows * shape.depth, u32{shape.depth} * shape.columns,
+                                 rows * shape.columns};
+  for (u32 role = 0; role < sizes.size(); ++role) {
+    const u32 scalar = shape.scalars[role];
+    if (scalar <= CUBIST_BOOL || scalar > sdk::all_scalars.size()) {
+      fail(ErrorCode::plugin_failure, "a matrix shape of its target has the unknown scalar {}",
+           scalar);
+    }
+    if (shape.is_group != 0 && role == CUBIST_ROLE_B) continue;
+    const u32 bits = sizes.at(role) / plane_dim * sdk::Type(sdk::Scalar(scalar)).bytes() * 8;
+    if (!is_whole(shape.layouts[role], sizes.at(role), plane_dim) || bits % 32 != 0) {
+      fail(ErrorCode::plugin_failure,
+           "a layout of its target's {} x {} x {} matrix shape must name each bit of a position "
+           "once, and give each unit whole words",
+           shape.rows, shape.columns, shape.depth);
+    }
+  }
+}
+
+MatrixShape public_form_of(const cubist_matrix_shape& shape) {
+  const auto type = [&](u32 role) { return static_cast<ElementType>(shape.scalars[role]); };
+  return {type(CUBIST_ROLE_A), type(CUBIST_ROLE_B), type(CUBIST_ROLE_C), shape.rows,
+          shape.columns,       shape.depth,         shape.is_group != 0};
+}
 
 void require_sense(const cubist_target& target) {
   const auto require = [](const char* field, u32 value, u32 least, u32 most, u32 step = 1) {
@@ -34,6 +71,9 @@ void require_sense(const cubist_target& target) {
   require("max_shared_bytes", target.max_shared_bytes, 0, 1 << 30);
   require("max_local_bytes", target.max_local_bytes, 0, 1 << 30);
   require("max_argument_bytes", target.max_argument_bytes, 128, 1 << 30);
+  for (const auto& shape : std::span(target.matrix_shapes, target.matrix_shape_count)) {
+    require_sense(shape, target.plane_dim);
+  }
 }
 
 }  // namespace
@@ -49,20 +89,37 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
   // The base set has planes of one unit.
   if (mask.is_all && (target_.plane_dims & 1) != 0) target_.plane_dim = 1;
 
-  lowering_ = {.name = std::move(label),
-               .capabilities = {.plane_dim = target_.plane_dim,
-                                .preferred_cube_dim = target_.preferred_cube_dim,
-                                .max_cube_dim = target_.max_cube_dim,
-                                .max_shared_bytes = target_.max_shared_bytes,
-                                .max_local_bytes = target_.max_local_bytes,
-                                .max_argument_bytes = target_.max_argument_bytes,
-                                .features = target_.features,
-                                .keeps_f32_subnormals = keeps_subnormals(target_.f32_gaps),
-                                .keeps_f64_subnormals = keeps_subnormals(target_.f64_gaps)},
-               .takes_traced_ir = (target_.flags & CUBIST_TARGET_TRACED_IR) != 0 && !mask.is_all &&
-                                  mask.ops.empty(),
-               .f32_gaps = target_.f32_gaps,
-               .f64_gaps = target_.f64_gaps};
+  lowering_ = {
+      .name = std::move(label),
+      .capabilities = {.plane_dim = target_.plane_dim,
+                       .preferred_cube_dim = target_.preferred_cube_dim,
+                       .max_cube_dim = target_.max_cube_dim,
+                       .max_shared_bytes = target_.max_shared_bytes,
+                       .max_local_bytes = target_.max_local_bytes,
+                       .max_argument_bytes = target_.max_argument_bytes,
+                       .features = target_.features,
+                       .keeps_f32_subnormals = keeps_subnormals(target_.f32_gaps),
+                       .keeps_f64_subnormals = keeps_subnormals(target_.f64_gaps),
+                       .has_shared_banks = (target_.flags & CUBIST_TARGET_UNBANKED_SHARED) == 0},
+      .takes_traced_ir =
+          (target_.flags & CUBIST_TARGET_TRACED_IR) != 0 && !mask.is_all && mask.ops.empty(),
+      .f32_gaps = target_.f32_gaps,
+      .f64_gaps = target_.f64_gaps};
+  shapes_.assign(target_.matrix_shapes, target_.matrix_shapes + target_.matrix_shape_count);
+  target_.matrix_shapes = shapes_.data();
+  const auto is_lowered = [&](sdk::Opcode code) {
+    return mask.is_all || std::ranges::count(mask.ops, code) != 0;
+  };
+  if (!is_lowered(sdk::Opcode::matrix_mma)) lowering_.matrix_shapes = shapes_;
+  for (const cubist_matrix_shape& shape : lowering_.matrix_shapes) {
+    lowering_.capabilities.matrix_shapes.push_back(public_form_of(shape));
+  }
+  // The ops of a cluster cannot be rewritten, and need the device's own barriers.
+  if (std::ranges::any_of(sdk::all_ops, [&](const sdk::OpInfo& op) {
+        return sdk::is_barrier_op(op.code) && is_lowered(op.code);
+      })) {
+    lowering_.capabilities.features &= ~u64{CUBIST_FEATURE_CLUSTERS};
+  }
   lowering_.claims = [this, mask = std::move(mask)](const cubist_op_query& op) {
     const auto code = static_cast<sdk::Opcode>(op.code);
     return !mask.is_all && std::ranges::count(mask.ops, code) == 0 &&

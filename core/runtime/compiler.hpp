@@ -29,6 +29,7 @@ class Compiler {
 
   std::shared_ptr<const Plugin> plugin_;
   cubist_target target_;
+  std::vector<cubist_matrix_shape> shapes_;
   std::string name_;
   std::string details_;
   lower::Target lowering_;

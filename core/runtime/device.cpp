@@ -15,13 +15,15 @@ using namespace runtime;
 namespace {
 
 /// Launches the grid in pieces that the device allows, from `axis` down.
-void launch_pieces(OpenDevice& device, lang::GridArguments& grid, cubist_launch& launch, u32 axis) {
-  const u32 limit = device.compiler().target().max_cube_count[axis];
+void launch_pieces(OpenDevice& device, Arguments& arguments, cubist_launch& launch, u32 axis) {
+  lang::GridArguments& grid = arguments.grid();
+  u32 limit = device.compiler().target().max_cube_count[axis];
+  if (grid.cube_count[axis] > limit) limit -= limit % arguments.cluster_dim()[axis];
   for (u64 first = 0; first < grid.cube_count[axis]; first += limit) {
     grid.first_cube[axis] = static_cast<u32>(first);
     launch.cube_count[axis] = std::min(limit, grid.cube_count[axis] - grid.first_cube[axis]);
     if (axis > 0) {
-      launch_pieces(device, grid, launch, axis - 1);
+      launch_pieces(device, arguments, launch, axis - 1);
       continue;
     }
     device.queue().submit("launching a kernel", [&](cubist_queue* queue, const cubist_sink* error) {
@@ -118,7 +120,7 @@ void Device::run(const Grid& grid, const detail::Call& call) const {
   }
   cubist_launch launch = arguments.launch();
   launch.program = kernel.program;
-  launch_pieces(*device_, arguments.grid(), launch, 2);
+  launch_pieces(*device_, arguments, launch, 2);
 }
 
 std::string Device::ir_text(const Grid& grid, const detail::Call& call) const {

@@ -50,9 +50,36 @@ void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor) {
   }
 }
 
+bool is_regular(const TensorBytes& tensor) {
+  const u32 last = tensor.shape.size() - 1;
+  if (tensor.count() == 0 ||
+      (tensor.bytes.allocation->memory.address + tensor.bytes.offset) % 16 != 0) {
+    return false;
+  }
+  for (u32 axis = 0; axis < last; ++axis) {
+    const u64 stride = tensor.strides[axis] * tensor.bytes.lane_size;
+    if (tensor.shape[axis] > 1 && (stride == 0 || stride % 16 != 0 || stride >> 40 != 0))
+      return false;
+  }
+  return tensor.shape[last] == 1 || tensor.strides[last] == 1;
+}
+
+void add_tensor_map_axes(runtime::Arguments& to, const TensorBytes& tensor) {
+  to.add_plain_number(is_regular(tensor) ? 1 : 0);
+  for (u32 axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] > INT32_MAX) {
+      to.refuse_argument(fmt::format(
+          "has {} elements on axis {}, and a tensor map takes less than 2^31; reshape or slice it",
+          tensor.shape[axis], axis));
+    }
+    to.add_scalar(Scalar::u64, Literal(tensor.shape[axis]));
+    to.add_scalar(Scalar::u64, Literal(tensor.strides[axis]));
+  }
+}
+
 void refuse_rank(runtime::Arguments& to, u32 wanted, u32 given) {
   to.refuse_argument(fmt::format(
-      "has rank {}, and its View has rank {}; reshape it, or take a Tensor", given, wanted));
+      "has rank {}, and its parameter has rank {}; reshape it, or take a Tensor", given, wanted));
 }
 
 }  // namespace cubist::detail

@@ -1,7 +1,7 @@
 #include "target.hpp"
 
+#include <cubist/sdk/forms.hpp>
 #include <cubist/sdk/guard.hpp>
-#include <cubist/sdk/ops.hpp>
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringMap.h>
@@ -86,12 +86,14 @@ cubist_target Target::describe() const {
           .max_cube_count = {UINT32_MAX, UINT16_MAX, UINT16_MAX},
           .max_shared_bytes = 256 << 10,
           .max_local_bytes = 64 << 10,
-          .max_argument_bytes = 4096};
+          .max_argument_bytes = 4096,
+          .flags = CUBIST_TARGET_UNBANKED_SHARED};
 }
 
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_SURVIVORS;
+  if (sdk::is_tile_op(code)) return false;
 
   const bool has_avx2 = std::string_view(target.name) != "baseline";
   if (!is_plain(op.type) || !std::all_of(op.results, op.results + op.result_count, is_plain)) {

@@ -1,5 +1,6 @@
 #include "compile.hpp"
 
+#include "architecture.hpp"
 #include "emit.hpp"
 
 #include <cubist/sdk/guard.hpp>
@@ -42,39 +43,71 @@ std::string place_roots(Frame& frame) {
   return tables;
 }
 
+std::uint32_t shared_alignment(const Reader& kernel) {
+  std::uint32_t align = 128;
+  for (const cubist_root& root : kernel.roots()) {
+    if (root.space == CUBIST_SPACE_SHARED) align = std::max(align, root.align);
+  }
+  return align;
+}
+
+std::string header_of(const Frame& frame) {
+  std::string line =
+      fmt::format("{} {} {} {} {}", header_mark, frame.kernel.identifier(), frame.unit_count(),
+                  frame.kernel->shared_bytes, frame.tensor_maps.size());
+  for (const TensorMap& map : frame.tensor_maps) line += fmt::format(" {}", fmt::join(map, " "));
+  return line;
+}
+
+std::string entry_of(const Frame& frame) {
+  std::string entry =
+      fmt::format(".visible .entry {}(.param .align 8 .b8 {}[{}]", frame.kernel.identifier(),
+                  argument_block, std::max(frame.kernel->argument_bytes, 1U));
+  for (std::size_t i = 0; i < frame.tensor_maps.size(); ++i) {
+    entry += fmt::format(", .param .align 64 .b8 {}{}[128]", tensor_map_parameter, i);
+  }
+  entry += fmt::format(")\n.reqntid {}, 1, 1\n", frame.unit_count());
+  if (const auto [x, y, z] = frame.kernel->cluster_dim; x * y * z > 1) {
+    entry += fmt::format(".explicitcluster\n.reqnctapercluster {}, {}, {}\n", x, y, z);
+  }
+  if (frame.sets_registers) entry += ".minnctapersm 1\n";
+  return entry;
+}
+
 }  // namespace
 
 std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
   const Reader reader(kernel);
-  Frame frame(reader);
+  Frame frame(target, reader);
   const std::string tables = place_roots(frame);
   emit_cube(frame);
 
+  const Architecture architecture = nearest(architecture_of(target.name));
+  const std::uint32_t version = std::max(architecture.ptx_version, frame.least_version);
+  const bool is_for_hopper_alone = frame.sets_registers || frame.has(Opcode::matrix_group_mma);
   // Shared memory is dynamic, as it must be past 48 KiB.
   return fmt::format(
-      "{mark} {entry} {units} {shared}\n"
-      "{directives}.address_size 64\n\n"
-      ".extern .shared .align 128 .b8 cubist_shared[];\n{tables}\n"
-      ".visible .entry {entry}(.param .align 8 .b8 {block}[{block_bytes}])\n"
-      ".reqntid {units}, 1, 1\n"
-      "{{\n"
-      "  .local .align {align} .b8 cubist_local[{local}];\n"
-      "{body}}}\n",
-      fmt::arg("mark", header_mark), fmt::arg("entry", reader.identifier()),
-      fmt::arg("units", kernel.plane_count * kernel.plane_dim),
-      fmt::arg("shared", kernel.shared_bytes), fmt::arg("directives", target.details),
-      fmt::arg("tables", tables), fmt::arg("block", argument_block),
-      fmt::arg("block_bytes", std::max(kernel.argument_bytes, 1U)),
-      fmt::arg("align", memory_alignment), fmt::arg("local", std::max(kernel.local_bytes, 1U)),
-      fmt::arg("body", frame.body()));
+      "{}\n.version {}.{}\n.target sm_{}{}\n.address_size 64\n\n"
+      ".extern .shared .align {} .b8 cubist_shared[];\n{}\n"
+      "{}{{\n"
+      "  .local .align {} .b8 cubist_local[{}];\n"
+      "{}}}\n",
+      header_of(frame), version / 10, version % 10, architecture.number,
+      is_for_hopper_alone ? "a" : "", shared_alignment(reader), tables, entry_of(frame),
+      memory_alignment, std::max(kernel.local_bytes, 1U), frame.body());
 }
 
 Header read_header(std::string_view ptx) {
   std::istringstream line(std::string(ptx.substr(0, ptx.find('\n'))));
   Header header;
   std::string mark;
-  if (!(line >> mark >> header.entry >> header.cube_dim >> header.shared_bytes) ||
-      mark != header_mark) {
+  std::size_t map_count = 0;
+  line >> mark >> header.entry >> header.cube_dim >> header.shared_bytes >> map_count;
+  header.tensor_maps.resize(std::min(map_count, max_tensor_maps));
+  for (TensorMap& map : header.tensor_maps) {
+    for (std::uint64_t& attribute : map) line >> attribute;
+  }
+  if (!line || mark != header_mark) {
     throw Failure(CUBIST_FAILED, "this code did not come from the cuda plugin");
   }
   return header;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "tensor_map.hpp"
+
 #include <cubist/abi/plugin.h>
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cubist::cuda {
 
@@ -15,6 +18,8 @@ struct Header {
   std::string entry;
   std::uint32_t cube_dim = 0;
   std::uint32_t shared_bytes = 0;
+  /// The kernel's parameters after the argument block.
+  std::vector<TensorMap> tensor_maps;
 };
 
 Header read_header(std::string_view ptx);

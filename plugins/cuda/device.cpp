@@ -1,6 +1,5 @@
 #include "device.hpp"
 
-#include "compile.hpp"
 #include "target.hpp"
 
 #include <fmt/format.h>
@@ -77,8 +76,8 @@ void Context::free(CUdeviceptr memory) const {
 
 cubist_program Context::load(std::string_view ptx) const {
   const Scope scope(*this);
-  const Header header = read_header(ptx);
-  cubist_program program{.cube_dim = header.cube_dim, .shared_bytes = header.shared_bytes};
+  cubist_program program{.header = read_header(ptx)};
+  const Header& header = program.header;
 
   std::array<char, 4096> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -104,3 +103,20 @@ void Context::unload(const cubist_program& program) const {
 }
 
 }  // namespace cubist::cuda
+
+CUresult cubist_program::launch(const cubist_launch& launch, CUstream stream) const {
+  using cubist::cuda::max_tensor_maps;
+  // These are not cleared, which most launches would pay for in vain.
+  std::array<CUtensorMap, max_tensor_maps> maps;
+  std::array<void*, 1 + max_tensor_maps> parameters;
+  parameters[0] = const_cast<void*>(launch.arguments);
+  for (std::size_t i = 0; i < header.tensor_maps.size(); ++i) {
+    cubist::cuda::check(cubist::cuda::encode(maps.at(i), header.tensor_maps[i], launch.arguments),
+                        "a tensor map was refused; its windows must fit its padded images");
+    parameters.at(1 + i) = &maps.at(i);
+  }
+  const auto [x, y, z] = launch.cube_count;
+  return cubist::cuda::driver().cuLaunchKernel(function, x, y, z, header.cube_dim, 1, 1,
+                                               header.shared_bytes, stream, parameters.data(),
+                                               nullptr);
+}

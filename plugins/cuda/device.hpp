@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compile.hpp"
 #include "driver.hpp"
 
 #include <cubist/abi/plugin.h>
@@ -9,8 +10,9 @@
 struct cubist_program {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  std::uint32_t cube_dim = 0;
-  std::uint32_t shared_bytes = 0;
+  cubist::cuda::Header header;
+
+  CUresult launch(const cubist_launch& launch, CUstream stream) const;
 };
 
 namespace cubist::cuda {

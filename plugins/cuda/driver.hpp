@@ -13,7 +13,7 @@ struct Driver {
 
   // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that it declares
 #define CUBIST_DRIVER_CALL(name) \
-  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(Driver::find(#name))
   // NOLINTEND(bugprone-macro-parentheses)
   CUBIST_DRIVER_CALL(cuInit);
   CUBIST_DRIVER_CALL(cuDriverGetVersion);
@@ -45,12 +45,23 @@ struct Driver {
   CUBIST_DRIVER_CALL(cuEventDestroy_v2);
   CUBIST_DRIVER_CALL(cuEventRecord);
   CUBIST_DRIVER_CALL(cuEventQuery);
+};
+
+/// These came with CUDA 12, and only kernels with tensor maps ask for them.
+struct TensorMapDriver {
+  CUBIST_DRIVER_CALL(cuTensorMapEncodeTiled);
+  CUBIST_DRIVER_CALL(cuTensorMapEncodeIm2col);
 #undef CUBIST_DRIVER_CALL
 };
 
 /// Throws if there is no driver.
 inline const Driver& driver() {
   static const Driver calls;
+  return calls;
+}
+
+inline const TensorMapDriver& tensor_map_driver() {
+  static const TensorMapDriver calls;
   return calls;
 }
 

@@ -18,8 +18,21 @@ void emit_access(Frame& frame, const sdk::Op& op);
 void emit_fence(Frame& frame, const sdk::Op& op);
 void emit_plane_op(Frame& frame, const sdk::Op& op);
 void emit_assembly(Frame& frame, const sdk::Op& op);
+/// On barrier objects and clusters.
+void emit_barrier_op(Frame& frame, const sdk::Op& op);
+void emit_copy(Frame& frame, const sdk::Op& op);
+/// Before a unit ends, for all units or those with a predicate, as in "@%p1 ".
+void emit_last_wait(Frame& frame, std::string_view guard = "");
+void emit_matrix_op(Frame& frame, const sdk::Op& op);
 
-/// The name of the kernel's one parameter.
+/// A register with the address `index * stride` into a root.
+std::string address_in(Frame& frame, std::uint64_t root, sdk::Value index, std::uint64_t stride);
+/// The same for the tile whose operands start at `first`, before its swizzle.
+std::string tile_address(Frame& frame, std::uint64_t root, cubist_tile_form tile,
+                         const sdk::Value* first);
+
+// The names of the kernel's parameters. A number follows that of a tensor map.
 inline constexpr const char* argument_block = "cubist_arguments";
+inline constexpr const char* tensor_map_parameter = "cubist_map";
 
 }  // namespace cubist::cuda

@@ -1,4 +1,5 @@
 #include "emit.hpp"
+#include "proxy_fences.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -10,7 +11,8 @@ using namespace sdk;
 namespace {
 
 bool is_plane_op(const Op& op) {
-  return info(code(op)).effect == CUBIST_EFFECT_PLANE || code(op) == Opcode::sync_plane;
+  return (info(code(op)).effect == CUBIST_EFFECT_PLANE && !is_tile_op(code(op))) ||
+         code(op) == Opcode::sync_plane;
 }
 
 bool needs_mask(std::span<const Op> code_run) {
@@ -19,7 +21,7 @@ bool needs_mask(std::span<const Op> code_run) {
 
 class Control {
  public:
-  explicit Control(Frame& frame) : frame_(frame) {}
+  explicit Control(Frame& frame) : frame_(frame), fences_(frame) {}
 
   void run() {
     const std::span<const Op> body = ops(frame_.kernel.body());
@@ -30,13 +32,20 @@ class Control {
       }
       const Value condition = body[i].operands[0];
       frame_.mask = mask_for(body.subspan(i), condition, false);
+      emit_last_wait(frame_, fmt::format("@{} ", frame_[condition]));
       frame_.line("@{} exit", frame_[condition]);
+    }
+    emit_last_wait(frame_);
+    // A cube must outlast what the others send it.
+    if (frame_.has(Opcode::barrier_arrive_remote) || frame_.has(Opcode::tensor_multicast)) {
+      emit_barrier_op(frame_, {.code = CUBIST_OP_SYNC_CLUSTER});
     }
     frame_.line("ret");
   }
 
  private:
   void op(const Op& op) {
+    if (op.region_count == 0) fences_.before(op);
     switch (code(op)) {
       case Opcode::if_: return branch(op);
       case Opcode::loop: return loop(op);
@@ -45,7 +54,11 @@ class Control {
                            op.attributes[0] == CUBIST_ARRIVAL_ALL ? ".aligned" : "");
       case Opcode::fence: return emit_fence(frame_, op);
       case Opcode::ptx: return emit_assembly(frame_, op);
+      case Opcode::sync_cluster: return emit_barrier_op(frame_, op);
       default:
+        if (is_barrier_op(code(op))) return emit_barrier_op(frame_, op);
+        if (code(op) >= Opcode::fragment_position) return emit_matrix_op(frame_, op);
+        if (is_tile_op(code(op))) return emit_copy(frame_, op);
         if (is_plane_op(op)) return emit_plane_op(frame_, op);
         return is_access(code(op)) ? emit_access(frame_, op) : emit_pure(frame_, op);
     }
@@ -99,12 +112,15 @@ class Control {
     const bool has_else = op.regions[1].op_count != 0 || op.result_count != 0;
     const std::string otherwise = frame_.new_label(), after = frame_.new_label();
     jump_if(condition, false, has_else ? otherwise : after);
+    const bool was_due = fences_.is_due;
     side(0);
+    const bool is_due_after_first = std::exchange(fences_.is_due, was_due);
     if (has_else) {
       frame_.line("bra.uni {}", after);
       frame_.place(otherwise);
       side(1);
     }
+    fences_.is_due |= is_due_after_first;
     frame_.place(after);
   }
 
@@ -119,6 +135,8 @@ class Control {
       frame_.mask = frame_.new_register(Scalar::u32);
       move(Scalar::u32, frame_.mask, outer);
     }
+    fences_.before_loop(op);
+    const bool may_be_due = fences_.is_due;
     assign(parameters(body), operands(op));
     frame_.place(top);
     if (op.attributes[0] == 1) frame_.line(".pragma \"nounroll\"");
@@ -135,9 +153,11 @@ class Control {
     frame_.line("bra.uni {}", top);
     frame_.place(after);
     frame_.mask = outer;
+    fences_.is_due = may_be_due;
   }
 
   Frame& frame_;
+  ProxyFences fences_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "emit.hpp"
 
+#include <bit>
+
 namespace cubist::cuda {
 
 using namespace sdk;
@@ -14,20 +16,8 @@ std::string_view space_of(const cubist_root& root) {
 }
 
 std::string address(Frame& frame, const Access& access) {
-  const bool is_wide_index = frame.kernel.type(access.index).bits() == 64;
-  const bool is_shared = access.root.space == CUBIST_SPACE_SHARED;
-  const std::string at = frame.new_register(is_shared ? Scalar::u32 : Scalar::u64);
-  std::string index = frame[access.index];
-  if (is_shared && is_wide_index) {
-    frame.line("cvt.u32.u64 {}, {}", at, index);
-    index = at;
-  }
-  frame.line("mad.{} {}, {}, {}, {}",
-             is_shared       ? "lo.u32"
-             : is_wide_index ? "lo.u64"
-                             : "wide.u32",
-             at, index, access.stride, frame.roots[access.root_index]);
-  return fmt::format("[{}+{}]", at, access.offset);
+  return fmt::format("[{}+{}]", address_in(frame, access.root_index, access.index, access.stride),
+                     access.offset);
 }
 
 void load_or_store(Frame& frame, const Op& op, const Access& access) {
@@ -85,6 +75,35 @@ void atomic(Frame& frame, const Op& op, const Access& access) {
 }
 
 }  // namespace
+
+std::string address_in(Frame& frame, std::uint64_t root, Value index, std::uint64_t stride) {
+  const bool is_wide_index = frame.kernel.type(index).bits() == 64;
+  const bool is_shared = frame.kernel.roots()[root].space == CUBIST_SPACE_SHARED;
+  std::string at = frame.new_register(is_shared ? Scalar::u32 : Scalar::u64), steps = frame[index];
+  if (is_shared && is_wide_index) {
+    frame.line("cvt.u32.u64 {}, {}", at, steps);
+    steps = at;
+  }
+  frame.line("mad.{} {}, {}, {}, {}",
+             is_shared       ? "lo.u32"
+             : is_wide_index ? "lo.u64"
+                             : "wide.u32",
+             at, steps, stride, frame.roots[root]);
+  return at;
+}
+
+std::string tile_address(Frame& frame, std::uint64_t root, cubist_tile_form tile,
+                         const Value* first) {
+  std::string at = address_in(frame, root, first[0], 1);
+  const std::string byte = frame.new_register(Scalar::u32), panel = frame.new_register(Scalar::u32);
+  frame.line("mul.lo.u32 {}, {}, {}", byte, frame[first[1]], element_of(tile).bytes());
+  if (tile.swizzle != 0) {
+    frame.line("shr.u32 {}, {}, {}", panel, byte, std::countr_zero(tile.swizzle));
+    frame.line("mad.lo.u32 {0}, {1}, {2}, {0}", byte, panel, tile.pitch - tile.swizzle);
+  }
+  frame.line("add.u32 {0}, {0}, {1}", at, byte);
+  return at;
+}
 
 void emit_fence(Frame& frame, const Op& op) {
   frame.line("fence.acq_rel.{}", op.attributes[1] == CUBIST_SCOPE_CUBE ? "cta" : "gpu");

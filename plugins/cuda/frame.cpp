@@ -13,6 +13,11 @@ std::size_t kind_of(sdk::Type type) {
 
 }  // namespace
 
+Frame::Frame(const cubist_target& for_target, const sdk::Reader& source)
+    : target(for_target), kernel(source), registers_(source->value_count) {
+  sdk::walk(kernel.body(), [&](const sdk::Op& op) { codes_.insert(sdk::code(op)); });
+}
+
 std::string Frame::new_register(sdk::Type type) {
   const std::size_t kind = kind_of(type);
   return fmt::format("{}{}", register_prefixes.at(kind), counts_.at(kind)++);
@@ -22,6 +27,12 @@ std::vector<std::string>& Frame::registers(sdk::Value value) {
   std::vector<std::string>& lanes = registers_[value];
   while (lanes.size() < kernel.type(value).lanes) lanes.push_back(new_register(kernel.type(value)));
   return lanes;
+}
+
+std::string Frame::list(std::span<const sdk::Value> scalars) {
+  std::vector<std::string> names;
+  for (const sdk::Value scalar : scalars) names.push_back((*this)[scalar]);
+  return fmt::format("{{{}}}", fmt::join(names, ", "));
 }
 
 std::string Frame::body() const {

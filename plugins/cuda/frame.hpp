@@ -1,10 +1,14 @@
 #pragma once
 
+#include "tensor_map.hpp"
+
+#include <cubist/abi/plugin.h>
 #include <cubist/sdk/reader.hpp>
 
 #include <fmt/format.h>
 
 #include <iterator>
+#include <set>
 #include <string>
 
 namespace cubist::cuda {
@@ -12,13 +16,25 @@ namespace cubist::cuda {
 /// The body of a PTX function while it is written, and the registers of the kernel's values.
 class Frame {
  public:
-  explicit Frame(const sdk::Reader& source) : kernel(source), registers_(source->value_count) {}
+  Frame(const cubist_target& for_target, const sdk::Reader& source);
 
+  const cubist_target& target;
   const sdk::Reader& kernel;
   /// For each root, a register with its address.
   std::vector<std::string> roots;
   /// The lanes that run this code together. PTX leaves it to the program to know them.
   std::string mask = "0xffffffff";
+
+  // What the code so far asks of the module around it.
+  std::uint32_t least_version = 0;
+  bool sets_registers = false;
+  std::vector<TensorMap> tensor_maps;
+
+  /// Of PTX, as 78 for 7.8.
+  void require_version(std::uint32_t version) { least_version = std::max(least_version, version); }
+  /// Whether the kernel has such an op anywhere.
+  bool has(sdk::Opcode code) const { return codes_.contains(code); }
+  std::uint32_t unit_count() const { return kernel->plane_count * kernel->plane_dim; }
 
   /// One instruction.
   template <class... Args>
@@ -39,11 +55,15 @@ class Frame {
   std::vector<std::string>& registers(sdk::Value value);
   const std::string& operator[](sdk::Value scalar) { return registers(scalar)[0]; }
 
+  /// The registers of scalars, in braces.
+  std::string list(std::span<const sdk::Value> scalars);
+
   /// With the declarations of its registers.
   std::string body() const;
 
  private:
   std::vector<std::vector<std::string>> registers_;
+  std::set<sdk::Opcode> codes_;
   /// Of predicates, and of registers of 32, 64 and 16 bits.
   std::array<std::uint32_t, 4> counts_{};
   std::uint32_t label_count_ = 0;

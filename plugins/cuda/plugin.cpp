@@ -103,13 +103,8 @@ void unload(cubist_device* device, cubist_program* program) {
 }
 
 cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cubist_sink* error) {
-  return submit(queue, error, [&](CUstream stream) {
-    const cubist_program& program = *launch->program;
-    const auto [x, y, z] = launch->cube_count;
-    void* block = const_cast<void*>(launch->arguments);
-    return driver().cuLaunchKernel(program.function, x, y, z, program.cube_dim, 1, 1,
-                                   program.shared_bytes, stream, &block, nullptr);
-  });
+  return submit(queue, error,
+                [&](CUstream stream) { return launch->program->launch(*launch, stream); });
 }
 
 cubist_status wait(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,

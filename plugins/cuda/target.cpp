@@ -1,11 +1,12 @@
 #include "target.hpp"
 
+#include "shapes.hpp"
+#include "tensor_map.hpp"
+
 #include <cubist/sdk/guard.hpp>
 #include <cubist/sdk/ops.hpp>
 
 #include <fmt/format.h>
-
-#include <charconv>
 
 namespace cubist::cuda {
 namespace {
@@ -13,40 +14,6 @@ namespace {
 using sdk::Opcode;
 using sdk::Scalar;
 using sdk::Type;
-
-struct Architecture {
-  std::uint32_t number;
-  /// The lowest that knows it, since a driver refuses versions newer than itself.
-  const char* ptx_version;
-  std::uint32_t max_shared_kib;
-};
-
-constexpr std::array<Architecture, 8> architectures{{{75, "6.3", 64},
-                                                     {80, "7.0", 163},
-                                                     {86, "7.1", 99},
-                                                     {87, "7.4", 163},
-                                                     {89, "7.8", 99},
-                                                     {90, "7.8", 227},
-                                                     {100, "8.6", 227},
-                                                     {120, "8.7", 99}}};
-
-/// PTX runs on every later architecture too.
-Architecture nearest(std::uint32_t number) {
-  Architecture found = architectures.front();
-  for (const Architecture& known : architectures) {
-    if (known.number <= number) found = known;
-  }
-  return found;
-}
-
-/// Of a name such as "sm_90"; 0 if it is none.
-std::uint32_t architecture_of(std::string_view name) {
-  std::uint32_t number = 0;
-  const char* end = name.data() + name.size();
-  const bool is_valid =
-      name.starts_with("sm_") && std::from_chars(name.data() + 3, end, number).ptr == end;
-  return is_valid ? number : 0;
-}
 
 /// Narrow integers live in 32-bit registers, extended by their sign.
 bool converts_narrow(Type from, Type to) {
@@ -85,12 +52,40 @@ bool approximates(std::uint32_t architecture, Opcode code) {
          (code == Opcode::tanh && architecture >= 80);
 }
 
+bool supports_tile_op(const cubist_target& target, std::uint32_t architecture,
+                      const cubist_op_query& op) {
+  const auto code = static_cast<Opcode>(op.code);
+  if (!sdk::is_known(code)) return false;
+  if (sdk::is_barrier_op(code)) return architecture >= hopper;
+  if (sdk::is_tensor_copy(code)) {
+    return architecture >= hopper &&
+           has_tensor_map(code, sdk::TensorCopy(op.attributes, op.attribute_count));
+  }
+  switch (code) {
+    case Opcode::copy_async: {
+      const std::uint64_t bytes =
+          Type(static_cast<Scalar>(op.attributes[6])).bytes() * op.attributes[7];
+      return architecture >= 80 && bytes >= 4 &&
+             op.attributes[8] >= std::min<std::uint64_t>(bytes, 16);
+    }
+    case Opcode::copy_commit:
+    case Opcode::copy_wait: return architecture >= 80;
+    case Opcode::group_wait:
+    case Opcode::group_registers: return architecture == hopper;
+    case Opcode::matrix_group_mma:
+      return architecture == hopper && has_wgmma(GroupProduct(target, op.attributes));
+    case Opcode::load_blocks: return true;
+    case Opcode::store_blocks: return architecture >= hopper;
+    default: return false;
+  }
+}
+
 }  // namespace
 
 Target::Target(std::uint32_t architecture, std::uint32_t max_shared_bytes)
     : name_(fmt::format("sm_{}", architecture)),
-      details_(fmt::format(".version {}\n.target sm_{}\n", nearest(architecture).ptx_version,
-                           nearest(architecture).number)),
+      architecture_(architecture),
+      shapes_(matrix_shapes(architecture)),
       max_shared_bytes_(max_shared_bytes) {}
 
 Target Target::named(std::string_view name) {
@@ -106,30 +101,33 @@ cubist_target Target::describe() const {
   return {.size = sizeof(cubist_target),
           .plane_dim = 32,
           .name = name_.c_str(),
-          .details = details_.c_str(),
           .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS |
                       CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64 |
-                      CUBIST_FEATURE_PTX,
+                      CUBIST_FEATURE_PTX |
+                      (architecture_ >= hopper ? std::uint32_t{CUBIST_FEATURE_CLUSTERS} : 0U),
           .plane_dims = 32,
           .preferred_cube_dim = 256,
           .max_cube_dim = 1024,
           .max_cube_count = {INT32_MAX, UINT16_MAX, UINT16_MAX},
           .max_shared_bytes = max_shared_bytes_,
           .max_local_bytes = 64 << 10,
-          .max_argument_bytes = 4096};
+          .max_argument_bytes = 4096,
+          .matrix_shape_count = shapes_.size(),
+          .matrix_shapes = shapes_.data()};
 }
 
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   // Units of one plane that part ways before a barrier could wait for each other for ever.
   if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_PLANES;
+  const std::uint32_t architecture = architecture_of(target.name);
+  if (sdk::is_tile_op(code)) return supports_tile_op(target, architecture, op);
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
   if (op.type.scalar < CUBIST_BOOL || std::max(op.type.scalar, made.scalar) > CUBIST_E5M2) {
     return false;
   }
 
   const Type type = op.type, result = made;
-  const std::uint32_t architecture = architecture_of(target.name);
   if (type.is_small_float() || result.is_small_float()) {
     return supports_small(architecture, code, type, result);
   }

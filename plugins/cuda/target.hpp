@@ -1,14 +1,14 @@
 #pragma once
 
+#include "architecture.hpp"
+
 #include <cubist/abi/plugin.h>
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cubist::cuda {
-
-/// Turing, whose planes were among the first to schedule their units independently.
-inline constexpr std::uint32_t min_architecture = 75;
 
 class Target {
  public:
@@ -22,8 +22,8 @@ class Target {
 
  private:
   std::string name_;
-  /// The directives that PTX for it starts with.
-  std::string details_;
+  std::uint32_t architecture_;
+  std::vector<cubist_matrix_shape> shapes_;
   std::uint32_t max_shared_bytes_;
 };
 

@@ -1,4 +1,4 @@
-#include <cubist/sdk/ops.hpp>
+#include <cubist/sdk/forms.hpp>
 #include <cubist/spirv/writer.hpp>
 
 namespace cubist::spirv {
@@ -48,7 +48,7 @@ bool supports_atomic(const Traits& traits, const cubist_op_query& op) {
 bool claims(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
-  if (!sdk::is_known(code) || op.type.scalar < CUBIST_BOOL ||
+  if (!sdk::is_known(code) || sdk::is_tile_op(code) || op.type.scalar < CUBIST_BOOL ||
       std::max(op.type.scalar, made.scalar) > CUBIST_F16) {
     return false;
   }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <vector>
 
 namespace cubist {
 
@@ -178,6 +179,15 @@ enum class Feature : u64 {
   ptx = 4,               ///< inline PTX
   global_atomic64 = 8,   ///< atomics on 64-bit values in buffers
   shared_atomic64 = 16,  ///< and in shared memory
+  clusters = 32,         ///< up to 8 cubes that run together
+};
+
+/// What a device's matrix unit does in one step: `rows` by `depth` times `depth` by `columns`.
+struct MatrixShape {
+  ElementType a, b, accumulator;
+  u32 rows, columns, depth;
+  /// It is for `group_mma`, whose columns may be any multiple of these up to 256.
+  bool is_group;
 };
 
 /// The limits and features of the code that a device runs.
@@ -192,8 +202,12 @@ struct Capabilities {
   /// Where not, arithmetic may take a subnormal as a zero.
   bool keeps_f32_subnormals = true;
   bool keeps_f64_subnormals = true;
+  /// Whether a swizzle makes shared memory faster.
+  bool has_shared_banks = true;
+  /// The best first. Other types and sizes work too, on ordinary arithmetic.
+  std::vector<MatrixShape> matrix_shapes{};
 
-  constexpr bool has(Feature feature) const { return (features & static_cast<u64>(feature)) != 0; }
+  bool has(Feature feature) const { return (features & static_cast<u64>(feature)) != 0; }
 };
 
 }  // namespace cubist

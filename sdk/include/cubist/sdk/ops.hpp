@@ -82,7 +82,7 @@ constexpr const ScalarInfo& info(Scalar scalar) {
 }
 
 /// Whether the op touches memory, and so has the attributes of cubist_access_attribute.
-constexpr bool is_access(Opcode code) { return info(code).attributes.starts_with("root"); }
+constexpr bool is_access(Opcode code) { return info(code).attributes.starts_with("root "); }
 
 constexpr bool is_atomic(Opcode code) { return info(code).name.starts_with("atomic"); }
 

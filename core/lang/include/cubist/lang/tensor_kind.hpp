@@ -3,6 +3,7 @@
 
 #include <cubist/lang/trace.hpp>
 
+#include <array>
 #include <memory>
 
 namespace cubist::lang::detail {
@@ -31,5 +32,17 @@ class ViewStorage;
 
 /// Takes the parameters that follow the slice.
 std::shared_ptr<const TensorData> next_tensor(Handle slice, TensorKind kind);
+
+struct TensorMapData {
+  /// A slice of all that the tensor reaches.
+  Handle memory;
+  cubist_tensor_form form;
+  u64 fill = 0;
+  /// All zeros where the tile gives it.
+  std::array<u32, 5> box{};
+};
+
+/// Takes the size and the stride of each axis, which follow the slice.
+TensorMapData next_tensor_map(Handle slice, u32 rank, bool is_regular);
 
 }  // namespace cubist::lang::detail

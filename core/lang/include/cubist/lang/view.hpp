@@ -8,6 +8,9 @@
 
 namespace cubist::lang {
 
+template <class T>
+class Tile;
+
 namespace detail {
 
 template <class Axes>
@@ -210,6 +213,16 @@ class View : public detail::ViewBase<T, Rank> {
   Slice<Element> as_linear_slice_mut(const At& p, const At& size) const {
     require_writable();
     return Slice<Element>(as_linear_slice(p, size).handle());
+  }
+
+  // As a TensorMap's `load` and `store`. The layouts map `p` alone, and the box lies in the tensor
+  // under them. On other storage than a TensorMap, the unit copies the elements itself.
+  void tensor_map_load(const Barrier& barrier, const Tile<Element>& tile, const At& p) const {
+    target(p.where)->copy_tile(p.handles, tile.data(), &barrier, p.where);
+  }
+  void tensor_map_store(const Tile<Element>& tile, const At& p) const {
+    require_writable();
+    target(p.where)->copy_tile(p.handles, tile.data(), nullptr, p.where);
   }
 
   /// This view as the storage of another. The layout's values are read now.

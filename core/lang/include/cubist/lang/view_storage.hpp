@@ -7,7 +7,13 @@
 #include <optional>
 #include <vector>
 
+namespace cubist::lang {
+class Barrier;
+}
+
 namespace cubist::lang::detail {
+
+struct TileData;
 
 /// An integer of any type for each axis.
 using Coordinates = std::vector<Handle>;
@@ -53,6 +59,10 @@ class ViewStorage {
   /// The memory from `first` through `last`, or none of it where `has_any` is false.
   virtual Handle linear_slice(const Coordinates& first, const Coordinates& last, Handle has_any,
                               Where where) const;
+  /// Between a tile and the box from `at` on; without a barrier, it stores. The default goes
+  /// element by element.
+  virtual void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
+                         Where where) const;
   /// The elements in row-major order, if there is a better way to them than to divide by the
   /// extents; else null.
   virtual StoragePointer linear(Where /*where*/) const { return nullptr; }
@@ -70,6 +80,8 @@ class MappedStorage : public ViewStorage {
   Handle reference(const Coordinates& at, Guard guard, Where where) const final;
   Handle linear_slice(const Coordinates& first, const Coordinates& last, Handle has_any,
                       Where where) const final;
+  void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
+                 Where where) const override;
 
  protected:
   /// Which checks an access needs.

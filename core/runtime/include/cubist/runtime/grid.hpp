@@ -12,6 +12,8 @@ namespace cubist {
 struct Grid {
   Dim3 cube_count{};
   Dim3 cube_dim{};
+  /// In cubes, which it must divide on each axis. More than one needs Feature::clusters.
+  Dim3 cluster_dim{};
   /// Without bounds checks, an access outside a slice may do anything.
   bool checked = true;
   /// Set by `units`, and then in place of the two sizes.

@@ -1,4 +1,4 @@
-// What a launch takes for a Tensor or a View.
+// What a launch takes for a Tensor, a View or a TensorMap.
 #pragma once
 
 #include <cubist/lang/tensor_kind.hpp>
@@ -12,6 +12,8 @@ template <class T>
 class Tensor;
 template <class T, std::size_t Rank>
 class View;
+template <class T, u32 Rank>
+class TensorMap;
 }  // namespace lang
 
 namespace detail {
@@ -20,6 +22,10 @@ lang::detail::TensorKind kind_of(const TensorBytes& tensor);
 /// What follows the tensor's slice.
 void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor);
 [[noreturn]] void refuse_rank(runtime::Arguments& to, u32 wanted, u32 given);
+/// See cubist_tensor_form.
+bool is_regular(const TensorBytes& tensor);
+/// What follows a tensor map's slice.
+void add_tensor_map_axes(runtime::Arguments& to, const TensorBytes& tensor);
 
 /// A function that makes a view, with its arguments, without their types.
 class ViewMaker {
@@ -163,6 +169,22 @@ struct Parameter<lang::View<T, Rank>> {
   static lang::View<T, Rank> declare(const Host& held) {
     if (held.maker != nullptr) return {held.maker->declare(), {}};
     return OfTensor::declare(*held.tensor).template view<Rank>({});
+  }
+};
+
+template <class T, u32 Rank>
+struct Parameter<lang::TensorMap<T, Rank>> : Parameter<lang::Tensor<T>> {
+  using Host = typename Parameter<lang::Tensor<T>>::Host;
+
+  static void bind(runtime::Arguments& to, const Host& held) {
+    if (held.tensor.shape.size() != Rank) refuse_rank(to, Rank, held.tensor.shape.size());
+    Parameter<lang::Slice<T>>::bind(to, {&held.tensor.bytes, held.type});
+    add_tensor_map_axes(to, held.tensor);
+  }
+
+  static lang::TensorMap<T, Rank> declare(const Host& held) {
+    return lang::TensorMap<T, Rank>(
+        lang::detail::next_tensor_map(declare_next<T>(), Rank, is_regular(held.tensor)));
   }
 };
 

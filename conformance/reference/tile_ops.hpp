@@ -1,0 +1,105 @@
+// The ops that sdk::is_tile_op names. An asynchronous one moves its data at once, but its accesses
+// are in a stream of their own, and so race with all that does not wait for them.
+#pragma once
+
+#include "accesses.hpp"
+#include "barriers.hpp"
+
+#include <cubist/sdk/forms.hpp>
+
+#include <deque>
+
+namespace cubist::reference {
+
+/// Such an op in one plane.
+struct TileCall {
+  const Instruction& op;
+  const TileOp& tile_op;
+  const Program& program;
+  u64* registers;
+  u32 first_unit;
+  Mask active;
+
+  u64 attribute(u32 i) const { return tile_op.attributes.at(i); }
+  /// The results follow the operands.
+  u64& value(u64 i, u32 lane) const {
+    return registers[u64{program.listed[tile_op.first + i].name} * program.layout.batch_dim + lane];
+  }
+  u32 word(u64 i, u32 lane) const { return static_cast<u32>(value(i, lane)); }
+  Type type(u64 i) const { return static_cast<Scalar>(program.listed[tile_op.first + i].scalar); }
+
+  /// The one whose attributes and operands start at `first`.
+  sdk::TilePlace tile(u32 first, u32 lane) const {
+    return {sdk::form_in<cubist_tile_form>(attribute(first + 1)), word(first, lane),
+            word(first + 1, lane)};
+  }
+};
+
+/// The ends of some asynchronous work that has not been waited for, the oldest first.
+struct Batches {
+  std::deque<Clock> ends;
+  u32 finished = 0;
+
+  /// Takes all but the last few.
+  Clock wait(u64 pending) {
+    Clock all;
+    for (; ends.size() > pending; ends.pop_front(), ++finished) all.join(ends.front());
+    return all;
+  }
+};
+
+class Copies {
+ public:
+  Copies(const u8* arguments, Order& order, Accesses& accesses, Barriers& barriers)
+      : arguments_(arguments), order_(order), accesses_(accesses), barriers_(barriers) {}
+
+  void start_cube() { batches_.clear(); }
+  /// Any op before the clusters', but for a wait at a barrier.
+  void run(const TileCall& call, u32 lane);
+
+ private:
+  void copy_vector(const TileCall& call, u32 lane);
+  void copy_box(const TileCall& call, u32 lane);
+
+  const u8* arguments_;
+  Order& order_;
+  Accesses& accesses_;
+  Barriers& barriers_;
+  /// For each unit.
+  std::map<u32, Batches> batches_;
+};
+
+class Matrices {
+ public:
+  Matrices(u32 plane_dim, Order& order, Accesses& accesses, Faults& faults)
+      : plane_dim_(plane_dim), order_(order), accesses_(accesses), faults_(faults) {}
+
+  void start_cube() { batches_.clear(); }
+  void run(const TileCall& call);
+  /// Before an op takes what may be the result of a `group_mma`.
+  void settle(u64& value, const Event& event);
+
+ private:
+  struct Matrix;
+  struct Spot {
+    u32 row, column;
+  };
+
+  Spot spot_of(cubist_fragment_form form, u32 element, u32 lane) const;
+  /// Calls `visit(element, lane, spot)` for each.
+  void for_each_element(cubist_fragment_form form, const auto& visit) const;
+  Matrix take(const TileCall& call, u32 attribute, u32& operand) const;
+  void give(const TileCall& call, u32 attribute, const Matrix& matrix, u64 tag = 0) const;
+  void access(const TileCall& call);
+  Matrix read(const TileCall& call, u32 first, Spot start, Spot size);
+  void multiply_in_group(const TileCall& call);
+
+  u32 plane_dim_;
+  Order& order_;
+  Accesses& accesses_;
+  Faults& faults_;
+  /// For each plane, by its first unit.
+  std::map<u32, Batches> batches_;
+};
+
+}  // namespace cubist::reference

@@ -1,0 +1,35 @@
+#include "ir/tiles.hpp"
+
+#include <bit>
+
+namespace cubist::ir {
+
+TileOperands tile_of(const Op& op, u32 first) {
+  return {op.attributes[first], form_in<cubist_tile_form>(op.attributes[first + 1]),
+          op.operands[first], op.operands[first + 1]};
+}
+
+Value tile_step(Builder& out, cubist_tile_form form, Value row, Value column) {
+  Value byte = out.with(Opcode::mul, column, element_of(form).bytes());
+  if (form.swizzle != 0) {
+    const Value panel = out.with(Opcode::shr_unchecked, byte, std::countr_zero(form.swizzle));
+    const Value panel_start = out.with(Opcode::mul, panel, form.pitch);
+    byte = out.apply(Opcode::add, {panel_start, out.with(Opcode::and_, byte, form.swizzle - 1U)});
+  }
+  return out.apply(Opcode::add, {out.with(Opcode::mul, row, sdk::row_pitch(form)), byte});
+}
+
+Value swizzled(Builder& out, cubist_tile_form form, Value offset) {
+  if (form.swizzle == 0) return offset;
+  const Value higher = out.with(Opcode::shr_unchecked, offset, 3);
+  return out.apply(Opcode::xor_,
+                   {offset, out.with(Opcode::and_, higher, sdk::swizzled_bits(form))});
+}
+
+Value tile_offset(Builder& out, const TileOperands& tile, Value row, Value column) {
+  const Value step =
+      tile_step(out, tile.form, row, out.apply(Opcode::add, {tile.first_column, column}));
+  return swizzled(out, tile.form, out.apply(Opcode::add, {tile.start, step}));
+}
+
+}  // namespace cubist::ir

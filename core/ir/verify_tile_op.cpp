@@ -1,0 +1,196 @@
+// The rules of the ops on barrier objects, asynchronous copies, clusters and matrices.
+#include "ir/verify.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+namespace cubist::ir {
+namespace {
+
+using Span = std::span<const Value>;
+
+class Rules {
+ public:
+  Rules(const Kernel& kernel, const Op& op) : kernel_(kernel), op_(op), operands_(op.operands) {}
+
+  const char* check() {
+    const auto names = attribute_names(op_.code);
+    for (const u32 place : root_attributes(op_.code)) {
+      if (op_.attributes[place] >= kernel_.roots.size()) return "there is no such root";
+      const bool is_global = names[place] == "tensor_root" || names[place] == "from_root";
+      require(root(place).space == (is_global ? Space::global : Space::shared),
+              "a copy is between global and shared memory, and barriers and tiles are shared");
+    }
+    if (sdk::is_tensor_copy(op_.code)) {
+      tensor_copy();
+    } else if (op_.code >= Opcode::fragment_position) {
+      matrix();
+    } else if (op_.code == Opcode::copy_async) {
+      const u64 lanes = op_.attributes[7], align = op_.attributes[8];
+      require(is_data(op_.attributes[6]) && std::has_single_bit(lanes) && lanes <= 64 &&
+                  std::has_single_bit(align),
+              "its scalar, lanes or alignment are wrong");
+    } else if (op_.code == Opcode::barrier_init) {
+      require(op_.attributes[1] - 1 < 1024, "a phase takes 1 to 1024 arrivals");
+    }
+    return fault_;
+  }
+
+ private:
+  bool require(bool holds, const char* rule) {
+    if (!holds && *fault_ == '\0') fault_ = rule;
+    return *fault_ == '\0';
+  }
+
+  const Root& root(u32 place) const { return kernel_.roots[op_.attributes[place]]; }
+
+  static bool is_data(u64 scalar) {
+    return scalar > CUBIST_BOOL && scalar <= sdk::all_scalars.size();
+  }
+
+  /// Takes so many values, which are scalars of one type.
+  Type take(Span& values, u64 count) {
+    if (!require(count != 0 && count <= values.size(), "it lacks operands or results")) return {};
+    const Type type = kernel_.types[values[0]];
+    const auto is_alike = [&](Value value) { return kernel_.types[value] == type.element(); };
+    require(std::ranges::all_of(values.first(count), is_alike), "its elements' types differ");
+    values = values.subspan(count);
+    return type;
+  }
+
+  void take_words(Span& values, u64 count) {
+    require(take(values, count) == Type(Scalar::u32), "positions and words are u32");
+  }
+
+  cubist_tile_form tile(u32 place) {
+    const auto form = form_in<cubist_tile_form>(op_.attributes[place]);
+    const bool is_known =
+        form.swizzle == 0 || form.swizzle == 32 || form.swizzle == 64 || form.swizzle == 128;
+    require(is_data(form.scalar) && is_known && form.pitch <= INT32_MAX && form.align_bits <= 10,
+            "its tile's form is wrong");
+    return form;
+  }
+
+  cubist_fragment_form fragment(u32 place) {
+    const auto form = form_in<cubist_fragment_form>(op_.attributes[place]);
+    const bool is_share = form.rows == std::max(kernel_.plane_dim / 2, 1U);
+    require(kernel_.plane_dim != 0, "a kernel with fragments names its plane size");
+    require(is_data(form.scalar) && form.role <= CUBIST_ROLE_C && form.rows * form.columns != 0 &&
+                (form.rows % 8 == 0 || is_share) && form.columns % 8 == 0,
+            "its fragment's form is wrong");
+    return form;
+  }
+
+  Type take(Span& values, cubist_fragment_form form) {
+    const Type type = take(values, u64{form.rows} * form.columns / std::max(kernel_.plane_dim, 1U));
+    require(type.is_integer() || type.is_float(), "a fragment holds numbers");
+    return type;
+  }
+
+  void tensor_copy() {
+    const sdk::TensorCopy copy(op_.attributes.data());
+    const bool has_windows = op_.code == Opcode::tensor_im2col;
+    require(tile(1).is_transposed == 0, "a copy's tile is not transposed");
+    if (!require(copy.rank() >= (has_windows ? 3 : 1) && copy.rank() <= 5, "its rank is wrong")) {
+      return;
+    }
+    require(copy.tensor.axes % 8 == 0 && copy.tensor.axes < kernel_.argument_bytes &&
+                copy.size_offset(copy.rank()) <= kernel_.argument_bytes,
+            "its tensor's axes are not aligned inside the argument block");
+    require(copy.rows() * copy.columns() != 0, "its box is empty");
+    for (u32 axis = 1; has_windows && axis + 1 < copy.rank(); ++axis) {
+      require(sdk::on_axis(copy.step, axis) != 0, "its step is 0");
+    }
+    const bool is_store = op_.code == Opcode::tensor_store;
+    require(!is_store || !root(2).is_read_only, "its root is read-only");
+    const u32 more = has_windows ? copy.rank() - 1 : op_.code == Opcode::tensor_multicast ? 2 : 1;
+    take_words(operands_, copy.barrier_operand() + (is_store ? 0 : more));
+    require(operands_.empty() && op_.results.empty(), "it has too many operands or results");
+  }
+
+  void product(Type a, Type b, Type c) {
+    require(a.is_float() == c.is_float() && b.is_float() == c.is_float(),
+            "it multiplies floats or integers, and not both");
+  }
+
+  void matrix() {
+    Span results = op_.results;
+    switch (op_.code) {
+      case Opcode::fragment_position: {
+        const auto form = fragment(0);
+        require(op_.attributes[1] * kernel_.plane_dim < u64{form.rows} * form.columns &&
+                    op_.attributes[2] <= 1,
+                "there is no such element or axis");
+        return;
+      }
+      case Opcode::fragment_move:
+      case Opcode::fragment_reduce: {
+        const auto to = fragment(0), from = fragment(1);
+        const auto by = static_cast<Opcode>(op_.attributes[2]);
+        require(take(operands_, from) == take(results, to), "it keeps the type");
+        require(op_.code == Opcode::fragment_move
+                    ? op_.attributes[2] <= from.rows && op_.attributes[2] + to.rows <= from.rows
+                    : to.rows == from.rows && to.columns == 8 &&
+                          (by == Opcode::add || by == Opcode::min || by == Opcode::max),
+                "its rows, its columns or its op are wrong");
+        break;
+      }
+      case Opcode::fragment_load:
+      case Opcode::fragment_store: {
+        const auto form = tile(1);
+        take_words(operands_, 2);
+        const Type type =
+            take(op_.code == Opcode::fragment_load ? results : operands_, fragment(2));
+        require(type == element_of(form), "its tile has another type");
+        break;
+      }
+      case Opcode::fragment_mma: {
+        const auto c = fragment(0), a = fragment(1), b = fragment(2);
+        require(c.rows == a.rows && a.columns == b.rows && b.columns == c.columns,
+                "its sizes do not match");
+        const Type sum = take(operands_, c), left = take(operands_, a), right = take(operands_, b);
+        require(take(results, c) == sum, "it gives the type of c");
+        if (*fault_ == '\0') product(left, right, sum);
+        break;
+      }
+      case Opcode::group_mma: {
+        const auto b = tile(1);
+        const auto c = fragment(4), a = fragment(5);
+        require(c.rows == std::max(kernel_.plane_dim / 2, 1U) && a.rows == c.rows &&
+                    a.columns == op_.attributes[6],
+                "its sizes do not match");
+        take_words(operands_, 4);
+        const Type sum = take(operands_, c);
+        const Type left = op_.attributes[3] == 0 ? take(operands_, a) : element_of(tile(3));
+        require(take(results, c) == sum, "it gives the type of c");
+        if (*fault_ == '\0') product(left, element_of(b), sum);
+        break;
+      }
+      case Opcode::load_blocks:
+      case Opcode::store_blocks: {
+        take_words(operands_, 1);
+        Span& blocks = op_.code == Opcode::load_blocks ? results : operands_;
+        require(kernel_.plane_dim == 32 && blocks.size() <= 4 && blocks.size() != 3,
+                "a plane of 32 moves 1, 2 or 4 blocks");
+        take_words(blocks, blocks.size());
+        break;
+      }
+      default: return;  // the ops of a matrix unit are checked against the target
+    }
+    require(operands_.empty() && results.empty(), "it has too many operands or results");
+  }
+
+  const Kernel& kernel_;
+  const Op& op_;
+  Span operands_;
+  const char* fault_ = "";
+};
+
+}  // namespace
+
+const char* find_tile_op_fault(const Kernel& kernel, const Op& op) {
+  return Rules(kernel, op).check();
+}
+
+}  // namespace cubist::ir

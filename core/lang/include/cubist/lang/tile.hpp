@@ -1,0 +1,118 @@
+// Matrices in shared memory, laid out for tensor maps and matrix units.
+#pragma once
+
+#include <cubist/lang/view.hpp>
+
+namespace cubist::lang {
+
+/// Over how many bytes a tile mixes the columns of its rows, so that a column lies in all the banks
+/// of shared memory. A device without banks ignores it.
+enum class Swizzle : u8 {
+  none = 0,
+  /// The widest that divides a row, if the rows are a multiple of 8.
+  automatic = 1,
+  bytes32 = 32,
+  bytes64 = 64,
+  bytes128 = 128,
+};
+
+namespace detail {
+
+struct TileData {
+  /// A slice of the whole array.
+  Handle memory;
+  /// The two operands of a cubist_tile_form.
+  Handle start, first_column;
+  cubist_tile_form form;
+  /// As they are stored, in scalars.
+  u32 rows, columns;
+  /// The tiles of the array, and the bytes from one to the next.
+  u32 count, stride;
+  u32 width = 1;
+};
+
+TileData new_tiles(Scalar type, u32 count, u32 rows, u32 columns, Swizzle swizzle, Where where);
+TileData tile_at(TileData tiles, Handle index, Where where);
+TileData tile_part(TileData tile, u32 rows, u32 columns, Handle i, Handle j, Where where);
+TileData transposed(TileData tile, Where where);
+TileData vectorized(TileData tile, u32 width, Where where);
+Handle tile_reference(const TileData& tile, Handle row, Handle column, Where where);
+StoragePointer tile_storage(const TileData& tile, Where where);
+
+}  // namespace detail
+
+/// Copies of a tile name the same memory.
+template <class T>
+class Tile {
+  static_assert(!std::is_const_v<T> && !StructType<T> && !BoolType<T>, "a tile holds numbers");
+
+ public:
+  /// A new one for each cube. It starts with any contents.
+  Tile(u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic, Where where = Where::current())
+    requires(!is_vec<T>)
+      : data_(detail::new_tiles(detail::scalar_of<T>(where), 1, rows, columns, swizzle, where)) {}
+  explicit Tile(const detail::TileData& data) : data_(data) {}
+
+  u32 rows() const { return is_transposed() ? data_.columns : data_.rows; }
+  u32 columns() const { return is_transposed() ? data_.rows : data_.columns / data_.width; }
+  /// What a barrier expects of a load into it.
+  u32 bytes() const {
+    return data_.rows * data_.columns * size_of(static_cast<ElementType>(data_.form.scalar));
+  }
+
+  // At a row and a column. These are as those of a slice, and checked likewise.
+  Val<T> operator[](const detail::Indices<2>& at) const {
+    return Val<T>(detail::snapshot(ref(at).handle()));
+  }
+  Ref<T> ref(const detail::Indices<2>& at) const {
+    return Ref<T>(detail::tile_reference(data_, at.handles[0], at.handles[1], at.where));
+  }
+
+  View<T, 2> view(Where where = Where::current()) const {
+    return {detail::tile_storage(data_, where), where};
+  }
+
+  /// Cuts the tile into equal parts of this size, and gives the one that is `i` down and `j`
+  /// across. Both wrap around.
+  Tile part(u32 rows, u32 columns, detail::Index i, detail::Index j) const {
+    return Tile(detail::tile_part(data_, rows, columns, i.handle, j.handle, j.where));
+  }
+
+  Tile transposed(Where where = Where::current()) const {
+    return Tile(detail::transposed(data_, where));
+  }
+
+  /// The same memory, with vectors of up to 16 bytes along its rows.
+  Tile<Vec<Lane<T>>> vectorized(u32 width, Where where = Where::current()) const {
+    return Tile<Vec<Lane<T>>>(detail::vectorized(data_, width, where));
+  }
+
+  const detail::TileData& data() const { return data_; }
+
+ private:
+  bool is_transposed() const { return data_.form.is_transposed != 0; }
+
+  detail::TileData data_;
+};
+
+/// The stages of a pipeline.
+template <class T>
+class Tiles {
+ public:
+  Tiles(u32 count, u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic,
+        Where where = Where::current())
+      : first_(
+            detail::new_tiles(detail::scalar_of<T>(where), count, rows, columns, swizzle, where)) {}
+
+  u32 size() const { return first_.count; }
+
+  /// The index wraps around.
+  Tile<T> operator[](detail::Index index) const {
+    return Tile<T>(detail::tile_at(first_, index.handle, index.where));
+  }
+
+ private:
+  detail::TileData first_;
+};
+
+}  // namespace cubist::lang

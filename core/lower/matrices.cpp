@@ -1,0 +1,122 @@
+#include "ir/fail.hpp"
+#include "ir/rewriter.hpp"
+#include "lower/matrix/products.hpp"
+#include "lower/stages.hpp"
+
+namespace cubist::lower {
+namespace {
+
+using namespace ir;
+using namespace matrix;
+
+/// A wait counts all of a group's products, so either all are the target's own or none is.
+bool takes_groups(const Kernel& kernel, const Target& target) {
+  bool are_taken = target.takes(kernel, {.code = Opcode::group_wait});
+  walk(kernel.body, [&](const Op& op) {
+    if (op.code != Opcode::group_mma) return;
+    are_taken &= native_op(kernel, target, GroupProduct(kernel, target, op)).has_value();
+  });
+  return are_taken;
+}
+
+class Expander : public Rewriter {
+ public:
+  Expander(Kernel& rewritten, const Target& target)
+      : Rewriter(rewritten),
+        context_{*this, target},
+        takes_groups_(takes_groups(rewritten, target)) {}
+
+ private:
+  void visit(Op op) override {
+    if (op.code < Opcode::fragment_position) return keep(std::move(op));
+    location = op.location;
+    switch (op.code) {
+      case Opcode::fragment_position: return replace(op.result(), position(op));
+      case Opcode::fragment_move: return replace(op.results, move(op).values);
+      case Opcode::fragment_reduce: return replace(op.results, reduce(op).values);
+      case Opcode::fragment_load:
+        return replace(op.results, load(context_, tile_of(op), layout(op, 2)).values);
+      case Opcode::fragment_store: return store(context_, tile_of(op), held(op, 2, 2));
+      case Opcode::fragment_mma: {
+        const Held c = held(op, 0, 0), a = held(op, 1, c.values.size());
+        const Held b = held(op, 2, c.values.size() + a.values.size());
+        return replace(op.results, multiply(context_, c, a, b).values);
+      }
+      case Opcode::group_mma: return replace(op.results, group_product(op).values);
+      // One lane may then tell other planes that this one has read the tiles.
+      case Opcode::group_wait:
+        return takes_groups_ ? append(std::move(op)) : emit_effect(Opcode::sync_plane);
+      case Opcode::group_registers:
+        if (context_.target.takes(kernel, op)) append(std::move(op));
+        return;
+      default:
+        fail(ErrorCode::unsupported,
+             "{}kernel {} has {}, which only lowering may make; compile the IR as it was traced",
+             message_prefix(op.location), kernel.name, info(op.code).name);
+    }
+  }
+
+  Layout layout(const Op& op, u32 attribute) const {
+    return layout_of(form_in<cubist_fragment_form>(op.attributes[attribute]), context_.target);
+  }
+
+  Held held(const Op& op, u32 attribute, std::size_t first_operand) const {
+    Held fragment{layout(op, attribute), {}};
+    const auto first = op.operands.begin() + static_cast<std::ptrdiff_t>(first_operand);
+    fragment.values.assign(first, first + std::ssize(fragment.layout.elements()));
+    return fragment;
+  }
+
+  Value position(const Op& op) {
+    const Layout own = layout(op, 0);
+    const auto on_axis = [&](Position at) { return op.attributes[2] == 0 ? at.row : at.column; };
+    const Value of_lane = by_lane(*this, [&](u32 lane) { return on_axis(own.of_lane(lane)); });
+    return with(Opcode::add, of_lane, on_axis(own.elements()[op.attributes[1]]));
+  }
+
+  Held move(const Op& op) {
+    const Held from = held(op, 1, 0);
+    const Position first{static_cast<u32>(op.attributes[2]), static_cast<u32>(op.attributes[3])};
+    return rearranged(*this, from, layout(op, 0), [&](Position at) {
+      return Position{first.row + at.row, (first.column + at.column) % from.layout.size.column};
+    });
+  }
+
+  Held reduce(const Op& op) {
+    const Held from = held(op, 1, 0);
+    Held total = rearranged(*this, from, layout(op, 0));
+    const auto add = [&](const Held& source, const std::function<Position(Position)>& partner) {
+      const Held terms = rearranged(*this, source, total.layout, partner);
+      for (std::size_t i = 0; i < terms.values.size(); ++i) {
+        // In one order, so that the two of a pair are seen to be equal.
+        const auto [first, second] = std::minmax(total.values[i], terms.values[i]);
+        total.values[i] = apply(static_cast<Opcode>(op.attributes[2]), {first, second});
+      }
+    };
+    precision = Precision::strict;
+    for (u32 column = 8; column < from.layout.size.column; column += 8) {
+      add(from, [&](Position at) { return at + Position{0, column}; });
+    }
+    for (u32 distance = 1; distance < 8; distance *= 2) {
+      add(total, [&](Position at) { return Position{at.row, at.column ^ distance}; });
+    }
+    precision = Precision::standard;
+    return total;
+  }
+
+  Held group_product(const Op& op) {
+    const GroupProduct product(kernel, context_.target, op);
+    auto native = takes_groups_ ? native_op(kernel, context_.target, product) : std::nullopt;
+    return native ? multiply_in_group(context_, product, std::move(*native))
+                  : multiply_by_planes(context_, product);
+  }
+
+  Context context_;
+  bool takes_groups_;
+};
+
+}  // namespace
+
+void lower_matrices(Kernel& kernel, const Target& target) { Expander(kernel, target).run(); }
+
+}  // namespace cubist::lower

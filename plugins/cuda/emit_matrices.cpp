@@ -1,0 +1,122 @@
+#include "emit.hpp"
+#include "shapes.hpp"
+
+#include <algorithm>
+
+namespace cubist::cuda {
+
+using namespace sdk;
+
+namespace {
+
+std::string type_name(const cubist_matrix_shape& shape, cubist_matrix_role role) {
+  return suffix(type_in(shape, role));
+}
+
+void multiply_in_plane(Frame& frame, const Op& op) {
+  const cubist_matrix_shape& shape = frame.target.matrix_shapes[op.attributes[0]];
+  const Type type = type_in(shape, CUBIST_ROLE_A);
+  if (type.is_float() && type.bits() == 8) frame.require_version(84);
+  const auto factors = operands(op).subspan(op.result_count);
+  const std::size_t of_a = factors.size() * 2 / 3;  // it has twice the elements of `b`
+  frame.line("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {7}", shape.depth,
+             type_name(shape, CUBIST_ROLE_C), suffix(type), type_name(shape, CUBIST_ROLE_B),
+             frame.list(results(op)), frame.list(factors.first(of_a)),
+             frame.list(factors.subspan(of_a)), frame.list(operands(op).first(op.result_count)));
+}
+
+/// A matrix descriptor for each step of the depth. It counts in 16 bytes.
+std::vector<std::string> describe(Frame& frame, const GroupProduct& product,
+                                  const GroupProduct::Side& side, const Value* place) {
+  const cubist_tile_form tile = side.tile;
+  const std::uint32_t mode = tile.swizzle == 128 ? 1 : tile.swizzle == 64 ? 2 : 3;
+  const std::uint32_t to_next_panel = side.has_depth_in_rows ? 1 : tile.pitch / 16;
+  const std::uint32_t to_next_8_rows = 8 * tile.swizzle / 16;
+  const std::string start = tile_address(frame, side.root, tile, place);
+  frame.line("bfe.u32 {0}, {0}, 4, 14", start);
+  std::vector<std::string> descriptors;
+  for (std::uint32_t k = 0; k < product.depth; k += product.shape.depth) {
+    const std::uint32_t offset = side.has_depth_in_rows ? column_offset(tile, k) : k * tile.swizzle;
+    const std::string low = frame.new_register(Scalar::u32);
+    frame.line("add.u32 {}, {}, {}", low, start, offset / 16 + (to_next_panel << 16));
+    frame.line("mov.b64 {}, {{{}, {}}}", descriptors.emplace_back(frame.new_register(Scalar::u64)),
+               low, to_next_8_rows + (mode << 30));
+  }
+  return descriptors;
+}
+
+void multiply_in_group(Frame& frame, const Op& op) {
+  const GroupProduct product(frame.target, op.attributes);
+  const cubist_matrix_shape& shape = product.shape;
+  const Type type = type_in(shape, CUBIST_ROLE_A);
+  frame.require_version(type.is_integer() && type != type_in(shape, CUBIST_ROLE_B) ? 84 : 80);
+
+  const std::vector<std::string> b = describe(frame, product, product.b, op.operands);
+  std::vector<std::string> a;
+  if (product.has_a_tile) a = describe(frame, product, product.a, op.operands + 2);
+  for (std::uint32_t i = 4 + op.result_count; i < op.operand_count; i += 4) {
+    a.push_back(frame.list(operands(op).subspan(i, 4)));
+  }
+  std::string options = type.is_float() ? "1, 1, 1" : "1";  // it adds, and negates nothing
+  if (type.bits() == 16 && product.has_a_tile)
+    options += product.a.has_depth_in_rows ? ", 0" : ", 1";
+  if (type.bits() == 16) options += product.b.has_depth_in_rows ? ", 0" : ", 1";
+
+  for (std::uint32_t i = 0; i < op.result_count; ++i) {
+    frame.line("mov.b32 {}, {}", frame[op.results[i]], frame[op.operands[4 + i]]);
+  }
+  frame.line("wgmma.fence.sync.aligned");
+  for (std::size_t step = 0; step < b.size(); ++step) {
+    frame.line("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}", product.columns,
+               shape.depth, type_name(shape, CUBIST_ROLE_C), suffix(type),
+               type_name(shape, CUBIST_ROLE_B), frame.list(results(op)), a.at(step), b[step],
+               options);
+  }
+  frame.line("wgmma.commit_group.sync.aligned");
+}
+
+/// A group that asks for more than the others give up would wait for ever, so then no hint counts.
+void set_registers(Frame& frame, const Op& op) {
+  const std::uint64_t groups = frame.unit_count() / group_dim;
+  const std::uint64_t at_start = (64 << 10) / frame.unit_count() / 8 * 8;
+  std::uint64_t hints = 0, total = 0, most = at_start;
+  walk(frame.kernel.body(), [&](const Op& hint) {
+    if (code(hint) != Opcode::group_registers) return;
+    ++hints;
+    total += hint.attributes[0];
+    most = std::max(most, hint.attributes[0]);
+  });
+  if (at_start > 255 || hints > groups || total + (groups - hints) * most > groups * at_start)
+    return;
+  frame.require_version(80);
+  frame.sets_registers = true;
+  frame.line("setmaxnreg.{}.sync.aligned.u32 {}", op.attributes[0] > at_start ? "inc" : "dec",
+             op.attributes[0]);
+}
+
+void move_blocks(Frame& frame, const Op& op) {
+  const bool is_load = code(op) == Opcode::load_blocks;
+  const auto blocks = is_load ? results(op) : operands(op).subspan(1);
+  const std::string at = "[" + address_in(frame, op.attributes[0], op.operands[0], 1) + "]";
+  const std::string words = frame.list(blocks);
+  frame.line("{}matrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {}", is_load ? "ld" : "st",
+             blocks.size(), op.attributes[1] != 0 ? ".trans" : "", is_load ? words : at,
+             is_load ? at : words);
+}
+
+}  // namespace
+
+void emit_matrix_op(Frame& frame, const Op& op) {
+  switch (code(op)) {
+    case Opcode::matrix_mma: return multiply_in_plane(frame, op);
+    case Opcode::matrix_group_mma: return multiply_in_group(frame, op);
+    case Opcode::group_registers: return set_registers(frame, op);
+    case Opcode::group_wait:
+      if (frame.has(Opcode::matrix_group_mma))
+        frame.line("wgmma.wait_group.sync.aligned {}", op.attributes[0]);
+      return;
+    default: return move_blocks(frame, op);
+  }
+}
+
+}  // namespace cubist::cuda

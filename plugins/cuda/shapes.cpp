@@ -1,0 +1,93 @@
+#include "shapes.hpp"
+
+#include "architecture.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace cubist::cuda {
+namespace {
+
+using sdk::Scalar;
+
+cubist_matrix_layout layout(std::vector<int> lanes, int in_word, int first_in_word,
+                            std::vector<int> words) {
+  for (int bit = 0; bit < in_word; ++bit) lanes.push_back(first_in_word + bit);
+  lanes.insert(lanes.end(), words.begin(), words.end());
+  cubist_matrix_layout all{};
+  std::ranges::transform(lanes, all.bits, [](int bit) { return static_cast<std::uint8_t>(bit); });
+  return all;
+}
+
+/// Four neighbouring lanes share a row of `a` and of `c`, or a column of `b`, a word at a time. A
+/// unit's next word of `a` or `c` is 8 rows down, and then come the next four words of the depth.
+cubist_matrix_shape shape(Scalar a, Scalar b, Scalar c, int depth) {
+  const int in_word = std::countr_zero(std::max(32 / sdk::Type(a).bits(), 1U));
+  const int row = std::countr_zero(static_cast<unsigned>(depth));
+  const auto number = [](auto value) { return static_cast<std::uint16_t>(value); };
+  return {.scalars = {number(a), number(b), number(c)},
+          .rows = 16,
+          .columns = 8,
+          .depth = number(depth),
+          .layouts = {layout({in_word, in_word + 1, row, row + 1, row + 2}, in_word, 0,
+                             {row + 3, in_word + 2}),
+                      layout({3 + in_word, 4 + in_word, 0, 1, 2}, in_word, 3, {5 + in_word}),
+                      layout({1, 2, 3, 4, 5}, 1, 0, {6})}};
+}
+
+}  // namespace
+
+std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture) {
+  std::vector<cubist_matrix_shape> shapes;
+  const auto add = [&](std::uint32_t since, Scalar a, Scalar b, Scalar c, int depth) {
+    if (architecture < since) return;
+    shapes.push_back(shape(a, b, c, depth));
+    if (architecture != hopper || depth * sdk::Type(a).bytes() != 32) return;
+    shapes.push_back(shapes.back());
+    shapes.back().rows = sdk::group_rows;
+    shapes.back().is_group = 1;
+  };
+  for (const int depth : {16, 8}) {
+    add(depth == 8 ? 75 : 80, Scalar::f16, Scalar::f16, Scalar::f32, depth);
+    add(depth == 8 ? 75 : 80, Scalar::f16, Scalar::f16, Scalar::f16, depth);
+    add(80, Scalar::bf16, Scalar::bf16, Scalar::f32, depth);
+  }
+  add(80, Scalar::tf32, Scalar::tf32, Scalar::f32, 8);
+  for (const Scalar a : {Scalar::e4m3, Scalar::e5m2}) {
+    for (const Scalar b : {Scalar::e4m3, Scalar::e5m2}) add(89, a, b, Scalar::f32, 32);
+  }
+  for (const int depth : {32, 16}) {
+    for (const Scalar a : {Scalar::i8, Scalar::u8}) {
+      for (const Scalar b : {Scalar::i8, Scalar::u8}) add(80, a, b, Scalar::i32, depth);
+    }
+  }
+  add(90, Scalar::f64, Scalar::f64, Scalar::f64, 8);
+  return shapes;
+}
+
+GroupProduct::GroupProduct(const cubist_target& target, const std::uint64_t* attributes)
+    : a{attributes[2], sdk::form_in<cubist_tile_form>(attributes[3]), false},
+      b{attributes[0], sdk::form_in<cubist_tile_form>(attributes[1]), false},
+      has_a_tile(attributes[3] != 0),
+      shape(target.matrix_shapes[attributes[4]]),
+      columns(static_cast<std::uint32_t>(attributes[5])),
+      depth(static_cast<std::uint32_t>(attributes[6])) {
+  a.has_depth_in_rows = a.tile.is_transposed == 0;
+  b.has_depth_in_rows = b.tile.is_transposed != 0;
+}
+
+bool has_wgmma(const GroupProduct& product) {
+  const auto is_readable = [](const GroupProduct::Side& side, std::uint32_t breadth) {
+    const cubist_tile_form tile = side.tile;
+    if (tile.swizzle == 0 || 1U << tile.align_bits < 8U * tile.swizzle) return false;
+    return side.has_depth_in_rows ||
+           (sdk::element_of(tile).bytes() == 2 && 2 * breadth % tile.swizzle == 0);
+  };
+  const bool has_fine_steps =
+      type_in(product.shape, CUBIST_ROLE_C).is_float() || product.columns <= 32;
+  return product.columns <= 256 && (has_fine_steps || product.columns % 16 == 0) &&
+         is_readable(product.b, product.columns) &&
+         (!product.has_a_tile || is_readable(product.a, sdk::group_rows));
+}
+
+}  // namespace cubist::cuda
