@@ -57,13 +57,14 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
   const Workload sum{"sum", 1, is_cpu ? 1U << 26 : 1U << 28};
   const Workload softmax{"softmax", is_cpu ? 4096U : 32768U, 4096};
   const Workload matmul{"matmul", is_cpu ? 2048U : 4096U, is_cpu ? 2048U : 4096U};
+  const Workload matmul16{"matmul16", 4096, 4096};
   const Workload launch{"launch", 1, 1024};
   const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
   if (device.plugin == "cpu") {
     return {against_program("peer-opencl", "", {gelu, sum, softmax, matmul, compile, compile4})};
   }
   if (device.id == "cuda:0") {
-    return {against_program("pytorch.py", "python3", {gelu, sum, softmax}),
+    return {against_program("pytorch.py", "python3", {gelu, sum, softmax, matmul16}),
             against_program("peer-cuda", "", {matmul, launch, compile, compile4})};
   }
   if (device.plugin != "vulkan") return {};
@@ -97,7 +98,8 @@ int run(int argc, char** argv) {
   std::vector<std::string> names, ids;
   std::string json_file;
   app.add_option("WORKLOAD", names, "Only these")
-      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "launch", "compile", "compile4"}));
+      ->check(CLI::IsMember(
+          {"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "compile", "compile4"}));
   app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
   app.add_option("--json", json_file, "Also write the results to this file");
   CLI11_PARSE(app, argc, argv);
@@ -120,7 +122,10 @@ int run(int argc, char** argv) {
       if (match.workloads.empty()) continue;
       const Rival peer = match.start();
       for (const Workload& workload : match.workloads) {
-        if (peer.name.empty()) {
+        if (workload.name == "matmul16" &&
+            device.info().capabilities.max_shared_bytes < 209 << 10) {
+          fmt::print("{:8} {:8} skipped: its tiles do not fit shared memory\n", workload.name, id);
+        } else if (peer.name.empty()) {
           fmt::print("{:8} {:8} skipped: {} did not start\n", workload.name, id, match.rival);
         } else {
           results.push_back(compare(device, peer, workload));

@@ -1,5 +1,6 @@
 #include "ours.hpp"
 
+#include "../examples/matmul.hpp"
 #include "kernels.hpp"
 
 namespace cubist::bench {
@@ -68,6 +69,31 @@ class OurRunner : public Runner {
   Buffer<Vec<f32>> vector_in_, vector_out_;
 };
 
+class ExampleRunner : public Runner {
+ public:
+  ExampleRunner(const Device& device, u64 n, const std::vector<f32>& input)
+      : device_(device), c_(device.alloc_tensor<bf16>({n, n})) {
+    const Buffer<bf16> both = device.upload(std::vector<bf16>(input.begin(), input.end()));
+    a_ = both.slice(0, n * n).tensor({n, n});
+    b_ = both.slice(n * n, n * n).tensor({n, n});
+  }
+
+  void launch(Variant /*variant*/) override {
+    device_.launch<example::matmul>(example::matmul_grid(device_), a_, b_, c_);
+  }
+
+  void wait() override { device_.wait(); }
+  void poison() override { c_.buffer().fill(std::numeric_limits<bf16>::quiet_NaN()); }
+  std::vector<f32> output() override {
+    const std::vector<bf16> values = c_.read();
+    return {values.begin(), values.end()};
+  }
+
+ private:
+  Device device_;
+  TensorBuffer<bf16> a_, b_, c_;
+};
+
 /// The number makes it a kernel that the cache has not seen.
 void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) { gelu(in, out, 1); }
 
@@ -75,7 +101,9 @@ void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) {
 
 Timer our_timer(const Device& device, const Workload& workload) {
   if (!workload.compiles()) {
-    return prepare(workload, [&](const auto& input) {
+    return prepare(workload, [&](const auto& input) -> std::shared_ptr<Runner> {
+      if (workload.name == "matmul16")
+        return std::make_shared<ExampleRunner>(device, workload.rows, input);
       return std::make_shared<OurRunner>(device, workload, input);
     });
   }

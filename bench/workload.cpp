@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <fstream>
@@ -31,8 +32,9 @@ void check_softmax(Floats in, Floats out) {
   }
 }
 
-/// Every element is in the row sums, and a sample of rows is compared whole.
-void check_matmul(Floats a, Floats b, Floats c, std::size_t n) {
+/// Every element is in the row sums, and a sample of rows is compared whole. `rounding` is the
+/// relative error of the type that the result was stored in.
+void check_matmul(Floats a, Floats b, Floats c, std::size_t n, double rounding) {
   const auto row_sum = [&](Floats m, std::size_t row) {
     return std::accumulate(&m[row * n], &m[row * n] + n, 0.0);
   };
@@ -40,15 +42,19 @@ void check_matmul(Floats a, Floats b, Floats c, std::size_t n) {
   for (std::size_t k = 0; k < n; ++k) b_sums.push_back(row_sum(b, k));
   const double tolerance = 1e-6 * static_cast<double>(n);
   for (std::size_t row = 0; row < n; ++row) {
+    const Floats own = c.subspan(row * n, n);
+    const double norm = std::sqrt(std::inner_product(own.begin(), own.end(), own.begin(), 0.0));
     require_close(row_sum(c, row),
                   std::inner_product(b_sums.begin(), b_sums.end(), &a[row * n], 0.0),
-                  10 * tolerance);
+                  10 * tolerance + 3 * rounding * norm);
     if (row % 97 != 0) continue;
     std::vector<double> exact(n);
     for (std::size_t k = 0; k < n; ++k) {
       for (std::size_t j = 0; j < n; ++j) exact[j] += double{a[row * n + k]} * b[k * n + j];
     }
-    for (std::size_t j = 0; j < n; ++j) require_close(c[row * n + j], exact[j], tolerance);
+    for (std::size_t j = 0; j < n; ++j) {
+      require_close(own[j], exact[j], tolerance + rounding * std::abs(exact[j]));
+    }
   }
 }
 
@@ -94,7 +100,7 @@ Variant fastest(Runner& runner, const std::vector<Variant>& variants) {
 }  // namespace
 
 std::vector<Variant> Workload::variants() const {
-  if (name == "matmul") return {Variant{}};
+  if (multiplies()) return {Variant{}};
   if (name == "launch") return {plain_gelu};
   std::vector<Variant> all;
   for (std::uint32_t width = 1; width <= 16; width *= 2) {
@@ -112,10 +118,13 @@ std::vector<Variant> Workload::variants() const {
 std::vector<float> Workload::input() const {
   std::mt19937 random(std::random_device{}());
   // A sum that cancels could not be told from one that skips values.
-  const float limit = name == "matmul" ? 1 : 4;
+  const float limit = multiplies() ? 1 : 4;
   std::uniform_real_distribution<float> uniform(name == "sum" ? 0 : -limit, limit);
-  std::vector<float> values(name == "matmul" ? 2 * count() : count());
-  std::ranges::generate(values, [&] { return uniform(random); });
+  std::vector<float> values(multiplies() ? 2 * count() : count());
+  const std::uint32_t kept_bits = name == "matmul16" ? 0xffff0000 : UINT32_MAX;
+  std::ranges::generate(values, [&] {
+    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(uniform(random)) & kept_bits);
+  });
   return values;
 }
 
@@ -128,8 +137,8 @@ void Workload::check(const std::vector<float>& input, const std::vector<float>& 
     for (std::size_t at = 0; at < count(); at += columns) {
       check_softmax(in.subspan(at, columns), out.subspan(at, columns));
     }
-  } else if (name == "matmul") {
-    check_matmul(in, in.subspan(count()), out, rows);
+  } else if (multiplies()) {
+    check_matmul(in, in.subspan(count()), out, rows, name == "matmul16" ? 0x1p-8 : 0);
   } else {
     for (std::size_t i = 0; i < count(); ++i) {
       require_close(out[i], 0.5 * in[i] * (1 + std::erf(in[i] / std::sqrt(2.0))), 2e-6);

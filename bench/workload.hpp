@@ -36,6 +36,8 @@ struct Workload {
   std::uint64_t count() const { return std::uint64_t{rows} * columns; }
   /// "compile" is about GELU on scalars, and "compile4" on vectors of 4.
   bool compiles() const { return name.starts_with("compile"); }
+  /// "matmul" is in f32, and "matmul16" in bf16.
+  bool multiplies() const { return name.starts_with("matmul"); }
   Variant compiled() const { return {name == "compile4" ? 4U : 1U, 1}; }
   std::uint64_t output_count() const { return name == "sum" ? 1 : count(); }
   std::vector<Variant> variants() const;

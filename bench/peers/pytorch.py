@@ -10,15 +10,20 @@ OPERATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "gelu": torch.nn.functional.gelu,
     "sum": torch.sum,
     "softmax": lambda x: torch.softmax(x, dim=-1),
+    "matmul16": lambda x: x[0] @ x[1],  # cuBLAS
 }
 
 
 def checked_input(name: str, rows: int, columns: int) -> torch.Tensor:
-    x = torch.empty(rows, columns, device="cuda").uniform_(0 if name == "sum" else -4, 4)
+    if name == "matmul16":
+        x = torch.empty(2, rows, columns, device="cuda", dtype=torch.bfloat16).uniform_(-1, 1)
+        relative, absolute = 2**-8, 1e-6 * rows
+    else:
+        x = torch.empty(rows, columns, device="cuda").uniform_(0 if name == "sum" else -4, 4)
+        relative, absolute = 1e-5, 2e-6 if name == "gelu" else 0.0
     operation = OPERATIONS[name]
-    absolute = 2e-6 if name == "gelu" else 0.0
     torch.testing.assert_close(
-        operation(x).double(), operation(x.double()), rtol=1e-5, atol=absolute
+        operation(x).double(), operation(x.double()), rtol=relative, atol=absolute
     )
     return x
 

@@ -190,6 +190,20 @@ ElementPosition position_of(const FragmentData& fragment, u32 element, Where whe
   return position;
 }
 
+// In pairs, which hardware narrows in one step.
+FragmentData cast_elements(FragmentData fragment, Scalar to, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  std::vector<Handle>& elements = fragment.elements;
+  const u32 lanes = elements.size() % 2 == 0 ? 2 : 1;
+  for (std::size_t i = 0; i < elements.size(); i += lanes) {
+    const Value cast = convert(out, out.construct(tracer.read_all({&elements[i], lanes})), to);
+    for (u32 lane = 0; lane < lanes; ++lane)
+      elements[i + lane] = tracer.add(out.extract(cast, lane));
+  }
+  return fragment;
+}
+
 FragmentData laid_out(const FragmentData& fragment, MatrixRole role, Where where) {
   Tracer& tracer = Tracer::at(where);
   const FragmentData to{fragment.rows, fragment.columns, role, fragment.holder,

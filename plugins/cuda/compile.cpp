@@ -80,11 +80,14 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
   const Reader reader(kernel);
   Frame frame(target, reader);
   const std::string tables = place_roots(frame);
+  coalesce_accumulators(frame);
   emit_cube(frame);
 
   const Architecture architecture = nearest(architecture_of(target.name));
   const std::uint32_t version = std::max(architecture.ptx_version, frame.least_version);
-  const bool is_for_hopper_alone = frame.sets_registers || frame.has(Opcode::matrix_group_mma);
+  const bool is_for_hopper_alone = architecture.number == hopper &&
+                                   (frame.sets_registers || frame.has(Opcode::matrix_group_mma) ||
+                                    frame.has(Opcode::tensor_multicast));
   // Shared memory is dynamic, as it must be past 48 KiB.
   return fmt::format(
       "{}\n.version {}.{}\n.target sm_{}{}\n.address_size 64\n\n"

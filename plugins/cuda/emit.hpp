@@ -5,6 +5,10 @@
 
 namespace cubist::cuda {
 
+/// Keeps a sum in the same registers from product to product. Where one that is under way is moved,
+/// the assembler waits for each `wgmma` before it starts the next.
+void coalesce_accumulators(Frame& frame);
+
 /// All that one cube does.
 void emit_cube(Frame& frame);
 

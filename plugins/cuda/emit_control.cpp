@@ -82,20 +82,20 @@ class Control {
                 frame_.kernel.is_plane_uniform(condition) ? ".uni" : "", label);
   }
 
-  void move(Type type, const std::string& to, const std::string& from) {
-    frame_.line("mov.{} {}, {}", bits_suffix(type), to, from);
-  }
-
   void assign(std::span<const Value> targets, std::span<const Value> sources) {
+    std::set<std::string> changed;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (frame_[targets[i]] != frame_[sources[i]]) changed.insert(frame_[targets[i]]);
+    }
     std::vector<std::string> read;
     for (Value source : sources) {
       read.push_back(frame_[source]);
-      if (std::ranges::count(targets, source) == 0) continue;
-      read.back() = frame_.new_register(frame_.kernel.type(source));  // it is about to change
-      move(frame_.kernel.type(source), read.back(), frame_[source]);
+      if (!changed.contains(read.back())) continue;
+      read.back() = frame_.new_register(frame_.kernel.type(source));
+      frame_.move(frame_.kernel.type(source), read.back(), frame_[source]);
     }
     for (std::size_t i = 0; i < targets.size(); ++i) {
-      move(frame_.kernel.type(targets[i]), frame_[targets[i]], read[i]);
+      frame_.move(frame_.kernel.type(targets[i]), frame_[targets[i]], read[i]);
     }
   }
 
@@ -133,7 +133,7 @@ class Control {
     const std::string outer = frame_.mask, top = frame_.new_label(), after = frame_.new_label();
     if (carries_mask) {
       frame_.mask = frame_.new_register(Scalar::u32);
-      move(Scalar::u32, frame_.mask, outer);
+      frame_.move(Scalar::u32, frame_.mask, outer);
     }
     fences_.before_loop(op);
     const bool may_be_due = fences_.is_due;

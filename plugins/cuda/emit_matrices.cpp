@@ -63,7 +63,7 @@ void multiply_in_group(Frame& frame, const Op& op) {
   if (type.bits() == 16) options += product.b.has_depth_in_rows ? ", 0" : ", 1";
 
   for (std::uint32_t i = 0; i < op.result_count; ++i) {
-    frame.line("mov.b32 {}, {}", frame[op.results[i]], frame[op.operands[4 + i]]);
+    frame.move(Scalar::u32, frame[op.results[i]], frame[op.operands[4 + i]]);
   }
   frame.line("wgmma.fence.sync.aligned");
   for (std::size_t step = 0; step < b.size(); ++step) {

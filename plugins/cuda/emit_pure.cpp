@@ -141,6 +141,12 @@ void emit_pure(Frame& frame, const Op& op) {
     case Opcode::leading_zeros:
     case Opcode::count_ones: return count_bits(frame, op);
     case Opcode::rotate_left: sources = {sources[0], sources[0], sources[1]}; break;
+    case Opcode::div_unchecked:
+      // The assembler multiplies instead only where the instruction itself has the divisor.
+      if (const auto divisor = frame.kernel.constant(op.operands[1]); divisor.value_or(0) != 0) {
+        sources[1] = fmt::format("{:#x}", *divisor);
+      }
+      break;
     case Opcode::shl_unchecked:
     case Opcode::shr_unchecked:
       if (type.bits() == 64) {  // a count always has 32 bits

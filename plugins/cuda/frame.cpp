@@ -29,6 +29,10 @@ std::vector<std::string>& Frame::registers(sdk::Value value) {
   return lanes;
 }
 
+void Frame::move(sdk::Type type, const std::string& to, const std::string& from) {
+  if (to != from) line("mov.{} {}, {}", bits_suffix(type), to, from);
+}
+
 std::string Frame::list(std::span<const sdk::Value> scalars) {
   std::vector<std::string> names;
   for (const sdk::Value scalar : scalars) names.push_back((*this)[scalar]);

@@ -44,6 +44,8 @@ class Frame {
     body_ += ";\n";
   }
 
+  void move(sdk::Type type, const std::string& to, const std::string& from);
+
   /// Instructions with their own semicolons, and a scope for what they declare.
   void block(const std::string& text) { body_ += "  {\n  " + text + "\n  }\n"; }
 

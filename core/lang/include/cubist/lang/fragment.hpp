@@ -37,6 +37,7 @@ FragmentData zeros(FragmentData form, Where where);
 FragmentData copy(FragmentData fragment, Where where);
 void assign(const FragmentData& fragment, const FragmentData& from, Where where);
 ElementPosition position_of(const FragmentData& fragment, u32 element, Where where);
+FragmentData cast_elements(FragmentData fragment, Scalar to, Where where);
 /// The same values, laid out for their own type and that role.
 FragmentData laid_out(const FragmentData& fragment, MatrixRole role, Where where);
 /// The values of `other` that belong to each element of `fragment`.
@@ -152,10 +153,7 @@ class Fragment {
   /// Converts each element as `cast` does, and may change the role.
   template <class U, MatrixRole To = Role>
   Fragment<U, To> cast(Where where = Where::current()) const {
-    Data cast = data_;
-    for (detail::Handle& value : cast.elements) {
-      value = detail::cast(value, detail::scalar_of<U>(where), where);
-    }
+    const Data cast = detail::cast_elements(data_, detail::scalar_of<U>(where), where);
     return Fragment<U, To>(detail::laid_out(cast, To, where));
   }
 

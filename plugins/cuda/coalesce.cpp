@@ -1,0 +1,76 @@
+#include "emit.hpp"
+
+#include <map>
+
+namespace cubist::cuda {
+
+using namespace sdk;
+
+namespace {
+
+void count_uses(const Op& op, std::map<Value, int>& uses) {
+  for (const Value operand : operands(op)) ++uses[operand];
+  for (const Region& region : regions(op)) {
+    for (const Op& inner : ops(region)) count_uses(inner, uses);
+    for (const Value yielded : yields(region)) ++uses[yielded];
+  }
+}
+
+/// But for the lanes of vectors, which share their registers already.
+std::set<Value> defined_in(const Region& region) {
+  std::set<Value> own(parameters(region).begin(), parameters(region).end());
+  for (const Op& op : ops(region)) {
+    if (code(op) != Opcode::extract) own.insert(results(op).begin(), results(op).end());
+    if (code(op) != Opcode::construct) continue;
+    for (const Value lane : operands(op)) own.erase(lane);
+  }
+  return own;
+}
+
+/// A loop's result stays where all its exits have it.
+void coalesce_results(Frame& frame, const Op& loop) {
+  const std::set<Value> own = defined_in(loop.regions[0]);
+  std::set<std::string> taken;
+  for (std::uint32_t i = 0; i < loop.result_count; ++i) {
+    std::set<std::string> places;
+    for (const Op& exit : ops(loop.regions[0])) {
+      if (code(exit) != Opcode::break_if) continue;
+      places.insert(own.contains(exit.operands[1 + i]) ? frame[exit.operands[1 + i]] : "");
+    }
+    if (places.size() != 1 || places.contains("") || !taken.insert(*places.begin()).second)
+      continue;
+    frame.registers(loop.results[i]) = {*places.begin()};
+  }
+}
+
+void coalesce(Frame& frame, const Region& region) {
+  const std::set<Value> own = defined_in(region);
+  std::map<Value, int> uses_left;
+  for (const Op& op : ops(region)) count_uses(op, uses_left);
+  for (const Value yielded : yields(region)) ++uses_left[yielded];
+
+  for (const Op& op : ops(region)) {
+    const bool is_product = code(op) == Opcode::matrix_group_mma;
+    const auto heirs = is_product                 ? results(op)
+                       : code(op) == Opcode::loop ? parameters(op.regions[0])
+                                                  : std::span<const Value>();
+    for (std::size_t i = 0; i < heirs.size(); ++i) {
+      const Value old = op.operands[is_product ? 4 + i : i];
+      if (own.contains(old) && uses_left[old] == 1)
+        frame.registers(heirs[i]) = frame.registers(old);
+    }
+    for (const Region& inner : regions(op)) coalesce(frame, inner);
+    if (code(op) == Opcode::loop) coalesce_results(frame, op);
+    std::map<Value, int> uses;
+    count_uses(op, uses);
+    for (const auto& [value, count] : uses) uses_left[value] -= count;
+  }
+}
+
+}  // namespace
+
+void coalesce_accumulators(Frame& frame) {
+  if (frame.has(Opcode::matrix_group_mma)) coalesce(frame, frame.kernel.body());
+}
+
+}  // namespace cubist::cuda
