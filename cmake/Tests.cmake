@@ -33,17 +33,37 @@ function(cubist_skip_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 endfunction()
 
-# cubist_add_offline_test(<name> <tool> <its arguments> <way>...): see cmake/tests/offline_test.
-function(cubist_add_offline_test name tool arguments)
-  find_program(CUBIST_${tool} ${tool} HINTS ${CUBIST_TOOLS}/bin)
-  if(NOT CUBIST_${tool} OR NOT MPFR_FOUND)
-    cubist_skip_test(${name} "it needs ${tool} and MPFR")
-    return()
-  endif()
+# In the command of a test, puts each tool's path for its `@name@`. Without one, skips the test and
+# returns from the caller.
+macro(cubist_find_tools_for name command)
+  string(REGEX MATCHALL "@[^@]+@" tools "${${command}}")
+  foreach(placeholder ${tools})
+    string(REPLACE "@" "" tool ${placeholder})
+    find_program(CUBIST_${tool} ${tool} HINTS ${CUBIST_TOOLS}/bin)
+    if(NOT CUBIST_${tool} OR NOT MPFR_FOUND)
+      cubist_skip_test(${name} "it needs ${tool} and MPFR")
+      return()
+    endif()
+    string(REPLACE ${placeholder} "'${CUBIST_${tool}}'" ${command} "${${command}}")
+  endforeach()
+endmacro()
+
+# cubist_add_offline_test(<name> <check> <way>...): see cmake/tests/offline_test.
+function(cubist_add_offline_test name check)
+  cubist_find_tools_for(${name} check)
   add_test(NAME ${name}
            COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/offline_test $<TARGET_FILE:cubist-cli>
                    $<TARGET_FILE:suite_kernels> ${CUBIST_SUITE_KERNELS}/native
-                   "'${CUBIST_${tool}}' ${arguments}" ${ARGN})
+                   "${check}" ${ARGN})
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED suite_kernels PROCESSORS ${cores})
+endfunction()
+
+# cubist_add_units_test(<name> <target> <plane size> <cases> <show> <pattern>...): see
+# cmake/tests/units_test.
+function(cubist_add_units_test name target plane_dim cases show)
+  cubist_find_tools_for(${name} show)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/cmake/tests/units_test
+                                $<TARGET_FILE:cubist-cli> ${target} ${plane_dim} "${cases}" "${show}"
+                                ${ARGN})
 endfunction()

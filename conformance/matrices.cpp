@@ -120,6 +120,14 @@ TEST_CASE("a plane multiplies each of its native shapes", "[matrices]") {
   }
 }
 
+TEST_CASE("a plane multiplies the types that matrix units take", "[matrices]") {
+  const auto [a, b] =
+      GENERATE(std::pair(E::f16, E::f16), std::pair(E::bf16, E::bf16), std::pair(E::i8, E::i8),
+               std::pair(E::i8, E::u8), std::pair(E::u8, E::i8), std::pair(E::u8, E::u8));
+  const ElementType c = size_of(a) == 1 ? E::i32 : E::f32;
+  check_product({a, b, c, at_most(16), at_most(16), at_most(32)}, Way::plane);
+}
+
 TEST_CASE("a plane multiplies any types and sizes", "[matrices]") {
   Product product =
       GENERATE(Product{E::f16, E::f16, E::f32, 32, 16, 32},
@@ -129,7 +137,7 @@ TEST_CASE("a plane multiplies any types and sizes", "[matrices]") {
                Product{E::e4m3, E::e5m2, E::f32, 16, 8, 32, false, true},
                Product{E::e2m3, E::f16, E::bf16, 16, 8, 16},
                Product{E::f32, E::f32, E::f32, 8, 24, 8}, Product{E::f64, E::f64, E::f64, 16, 8, 8},
-               Product{E::i8, E::u8, E::i32, 16, 16, 32, false, true},
+               Product{E::i8, E::u8, E::i32, 16, 8, 32, false, true},
                Product{E::i16, E::i8, E::i32, 8, 8, 16});
   product.rows = at_most(product.rows);
   product.depth = at_most(product.depth);
@@ -322,6 +330,75 @@ TEMPLATE_TEST_CASE("each block of the depth has its own scales", "[matrices]", e
     }
     return sum;
   });
+}
+
+TEST_CASE("fp4 is multiplied through a quantised view", "[matrices]") {
+  const auto kernel = [](View<const u8, 2> codes, View<const ue8m0, 2> scales, View<f32, 2> out,
+                         u32 size) {
+    const auto values = dequantized<bf16>(codes, QuantizedType::e2m1, scales, {1, 4});
+    FragmentA<bf16> a(size, size);
+    FragmentB<bf16> b(size, size);
+    a.load(values, 0, 0);
+    b.load(values.permute({1, 0}), 0, 0);
+    Accumulator<f32> c(size, size);
+    mma(c, a, b);
+    c.store(out, 0, 0);
+  };
+  constexpr u32 rows = 7, depth = 8;
+  std::vector<u8> codes;
+  std::vector<ue8m0> scales;
+  for (const f32 code : small_numbers(rows * depth / 2, 0, 256, 5)) codes.push_back(u8(code));
+  for (const f32 power : small_numbers(rows * depth / 4, -2, 3, 6))
+    scales.emplace_back(std::exp2(power));
+  const Output<f32> out(std::size_t{rows} * rows);
+  device().launch(kernel, cubes(1, limits().plane_dim), device().upload(codes).tensor({rows, 4}),
+                  device().upload(scales).tensor({rows, 2}), out.buffer().tensor({rows, rows}),
+                  at_most(16));
+  const auto value = [&](u32 i) {
+    constexpr std::array sizes{0.0f, 0.5f, 1.0f, 1.5f, 2.0f, 3.0f, 4.0f, 6.0f};
+    const u32 code = codes[i / 2] >> (i % 2 * 4);
+    return ((code & 8) != 0 ? -sizes.at(code & 7) : sizes.at(code & 7)) * scales[i / 4];
+  };
+  check_each(out.read(), [&](u32 i) {
+    f32 sum = 0;
+    for (u32 k = 0; k < depth; ++k)
+      sum += value(i / rows * depth + k) * value(i % rows * depth + k);
+    return sum;
+  });
+}
+
+TEST_CASE("mistakes with tiles and fragments are caught", "[matrices]") {
+  const auto check = [](std::string_view cure, auto kernel, Grid grid = cubes(1, group_dim)) {
+    check_error(ErrorCode::invalid_kernel, {"matrices.cpp", cure},
+                [&] { device().launch(kernel, grid, device().zeros<f32>(64).tensor({8, 8})); });
+  };
+  using Map = TensorMap<f32, 2>;
+  check("use Swizzle::automatic", [](Map) { Tile<f32>(8, 8, Swizzle::bytes128); });
+  check("empty or far too large", [](Map) { Tile<f32>(0, 8); });
+  check("sizes that divide its own", [](Map) { Tile<f32>(8, 8).part(3, 8, 0, 0); });
+  check("at most 16 bytes", [](Map) { Tile<f32>(8, 8).vectorized(8); });
+  check("1 to 1024", [](Map) { Barrier(0); });
+  check("declare it before the loop", [](Map map) {
+    for (U32 i : range(map.shape(0))) Barrier(1).wait(i);
+  });
+  check("multiple of 8 from 24", [](Map) { set_group_registers(20); });
+  check("not transposed", [](Map map) { map.store(Tile<f32>(8, 8).transposed(), {0, 0}); });
+  check("does not fill a tile",
+        [](Map map) { map.with_box({4, 8}).store(Tile<f32>(8, 8), {0, 0}); });
+  check("use multiples of 8", [](Map) { Accumulator<f32>(8, 12); });
+  check("a group holds 64 rows", [](Map) { Accumulator<f32>(32, 8, HeldBy::group); });
+  check("take a part of the tile", [](Map) { Accumulator<f32>(8, 8).load(Tile<f32>(8, 16)); });
+  check("declare it with that size", [](Map) { Accumulator<f32>(8, 8) = Accumulator<f32>(8, 16); });
+  check("use m x k, k x n and m x n", [](Map) {
+    Accumulator<f32> c(8, 8);
+    mma(c, FragmentA<f32>(8, 16), FragmentB<f32>(8, 8));
+  });
+  check("make it with HeldBy::group", [](Map) {
+    Accumulator<f32> c(64, 8);
+    group_mma(c, Tile<f32>(64, 8), Tile<f32>(8, 8));
+  });
+  check("use cubes of", [](Map) { sync_group(); }, cubes(1, 100));
+  check("launch with a Grid", [](Map) { sync_group(); }, units(256));
 }
 
 }  // namespace

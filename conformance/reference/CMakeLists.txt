@@ -6,7 +6,7 @@ add_dependencies(cubist-cli cubist-reference)
 cubist_report("plugin reference" built "the interpreter and checker")
 
 if(CUBIST_TESTS)
-  cubist_add_test_program(checker_tests tests/checker_test.cpp)
+  cubist_add_test_program(checker_tests tests/checker_test.cpp tests/pipelines_test.cpp)
   target_include_directories(checker_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench)
   add_dependencies(checker_tests cubist-reference)
   add_test(NAME checker COMMAND checker_tests)

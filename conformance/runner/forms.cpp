@@ -2,6 +2,10 @@
 
 #include "ir/verify.hpp"
 
+#include <cubist/sdk/forms.hpp>
+
+#include <algorithm>
+
 namespace cubist::runner {
 namespace {
 
@@ -24,6 +28,23 @@ Type type_for(char letter, Type type, Scalar other) {
     case 'u': return Scalar::u32;
     default: return type.with(other);
   }
+}
+
+/// The form of a copy or a group's product that hardware is likeliest to take.
+Attributes easiest_attributes(Opcode code, const lower::Target& target) {
+  constexpr u32 side = 64;
+  const u64 tile = sdk::to_attribute(cubist_tile_form{
+      .pitch = 128 * side, .scalar = CUBIST_F16, .swizzle = 128, .align_bits = 10});
+  if (code == Opcode::copy_async) return {0, 16, 0, 0, 16, 0, CUBIST_U32, 4, 16};
+  if (code == Opcode::matrix_group_mma) {
+    const auto& shapes = target.matrix_shapes;
+    const auto first = std::ranges::find(shapes, 1U, &cubist_matrix_shape::is_group);
+    return {0, tile, 0, tile, static_cast<u64>(first - shapes.begin()), side, side};
+  }
+  constexpr u64 second = u64{1} << CUBIST_AXIS_BITS, third = second * second;
+  const u64 tensor = sdk::to_attribute(cubist_tensor_form{.rank = 3, .is_regular = 1});
+  if (code != Opcode::tensor_im2col) return {0, tile, 0, tensor, 1 + side * second + side * third};
+  return {0, tile, 0, tensor, side + second + side * third, 0, 0, 0, second, second};
 }
 
 /// A kernel of this op alone, with `other` wherever the signature leaves a second type open.
@@ -91,9 +112,17 @@ std::string type_text(const Form& form) {
 
 std::string_view support_of(const Form& form, const lower::Target& target) {
   const Capabilities& device = target.capabilities;
-  const Kernel kernel = *sample(form, device.plane_dim);
-  if ((features_of(kernel, kernel.body.ops[0]) & ~device.features) != 0) return "absent";
-  return target.takes_traced_ir || target.takes(kernel, kernel.body.ops[0]) ? "native" : "lowered";
+  Kernel kernel = *sample(form, device.plane_dim);
+  Op& op = kernel.body.ops[0];
+  const bool is_of_group = op.code == Opcode::matrix_group_mma;
+  const auto serves = [&](const auto& shape) { return (shape.is_group != 0) == is_of_group; };
+  const bool lacks_shape = (is_of_group || op.code == Opcode::matrix_mma) &&
+                           std::ranges::none_of(target.matrix_shapes, serves);
+  if (lacks_shape || (features_of(kernel, op) & ~device.features) != 0) return "absent";
+  if (is_of_group || op.code == Opcode::copy_async || sdk::is_tensor_copy(op.code)) {
+    op.attributes = easiest_attributes(op.code, target);
+  }
+  return target.takes_traced_ir || target.takes(kernel, op) ? "native" : "lowered";
 }
 
 }  // namespace cubist::runner

@@ -70,7 +70,7 @@ void check_coverage(const fs::path& folder) {
 
   std::vector<sdk::OpInfo> missing;
   for (const sdk::OpInfo& op : sdk::all_ops) {
-    // Only a target with a matrix unit has the last few, and its plugin's tests look for them.
+    // Only a target with a matrix unit has the last few, and units_test looks for them.
     if (op.code < sdk::Opcode::matrix_mma && !has_op(traced, op.code)) missing.push_back(op);
   }
   for (const fs::path& file : files_in(folder, ".lowered")) {

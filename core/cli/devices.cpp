@@ -19,8 +19,24 @@ struct Survey {
   std::optional<Selection> selection;
 };
 
+using Json = nlohmann::ordered_json;
+
+Json shapes_of(const Capabilities& limits) {
+  const auto name = [](ElementType type) { return sdk::info(static_cast<sdk::Scalar>(type)).name; };
+  Json shapes = Json::array();
+  for (const MatrixShape& shape : limits.matrix_shapes) {
+    shapes.push_back({{"a", name(shape.a)},
+                      {"b", name(shape.b)},
+                      {"accumulator", name(shape.accumulator)},
+                      {"rows", shape.rows},
+                      {"columns", shape.columns},
+                      {"depth", shape.depth},
+                      {"is_group", shape.is_group}});
+  }
+  return shapes;
+}
+
 void print_json(const Survey& survey) {
-  using Json = nlohmann::ordered_json;
   Json all{{"selected", nullptr},
            {"reason", nullptr},
            {"devices", Json::array()},
@@ -46,7 +62,8 @@ void print_json(const Survey& survey) {
                               {"max_shared_bytes", limits.max_shared_bytes},
                               {"features", ir::names_of_features(limits.features)},
                               {"keeps_f32_subnormals", limits.keeps_f32_subnormals},
-                              {"keeps_f64_subnormals", limits.keeps_f64_subnormals}});
+                              {"keeps_f64_subnormals", limits.keeps_f64_subnormals},
+                              {"matrix_shapes", shapes_of(limits)}});
   }
   for (const auto& [path, reason] : survey.rejected) {
     all["rejected"].push_back({{"path", path}, {"reason", reason}});

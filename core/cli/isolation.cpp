@@ -15,9 +15,11 @@
 
 namespace cubist {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MatrixShape, a, b, accumulator, rows, columns, depth, is_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, plane_dim, preferred_cube_dim, max_cube_dim,
                                    max_shared_bytes, max_local_bytes, max_argument_bytes, features,
-                                   keeps_f32_subnormals, keeps_f64_subnormals)
+                                   keeps_f32_subnormals, keeps_f64_subnormals, has_shared_banks,
+                                   matrix_shapes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, plugin, index, name, driver, target, type,
                                    compute_units, memory_bytes, max_allocation_bytes, capabilities)
 

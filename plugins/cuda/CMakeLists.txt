@@ -19,7 +19,5 @@ target_compile_definitions(cubist-cuda PRIVATE CUBIST_VERSION="${PROJECT_VERSION
 target_link_libraries(cubist-cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 
 if(CUBIST_TESTS)
-  cubist_add_offline_test(cuda.assemble ptxas
-                          "--warning-as-error --gpu-name $target $code --output-file $code.cubin"
-                          native:cuda:sm_75 native:cuda:sm_90 native:cuda:sm_120 base:cuda:sm_90)
+  add_subdirectory(tests)
 endif()

@@ -10,12 +10,12 @@ using namespace sdk;
 namespace {
 
 std::string type_name(const cubist_matrix_shape& shape, cubist_matrix_role role) {
-  return suffix(type_in(shape, role));
+  return suffix(sdk::type_in(shape, role));
 }
 
 void multiply_in_plane(Frame& frame, const Op& op) {
   const cubist_matrix_shape& shape = frame.target.matrix_shapes[op.attributes[0]];
-  const Type type = type_in(shape, CUBIST_ROLE_A);
+  const Type type = sdk::type_in(shape, CUBIST_ROLE_A);
   if (type.is_float() && type.bits() == 8) frame.require_version(84);
   const auto factors = operands(op).subspan(op.result_count);
   const std::size_t of_a = factors.size() * 2 / 3;  // it has twice the elements of `b`
@@ -48,8 +48,8 @@ std::vector<std::string> describe(Frame& frame, const GroupProduct& product,
 void multiply_in_group(Frame& frame, const Op& op) {
   const GroupProduct product(frame.target, op.attributes);
   const cubist_matrix_shape& shape = product.shape;
-  const Type type = type_in(shape, CUBIST_ROLE_A);
-  frame.require_version(type.is_integer() && type != type_in(shape, CUBIST_ROLE_B) ? 84 : 80);
+  const Type type = sdk::type_in(shape, CUBIST_ROLE_A);
+  frame.require_version(type.is_integer() && type != sdk::type_in(shape, CUBIST_ROLE_B) ? 84 : 80);
 
   const std::vector<std::string> b = describe(frame, product, product.b, op.operands);
   std::vector<std::string> a;

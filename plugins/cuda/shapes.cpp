@@ -14,9 +14,7 @@ cubist_matrix_layout layout(std::vector<int> lanes, int in_word, int first_in_wo
                             std::vector<int> words) {
   for (int bit = 0; bit < in_word; ++bit) lanes.push_back(first_in_word + bit);
   lanes.insert(lanes.end(), words.begin(), words.end());
-  cubist_matrix_layout all{};
-  std::ranges::transform(lanes, all.bits, [](int bit) { return static_cast<std::uint8_t>(bit); });
-  return all;
+  return sdk::matrix_layout(lanes);
 }
 
 /// Four neighbouring lanes share a row of `a` and of `c`, or a column of `b`, a word at a time. A
@@ -24,15 +22,13 @@ cubist_matrix_layout layout(std::vector<int> lanes, int in_word, int first_in_wo
 cubist_matrix_shape shape(Scalar a, Scalar b, Scalar c, int depth) {
   const int in_word = std::countr_zero(std::max(32 / sdk::Type(a).bits(), 1U));
   const int row = std::countr_zero(static_cast<unsigned>(depth));
-  const auto number = [](auto value) { return static_cast<std::uint16_t>(value); };
-  return {.scalars = {number(a), number(b), number(c)},
-          .rows = 16,
-          .columns = 8,
-          .depth = number(depth),
-          .layouts = {layout({in_word, in_word + 1, row, row + 1, row + 2}, in_word, 0,
-                             {row + 3, in_word + 2}),
-                      layout({3 + in_word, 4 + in_word, 0, 1, 2}, in_word, 3, {5 + in_word}),
-                      layout({1, 2, 3, 4, 5}, 1, 0, {6})}};
+  cubist_matrix_shape made = sdk::matrix_shape(a, b, c, 16, 8, depth);
+  made.layouts[CUBIST_ROLE_A] =
+      layout({in_word, in_word + 1, row, row + 1, row + 2}, in_word, 0, {row + 3, in_word + 2});
+  made.layouts[CUBIST_ROLE_B] =
+      layout({3 + in_word, 4 + in_word, 0, 1, 2}, in_word, 3, {5 + in_word});
+  made.layouts[CUBIST_ROLE_C] = layout({1, 2, 3, 4, 5}, 1, 0, {6});
+  return made;
 }
 
 }  // namespace
@@ -84,7 +80,7 @@ bool has_wgmma(const GroupProduct& product) {
            (sdk::element_of(tile).bytes() == 2 && 2 * breadth % tile.swizzle == 0);
   };
   const bool has_fine_steps =
-      type_in(product.shape, CUBIST_ROLE_C).is_float() || product.columns <= 32;
+      sdk::type_in(product.shape, CUBIST_ROLE_C).is_float() || product.columns <= 32;
   return product.columns <= 256 && (has_fine_steps || product.columns % 16 == 0) &&
          is_readable(product.b, product.columns) &&
          (!product.has_a_tile || is_readable(product.a, sdk::group_rows));

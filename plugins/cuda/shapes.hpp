@@ -1,18 +1,14 @@
 // What the tensor cores multiply.
 #pragma once
 
-#include <cubist/abi/plugin.h>
 #include <cubist/sdk/forms.hpp>
+#include <cubist/sdk/shapes.hpp>
 
 #include <vector>
 
 namespace cubist::cuda {
 
 std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture);
-
-inline sdk::Type type_in(const cubist_matrix_shape& shape, cubist_matrix_role role) {
-  return static_cast<sdk::Scalar>(shape.scalars[role]);
-}
 
 /// The attributes of a `matrix_group_mma`.
 struct GroupProduct {

@@ -7,6 +7,19 @@
 #include <algorithm>
 
 namespace cubist::levelzero {
+namespace {
+
+/// An extension of Intel's driver, which the loader's headers lack.
+struct DotProductProperties {
+  static constexpr std::string_view extension = "ZE_intel_experimental_device_module_dp_properties";
+  static constexpr std::uint32_t dpas = 2;
+
+  std::uint32_t stype = 0x00030013;
+  void* next = nullptr;
+  std::uint32_t flags = 0;
+};
+
+}  // namespace
 
 Adapter::Adapter(ze_driver_handle_t its_driver, ze_device_handle_t device)
     : driver(its_driver), handle(device) {
@@ -39,8 +52,11 @@ void Adapter::query() {
     return std::ranges::any_of(extensions, [&](const auto& one) { return one.name == name; });
   };
   if (has(ZE_FLOAT_ATOMICS_EXT_NAME)) modules.pNext = &float_atomics;
+  DotProductProperties products{.next = modules.pNext};
+  if (has(DotProductProperties::extension)) modules.pNext = &products;
   const ze_result_t result = zeDeviceGetModuleProperties(handle, &modules);
   modules.pNext = nullptr;
+  has_dpas = (products.flags & DotProductProperties::dpas) != 0;
   if (result != ZE_RESULT_SUCCESS || modules.spirvVersionSupported < ZE_MAKE_VERSION(1, 2)) {
     rejection = "it does not run kernels of SPIR-V 1.2";
     return;

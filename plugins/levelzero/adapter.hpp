@@ -22,6 +22,8 @@ struct Adapter {
 
   /// Whether subgroup ops may stand where only some units are active.
   bool has_subgroup_ops = false;
+  /// Intel's matrix unit.
+  bool has_dpas = false;
   std::uint32_t queue_group = 0;
   double tick_nanoseconds = 0;
   std::uint64_t memory_bytes = 0;

@@ -1,6 +1,7 @@
 #include "target.hpp"
 
 #include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/shapes.hpp>
 
 #include <fmt/format.h>
 
@@ -41,8 +42,38 @@ spirv::Target common_target(std::uint32_t plane_dim, std::uint32_t max_cube_dim,
   return target;
 }
 
+/// A lane holds one column of `b` and of `c`. Each row of `a` is 32 bytes, dealt out evenly.
+std::vector<cubist_matrix_shape> dpas_shapes(std::uint32_t plane_dim) {
+  using enum sdk::Scalar;
+  std::vector<cubist_matrix_shape> shapes;
+  for (const auto& [a, b, c] : {std::array{f16, f16, f32},
+                                {bf16, bf16, f32},
+                                {i8, i8, i32},
+                                {i8, u8, i32},
+                                {u8, i8, i32},
+                                {u8, u8, i32}}) {
+    const std::uint32_t depth = 32 / sdk::Type(a).bytes();
+    cubist_matrix_shape& shape =
+        shapes.emplace_back(sdk::matrix_shape(a, b, c, 8, plane_dim, depth));
+    for (const cubist_matrix_role role : sdk::operand_roles) {
+      shape.layouts[role] = sdk::dealt_layout(sdk::elements_in(shape, role), plane_dim,
+                                              role == CUBIST_ROLE_A ? depth / plane_dim : 1);
+    }
+  }
+  return shapes;
+}
+
+/// The matrix unit works only in a device's smallest subgroups. 0 if it cannot be used.
+std::uint32_t dpas_plane_dim(const Adapter& adapter) {
+  const std::span sizes(adapter.compute.subGroupSizes, adapter.compute.numSubGroupSizes);
+  if (!adapter.has_dpas || !adapter.has_subgroup_ops || sizes.empty()) return 0;
+  const std::uint32_t smallest = std::ranges::min(sizes);
+  return smallest == 8 || smallest == 16 ? smallest : 0;
+}
+
 /// Every Intel GPU has subgroups of 16, which leave each unit twice the registers of 32.
 std::uint32_t best_plane_dim(const Adapter& adapter) {
+  if (dpas_plane_dim(adapter) != 0) return dpas_plane_dim(adapter);
   std::uint32_t best = 1;
   for (const std::uint32_t size :
        std::span(adapter.compute.subGroupSizes, adapter.compute.numSubGroupSizes)) {
@@ -61,6 +92,11 @@ spirv::Target target_of(const Adapter& adapter) {
                                        std::min(compute.maxTotalGroupSize, compute.maxGroupSizeX),
                                        compute.maxSharedLocalMemory, modules.maxArgumentsSize);
   cubist_target& limits = target.limits;
+  if (dpas_plane_dim(adapter) != 0) {
+    target.matrix_shapes = dpas_shapes(limits.plane_dim);
+    // A cube has at most 64 of the GPU's threads, and each plane takes one.
+    limits.max_cube_dim = std::min(limits.max_cube_dim, 64 * limits.plane_dim);
+  }
   std::ranges::copy(
       std::array{compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ},
       limits.max_cube_count);
@@ -92,8 +128,9 @@ spirv::Target named_target(std::string_view name) {
     throw sdk::Failure(CUBIST_UNSUPPORTED, "there is no such target; use tgllp, dg2 or pvc");
   }
   spirv::Target target =
-      common_target(16, is_tgllp ? 512 : 1024, (is_pvc ? 128U : 64U) << 10, 2048);
+      common_target(name == "dg2" ? 8 : 16, is_pvc ? 1024 : 512, (is_pvc ? 128U : 64U) << 10, 2048);
   target.name = name;
+  if (!is_tgllp) target.matrix_shapes = dpas_shapes(target.limits.plane_dim);
   target.limits.features = is_pvc ? atomics64 | CUBIST_FEATURE_F64 : atomics64;
   target.traits.set(Trait::half);
   target.traits.set(Trait::global_f32_add, !is_tgllp);

@@ -51,6 +51,12 @@ std::vector<const char*> Adapter::link(Features& features) const {
 #ifdef VK_KHR_shader_fma
   add(VK_KHR_SHADER_FMA_EXTENSION_NAME, features.fma);
 #endif
+#ifdef VK_KHR_cooperative_matrix
+  add(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, features.matrices);
+#endif
+#ifdef VK_KHR_shader_bfloat16
+  add(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME, features.bf16);
+#endif
   return names;
 }
 
@@ -102,6 +108,7 @@ void Adapter::choose_features(bool is_minimal) {
   CUBIST_USE(v11, storageBuffer16BitAccess);
   CUBIST_USE(v12, storageBuffer8BitAccess);
   CUBIST_USE(v12, shaderFloat16);
+  CUBIST_USE(v12, shaderInt8);
   CUBIST_USE(v12, shaderBufferInt64Atomics);
   CUBIST_USE(v12, shaderSharedInt64Atomics);
   CUBIST_USE(v13, subgroupSizeControl);
@@ -122,6 +129,13 @@ void Adapter::choose_features(bool is_minimal) {
 #ifdef VK_KHR_shader_fma
   has_exact_fma = CUBIST_USE(fma, shaderFmaFloat32) != VK_FALSE &&
                   CUBIST_USE(fma, shaderFmaFloat64) >= used.core.features.shaderFloat64;
+#endif
+#ifdef VK_KHR_cooperative_matrix
+  CUBIST_USE(matrices, cooperativeMatrix);
+#endif
+#ifdef VK_KHR_shader_bfloat16
+  CUBIST_USE(bf16, shaderBFloat16Type);
+  CUBIST_USE(bf16, shaderBFloat16CooperativeMatrix);
 #endif
 #undef CUBIST_NEED
 #undef CUBIST_USE

@@ -45,12 +45,16 @@ VkInstance start() {
 
 }  // namespace
 
-const std::vector<VkPhysicalDevice>& physical_devices() {
+VkInstance instance() {
   // Never destroyed, since a user's buffer may outlive every static.
-  static VkInstance instance = start();
+  static VkInstance started = start();
+  return started;
+}
+
+const std::vector<VkPhysicalDevice>& physical_devices() {
   static const auto* const devices =
       new std::vector(enumerate<VkPhysicalDevice>([](std::uint32_t* count, VkPhysicalDevice* all) {
-        const VkResult result = vkEnumeratePhysicalDevices(instance, count, all);
+        const VkResult result = vkEnumeratePhysicalDevices(instance(), count, all);
         // This is how the loader says that no driver has a device.
         if (result == VK_ERROR_INITIALIZATION_FAILED) {
           *count = 0;

@@ -12,7 +12,10 @@ namespace cubist::vulkan {
 /// Throws unless the result is a success.
 void check(VkResult result, const char* doing);
 
-/// The devices of the process's one instance, in an order that does not change.
+/// The process has one.
+VkInstance instance();
+
+/// The devices of that instance, in an order that does not change.
 const std::vector<VkPhysicalDevice>& physical_devices();
 
 template <class Handle>
@@ -39,10 +42,10 @@ Owned<Handle> make(VkDevice device, Create create, Destroy<Handle> destroy, cons
 
 /// All that a call gives which is asked first for the count, and then for the items.
 template <class Item, class Call>
-std::vector<Item> enumerate(const Call& call) {
+std::vector<Item> enumerate(const Call& call, const Item& blank = {}) {
   std::uint32_t count = 0;
   call(&count, nullptr);
-  std::vector<Item> items(count);
+  std::vector<Item> items(count, blank);
   call(&count, items.data());
   items.resize(count);
   return items;

@@ -34,7 +34,7 @@ bool is_on(cubist_settings settings, const cubist_option& option) {
 void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_device_sink& sink) {
   const Adapter adapter(physical, is_on(settings, minimal));
   if (!adapter.rejection.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, adapter.rejection);
-  const Behaviour behaviour = probe(physical);
+  const Behaviour behaviour = probe(physical, is_on(settings, minimal));
   if (!behaviour.fault.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, behaviour.fault);
 
   cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};

@@ -1,12 +1,13 @@
 #include "probe.hpp"
 
-#include "queue.hpp"
+#include "shapes.hpp"
+#include "sketch.hpp"
 #include "target.hpp"
 
 #include <fmt/format.h>
 
-#include <deque>
 #include <map>
+#include <mutex>
 #include <utility>
 
 namespace cubist::vulkan {
@@ -24,39 +25,6 @@ struct Outputs {
   double sum_f64;
   float sum_f32;
   std::uint32_t iterations;
-};
-
-/// Holds the arrays of a kernel that is written by hand.
-class Sketch {
- public:
-  using Values = std::vector<cubist_value>;
-
-  cubist_value new_value(cubist_scalar type) {
-    values.push_back({.type = {static_cast<std::uint16_t>(type), 1}});
-    return static_cast<cubist_value>(values.size() - 1);
-  }
-
-  cubist_op& add(cubist_opcode code, const Values& operands, const Values& results,
-                 const std::vector<std::uint64_t>& attributes = {}) {
-    return ops.emplace_back(cubist_op{.code = code,
-                                      .operand_count = static_cast<std::uint32_t>(operands.size()),
-                                      .result_count = static_cast<std::uint32_t>(results.size()),
-                                      .operands = lists_.emplace_back(operands).data(),
-                                      .results = lists_.emplace_back(results).data(),
-                                      .attributes = attributes_.emplace_back(attributes).data()});
-  }
-
-  cubist_value compute(cubist_opcode code, cubist_scalar type, const Values& operands,
-                       const std::vector<std::uint64_t>& attributes = {}) {
-    return add(code, operands, {new_value(type)}, attributes).results[0];
-  }
-
-  std::vector<cubist_value_info> values;
-  std::vector<cubist_op> ops;
-
- private:
-  std::deque<Values> lists_;
-  std::deque<std::vector<std::uint64_t>> attributes_;
 };
 
 std::string write_shader(bool has_f64) {
@@ -93,61 +61,42 @@ std::string write_shader(bool has_f64) {
           offsetof(Outputs, sum_f64));
   }
 
-  const cubist_root outputs{.space = CUBIST_SPACE_GLOBAL, .align = 8};
-  const cubist_region body{.op_count = static_cast<std::uint32_t>(sketch.ops.size()),
-                           .ops = sketch.ops.data()};
-  const cubist_kernel kernel{.name = "probe",
-                             .plane_dim = 1,
-                             .plane_count = 1,
-                             .argument_bytes = sizeof(Inputs),
-                             .root_count = 1,
-                             .value_count = static_cast<std::uint32_t>(sketch.values.size()),
-                             .roots = &outputs,
-                             .values = sketch.values.data(),
-                             .body = &body};
-  return minimal_target().with_description(
-      [&](const cubist_target& target) { return spirv::write(target, kernel); });
+  return sketch.write(minimal_target(), sizeof(Inputs));
 }
 
 Behaviour observe(const Adapter& adapter) {
   const bool has_f64 = adapter.used.core.features.shaderFloat64 != VK_FALSE;
   const Device device(adapter);
-  cubist_program program = device.load(write_shader(has_f64), "");
-  cubist_memory memory = device.allocate(sizeof(Outputs));
-  const Inputs inputs{memory.address};
-  const cubist_range range{&memory, 0, sizeof(Outputs), 1};
+  Inputs inputs{};
   Outputs outputs{};
-  Queue queue(device);
-  queue.launch({.cube_count = {1, 1, 1},
-                .program = &program,
-                .arguments = &inputs,
-                .argument_bytes = sizeof inputs,
-                .range_count = 1,
-                .ranges = &range});
-  queue.read(memory, 0, reinterpret_cast<std::byte*>(&outputs), sizeof outputs);
+  run_once(device, write_shader(has_f64), 1, std::as_writable_bytes(std::span(&inputs, 1)),
+           std::as_writable_bytes(std::span(&outputs, 1)));
 
   Behaviour seen{.fuses_f32 = outputs.sum_f32 == 0x1p-24F,
                  .fuses_f64 = has_f64 && outputs.sum_f64 == 0x1p-54};
   if (outputs.iterations != inputs.iterations) {
     seen.fault =
         fmt::format("its driver, {}, silently stops long loops; update it", adapter.v12.driverInfo);
+  } else {
+    seen.matrix_shapes = measure_shapes(device, target_of(adapter, seen));
   }
   return seen;
 }
 
 }  // namespace
 
-Behaviour probe(VkPhysicalDevice physical) {
+Behaviour probe(VkPhysicalDevice physical, bool is_minimal) {
   struct Known {
     std::mutex mutex;
-    std::map<VkPhysicalDevice, Behaviour> behaviours;
+    std::map<std::pair<VkPhysicalDevice, bool>, Behaviour> behaviours;
   };
   static auto* const known = new Known;
   const std::scoped_lock lock(known->mutex);
-  if (!known->behaviours.contains(physical)) {
-    known->behaviours.emplace(physical, observe(Adapter(physical, true)));
+  const std::pair key(physical, is_minimal);
+  if (!known->behaviours.contains(key)) {
+    known->behaviours.emplace(key, observe(Adapter(physical, is_minimal)));
   }
-  return known->behaviours.at(physical);
+  return known->behaviours.at(key);
 }
 
 }  // namespace cubist::vulkan

@@ -3,17 +3,20 @@
 
 #include "adapter.hpp"
 
+#include <cubist/abi/plugin.h>
+
 namespace cubist::vulkan {
 
 struct Behaviour {
   /// Vulkan leaves it open whether Fma rounds once, but promises that it always does the same.
   bool fuses_f32 = false;
   bool fuses_f64 = false;
+  std::vector<cubist_matrix_shape> matrix_shapes;
   /// Empty, unless it is wrong.
   std::string fault;
 };
 
 /// Runs once for each device in a process.
-Behaviour probe(VkPhysicalDevice physical);
+Behaviour probe(VkPhysicalDevice physical, bool is_minimal);
 
 }  // namespace cubist::vulkan

@@ -1,6 +1,7 @@
 #include "target.hpp"
 
 #include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/shapes.hpp>
 
 #include <fmt/format.h>
 
@@ -71,6 +72,21 @@ void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviou
   target.traits.set(Trait::exact_fma, adapter.has_exact_fma);
 }
 
+/// Only a device can show its layouts, so code with these is fit for validators alone.
+std::vector<cubist_matrix_shape> assumed_shapes() {
+  using enum sdk::Scalar;
+  std::vector<cubist_matrix_shape> shapes;
+  for (const auto& [factor, sum] :
+       {std::pair{f16, f32}, {f16, f16}, {bf16, f32}, {i8, i32}, {u8, i32}}) {
+    cubist_matrix_shape& shape = shapes.emplace_back(
+        sdk::matrix_shape(factor, factor, sum, 16, 16, 32 / sdk::Type(factor).bytes()));
+    for (const cubist_matrix_role role : sdk::operand_roles) {
+      shape.layouts[role] = sdk::dealt_layout(sdk::elements_in(shape, role), 32, 4);
+    }
+  }
+  return shapes;
+}
+
 }  // namespace
 
 spirv::Target minimal_target() {
@@ -98,6 +114,7 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   choose_planes(target, adapter);
   limits.preferred_cube_dim = std::min(256U, limits.max_cube_dim);
   choose_floats(target, adapter, behaviour);
+  target.matrix_shapes = behaviour.matrix_shapes;
   target.traits.set(Trait::on_cpu, adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
 
   const Features& used = adapter.used;
@@ -127,11 +144,11 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
 spirv::Target named_target(std::string_view name) {
   spirv::Target target = minimal_target();
   if (name == target.name) return target;
-  if (name != "full32" && name != "full64") {
+  if (name != "full32" && name != "full64" && name != "matrices32") {
     throw sdk::Failure(CUBIST_UNSUPPORTED,
-                       "there is no such target; use minimal, full32 or full64");
+                       "there is no such target; use minimal, full32, full64 or matrices32");
   }
-  set_planes(target, name == "full32" ? 32 : 64);
+  set_planes(target, name == "full64" ? 64 : 32);
   target.name = name;
   cubist_target& limits = target.limits;
   limits.features =
@@ -147,6 +164,7 @@ spirv::Target named_target(std::string_view name) {
         Trait::plane_arithmetic, Trait::float_controls2, Trait::exact_fma}) {
     target.traits.set(trait);
   }
+  if (name == "matrices32") target.matrix_shapes = assumed_shapes();
   return target;
 }
 

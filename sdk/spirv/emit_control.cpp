@@ -52,6 +52,7 @@ class Control {
       case Opcode::sync_cube:
       case Opcode::sync_plane:
       case Opcode::fence: return emit_barrier(frame_, op, orders_global_memory_);
+      case Opcode::matrix_mma: return emit_matrix_product(frame_, op);
       default:
         if (needs_branch(op)) return load_in_branch(op);
         if (sdk::is_access(code)) return emit_access(frame_, memory_, op);

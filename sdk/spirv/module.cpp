@@ -70,6 +70,22 @@ Id Module::constant(spv::Op op, Id type, const Words& operands) {
   return add_once(Section::declarations, op, Words{type} + operands, 1);
 }
 
+Id Module::built_in_function(const std::string& name, Id result, const Words& parameters) {
+  Id& id = functions_[name];
+  if (id != 0) return id;
+  id = new_id();
+  require(spv::Capability::Linkage);
+  decorate(id, spv::Decoration::LinkageAttributes, text(name) + Words{spv::LinkageType::Import});
+  const Id signature = type(spv::Op::OpTypeFunction, Words{result} + parameters);
+  add(Section::prototypes, spv::Op::OpFunction,
+      {result, id, spv::FunctionControlMask::MaskNone, signature});
+  for (const Word parameter : parameters) {
+    add(Section::prototypes, spv::Op::OpFunctionParameter, {parameter, new_id()});
+  }
+  add(Section::prototypes, spv::Op::OpFunctionEnd);
+  return id;
+}
+
 Id Module::distinct_type(spv::Op op, const Words& operands) {
   const Id id = new_id();
   add(Section::declarations, op, Words{id} + operands);

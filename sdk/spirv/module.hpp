@@ -42,6 +42,7 @@ enum class Section {
   names,
   decorations,
   declarations,
+  prototypes,
   prologue,  ///< the function, up to its variables
   code,
 };
@@ -59,6 +60,9 @@ class Module {
   Id string(std::string_view characters);
   Id type(spv::Op op, const Words& operands = {});
   Id constant(spv::Op op, Id type, const Words& operands = {});
+
+  /// A function that the driver supplies.
+  Id built_in_function(const std::string& name, Id result, const Words& parameters);
 
   /// A type apart from all that look the same, so that it can have decorations.
   Id distinct_type(spv::Op op, const Words& operands);
@@ -78,6 +82,7 @@ class Module {
 
   std::array<Words, static_cast<std::size_t>(Section::code) + 1> sections_;
   std::map<Words, Id> added_;
+  std::map<std::string, Id> functions_;
   Id next_id_ = 1;
 };
 

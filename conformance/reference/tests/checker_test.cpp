@@ -1,55 +1,11 @@
 // Each fault that the checker reports, beside the nearest kernel that is correct.
+#include "checker.hpp"
 #include "kernels.hpp"
-#include "testing.hpp"
-
-#include <cubist/cubist.hpp>
-
-#include <fmt/format.h>
 
 namespace cubist {
 namespace {
 
-using testing::check_contains;
 using enum MemoryOrder;
-
-Device checker(u32 plane_dim = 32, bool report_missed = false) {
-  return Device::open(
-      "reference:0",
-      Config::parse(
-          fmt::format(R"({{"plugins": {{"reference": {{"plane_dim": {}, "report_missed": {}}}}}}})",
-                      plane_dim, report_missed)));
-}
-
-Grid cubes(u32 count, u32 size) { return {.cube_count = {count}, .cube_dim = {size}}; }
-
-/// What the next wait reports; empty if it reports nothing.
-std::string report(const Device& device) {
-  try {
-    device.wait();
-  } catch (const Error& error) {
-    CHECK(error.code() == ErrorCode::kernel_fault);
-    return error.what();
-  }
-  return "";
-}
-
-/// For a kernel whose first parameter is a buffer of zeros.
-template <class Kernel, class... Args>
-std::string report(const Device& device, const Grid& grid, Kernel kernel, const Args&... args) {
-  device.launch(kernel, grid, device.zeros<u32>(4096), args...);
-  return report(device);
-}
-
-std::array<u32, 2> marked_lines;
-
-/// Notes the line after its own while a kernel is traced.
-void mark(u32 which = 0, Where where = Where::current()) {
-  marked_lines.at(which) = where.line() + 1;
-}
-
-std::string at_mark(u32 which, std::string_view text) {
-  return fmt::format("checker_test.cpp:{}: {}", marked_lines.at(which), text);
-}
 
 void reverse(Slice<u32> out, bool syncs) {
   Slice<u32> tile = shared<u32>(cube_dim(), 0);

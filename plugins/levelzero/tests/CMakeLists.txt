@@ -1,6 +1,18 @@
-cubist_add_offline_test(levelzero.ocloc ocloc
-                        "compile -q -spirv_input -device $target -file $code -output $code -output_no_suffix -options -ze-opt-greater-than-4GB-buffer-required"
+set(compile "@ocloc@ compile -q -spirv_input -file $code -output $code -output_no_suffix")
+cubist_add_offline_test(levelzero.ocloc
+                        "${compile} -device $target -options -ze-opt-greater-than-4GB-buffer-required"
                         native:levelzero:tgllp native:levelzero:dg2 native:levelzero:pvc)
+
+# With the wrong size of subgroup the compiler still succeeds, so only its code shows the unit.
+foreach(gpu dg2:8:12p71 pvc:16:12p72)
+  string(REPLACE ":" ";" gpu ${gpu})
+  list(POP_FRONT gpu name plane_dim platform)
+  cubist_add_units_test(levelzero.units.${name} levelzero:${name} ${plane_dim}
+                        "the types that matrix units take"
+                        "${compile} -device ${name} && @ocloc@ disasm -q -file $code.bin -device ${name} -dump $code.parts && @iga64@ -d -p ${platform} $code.parts/*KernelHeap.dat"
+                        dpas.*:hf.*:hf dpas.*:bf.*:bf dpas.*:b.*:b dpas.*:b.*:ub dpas.*:ub.*:b
+                        dpas.*:ub.*:ub)
+endforeach()
 
 find_package(OpenCL QUIET)
 find_path(CUBIST_SPIRV_TOOLS_INCLUDE_DIR spirv-tools/libspirv.h HINTS ${CUBIST_TOOLS}/include)

@@ -1,5 +1,8 @@
-cubist_add_offline_test(vulkan.spirv_val spirv-val "--target-env vulkan1.3 $code"
-                        native:vulkan:minimal native:vulkan:full32 native:vulkan:full64)
+cubist_add_offline_test(vulkan.spirv_val "@spirv-val@ --target-env vulkan1.3 $code"
+                        native:vulkan:minimal native:vulkan:matrices32 native:vulkan:full64)
+cubist_add_units_test(vulkan.units vulkan:matrices32 32 "the types that matrix units take"
+                      "@spirv-val@ --target-env vulkan1.3 $code && @spirv-dis@ $code"
+                      OpCooperativeMatrixMulAddKHR BFloat16KHR MatrixASignedComponents)
 
 cubist_add_test_program(vulkan_test vulkan_test.cpp)
 target_include_directories(vulkan_test SYSTEM PRIVATE ${CUBIST_VULKAN_INCLUDE_DIR})

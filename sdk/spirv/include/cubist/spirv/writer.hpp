@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cubist::spirv {
 
@@ -58,9 +59,12 @@ class Traits {
 /// A cubist_target that owns its texts.
 struct Target {
   std::string name;
-  /// Its size, name and details are not set.
+  /// Its size, name, details and shapes are not set.
   cubist_target limits{};
   Traits traits;
+  /// For a shader, those of its cooperative matrices. For a kernel, those of Intel's
+  /// `matrix_mad` built-ins. The sums are signed unless both factors are unsigned.
+  std::vector<cubist_matrix_shape> matrix_shapes;
 
   /// Calls `use` with the whole, which is valid during that call.
   template <class Use>
@@ -70,6 +74,8 @@ struct Target {
     whole.size = sizeof whole;
     whole.name = name.c_str();
     whole.details = details.c_str();
+    whole.matrix_shape_count = matrix_shapes.size();
+    whole.matrix_shapes = matrix_shapes.data();
     return use(whole);
   }
 };
