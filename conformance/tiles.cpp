@@ -116,11 +116,26 @@ TEST_CASE("an arrival counts after its unit has terminated", "[barrier objects]"
   check_each(run(cubes(1, 128), 64, kernel), [](u32 i) { return 3 * (127 - i); });
 }
 
+TEST_CASE("groups trade registers, and keep their values", "[barrier objects]") {
+  const auto kernel = [](Slice<u32> out) {
+    const U32 before = out[unit_pos()] + 3 * unit_pos();
+    If (group_pos() == 0) {
+      set_group_registers(40);
+      out[unit_pos()] = before + 1;
+    } else {
+      set_group_registers(232);
+      out[unit_pos()] = before + 2;
+    }
+  };
+  const u32 count = std::min(limits().max_cube_dim / group_dim, 3U) * group_dim;
+  check_each(run_on_zeros(cubes(1, count), count, kernel),
+             [](u32 i) { return 3 * i + (i < group_dim ? 1 : 2); });
+}
+
 TEST_CASE("each group has a barrier of its own", "[barrier objects]") {
   const auto kernel = [](Slice<u32> out) {
     Slice<u32> ring = shared<u32>(cube_dim()).slice(group_pos() * group_dim, group_dim);
     U32 value = unit_pos();
-    set_group_registers(128);
     for ([[maybe_unused]] U32 turn : range(2 * group_pos() + 1)) {
       ring[unit_pos_group()] = value;
       sync_group();

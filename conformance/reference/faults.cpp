@@ -113,12 +113,13 @@ void Faults::deadlock(const std::vector<Wait>& waits) {
   std::string story;
   for (const Wait& wait : waits) {
     if (!is_new(Kind::deadlock, wait.event)) continue;
-    story += fmt::format("{} waits for phase {}, which lacks {} of its {} arrivals",
-                         who(wait.event), wait.phase, wait.lacking, wait.arrivals);
+    story += fmt::format("{} waits while phase {} lacks {} of its {} arrivals", who(wait.event),
+                         wait.phase, wait.lacking, wait.arrivals);
   }
   add("a deadlock", story,
-      "check the barrier's count and each wait's phase; a plane waits as one, so its units cannot "
-      "wait for each other");
+      "check the barrier's count, and that no phase ends before all have waited for the one "
+      "before; "
+      "a plane waits as one, so its units cannot wait for each other");
   throw Halt();
 }
 

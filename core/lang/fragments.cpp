@@ -17,6 +17,9 @@ constexpr u32 max_elements = 64 * 256;
 
 bool is_group(const FragmentData& fragment) { return fragment.holder == HeldBy::group; }
 
+/// A group has twice as many units as rows, so two planes of one unit hold the same row.
+bool is_paired(const FragmentData& fragment) { return is_group(fragment) && plane_dim() == 1; }
+
 u32 rows_in_plane(const FragmentData& fragment) {
   return is_group(fragment) ? std::max(plane_dim() / 2, 1U) : fragment.rows;
 }
@@ -179,14 +182,13 @@ ElementPosition position_of(const FragmentData& fragment, u32 element, Where whe
   };
   U32 row = on_axis(0), column = on_axis(1), repeat(0, where);
   if (is_group(fragment)) row += share_in_group(where) * rows_in_plane(fragment);
-  const bool is_paired = is_group(fragment) && plane_dim() == 1;
-  if (is_paired) repeat = unit_pos(where) % 2;
+  if (is_paired(fragment)) repeat = unit_pos(where) % 2;
   if (fragment.columns == 1) {
     repeat += column;
     column = 0;
   }
   ElementPosition position{row.handle(), column.handle(), std::nullopt};
-  if (is_paired || fragment.columns == 1) position.is_first = (repeat == 0).handle();
+  if (is_paired(fragment) || fragment.columns == 1) position.is_first = (repeat == 0).handle();
   return position;
 }
 
@@ -260,7 +262,9 @@ void store(const FragmentData& fragment, const TileData& tile, Where where) {
   Tracer& tracer = Tracer::at(where);
   ir::Op op = tile_access(tracer, Opcode::fragment_store, fragment, tile, where);
   append_elements(tracer, op.operands, fragment);
-  tracer.out.append(std::move(op));
+  if (!is_paired(fragment)) return tracer.out.append(std::move(op));
+  const Value is_first = tracer.read((unit_pos(where) % 2 == 0).handle());
+  tracer.out.emit_if(is_first, tracer.out.region([&] { tracer.out.append(std::move(op)); }));
 }
 
 void mma(const FragmentData& c, const FragmentData& a, const FragmentData& b, Where where) {

@@ -192,6 +192,14 @@ class Expander : public Rewriter {
     for (u32 i = copy.first_coordinate; is_store && i < copy.barrier_operand(); ++i) {
       faults = apply(Opcode::or_, {faults, with(Opcode::and_, op.operands[i], 1U << 31)});
     }
+    if (is_store) {
+      // TMA writes whole runs of 16 bytes, even the one in which a row ends.
+      const Value size =
+          emit(Opcode::argument, Scalar::u32, {}, {copy.size_offset(copy.rank() - 1), INT32_MAX});
+      const Value overhangs = apply(Opcode::lt, {size, with(Opcode::add, column, copy.columns())});
+      faults = apply(Opcode::or_, {faults, select(overhangs, with(Opcode::and_, size, step - 1),
+                                                  constant(Scalar::u32, 0))});
+    }
     const Value is_plain = with(Opcode::eq, faults, 0);
     Region native = region([&] { append(op); });
     emit_if(is_plain, std::move(native), region(by_hand));

@@ -67,8 +67,9 @@ TEST_CASE("each slip in a pipeline is named", "[pipelines]") {
   };
   CHECK(report_of(Slip::none, plane_dim).empty());
   check(Slip::reads_early, at_mark(1, "unit 0"), "wait for the");
-  check(Slip::refills_early, "a write to memory that is still in use", at_mark(0, "unit 128"));
+  check(Slip::refills_early, "a deadlock", "no phase ends before all have waited");
   check(Slip::frees_early, "a write to memory that is still in use", "after group_wait()");
+  check(Slip::frees_early, at_mark(0, "unit 128"), at_mark(1, "unit "));
   check(Slip::reuses_store, "a write to memory that is still in use", "copy_wait()");
   check(Slip::expects_less, "a wrong byte count", "expects 2032 bytes and gets 2048");
   check(Slip::expects_more, "a wrong byte count", "expects 2064 bytes and gets 2048");

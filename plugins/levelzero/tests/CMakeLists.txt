@@ -1,4 +1,4 @@
-set(compile "@ocloc@ compile -q -spirv_input -file $code -output $code -output_no_suffix")
+set(compile "@ocloc@ compile -q -spirv_input -file $code -output $code.bin -output_no_suffix")
 cubist_add_offline_test(levelzero.ocloc
                         "${compile} -device $target -options -ze-opt-greater-than-4GB-buffer-required"
                         native:levelzero:tgllp native:levelzero:dg2 native:levelzero:pvc)
