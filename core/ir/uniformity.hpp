@@ -27,12 +27,14 @@ class Uniformity {
   /// Visits every op in program order, with its control.
   void walk(Region& body, const std::function<void(Op&, Control)>& visit) const;
 
+  /// Of the iteration in which units leave.
+  cubist_uniformity of_exits(const Region& loop_body) const;
+
  private:
   void region(const Region& region);
   void op(const Op& op);
   void lower(Value value, cubist_uniformity level);
   cubist_uniformity of_plain_op(const Op& op) const;
-  cubist_uniformity of_exits(const Region& loop_body) const;
   void walk(Region& region, Control control, const std::function<void(Op&, Control)>& visit) const;
 
   const Kernel& kernel_;

@@ -37,8 +37,8 @@ void lower_barriers(Kernel& kernel, const Target& target) {
          "branch around it on plane_pos() or group_pos()",
          message_prefix(op.location), kernel.name);
   });
-  make_resumable(kernel);
-  optimize_lowered(kernel, target);
+  make_resumable(kernel, target);
+  optimize_lowered(kernel, target, opt::LocalArrays::keep);
   note_arrivals(kernel, target);
 }
 

@@ -24,8 +24,8 @@ bool carries_unlowered_values(const Kernel& kernel) {
 
 }  // namespace
 
-void optimize_lowered(Kernel& kernel, const Target& target) {
-  opt::optimize(kernel);
+void optimize_lowered(Kernel& kernel, const Target& target, opt::LocalArrays arrays) {
+  opt::optimize(kernel, arrays);
   if (!carries_unlowered_values(kernel)) return;
   lower_small_floats(kernel, target);
   lower_vectors(kernel, target);

@@ -1,8 +1,10 @@
 #include "lower/resumable.hpp"
 
+#include "ir/uniformity.hpp"
 #include "lower/expand.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -19,8 +21,10 @@ bool polls(const Op& op) { return contains(op, Opcode::barrier_poll); }
 
 class Resumer : Builder {
  public:
-  explicit Resumer(Kernel& target)
+  Resumer(Kernel& target, bool planes_stay_whole)
       : Builder(target),
+        uniformity_(target),
+        is_whole_(planes_stay_whole),
         state_(target.add_variable(Scalar::u32)),
         waits_at_(target.add_variable(Scalar::u32)),
         is_polling_(target.add_variable(Scalar::bool_)),
@@ -61,13 +65,29 @@ class Resumer : Builder {
     });
   }
 
+  /// The variables of the values that differ within a plane, and that a later round may need.
+  const std::set<u32>& kept() const { return kept_; }
+
  private:
   Value number(u32 value) { return constant(Scalar::u32, value); }
   Value state_is(u32 state) { return apply(Opcode::eq, {get(state_), number(state)}); }
 
+  bool is_of_plane(Value value) const { return uniformity_.of(value) >= CUBIST_PLANE_UNIFORM; }
+
+  Value holds_in_any(Value condition) {
+    if (kernel.plane_dim == 1) return condition;
+    const Scalar mask = kernel.plane_dim > 32 ? Scalar::u64 : Scalar::u32;
+    return with(Opcode::ne, emit(Opcode::ballot, mask, {condition}), 0);
+  }
+
+  /// For a condition on the state. Where a plane's units agree, this lets later passes see it, so
+  /// what was uniform stays so.
+  Value agreed(Value condition) { return is_whole_ ? holds_in_any(condition) : condition; }
+
   void while_running(const auto& build) {
-    const Value condition = state_is(running);
+    const Value condition = agreed(state_is(running));
     emit_if(condition, region(build));
+    at_hand_.clear();
   }
 
   // A value that may be used in a later round lives in a variable.
@@ -77,7 +97,30 @@ class Resumer : Builder {
     return entry->second;
   }
 
-  Value fetch(Value value) { return variables_.contains(value) ? get(variables_[value]) : value; }
+  Value fetch(Value value) {
+    if (at_hand_.contains(value) || !variables_.contains(value)) return value;
+    if (const auto found = recipes_.find(value); found != recipes_.end()) {
+      Op op = found->second.op;
+      for (Value& operand : op.operands) operand = fetch(operand);
+      const Value again = op.results[0] = kernel.add_value(type(value));
+      append(std::move(op));
+      return again;
+    }
+    if (!is_of_plane(value)) kept_.insert(variables_[value]);
+    return get(variables_[value]);
+  }
+
+  /// A few ops on ids and arguments are cheaper to run again than to keep, and a plugin then still
+  /// sees how the result goes from lane to lane.
+  void note_recipe(const Op& op) {
+    constexpr u32 most_ops = 12;
+    u32 count = 1;
+    for (const Value operand : op.operands) {
+      if (!variables_.contains(operand)) continue;
+      count += recipes_.contains(operand) ? recipes_.at(operand).count : most_ops;
+    }
+    if (count <= most_ops) recipes_.emplace(op.result(), Recipe{op, count});
+  }
 
   void assign(const Values& targets, Values sources) {
     for (Value& source : sources) source = fetch(source);
@@ -106,9 +149,11 @@ class Resumer : Builder {
     if (op.effect() == CUBIST_EFFECT_PURE && op.operands.empty()) {
       return append_at(1, [&] { append(std::move(op)); });
     }
+    if (op.effect() == CUBIST_EFFECT_PURE) note_recipe(op);
     const Values results = op.results;
     append_fetching(std::move(op));
     for (Value result : results) set(variable_of(result), result);
+    at_hand_.insert(results.begin(), results.end());
   }
 
   void resume(Region& from, const Values& yields_to, const Values& loop_results) {
@@ -129,22 +174,27 @@ class Resumer : Builder {
 
   void interrupt(Op& op) {
     if (op.code == Opcode::terminate_if) {
-      return while_running([&] {
+      while_running([&] {
         set(state_,
             apply(Opcode::select, {fetch(op.operands[0]), number(paused), number(running)}));
       });
+      is_whole_ &= is_of_plane(op.operands[0]);
+      return;
     }
     if (op.code == Opcode::sync_cube) return barrier();
     if (op.code == Opcode::barrier_poll) return poll(op);
 
-    const bool may_split_plane = polls(op) && kernel.plane_dim > 1;
-    if (op.code == Opcode::loop)
-      while_running([&] { assign(op.regions[0].parameters, op.operands); });
+    const bool is_loop = op.code == Opcode::loop, was_whole = is_whole_;
+    if (is_loop) while_running([&] { assign(op.regions[0].parameters, op.operands); });
+    is_whole_ &= is_loop ? uniformity_.of_exits(op.regions[0]) >= CUBIST_PLANE_UNIFORM
+                         : is_of_plane(op.operands[0]);
+    const bool may_split_plane = polls(op) && kernel.plane_dim > 1 && !is_whole_;
     const u32 first = barrier_count_ + 1;
-    Region inside = region([&] { op.code == Opcode::loop ? loop(op) : branch(op); });
+    Region inside = region([&] { is_loop ? loop(op) : branch(op); });
     const Value distance = apply(Opcode::sub, {get(state_), number(first)});
     const Value returns_here = apply(Opcode::le, {distance, number(barrier_count_ - first)});
-    emit_if(apply(Opcode::or_, {state_is(running), returns_here}), std::move(inside));
+    emit_if(agreed(apply(Opcode::or_, {state_is(running), returns_here})), std::move(inside));
+    is_whole_ = was_whole;
     // Units that did not poll in there wait for those of their plane that did.
     if (may_split_plane) hold_plane([&](Value /*is_here*/) { return get(is_polling_); });
   }
@@ -166,11 +216,7 @@ class Resumer : Builder {
   void hold_plane(const auto& is_held) {
     const u32 id = ++barrier_count_;
     const Value is_here = apply(Opcode::or_, {state_is(running), state_is(id)});
-    Value holds = is_held(is_here);
-    if (kernel.plane_dim > 1) {
-      const Scalar mask = kernel.plane_dim > 32 ? Scalar::u64 : Scalar::u32;
-      holds = with(Opcode::ne, emit(Opcode::ballot, mask, {holds}), 0);
-    }
+    const Value holds = holds_in_any(is_held(is_here));
     const Value stays = apply(Opcode::and_, {is_here, holds});
     set(waits_at_, select(stays, number(id), get(waits_at_)));
     set(is_polling_, apply(Opcode::or_, {stays, get(is_polling_)}));
@@ -204,10 +250,13 @@ class Resumer : Builder {
     for (Value result : op.results) variable_of(result);
     emit_loop(region([&] {
       resume(body, body.parameters, op.results);
-      emit_effect(Opcode::break_if, {apply(Opcode::not_, {state_is(running)})});
+      emit_effect(Opcode::break_if, {apply(Opcode::not_, {agreed(state_is(running))})});
     }));
   }
 
+  const Uniformity uniformity_;
+  /// Whether all the units of a plane have the same state here.
+  bool is_whole_;
   u32 state_;
   u32 waits_at_;
   /// Whether this unit is held in this round, and whether any was in the last.
@@ -215,10 +264,60 @@ class Resumer : Builder {
   bool has_polls_;
   u32 barrier_count_ = 0;
   std::unordered_map<Value, u32> variables_;
+  struct Recipe {
+    Op op;
+    u32 count;
+  };
+  std::unordered_map<Value, Recipe> recipes_;
+  /// What the run of ops under way has made.
+  std::set<Value> at_hand_;
+  std::set<u32> kept_;
 };
+
+/// A compiler is very slow to find registers for hundreds of values that live all through a kernel,
+/// and a CPU has few. So there they are kept in local memory.
+void keep_in_memory(Kernel& kernel, const std::set<u32>& variables, const Capabilities& device) {
+  constexpr std::size_t registers = 32;
+  std::unordered_map<u64, u64> offsets;
+  u64 size = 0;
+  for (const u32 bytes : {8U, 4U}) {
+    for (const u32 variable : variables) {
+      const Type type = kernel.variables[variable];
+      if (!type.is_base() || type.is_bool() || type.bytes() != bytes) continue;
+      offsets[variable] = std::exchange(size, size + bytes);
+    }
+  }
+  u64 taken = 0;
+  for (const Root& root : kernel.roots)
+    taken += root.space == Space::local ? root.size + root.align : 0;
+  const bool is_cpu = !device.has_shared_banks;
+  if (!is_cpu || offsets.size() <= registers || taken + size > device.max_local_bytes) return;
+
+  const u32 root = kernel.add_root({.space = Space::local, .size = size, .align = 8});
+  const Value zero = kernel.add_value(Scalar::u32);
+  walk(kernel.body, [&](Op& op) {
+    if ((op.code != Opcode::get && op.code != Opcode::set) || !offsets.contains(op.attributes[0])) {
+      return;
+    }
+    const u32 bytes = kernel.variables[op.attributes[0]].bytes();
+    op.attributes = {root, bytes, offsets[op.attributes[0]], bytes};
+    op.code = op.code == Opcode::get ? Opcode::load : Opcode::store;
+    op.operands.insert(op.operands.begin(), zero);
+  });
+  kernel.body.ops.insert(kernel.body.ops.begin(), {.code = Opcode::constant, .results = {zero}});
+}
 
 }  // namespace
 
-void make_resumable(Kernel& kernel) { Resumer(kernel).run(); }
+void make_resumable(Kernel& kernel, const Target& target) {
+  // A plane waits at a poll as one, but only some of its units may be at a `sync_cube`.
+  bool planes_stay_whole = true;
+  walk(kernel.body, [&](const Op& op) {
+    planes_stay_whole &= op.code != Opcode::sync_cube || op.attributes[0] != CUBIST_ARRIVAL_UNITS;
+  });
+  Resumer resumer(kernel, planes_stay_whole);
+  resumer.run();
+  keep_in_memory(kernel, resumer.kept(), target.capabilities);
+}
 
 }  // namespace cubist::lower

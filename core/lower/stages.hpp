@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lower/target.hpp"
+#include "opt/passes.hpp"
 
 namespace cubist::lower {
 
@@ -61,7 +62,8 @@ void lower_narrow_types(ir::Kernel& kernel, const Target& target);
 
 /// Optimises. That may turn a local array or a variable into a vector or a small float that passes
 /// through a region, which no plugin is asked to do, so those are lowered again.
-void optimize_lowered(ir::Kernel& kernel, const Target& target);
+void optimize_lowered(ir::Kernel& kernel, const Target& target,
+                      opt::LocalArrays arrays = opt::LocalArrays::split);
 
 /// Notes on each barrier which units arrive. Where the target cannot run that, or units poll a
 /// barrier object, the kernel is made resumable and optimised again.

@@ -2,12 +2,13 @@
 
 namespace cubist::opt {
 
-void optimize(ir::Kernel& kernel) {
+void optimize(ir::Kernel& kernel, LocalArrays arrays) {
   flatten_exits(kernel);
   promote_variables(kernel);
   remove_dead_code(kernel);
   simplify(kernel);
-  if (split_local_arrays(kernel)) {  // after folding, which is what makes indices constant
+  // After folding, which is what makes indices constant.
+  if (arrays == LocalArrays::split && split_local_arrays(kernel)) {
     promote_variables(kernel);
     simplify(kernel);
   }

@@ -10,8 +10,10 @@
 
 namespace cubist::opt {
 
+enum class LocalArrays : u8 { split, keep };
+
 /// Runs the passes below, but for the last three, which the lowering pipeline places itself.
-void optimize(ir::Kernel& kernel);
+void optimize(ir::Kernel& kernel, LocalArrays arrays = LocalArrays::split);
 
 /// Leaves `break_if` only directly in a loop, `terminate_if` only directly in the kernel's body,
 /// and no `continue_if`. From then on whatever enters an `if` comes out at its end.

@@ -76,7 +76,7 @@ TEST_CASE("flatten_exits brings a nested break to its loop") {
 }
 
 TEST_CASE("continue becomes an if, and terminate leaves its loop first") {
-  check_pass(optimize, R"({
+  check_pass([](ir::Kernel& kernel) { optimize(kernel); }, R"({
     %u: u32 = unit_id
     loop {
       %x: u32 = atomic_load %u root=0 stride=4 align=4
