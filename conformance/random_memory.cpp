@@ -18,8 +18,11 @@ Space draw_shareable_space(Dice& dice) { return dice.one_in(3) ? Space::global :
 
 /// If it `commutes`, the order in which units apply it leaves no trace in memory.
 Opcode draw_atomic(Dice& dice, bool commutes) {
+  // Without the later ops, so that a seed keeps its program when one is added.
+  const std::span ops(sdk::all_ops.begin(),
+                      std::ranges::find_if(sdk::all_ops, sdk::is_tile_op, &sdk::OpInfo::code));
   for (;;) {
-    const Opcode code = dice.pick(sdk::all_ops).code;
+    const Opcode code = dice.pick(ops).code;
     if (sdk::is_atomic(code) && (!commutes || sdk::applied_by(code) != code)) return code;
   }
 }

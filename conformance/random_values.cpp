@@ -87,7 +87,8 @@ std::vector<Opcode> exact_ops(cubist_effect effect) {
   std::vector<Opcode> codes;
   for (const sdk::OpInfo& row : sdk::all_ops) {
     // Constants, arguments and `construct` are made as operands.
-    const bool is_special = row.signature == "*" || row.signature == ">T";
+    const bool is_special =
+        row.signature == "*" || row.signature == ">T" || sdk::is_tile_op(row.code);
     if (row.effect == effect && !is_special && !sdk::is_math(row.code) &&
         !row.name.ends_with("_unchecked")) {
       codes.push_back(row.code);

@@ -26,20 +26,20 @@ std::size_t core_count() {
   return static_cast<std::size_t>(CPU_COUNT(&cores));
 }
 
-/// Only a feature that the device does not declare excuses a case.
-bool is_excuse(const std::string& reason, const Json& device) {
-  const std::set<std::string> declared = device.at("features");
+/// Only a feature that the device does not declare, in that mode, excuses a case.
+bool is_excuse(const std::string& reason, const Json& reply) {
+  const std::set<std::string> declared = reply.at("features");
   return std::ranges::any_of(ir::feature_names, [&](const auto& feature) {
     return !declared.contains(std::string(feature.first)) &&
            reason.find(feature.first) != std::string::npos;
   });
 }
 
-void judge(const Json& reply, const Json& device, Result& result) {
+void judge(const Json& reply, Result& result) {
   for (const Json& error : reply.at("errors")) result.errors[{error[0], error[1]}] = error[2];
   const std::vector<std::string> skips = reply.at("skips");
   const auto unexcused =
-      std::ranges::find_if(skips, [&](const auto& reason) { return !is_excuse(reason, device); });
+      std::ranges::find_if(skips, [&](const auto& reason) { return !is_excuse(reason, reply); });
   if (reply.at("failed") != 0) {
     result.reason = fmt::format("{} of its checks failed", reply.at("failed").dump());
   } else if (unexcused != skips.end()) {
@@ -142,7 +142,7 @@ class Worker {
     const auto start = Clock::now();
     try {
       const Json request{{"ask", "run"}, {"name", job.what.name}};
-      judge(child_->ask(request, job.timeout_seconds), plan_.device, result);
+      judge(child_->ask(request, job.timeout_seconds), result);
       if (ends_process) child_->finish(job.timeout_seconds);
     } catch (const std::exception& error) {
       result.outcome = Outcome::failed;

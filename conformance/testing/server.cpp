@@ -76,6 +76,7 @@ Json run(const std::string& name) {
   return {{"passed", checks.passed},
           {"failed", checks.failed},
           {"skips", notes.skips},
+          {"features", ir::names_of_features(device.info().capabilities.features)},
           {"errors", errors}};
 }
 

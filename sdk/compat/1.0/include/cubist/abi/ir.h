@@ -28,7 +28,7 @@ enum cubist_op_set {
   CUBIST_SET_OPTIONAL = 2,
   /* Nobody: the host always rewrites it. */
   CUBIST_SET_HOST = 3,
-  /* Every plugin whose target has the feature that the op names. */
+  /* Every plugin whose target has the feature or the matrix shape that the op names. */
   CUBIST_SET_FEATURE = 4
 };
 
@@ -141,6 +141,43 @@ enum cubist_access_attribute {
   CUBIST_ACCESS_ORDER = 4 /* of an atomic alone */
 };
 
+/* An attribute may hold the 8 bytes of one of the next three structs, or for each axis a number of
+ * so many bits, the first axis lowest. */
+#define CUBIST_AXIS_BITS 12
+
+/* A matrix in shared memory. Its first operand is the byte of the root at which its first row
+ * starts, and its second is its first column in that row.
+ *
+ * With a swizzle, the columns are cut into panels of so many bytes, in which row follows row. Bits
+ * 4 and up of each offset in the root are then flipped by bits 7 and up, as far as that keeps it in
+ * its row. Its root is aligned to 8 such rows. */
+typedef struct cubist_tile_form {
+  uint32_t pitch;        /* in bytes, from panel to panel; without a swizzle, from row to row */
+  uint8_t scalar;        /* a cubist_scalar */
+  uint8_t swizzle;       /* 0, 32, 64 or 128 */
+  uint8_t is_transposed; /* whether the op's rows are the stored columns */
+  uint8_t align_bits;    /* the first operand is a multiple of 2 to this power */
+} cubist_tile_form;
+
+typedef struct cubist_tensor_form {
+  /* Where the argument block has each axis: its size, below 2^31, and its stride in elements, as
+   * two u64. The last axis is the innermost. */
+  uint32_t axes;
+  uint16_t rank; /* 1 to 5 */
+  /* No size is 0, the last stride is 1, and the address and the other strides are multiples of 16
+   * bytes, from 16 to below 2^40. The stride of an axis of size 1 may be anything. */
+  uint16_t is_regular;
+} cubist_tensor_form;
+
+enum cubist_matrix_role { CUBIST_ROLE_A = 0, CUBIST_ROLE_B = 1, CUBIST_ROLE_C = 2 };
+
+typedef struct cubist_fragment_form {
+  uint16_t rows;    /* a multiple of 8, or a plane's share of a group's 64 */
+  uint16_t columns; /* a multiple of 8 */
+  uint16_t scalar;  /* the cubist_scalar that it is laid out for; its values may have another */
+  uint16_t role;    /* a cubist_matrix_role */
+} cubist_fragment_form;
+
 struct cubist_op;
 
 /* Ops that run in order. A value is visible from its definition to the end of its region. */
@@ -190,8 +227,9 @@ typedef struct cubist_kernel {
   const cubist_root* roots;
   const cubist_value_info* values;
   const cubist_region* body;
-  uint32_t flags;       /* cubist_kernel_flags */
-  uint32_t cube_dim[3]; /* in units; all are on the first axis, unless the kernel is as traced */
+  uint32_t flags;          /* cubist_kernel_flags */
+  uint32_t cube_dim[3];    /* in units; all are on the first axis, unless the kernel is as traced */
+  uint32_t cluster_dim[3]; /* in cubes; a launch has whole clusters */
 } cubist_kernel;
 
 #endif

@@ -86,7 +86,8 @@ enum cubist_feature {
   CUBIST_FEATURE_CUBE_PROGRESS = 2,   /* a cube that has started keeps running while others wait */
   CUBIST_FEATURE_PTX = 4,             /* the op `ptx` */
   CUBIST_FEATURE_GLOBAL_ATOMIC64 = 8, /* atomics on 64-bit values, in that memory */
-  CUBIST_FEATURE_SHARED_ATOMIC64 = 16
+  CUBIST_FEATURE_SHARED_ATOMIC64 = 16,
+  CUBIST_FEATURE_CLUSTERS = 32 /* of up to 8 cubes; it needs the ops on barrier objects too */
 };
 
 /* Where a float type falls short of ops.def. */
@@ -102,8 +103,26 @@ enum cubist_float_gap {
 
 enum cubist_target_flags {
   /* For a checker: kernels come neither optimised nor lowered, unless the config lowers ops. */
-  CUBIST_TARGET_TRACED_IR = 1
+  CUBIST_TARGET_TRACED_IR = 1,
+  /* Shared memory is ordinary memory, which a swizzle would only slow down. */
+  CUBIST_TARGET_UNBANKED_SHARED = 2
 };
+
+/* Which unit of a plane holds which element. Take a unit's lane, and above its bits the number of
+ * one of its elements. Bit i of that is bit `bits[i]` of the element's `row * columns + column`. */
+typedef struct cubist_matrix_layout {
+  uint8_t bits[16];
+} cubist_matrix_layout;
+
+/* What a matrix unit does in one step: `c + a * b`, where `a` has `rows` by `depth` elements and
+ * `b` has `depth` by `columns`. All three are powers of two. */
+typedef struct cubist_matrix_shape {
+  uint16_t scalars[3]; /* a cubist_scalar for each cubist_matrix_role */
+  uint16_t rows, columns, depth;
+  /* It takes a group of 128 units. The layouts are those of one plane's rows, and `b` has none. */
+  uint32_t is_group;
+  cubist_matrix_layout layouts[3]; /* for each cubist_matrix_role */
+} cubist_matrix_shape;
 
 /* What code is compiled for. The host hands a copy back to `supports` and `compile`. */
 typedef struct cubist_target {
@@ -121,6 +140,8 @@ typedef struct cubist_target {
   uint32_t max_argument_bytes;
   uint32_t flags;              /* cubist_target_flags */
   uint32_t f32_gaps, f64_gaps; /* cubist_float_gap bits */
+  uint64_t matrix_shape_count;
+  const cubist_matrix_shape* matrix_shapes; /* for planes of `plane_dim`, the best first */
 } cubist_target;
 
 enum cubist_device_type {
