@@ -182,13 +182,47 @@ TEST_CASE("two groups multiply parts of tiles, a step ahead of their waits", "[m
       group_wait(1);
     }
     group_wait();
-    c.store(out, 64 * group_pos(), 32 * cube_pos());
+    c.store(out, {64 * group_pos(), 32 * cube_pos()});
   };
   const Factors factors({E::f16, E::f16, E::f32, 128, 64, 48});
   const Output<f32> out(std::size_t{125} * 61);
   device().launch(kernel, cubes(2, 256), device().upload(factors.a), device().upload(factors.b),
                   out.buffer().tensor({125, 61}));
   check_each(out.read(), [&](u32 i) { return factors.product(i / 61, i % 61); });
+}
+
+TEST_CASE("parts of tiles are multiplied wherever they lie in a swizzle", "[matrices][groups]") {
+  const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out,
+                         bool is_b_transposed, Way way) {
+    const Tile<f16> a = tile_from<f16>(in_a, 64, 96, false).part(64, 48, 0, cube_count());
+    const Tile<f16> b =
+        tile_from<f16>(in_b, 96, 32, is_b_transposed).part(48, 8, cube_count(), 3 * cube_count());
+    Accumulator<f32> c(64, 8, HeldBy::group);
+    if (way == Way::group) {
+      group_mma(c, a, b);
+      group_wait();
+    } else {
+      FragmentA<f16> left(64, 48, HeldBy::group);
+      left.load(a);
+      for (u32 k = 0; k < 3; ++k) {
+        FragmentB<f16> right(16, 8);
+        right.load(b.part(16, 8, k, 0));
+        mma(c, left.part(64, 16, 0, k), right);
+      }
+    }
+    c.store(out, {0, 0});
+  };
+  const auto [is_b_transposed, way] = GENERATE(
+      std::pair(false, Way::group), std::pair(true, Way::group), std::pair(true, Way::plane));
+  const Factors factors({E::f16, E::f16, E::f32, 64, 32, 96});
+  const Output<f32> out(std::size_t{64} * 8);
+  device().launch(kernel, cubes(1, group_dim), device().upload(factors.a),
+                  device().upload(factors.b), out.buffer().tensor({64, 8}), is_b_transposed, way);
+  check_each(out.read(), [&](u32 i) {
+    f32 sum = 0;
+    for (u32 k = 48; k < 96; ++k) sum += factors.a[i / 8 * 96 + k] * factors.b[k * 32 + 24 + i % 8];
+    return sum;
+  });
 }
 
 TEST_CASE("planes multiply ragged matrices straight from views", "[matrices]") {
@@ -198,11 +232,11 @@ TEST_CASE("planes multiply ragged matrices straight from views", "[matrices]") {
     for (U32 k : range(0, a.shape(1), size)) {
       FragmentA<f32> left(size, size);
       FragmentB<f32> right(size, size);
-      left.load(a, row, k);
-      right.load(b, k, column);
+      left.load(a, {row, k});
+      right.load(b, {k, column});
       mma(c, left.cast<f16>(), right.cast<f16>());
     }
-    c.store(out, row, column);
+    c.store(out, {row, column});
   };
   const Factors factors({E::f16, E::f16, E::f32, 21, 35, 19});
   const Output<f32> out(std::size_t{21} * 35);
@@ -255,11 +289,11 @@ TEST_CASE("each element of a fragment is visited once, with its row and its colu
 TEST_CASE("rows are reduced to a column, which stands for all in a map", "[matrices]") {
   const auto kernel = [](View<const f32, 2> in, View<f32, 2> out, Holder holder) {
     Accumulator<f32> all(holder.rows(), 24, holder.by);
-    all.load(in, 0, 0);
-    all.map(all.row_max(), std::minus()).store(out, 0, 0);
-    all.row_sum().store(out, 0, 24);
-    all.row_min().map(all.row_max(), std::multiplies()).store(out, 0, 25);
-    all.part(holder.rows(), 8, 0, 2).cast<i32>().row_sum().cast<f32>().store(out, 0, 26);
+    all.load(in, {0, 0});
+    all.map(all.row_max(), std::minus()).store(out, {0, 0});
+    all.row_sum().store(out, {0, 24});
+    all.row_min().map(all.row_max(), std::multiplies()).store(out, {0, 25});
+    all.part(holder.rows(), 8, 0, 2).cast<i32>().row_sum().cast<f32>().store(out, {0, 26});
   };
   const Holder holder{GENERATE(HeldBy::plane, HeldBy::group)};
   const std::vector<f32> in = small_numbers(std::size_t{24} * holder.rows(), -99, 99, 3);
@@ -284,7 +318,7 @@ TEST_CASE("a product becomes a factor of the next", "[matrices]") {
     Accumulator<f32> first(size, size), second(size, size);
     mma(first, a, b);
     mma(second, first.cast<f16, MatrixRole::a>(), first.cast<f16, MatrixRole::b>());
-    second.store(out, 0, 0);
+    second.store(out, {0, 0});
   };
   const u32 size = at_most(16);
   const Factors factors({E::f16, E::f16, E::f32, size, size, size});
@@ -308,7 +342,7 @@ void multiply_scaled(Slice<const f32> in_a, Slice<const f32> in_b, View<const ue
   b.load(tile_from<T>(in_b, 2 * block, 8, true));
   Accumulator<f32> c(rows, 8);
   mma_scaled(c, a, a_scales, b, b_scales, block);
-  c.store(out, 0, 0);
+  c.store(out, {0, 0});
 }
 
 TEMPLATE_TEST_CASE("each block of the depth has its own scales", "[matrices]", e4m3, i8) {
@@ -332,17 +366,34 @@ TEMPLATE_TEST_CASE("each block of the depth has its own scales", "[matrices]", e
   });
 }
 
+TEST_CASE("scales that cancel do not overflow", "[matrices]") {
+  const auto kernel = [](View<const f32, 2> scales, View<f32, 2> out) {
+    FragmentA<f16> a(8, 8);
+    FragmentB<f16> b(8, 8);
+    a.fill(1);
+    b.fill(1);
+    Accumulator<f32> c(8, 8);
+    mma_scaled(c, a, scales.slice({0, 0}, {1, 1}).broadcast({8, 1}), b,
+               scales.slice({0, 1}, {1, 1}).broadcast({1, 8}), 8);
+    c.store(out, {-7, I32(-6)});
+  };
+  const Buffer<f32> out = device().zeros<f32>(3);
+  device().launch(kernel, cubes(1, limits().plane_dim),
+                  device().upload<f32>({0x1p126f, 0x1p-126f}).tensor({1, 2}), out.tensor({1, 3}));
+  CHECK(out.read() == std::vector<f32>{8, 8, 0});
+}
+
 TEST_CASE("fp4 is multiplied through a quantised view", "[matrices]") {
   const auto kernel = [](View<const u8, 2> codes, View<const ue8m0, 2> scales, View<f32, 2> out,
                          u32 size) {
     const auto values = dequantized<bf16>(codes, QuantizedType::e2m1, scales, {1, 4});
     FragmentA<bf16> a(size, size);
     FragmentB<bf16> b(size, size);
-    a.load(values, 0, 0);
-    b.load(values.permute({1, 0}), 0, 0);
+    a.load(values, {0, 0});
+    b.load(values.permute({1, 0}), {0, 0});
     Accumulator<f32> c(size, size);
     mma(c, a, b);
-    c.store(out, 0, 0);
+    c.store(out, {0, 0});
   };
   constexpr u32 rows = 7, depth = 8;
   std::vector<u8> codes;
@@ -397,6 +448,22 @@ TEST_CASE("mistakes with tiles and fragments are caught", "[matrices]") {
     Accumulator<f32> c(64, 8);
     group_mma(c, Tile<f32>(64, 8), Tile<f32>(8, 8));
   });
+  check("rebound", [](Map map) {
+    Tile<f32> now(8, 8);
+    const Tile<f32> next(8, 8);
+    If (map.shape(0) > 1) now = next;
+  });
+  check("rebound", [](Map map) {
+    Barrier now(1);
+    const Barrier next(1);
+    If (map.shape(0) > 1) now = next;
+  });
+  check("rebound", [](Map map) {
+    const Map other = map.with_fill(1);
+    If (map.shape(0) > 1) map = other;
+  });
+  check("permute, broadcast or reshape the tensor on the host",
+        [](Map map) { map.view().permute({1, 0}).tensor_map_store(Tile<f32>(8, 8), {0, 0}); });
   check("use cubes of", [](Map) { sync_group(); }, cubes(1, 100));
   check("launch with a Grid", [](Map) { sync_group(); }, units(256));
 }

@@ -1,6 +1,7 @@
 #include "random_memory.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace cubist::conformance::random {

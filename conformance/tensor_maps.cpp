@@ -195,7 +195,10 @@ void check_windows(const Dims& shape, const Windows<Axes>& windows) {
   u64 total = shape[0], taps = 1;
   for (u32 i = 0; i < Axes; ++i) {
     const u64 span = (windows.size[i] - 1) * windows.dilation[i] + 1;
-    counts[i] = (shape[i + 1] + 2 * windows.padding[i] - span) / windows.stride[i] + 1;
+    counts[i] = (shape[i + 1] + windows.padding[i] +
+                 windows.padding_after.value_or(windows.padding)[i] - span) /
+                    windows.stride[i] +
+                1;
     total *= counts[i];
     taps *= windows.size[i];
   }
@@ -221,6 +224,8 @@ void check_windows(const Dims& shape, const Windows<Axes>& windows) {
 
 TEST_CASE("im2col gives one pixel of each window", "[tensor maps]") {
   check_windows<1>({3, 19, 20}, {.size = {3}, .padding = {1}, .stride = {2}});
+  check_windows<1>({3, 19, 20}, {.size = {4}, .padding = {3}, .padding_after = {{0}}});
+  check_windows<2>({2, 8, 6, 24}, {.size = {3, 3}, .stride = {2, 2}, .padding_after = {{1, 1}}});
   check_windows<2>({2, 6, 7, 24}, {.size = {3, 3}, .padding = {1, 1}});
   check_windows<2>({3, 9, 11, 20},
                    {.size = {2, 3}, .padding = {0, 2}, .stride = {2, 3}, .dilation = {3, 2}});
@@ -229,23 +234,14 @@ TEST_CASE("im2col gives one pixel of each window", "[tensor maps]") {
                    {.size = {2, 3, 2}, .padding = {1, 0, 1}, .stride = {1, 1, 2}});
 }
 
-/// The second matrix of a batch.
-struct SecondMatrix {
-  Coords<2> size;
-  Coords<2> shape() const { return size; }
-  static Coords<3> map(const Coords<2>& at) { return {U32(1), at[0], at[1]}; }
-};
-
-View<f32, 2> second_of(View<f32, 3> batch) {
-  return batch.view(SecondMatrix{{batch.shape(1), batch.shape(2)}});
-}
+View<f32, 2> second_of(View<f32, 3> batch) { return batch.at(0, 1); }
 View<f32, 2> second_of_map(TensorMap<f32, 3> batch) { return second_of(batch.view()); }
 
 TEST_CASE("a view copies tiles, from a tensor map or any other storage", "[tensor maps][views]") {
   const auto kernel = [](View<f32, 2> from, View<f32, 2> to, Slice<f32> out) {
     const Tile<f32> tile(8, 16);
     load_and_write_out(tile, out, [&](const Barrier& loaded) {
-      from.slice({2, 4}, {8, 16}).tensor_map_load(loaded, tile, {1, 4});
+      from.slice({2, 4}, {20, 20}).tensor_map_load(loaded, tile, {1, 4});
     });
     If (unit_pos() == 0) {
       out[128] = from.read_checked({9, 19}) + from.read_masked({10, 0}, 1000);
@@ -270,6 +266,24 @@ TEST_CASE("a view copies tiles, from a tensor map or any other storage", "[tenso
   check_each(to.read(), [&](u32 i) {
     return i >= 280 && i < 400 && i % 20 >= 12 ? in_tile(i / 20 - 14, i % 20 - 12) : 0;
   });
+}
+
+TEST_CASE("without a tensor map, a tile goes through all of a view's layouts",
+          "[tensor maps][views]") {
+  const auto kernel = [](View<f32, 2> matrix, Slice<f32> out) {
+    const Tile<f32> tile(4, 4);
+    load_and_write_out(tile, out, [&](const Barrier& loaded) {
+      matrix.permute({1, 0}).tensor_map_load(loaded, tile, {1, 0});
+    });
+    If (unit_pos() == 0) {
+      matrix.slice({1, 1}, {2, 1}).tensor_map_store(tile, {0, 0});
+    }
+  };
+  const auto matrix = filled(device().alloc_tensor(ElementType::f32, {4, 4})).as<f32>();
+  const Output<f32> out(16);
+  device().launch(kernel, cubes(1, 32), matrix, out.buffer());
+  check_each(out.read(), [&](u32 i) { return value_in({4, 4}, {i % 4, 1 + i / 4}); });
+  check_each(matrix.read(), [](u32 i) { return value_at(i == 5 ? 1 : i == 9 ? 2 : i); });
 }
 
 TEST_CASE("one plane loads tiles while the others use them", "[tensor maps]") {

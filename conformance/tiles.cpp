@@ -116,6 +116,33 @@ TEST_CASE("an arrival counts after its unit has terminated", "[barrier objects]"
   check_each(run(cubes(1, 128), 64, kernel), [](u32 i) { return 3 * (127 - i); });
 }
 
+TEST_CASE("a ring's index wraps around below 0 too", "[tiles]") {
+  const auto kernel = [](Slice<u32> out) {
+    const Tiles<u32> tiles(3, 1, 1);
+    for (u32 i = 0; i < 3; ++i) tiles[i][{0, 0}] = i;
+    out[0] = tiles[-1][{0, 0}];
+    out[1] = tiles[unit_pos() - 2][{0, 0}];
+    out[2] = tiles[I64(unit_pos()) - 4][{0, 0}];
+    out[3] = tiles[unit_pos() + 1000000000][{0, 0}];
+  };
+  CHECK(run(cubes(1, 1), 4, kernel) == std::vector<u32>{2, 1, 2, 1});
+}
+
+TEST_CASE("a failed assertion does not leave others waiting", "[barrier objects]") {
+  const auto kernel = [](Slice<u32> out) {
+    const Barrier done(1);
+    If (unit_pos() == 64) {
+      Assert(out.len() == 0, "the producer gives up");
+      done.arrive();
+    } else If (unit_pos() < 64) {
+      done.wait(0);
+      out[unit_pos()] = 1;
+    }
+  };
+  check_error(ErrorCode::kernel_fault, {"tiles.cpp", "the producer gives up"},
+              [&] { run(cubes(1, 128), 64, kernel); });
+}
+
 TEST_CASE("groups trade registers, and keep their values", "[barrier objects]") {
   const auto kernel = [](Slice<u32> out) {
     const U32 before = out[unit_pos()] + 3 * unit_pos();

@@ -303,6 +303,23 @@ TEST_CASE("shaped arrays are filled, and a view keeps its layout's values", "[vi
   CHECK(run_on_zeros(units(1), 4, kernel) == Words{524, 78, 13, 42});
 }
 
+TEST_CASE("one axis of a view or a tensor is fixed", "[views]") {
+  const auto kernel = [](View<const u32, 3> in, View<const u32, 2> fixed, Slice<u32> out) {
+    out[0] = in.at(0, 1).read({2, 3});
+    out[1] = in.at(1, unit_pos() + 2).at(1, 1)[1];
+    out[2] = in.at(2, 4).read_masked({0, 0}, 99);
+    out[3] = in.at(1, 0).shape(1) + 10 * fixed.shape(0);
+    out[4] = fixed[{1, 3}];
+  };
+  std::vector<u32> numbers(24);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const TensorBuffer<u32> in = device().upload(numbers).tensor({2, 3, 4});
+  const Buffer<u32> out = device().zeros<u32>(5);
+  device().launch(kernel, units(1), in, in.at(1, 1), out);
+  CHECK(out.read() == Words{23, 21, 99, 24, 19});
+  check_error(ErrorCode::invalid_argument, {"at(1, 3)"}, [&] { in.at(1, 3); });
+}
+
 TEST_CASE("mistakes with views are caught", "[views]") {
   const auto check = [](std::string_view cure, auto kernel) {
     check_error(ErrorCode::invalid_kernel, {"views.cpp", cure}, [&] { run(units(1), 4, kernel); });

@@ -28,8 +28,9 @@ void Barriers::settle(Barrier& barrier, const Event& event) {
   has_news_ = true;
 }
 
-void Barriers::expect(Name name, i64 bytes, const Event& event) {
+void Barriers::expect(Name name, u32 bytes, const Event& event) {
   Barrier& barrier = find(name, event);
+  barrier.loose_expects.push_back(event);
   barrier.expected += bytes;
   settle(barrier, event);
 }
@@ -37,26 +38,36 @@ void Barriers::expect(Name name, i64 bytes, const Event& event) {
 void Barriers::arrive(Name name, u32 bytes, const Clock& past, const Event& event) {
   Barrier& barrier = find(name, event);
   if (barrier.lacking == 0) faults_.wrong_bytes(barrier.last, barrier.expected, barrier.come);
+  std::erase_if(barrier.loose_expects,
+                [&](const Event& earlier) { return order_.precedes(earlier, event.unit); });
+  if (--barrier.lacking == 0 && !barrier.loose_expects.empty()) {
+    faults_.late_expect(barrier.loose_expects.front());
+  }
   barrier.gathered.join(past);
-  --barrier.lacking;
-  expect(name, bytes, event);
+  barrier.expected += bytes;
+  settle(barrier, event);
 }
 
 void Barriers::complete(Name name, u32 bytes, const Clock& past, const Event& event) {
   Barrier& barrier = find(name, event);
   barrier.gathered.join(past);
   barrier.come += bytes;
+  barrier.loose_load = {event, barrier.phase};
   settle(barrier, event);
 }
 
 u32 Barriers::stream_of(Name name, const Event& event) { return find(name, event).stream; }
 
-bool Barriers::has_ended(Name name, u64 parity, const Event& event) {
-  return find(name, event).phase % 2 != parity;
+bool Barriers::has_ended(Name name, u32 phase, const Event& event) {
+  const auto now = static_cast<u32>(find(name, event).phase);
+  if (now - phase > 1) faults_.wrong_phase(event, static_cast<std::int32_t>(phase), now);
+  return now != phase;
 }
 
 void Barriers::pass(Name name, const Event& event) {
-  order_.learn(event.unit, find(name, event).released);
+  Barrier& barrier = find(name, event);
+  if (barrier.loose_load && barrier.loose_load->second < barrier.phase) barrier.loose_load.reset();
+  order_.learn(event.unit, barrier.released);
 }
 
 void Barriers::report_stall(const std::vector<std::pair<Name, Event>>& waits) {
@@ -73,6 +84,7 @@ void Barriers::end_cube() {
   for (const auto& [name, barrier] : std::exchange(barriers_, {})) {
     if (barrier.expected != barrier.come)
       faults_.wrong_bytes(barrier.last, barrier.expected, barrier.come);
+    if (barrier.loose_load) faults_.loose_load(barrier.loose_load->first);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "faults.hpp"
 
 #include <map>
+#include <optional>
 #include <utility>
 
 namespace cubist::reference {
@@ -16,14 +17,14 @@ class Barriers {
   Barriers(Order& order, Faults& faults) : order_(order), faults_(faults) {}
 
   void start(Name name, u32 arrivals);
-  void expect(Name name, i64 bytes, const Event& event);
+  void expect(Name name, u32 bytes, const Event& event);
   /// `past` is what those that wait may rely on.
   void arrive(Name name, u32 bytes, const Clock& past, const Event& event);
   void complete(Name name, u32 bytes, const Clock& past, const Event& event);
   /// Of the copies whose bytes come to it.
   u32 stream_of(Name name, const Event& event);
 
-  bool has_ended(Name name, u64 parity, const Event& event);
+  bool has_ended(Name name, u32 phase, const Event& event);
   /// For a unit whose phase has ended.
   void pass(Name name, const Event& event);
   /// Whether a phase has ended since the last call.
@@ -42,6 +43,10 @@ class Barriers {
     /// Of the phase under way, and of those that have ended.
     Clock gathered{}, released{};
     Event last{};
+    /// The `expect` calls that no arrival has followed yet.
+    std::vector<Event> loose_expects{};
+    /// A load that no unit has waited for yet, and its phase.
+    std::optional<std::pair<Event, u64>> loose_load{};
   };
 
   Barrier& find(Name name, const Event& event);

@@ -117,9 +117,8 @@ void Faults::deadlock(const std::vector<Wait>& waits) {
                          wait.phase, wait.lacking, wait.arrivals);
   }
   add("a deadlock", story,
-      "check the barrier's count, and that no phase ends before all have waited for the one "
-      "before; "
-      "a plane waits as one, so its units cannot wait for each other");
+      "check the barrier's count and each wait's phase; a plane waits as one, so its units cannot "
+      "wait for each other");
   throw Halt();
 }
 
@@ -129,6 +128,44 @@ void Faults::wrong_bytes(const Event& event, i64 expected, i64 come) {
                   who(event), expected, come),
       "expect the bytes() of each tile that is loaded in the phase, whatever lies outside the "
       "tensor");
+  throw Halt();
+}
+
+void Faults::wrong_phase(const Event& event, i64 wanted, u64 under_way) {
+  add("a wait for the wrong phase",
+      fmt::format("{} waits for phase {} while phase {} is under way", who(event), wanted,
+                  under_way),
+      "pass the phase's number, and not its parity; check the barrier's count; and let no phase "
+      "end "
+      "before all have waited for the one before");
+  throw Halt();
+}
+
+void Faults::late_expect(const Event& event) {
+  add("a phase that may end before it expects its bytes",
+      who(event) + " expects bytes, and nothing orders that before an arrival",
+      "let that unit arrive too, as arrive_expecting() does");
+  throw Halt();
+}
+
+void Faults::loose_load(const Event& event) {
+  add("a cube that ends before its load", who(event) + " starts a load that no unit waits for",
+      "wait for its barrier, or do not start it");
+  throw Halt();
+}
+
+void Faults::partial_group(const Event& event) {
+  add("an op that a group does not run as one",
+      who(event) + " is here without the other planes, or with other tiles",
+      "branch and pick tiles by values that the whole group shares, such as group_pos()");
+  throw Halt();
+}
+
+void Faults::lone_hint(const Event& event, u32 other_group) {
+  add("a hint of registers that a group does not give once",
+      fmt::format("{} sets its group's registers, and group {} does so never or again", who(event),
+                  other_group),
+      "call set_group_registers() once in every group");
   throw Halt();
 }
 

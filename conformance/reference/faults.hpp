@@ -45,7 +45,12 @@ class Faults {
   [[noreturn]] void deadlock(const std::vector<Wait>& waits);
   /// The event is the last at that barrier.
   [[noreturn]] void wrong_bytes(const Event& event, i64 expected, i64 come);
+  [[noreturn]] void wrong_phase(const Event& event, i64 wanted, u64 under_way);
+  [[noreturn]] void late_expect(const Event& event);
+  [[noreturn]] void loose_load(const Event& event);
   [[noreturn]] void partial_plane(const Event& event);
+  [[noreturn]] void partial_group(const Event& event);
+  [[noreturn]] void lone_hint(const Event& event, u32 other_group);
 
   [[noreturn]] void outside_memory(cubist_space space, i64 byte, const Event& event, Use use);
   [[noreturn]] void barrier_skipped(const Event& waiting, u32 other_unit);

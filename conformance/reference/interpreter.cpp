@@ -81,6 +81,7 @@ class Interpreter {
       require_no_waits();
     } while (pass_barrier());
     barriers_.end_cube();
+    matrices_.end_cube(layout_.unit_count());
   }
 
  private:
@@ -194,7 +195,7 @@ class Interpreter {
     };
     const auto own = [&](u32 lane) { return order_.event(batch.first_unit + lane, call.op.place); };
     for_each_unit(call.active, [&](u32 lane) {
-      if (batch.wait || barriers_.has_ended(name(lane), call.value(1, lane), own(lane))) return;
+      if (batch.wait || barriers_.has_ended(name(lane), call.word(1, lane), own(lane))) return;
       batch.wait = {name(lane), own(lane)};
     });
     if (batch.wait) return false;

@@ -157,6 +157,36 @@ void Matrices::settle(u64& value, const Event& event) {
   value &= UINT32_MAX;
 }
 
+void Matrices::note_group_call(const TileCall& call, u32 tile_operands) {
+  GroupCall own{order_.event(call.first_unit, call.op.place), tile_operands == 0, {}, 0};
+  for (u32 i = 0; i < tile_operands; ++i) own.tiles.at(i) = call.word(i, 0);
+  std::vector<GroupCall>& calls = group_calls_[call.first_unit / sdk::group_dim];
+  const std::size_t number = calls_made_[call.first_unit]++;
+  if (number == calls.size()) calls.push_back(own);
+  GroupCall& first = calls[number];
+  if (first.event.place != own.event.place || first.tiles != own.tiles) {
+    faults_.partial_group(own.event);
+  }
+  first.units += plane_dim_;
+}
+
+void Matrices::end_cube(u32 unit_count) {
+  std::optional<Event> hint;
+  for (const auto& [group, calls] : group_calls_) {
+    for (const GroupCall& call : calls) {
+      if (call.units != sdk::group_dim) faults_.partial_group(call.event);
+      if (call.is_hint) hint = call.event;
+    }
+  }
+  for (u32 group = 0; hint && group < unit_count / sdk::group_dim; ++group) {
+    if (std::ranges::count(group_calls_[group], true, &GroupCall::is_hint) != 1) {
+      faults_.lone_hint(*hint, group);
+    }
+  }
+  group_calls_.clear();
+  calls_made_.clear();
+}
+
 void Matrices::run(const TileCall& call) {
   if (call.op.code == Opcode::fragment_position) {
     return for_each_unit(call.active, [&](u32 lane) {
@@ -175,6 +205,10 @@ void Matrices::run(const TileCall& call) {
   for (u32 operand = 0; operand < tile_operands; ++operand) is_whole &= agrees(operand);
   if (!is_whole)
     faults_.partial_plane(order_.event(call.first_unit + first_of(call.active), call.op.place));
+
+  if (call.op.code == Opcode::group_mma || call.op.code == Opcode::group_registers) {
+    note_group_call(call, tile_operands);
+  }
 
   u32 operand = 0;
   switch (call.op.code) {

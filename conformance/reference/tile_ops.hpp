@@ -75,6 +75,7 @@ class Matrices {
       : plane_dim_(plane_dim), order_(order), accesses_(accesses), faults_(faults) {}
 
   void start_cube() { batches_.clear(); }
+  void end_cube(u32 unit_count);
   void run(const TileCall& call);
   /// Before an op takes what may be the result of a `group_mma`.
   void settle(u64& value, const Event& event);
@@ -85,6 +86,14 @@ class Matrices {
     u32 row, column;
   };
 
+  struct GroupCall {
+    Event event;
+    bool is_hint;
+    std::array<u32, 4> tiles;
+    /// That have made it so far.
+    u32 units;
+  };
+
   Spot spot_of(cubist_fragment_form form, u32 element, u32 lane) const;
   /// Calls `visit(element, lane, spot)` for each.
   void for_each_element(cubist_fragment_form form, const auto& visit) const;
@@ -93,6 +102,7 @@ class Matrices {
   void access(const TileCall& call);
   Matrix read(const TileCall& call, u32 first, Spot start, Spot size);
   void multiply_in_group(const TileCall& call);
+  void note_group_call(const TileCall& call, u32 tile_operands);
 
   u32 plane_dim_;
   Order& order_;
@@ -100,6 +110,9 @@ class Matrices {
   Faults& faults_;
   /// For each plane, by its first unit.
   std::map<u32, Batches> batches_;
+  std::map<u32, std::size_t> calls_made_;
+  /// For each group.
+  std::map<u32, std::vector<GroupCall>> group_calls_;
 };
 
 }  // namespace cubist::reference

@@ -61,10 +61,10 @@ void apply(Opcode code, const BarrierData& barrier, std::optional<Handle> operan
   if (code == Opcode::barrier_arrive_remote && cubes_in_cluster() == 1) {
     code = Opcode::barrier_arrive;
     operands.push_back(tracer.out.constant(Scalar::u32, 0));
+  } else if (operand && code == Opcode::barrier_wait) {
+    operands.push_back(tracer.out.convert(tracer.read(*operand), Scalar::u32));
   } else if (operand) {
-    const u32 count = code == Opcode::barrier_wait            ? 2
-                      : code == Opcode::barrier_arrive_remote ? cubes_in_cluster()
-                                                              : 1 << 20;
+    const u32 count = code == Opcode::barrier_arrive_remote ? cubes_in_cluster() : 1 << 20;
     operands.push_back(wrapped(tracer, *operand, count));
   }
   tracer.out.emit_effect(code, operands, {tracer.span(barrier.memory).root});
@@ -134,11 +134,11 @@ void sync_group(Where where) {
     tracer.group_barriers = {root, out.kernel.add_variable(Scalar::u32)};
     start_barriers(tracer, root, groups, group_dim);
   }
-  const auto [root, parity] = *tracer.group_barriers;
-  const Value group = tracer.read(group_pos(where).handle()), now = out.get(parity);
+  const auto [root, phase] = *tracer.group_barriers;
+  const Value group = tracer.read(group_pos(where).handle()), now = out.get(phase);
   out.emit_effect(Opcode::barrier_arrive, {group, out.constant(Scalar::u32, 0)}, {root});
   out.emit_effect(Opcode::barrier_wait, {group, now}, {root});
-  out.set(parity, out.with(Opcode::xor_, now, 1));
+  out.set(phase, out.with(Opcode::add, now, 1));
 }
 
 void set_group_registers(u32 count, Where where) {

@@ -91,7 +91,7 @@ U32 share_in_group(Where where) {
   return plane_pos(where) % planes / std::max(planes / sdk::group_rows, 1U);
 }
 
-Tile<u8> untyped(const TileData& tile) { return Tile<u8>(tile); }
+Tile<u8> untyped(const TileData& tile) { return Tile<u8>(tile, Where()); }
 
 std::string describe(const TileData& tile) {
   return fmt::format("{} x {}", untyped(tile).rows(), untyped(tile).columns());

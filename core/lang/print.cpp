@@ -126,7 +126,7 @@ void assert_that(Operand<bool> condition, std::string_view format,
   }
   record.finish(arguments);
 
-  const Value fails = out.apply(Opcode::not_, {tracer.read(condition.handle)});
+  const Value fails = out.emit(Opcode::not_, Scalar::bool_, {tracer.read(condition.handle)});
   out.emit_if(fails, out.region([&] {
     const Value before =
         record.atomic(Opcode::atomic_exchange, log_layout::has_failed, {record.number(1)});
@@ -135,6 +135,7 @@ void assert_that(Operand<bool> condition, std::string_view format,
                 out.region([&] { record.write_from(record.number(log_layout::failure)); }));
   }));
   out.emit_effect(Opcode::terminate_if, {fails});
+  tracer.failed_assertions.push_back(fails);
 }
 
 }  // namespace cubist::lang::detail

@@ -110,6 +110,8 @@ class TensorMapStorage final : public MappedStorage {
     return cast(tensor_map_size(map_, axis, where), type, where);
   }
 
+  bool is_of_tensor_map() const override { return true; }
+
   void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
                  Where where) const override {
     tensor_map_copy(map_, tile, at, barrier != nullptr ? &barrier->data() : nullptr, {}, where);
@@ -226,7 +228,14 @@ void tensor_map_im2col(const TensorMapData& map, const TileData& tile, const Win
       tracer.refuse("a window's size, stride or dilation is 0; use 1 or more");
     }
     box.at(axis) = 1;
-    span.at(axis) = static_cast<u32>(std::min<u64>(u64{size - 1} * dilation + 1, UINT32_MAX));
+    // The op pads both sides alike, and a longer window leaves less room after the image.
+    const u64 reach = u64{size - 1} * dilation + 1, after = windows.padding_after[axis - 1];
+    if (after > padding.at(axis) + reach / 2) {
+      tracer.refuse(
+          fmt::format("a padding_after of {} is too large for these windows; use at most {}", after,
+                      padding.at(axis) + reach / 2));
+    }
+    span.at(axis) = static_cast<u32>(std::min<u64>(reach + padding.at(axis) - after, UINT32_MAX));
     const Value room =
         out.with(Opcode::add, size_on(out, map, axis), 2ULL * padding.at(axis) - span.at(axis));
     const Value count = out.with(Opcode::add, out.with(Opcode::div, room, step.at(axis)), 1);

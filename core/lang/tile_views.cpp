@@ -13,7 +13,8 @@ namespace {
 class TileStorage final : public ViewStorage {
  public:
   TileStorage(const TileData& tile, bool is_checked)
-      : ViewStorage({.rank = 2, .width = tile.width, .is_checked = is_checked}), tile_(tile) {}
+      : ViewStorage({.rank = 2, .width = tile.width, .is_checked = is_checked}),
+        tile_(tile, Where()) {}
 
   Handle extent(u32 axis, Scalar type, Where where) const override {
     return literal(type, Literal(axis == 0 ? tile_.rows() : tile_.columns()), Fit::exact, where);
@@ -54,7 +55,7 @@ StoragePointer tile_storage(const TileData& tile, Where where) {
 
 void ViewStorage::copy_tile(const Coordinates& at, const TileData& data, const Barrier* barrier,
                             Where where) const {
-  const Tile<u8> tile(data);
+  const Tile<u8> tile(data, where);
   const TileStorage shared(data, false);
   if (at.size() == 1 && tile.rows() != 1) {
     Tracer::at(where).refuse(
@@ -82,9 +83,11 @@ void ViewStorage::copy_tile(const Coordinates& at, const TileData& data, const B
 
 void MappedStorage::copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
                               Where where) const {
-  const bool is_tensor = reach_.stays_inside || reach_.is_strict;
-  if (is_tensor || inner->traits.rank < std::min(traits.rank, 2U)) {
-    return ViewStorage::copy_tile(at, tile, barrier, where);
+  if (!is_of_tensor_map()) return ViewStorage::copy_tile(at, tile, barrier, where);
+  if (!keeps_boxes() || inner->traits.rank < std::min(traits.rank, 2U)) {
+    Tracer::at(where).refuse(
+        "a tensor map copies a box of its tensor's last two axes, and this view's layout moves "
+        "those; permute, broadcast or reshape the tensor on the host");
   }
   inner->copy_tile(map(at, where), tile, barrier, where);
 }

@@ -41,8 +41,12 @@ ir::TileOperands operands_of(Tracer& tracer, const TileData& tile) {
 Value wrapped(Tracer& tracer, Handle index, u32 count) {
   ir::Builder& out = tracer.out;
   const Value wanted = tracer.read(index);
-  const Value divisor = out.constant(Scalar::u32, count);
-  return out.convert(out.apply(Opcode::rem, widened(out, wanted, divisor)), Scalar::u32);
+  ir::Values operands = widened(out, wanted, out.constant(Scalar::u32, count));
+  // Whole turns are added, so that -1 is the last whether it is signed or has wrapped round.
+  if (!std::has_single_bit(count)) {
+    operands[0] = out.with(Opcode::add, operands[0], u64{1U << 30} / count * count);
+  }
+  return out.convert(out.apply(Opcode::rem, operands), Scalar::u32);
 }
 
 void require_whole(Tracer& tracer, u32 units, std::string_view what) {

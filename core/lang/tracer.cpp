@@ -308,6 +308,24 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
   ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
 }
 
+/// Others would wait for ever for a unit that left a barrier object or a matrix op. So where a
+/// kernel has those, a unit goes on after its `Assert` has failed.
+void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
+  bool needs_all = false;
+  ir::walk(kernel.body, [&](const ir::Op& op) {
+    needs_all |= op.code == ir::Opcode::barrier_wait || op.code >= ir::Opcode::sync_cluster;
+  });
+  if (!needs_all) return;
+  const auto keep_in = [&](ir::Region& region) {
+    std::erase_if(region.ops, [&](const ir::Op& op) {
+      return op.code == ir::Opcode::terminate_if &&
+             std::ranges::count(failures, op.operands[0]) != 0;
+    });
+  };
+  keep_in(kernel.body);
+  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, keep_in); });
+}
+
 }  // namespace
 
 Traced trace(const Signature& signature, const std::function<void()>& body) {
@@ -318,6 +336,7 @@ Traced trace(const Signature& signature, const std::function<void()>& body) {
   if (traced.kernel.cluster_dim != Dim3())
     traced.kernel.features = static_cast<u64>(Feature::clusters);
   ir::Builder builder(traced.kernel);
+  std::vector<ir::Value> failures;
   // The outer region is for what every unit does first, even one that `units(n)` leaves out.
   traced.kernel.body = builder.region([&] {
     ir::Region traced_body = builder.region([&] {
@@ -327,9 +346,11 @@ Traced trace(const Signature& signature, const std::function<void()>& body) {
       tracer.finish();
       traced.narrow_forms = tracer.narrow_forms;
       traced.messages = std::move(tracer.messages);
+      failures = std::move(tracer.failed_assertions);
     });
     for (ir::Op& op : traced_body.ops) builder.append(std::move(op));
   });
+  keep_needed_units(traced.kernel, failures);
   drop_unused_snapshots(traced.kernel);
   ir::verify(traced.kernel);
   return traced;

@@ -137,7 +137,9 @@ class Tracer {
   Bindings bindings{};
   std::vector<Message> messages;
   std::optional<u32> log_root;
-  /// For `sync_group`: a root with a barrier for each group, and a variable with its parity.
+  /// The condition on which each `Assert` ends its unit.
+  std::vector<ir::Value> failed_assertions;
+  /// For `sync_group`: a root with a barrier for each group, and a variable with its phase.
   std::optional<std::pair<u32, u32>> group_barriers;
 
   [[noreturn]] void refuse(const std::string& message) const;

@@ -157,7 +157,8 @@ void rebind(Handle reference, Handle to) {
   Slot& slot = tracer.slot(reference);
   if (!tracer.is_in_own_block(slot)) {
     tracer.refuse(
-        "a slice, view or cell is rebound inside a deeper block, but what it names is fixed "
+        "a slice, view, tile, barrier, tensor map or cell is rebound inside a deeper block, but "
+        "what it names is fixed "
         "while tracing; select an offset or a value, or use it inside the block");
   }
   slot.target = source.target;

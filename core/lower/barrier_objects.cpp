@@ -42,7 +42,8 @@ class Expander : public Rewriter {
                            {op.operands[0], number(op.attributes[1] * arrival + parity)},
                            word(op, 1));
       case Opcode::barrier_wait:
-        return emit_effect(Opcode::barrier_poll, op.operands, op.attributes);
+        return emit_effect(Opcode::barrier_poll,
+                           {op.operands[0], with(Opcode::and_, op.operands[1], 1)}, op.attributes);
       case Opcode::barrier_expect: return add(op, op.operands[1]);
       case Opcode::barrier_arrive: return add(op, with(Opcode::sub, op.operands[1], arrival));
       case Opcode::barrier_complete:

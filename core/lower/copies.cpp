@@ -180,9 +180,9 @@ class Expander : public Rewriter {
       fail(ErrorCode::unsupported, "{}{} cannot do this multicast; {}", message_prefix(op.location),
            target_.name,
            is_taken ? fmt::format("write its last coordinate as a multiple of {}", step)
-                    : "align the tensor and its strides to 16 bytes, and fill a whole tile with "
-                      "zeros or NaN "
-                      "outside, or let each cube load for itself");
+                    : "use a tensor that is not empty, whose address and strides are multiples of "
+                      "16 bytes, and a whole tile with a fill of 0 or NaN; or let each cube load "
+                      "for itself");
     }
     const auto by_hand = [&] { TensorCopier(*this, op).run(); };
     if (!is_taken) return by_hand();

@@ -229,6 +229,17 @@ TensorBytes TensorBytes::slice(u64 axis, u64 offset, u64 length, u64 step) const
   return result;
 }
 
+TensorBytes TensorBytes::at(u64 axis, u64 index) const {
+  if (index >= shape[axis]) {
+    fail(invalid, "at({}, {}): the axis has {} elements; pass an index below that", axis, index,
+         shape[axis]);
+  }
+  std::vector<u64> extents(shape.begin(), shape.end()), steps(strides.begin(), strides.end());
+  extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(axis));
+  steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(axis));
+  return {slice(axis, index, 1, 1).bytes, extents, steps};
+}
+
 TensorBytes TensorBytes::broadcast(const Dims& to) const {
   Dims steps = std::vector<u64>(to.size());
   for (u32 back = 1; back <= shape.size(); ++back) {

@@ -33,7 +33,7 @@ void emit_matrix_op(Frame& frame, const sdk::Op& op);
 std::string address_in(Frame& frame, std::uint64_t root, sdk::Value index, std::uint64_t stride);
 /// The same for the tile whose operands start at `first`, before its swizzle.
 std::string tile_address(Frame& frame, std::uint64_t root, cubist_tile_form tile,
-                         const sdk::Value* first);
+                         const sdk::Value* first, std::uint32_t more_columns = 0);
 
 // The names of the kernel's parameters. A number follows that of a tensor map.
 inline constexpr const char* argument_block = "cubist_arguments";

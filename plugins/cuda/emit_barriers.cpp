@@ -30,8 +30,10 @@ void emit_barrier_op(Frame& frame, const Op& op) {
       return frame.line("mbarrier.arrive.shared::cluster.b64 _, [{}]", at);
     default: {
       const std::string again = frame.new_label(), has_ended = frame.new_register(Scalar::bool_);
+      const std::string parity = frame.new_register(Scalar::u32);
+      frame.line("and.b32 {}, {}, 1", parity, number);
       frame.place(again);
-      frame.line("mbarrier.try_wait.parity.shared.b64 {}, [{}], {}", has_ended, at, number);
+      frame.line("mbarrier.try_wait.parity.shared.b64 {}, [{}], {}", has_ended, at, parity);
       return frame.line("@!{} bra {}", has_ended, again);
     }
   }

@@ -32,11 +32,20 @@ std::vector<std::string> describe(Frame& frame, const GroupProduct& product,
   const std::uint32_t mode = tile.swizzle == 128 ? 1 : tile.swizzle == 64 ? 2 : 3;
   const std::uint32_t to_next_panel = side.has_depth_in_rows ? 1 : tile.pitch / 16;
   const std::uint32_t to_next_8_rows = 8 * tile.swizzle / 16;
-  const std::string start = tile_address(frame, side.root, tile, place);
-  frame.line("bfe.u32 {0}, {0}, 4, 14", start);
+  // A part starts at a multiple of its own width, and so may start inside a panel and leave it.
+  const std::uint32_t bytes = product.depth * element_of(tile).bytes();
+  const bool is_ragged =
+      side.has_depth_in_rows && bytes % tile.swizzle != 0 && tile.swizzle % bytes != 0;
+  std::string start;
   std::vector<std::string> descriptors;
   for (std::uint32_t k = 0; k < product.depth; k += product.shape.depth) {
-    const std::uint32_t offset = side.has_depth_in_rows ? column_offset(tile, k) : k * tile.swizzle;
+    if (k == 0 || is_ragged) {
+      start = tile_address(frame, side.root, tile, place, k);
+      frame.line("bfe.u32 {0}, {0}, 4, 14", start);
+    }
+    const std::uint32_t offset = is_ragged                ? 0
+                                 : side.has_depth_in_rows ? column_offset(tile, k)
+                                                          : k * tile.swizzle;
     const std::string low = frame.new_register(Scalar::u32);
     frame.line("add.u32 {}, {}, {}", low, start, offset / 16 + (to_next_panel << 16));
     frame.line("mov.b64 {}, {{{}, {}}}", descriptors.emplace_back(frame.new_register(Scalar::u64)),

@@ -93,10 +93,11 @@ std::string address_in(Frame& frame, std::uint64_t root, Value index, std::uint6
 }
 
 std::string tile_address(Frame& frame, std::uint64_t root, cubist_tile_form tile,
-                         const Value* first) {
+                         const Value* first, std::uint32_t more_columns) {
   std::string at = address_in(frame, root, first[0], 1);
   const std::string byte = frame.new_register(Scalar::u32), panel = frame.new_register(Scalar::u32);
-  frame.line("mul.lo.u32 {}, {}, {}", byte, frame[first[1]], element_of(tile).bytes());
+  const std::uint32_t size = element_of(tile).bytes();
+  frame.line("mad.lo.u32 {}, {}, {}, {}", byte, frame[first[1]], size, more_columns * size);
   if (tile.swizzle != 0) {
     frame.line("shr.u32 {}, {}, {}", panel, byte, std::countr_zero(tile.swizzle));
     frame.line("mad.lo.u32 {0}, {1}, {2}, {0}", byte, panel, tile.pitch - tile.swizzle);

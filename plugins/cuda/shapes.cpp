@@ -76,8 +76,9 @@ bool has_wgmma(const GroupProduct& product) {
   const auto is_readable = [](const GroupProduct::Side& side, std::uint32_t breadth) {
     const cubist_tile_form tile = side.tile;
     if (tile.swizzle == 0 || 1U << tile.align_bits < 8U * tile.swizzle) return false;
-    return side.has_depth_in_rows ||
-           (sdk::element_of(tile).bytes() == 2 && 2 * breadth % tile.swizzle == 0);
+    const bool keeps_to_panels =
+        2 * breadth % tile.swizzle == 0 || tile.swizzle % (2 * breadth) == 0;
+    return side.has_depth_in_rows || (sdk::element_of(tile).bytes() == 2 && keeps_to_panels);
   };
   const bool has_fine_steps =
       sdk::type_in(product.shape, CUBIST_ROLE_C).is_float() || product.columns <= 32;

@@ -66,8 +66,8 @@ TEST_CASE("each slip in a pipeline is named", "[pipelines]") {
     check_contains(report_of(slip, plane_dim), {fault, cure});
   };
   CHECK(report_of(Slip::none, plane_dim).empty());
-  check(Slip::reads_early, at_mark(1, "unit 0"), "wait for the");
-  check(Slip::refills_early, "a deadlock", "no phase ends before all have waited");
+  check(Slip::reads_early, at_mark(1, "unit 0"), "never written");
+  check(Slip::refills_early, "a wait for the wrong phase", "phase 0 while phase 3 is under way");
   check(Slip::frees_early, "a write to memory that is still in use", "after group_wait()");
   check(Slip::frees_early, at_mark(0, "unit 128"), at_mark(1, "unit "));
   check(Slip::reuses_store, "a write to memory that is still in use", "copy_wait()");
@@ -113,6 +113,51 @@ TEST_CASE("a wait covers all batches of copies but the pending ones", "[pipeline
   CHECK(report(device, cubes(1, 1), kernel, device.zeros<u32>(2), 1U).empty());
   check_contains(report(device, cubes(1, 1), kernel, device.zeros<u32>(2), 2U),
                  {"a use of memory before its copy has finished"});
+}
+
+TEST_CASE("a load is expected in time, and waited for", "[pipelines]") {
+  const auto kernel = [](Slice<u32> /*out*/, TensorMap<const u32, 1> in, U32 expecting,
+                         bool waits) {
+    const Barrier filled(1);
+    If (unit_pos() == expecting) {
+      filled.expect(128);
+    }
+    If (unit_pos() == 32) {
+      in.load(filled, Tile<u32>(1, 32), {0});
+      filled.arrive();
+      if (waits) filled.wait(0);
+    }
+  };
+  const Device device = checker();
+  const TensorBuffer<u32> in = device.zeros<u32>(32).tensor({32});
+  CHECK(report(device, cubes(1, 64), kernel, in, 32, true).empty());
+  check_contains(report(device, cubes(1, 64), kernel, in, 0, true),
+                 {"before it expects its bytes"});
+  check_contains(report(device, cubes(1, 64), kernel, in, 32, false), {"ends before its load"});
+}
+
+TEST_CASE("a group runs its ops as one, and each group gives its hint", "[pipelines]") {
+  const auto kernel = [](Slice<u32> /*out*/, U32 hinting, U32 multiplying, U32 per_tile) {
+    const Tile<f32> tile(64, 8);
+    If (unit_pos() < 64) {
+      for (u32 column = 0; column < 8; ++column) tile[{unit_pos(), column}] = 1.0f;
+    }
+    sync_cube();
+    If (unit_pos() < hinting) {
+      set_group_registers(64);
+    }
+    If (unit_pos() < multiplying) {
+      Accumulator<f32> sum(64, 8, HeldBy::group);
+      group_mma(sum, tile, tile.part(8, 8, unit_pos() / per_tile, 0));
+      group_wait();
+    }
+  };
+  const Device device = checker();
+  constexpr std::string_view fault = "an op that a group does not run as one";
+  CHECK(report(device, cubes(2, 256), kernel, 256, 256, 128).empty());
+  check_contains(report(device, cubes(2, 256), kernel, 256, 192, 128), {fault});
+  check_contains(report(device, cubes(2, 256), kernel, 256, 256, 32), {fault});
+  check_contains(report(device, cubes(2, 256), kernel, 128, 256, 128), {"group 1 does so never"});
 }
 
 TEST_CASE("a plane runs a matrix op as one", "[pipelines]") {

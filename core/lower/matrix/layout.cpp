@@ -101,7 +101,7 @@ std::vector<Position> native_order(const cubist_matrix_shape& shape, u32 role, u
 bool holds(Type wider, Type type) {
   const sdk::ScalarInfo &a = info(wider.scalar), &b = info(type.scalar);
   return wider == type ||
-         (wider.is_float() && type.is_float() && wider.bits() > 8 &&
+         (wider.is_float() && type.is_float() && wider.bits() > 8 && wider.bits() < 64 &&
           a.exponent_bits >= b.exponent_bits && a.fraction_bits >= b.fraction_bits);
 }
 

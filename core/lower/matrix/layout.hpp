@@ -41,7 +41,8 @@ std::vector<Position> native_order(const cubist_matrix_shape& shape, u32 role, u
 /// That of a matrix unit where one fits; else the lanes lie along the rows.
 Layout layout_of(cubist_fragment_form form, const Target& target);
 
-/// Whether `wider` has every value of the type, and is no fp8, whose units add with few bits.
+/// Whether `wider` has every value of the type. It is no fp8, whose units add with few bits, and no
+/// f64, whose units are often slower than plain code.
 bool holds(ir::Type wider, ir::Type type);
 
 /// A u32 that is `table(lane)` in each lane.

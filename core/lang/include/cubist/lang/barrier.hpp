@@ -28,8 +28,15 @@ class Barrier {
  public:
   /// A new one for each cube, which is ready when the cube starts.
   explicit Barrier(u32 arrivals, Where where = Where::current())
-      : data_(detail::new_barriers(1, arrivals, where)) {}
-  explicit Barrier(const detail::BarrierData& data) : data_(data) {}
+      : data_(detail::new_barriers(1, arrivals, where)), name_(where) {}
+  Barrier(const detail::BarrierData& data, Where where) : data_(data), name_(where) {}
+  Barrier(const Barrier& other, Where where = Where::current())
+      : data_(other.data_), name_(other.name_, where) {}
+  Barrier& operator=(Barrier other) {
+    name_ = other.name_;
+    data_ = other.data_;
+    return *this;
+  }
 
   void arrive(Where where = Where::current()) const { arrive_expecting({0, where}); }
   /// Makes the phase under way wait for so many more bytes of a tensor map's loads.
@@ -45,8 +52,8 @@ class Barrier {
   /// That orders the use of shared memory, and not of buffers.
   void arrive_in(detail::Index cube) const { apply(Opcode::barrier_arrive_remote, cube); }
 
-  /// Until that phase has ended. It must be the one under way or the one before, so at first phase
-  /// -1 is over.
+  /// Until the phase of that number has ended. It must be the one under way or the one before, so
+  /// at first phase -1 is over.
   void wait(detail::Index phase) const { apply(Opcode::barrier_wait, phase); }
 
   const detail::BarrierData& data() const { return data_; }
@@ -57,27 +64,29 @@ class Barrier {
   }
 
   detail::BarrierData data_;
+  detail::Name name_;
 };
 
 /// One for each stage of a pipeline.
 class Barriers {
  public:
   Barriers(u32 count, u32 arrivals, Where where = Where::current())
-      : first_(detail::new_barriers(count, arrivals, where)), count_(count) {}
+      : first_(detail::new_barriers(count, arrivals, where)), count_(count), name_(where) {}
 
   u32 size() const { return count_; }
 
-  /// The index wraps around.
+  /// The index wraps around, below 0 too.
   Barrier operator[](detail::Index index) const {
-    return Barrier(detail::barrier_at(first_, index.handle, index.where));
+    return Barrier(detail::barrier_at(first_, index.handle, index.where), index.where);
   }
 
  private:
   detail::BarrierData first_;
   u32 count_;
+  detail::Name name_;
 };
 
-/// Starts to copy an element of a buffer to shared memory. One outside its slice reads as 0.
+/// Starts to copy an element of a buffer to shared memory. Both are checked as any access is.
 template <class T, class From>
   requires std::is_same_v<T, std::remove_const_t<From>> && (!StructType<T>)
 void copy_async(const Ref<T>& to, const Ref<From>& from, Where where = Where::current()) {

@@ -20,6 +20,23 @@ class Reference {
   Handle handle_;
 };
 
+Handle new_name(Where where);
+
+/// A member of what stands for memory, so that the rules of blocks hold for it as for a slice.
+class Name : Reference {
+ public:
+  explicit Name(Where where) : Reference(new_name(where)) {}
+  Name(const Name& other, Where where = Where::current()) : Reference(other, where) {}
+
+  Name& operator=(const Name& other) {
+    if (this != &other) rebind(handle(), other.handle());
+    return *this;
+  }
+
+  /// Refuses one of a block that has ended.
+  void require_alive(Where where) const { refer(handle(), where); }
+};
+
 }  // namespace detail
 
 /// One variable that all copies of the cell share.

@@ -97,23 +97,25 @@ class Fragment {
     detail::store(data_, tile.data(), where);
   }
 
-  /// From a view of two axes, starting at a row and a column. What lies outside it is 0.
+  /// From a view of two axes, starting at a row and a column that are the same in all the units
+  /// that hold it. What lies outside the view is 0.
   template <class View>
-  void load(const View& view, const U32& row, const U32& column, Where where = Where::current()) {
+  void load(const View& view, const detail::Indices<2>& first) {
+    const Coords<2> origin = detail::origin_of(first);
     const auto read = [&](const Val<T>& /*old*/, const U32& i, const U32& j) -> Val<T> {
-      return view.read_checked({row + i, column + j});
+      return view.read_checked({origin[0] + i, origin[1] + j});
     };
-    detail::assign(data_, map(read, where).data(), where);
+    detail::assign(data_, map(read, first.where).data(), first.where);
   }
 
   /// What lies outside the view is left out.
   template <class View>
-  void store(const View& view, const U32& row, const U32& column,
-             Where where = Where::current()) const {
+  void store(const View& view, const detail::Indices<2>& first) const {
+    const Coords<2> origin = detail::origin_of(first);
     const auto write = [&](const Val<T>& value, const U32& i, const U32& j) {
-      view.write_checked({row + i, column + j}, value);
+      view.write_checked({origin[0] + i, origin[1] + j}, value);
     };
-    for_each(write, where);
+    for_each(write, first.where);
   }
 
   /// Calls `visit(value, row, column)` once for each element, in the unit that holds it.
@@ -132,7 +134,8 @@ class Fragment {
     }
   }
 
-  /// A fragment of `change(value)`, or of `change(value, row, column)`.
+  /// A fragment of `change(value)`, or of `change(value, row, column)`. An element may be
+  /// held more than once, so `change` must have no side effects.
   template <class Change>
   auto map(const Change& change, Where where = Where::current()) const {
     return collect([&](u32 i) { return call_at(i, where, change, element(i, where)); }, where);
@@ -224,17 +227,18 @@ template <FloatType C, class A, class B, class AScales, class BScales>
 void mma_scaled(Accumulator<C>& c, const FragmentA<A>& a, const AScales& a_scales,
                 const FragmentB<B>& b, const BScales& b_scales, u32 block,
                 Where where = Where::current()) {
-  using Product = std::conditional_t<FloatType<A>, f32, i32>;
+  using Wide = std::conditional_t<std::is_same_v<C, f64>, f64, f32>;
+  using Product = std::conditional_t<FloatType<A>, Wide, i32>;
   for (u32 i = 0; i == 0 || i * block < a.columns(); ++i) {
     Accumulator<Product> product(c.rows(), c.columns(), c.data().holder, where);
     const FragmentA<A> left = a.part(a.rows(), block, 0, i, where);
     mma(product, left, b.part(block, b.columns(), i, 0, where), where);
     const auto add = [&](const Val<C>& sum, const Val<Product>& term, const U32& row,
                          const U32& column) {
-      const F32 left_scale(a_scales.read_checked({row, i}));
-      const F32 right_scale(b_scales.read_checked({i, column}));
-      const F32 scaled = F32(term) * left_scale;
-      return sum + Val<C>(scaled * right_scale);
+      const Val<Wide> left_scale(a_scales.read_checked({row, i}));
+      const Val<Wide> right_scale(b_scales.read_checked({i, column}));
+      const Val<Wide> scale = left_scale * right_scale;
+      return sum + Val<C>(Val<Wide>(term) * scale);
     };
     c = c.map(product, add, where);
   }

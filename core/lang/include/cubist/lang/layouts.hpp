@@ -76,6 +76,15 @@ Bool contains(const L& layout, const Coordinates& at, Where where) {
   }
 }
 
+template <class L>
+bool keeps_boxes(const L& layout) {
+  if constexpr (requires { layout.keeps_boxes(); }) {
+    return layout.keeps_boxes();
+  } else {
+    return true;
+  }
+}
+
 template <std::size_t Rank>
 U32 count_in(const Coords<Rank>& extents) {
   U32 count = 1;
@@ -88,6 +97,7 @@ U32 count_in(const Coords<Rank>& extents) {
 /// `shape()` gives Coords, or one integer. `map(p)` takes the same type, and gives the coordinates
 /// in the storage. A layout contains what lies inside its shape, or else says what it does by
 /// `Bool is_in_bounds(p)`, which must be harmless at any p. The integers have 32 or 64 bits.
+/// Over a tensor map, tile copies are refused if it has a `bool keeps_boxes()` that is false.
 template <class L>
 concept ViewLayout = requires(const L& layout) {
   detail::as_coords(layout.shape());
@@ -120,6 +130,7 @@ struct StridedLayout {
       position += cast<Position>(p[axis]) * strides[axis];
     return position;
   }
+  static bool keeps_boxes() { return false; }
 };
 
 /// Axis i is the axis `axes[i]` of a storage with these extents.
@@ -138,6 +149,9 @@ struct PermutedLayout {
     for (std::size_t axis = 0; axis < Rank; ++axis) target[axes[axis]] = p[axis];
     return target;
   }
+  bool keeps_boxes() const {
+    return Rank == 1 || (axes[Rank - 1] == Rank - 1 && axes[Rank - 2] == Rank - 2);
+  }
 };
 
 /// Repeats a storage along its axes of extent 1, and along new axes in front.
@@ -153,6 +167,26 @@ struct BroadcastLayout {
       return select(storage_extents[axis] == 1, 0, p[Rank - StorageRank + axis]);
     });
   }
+  static bool keeps_boxes() { return false; }
+};
+
+/// The other axes of a storage, where `axis` has the coordinate `index`.
+template <std::size_t StorageRank>
+struct FixedLayout {
+  Coords<StorageRank> storage_extents;
+  u32 axis = 0;
+  U32 index;
+
+  Coords<StorageRank - 1> shape() const {
+    return detail::each_axis<StorageRank - 1>(
+        [&](u32 own) { return storage_extents[own < axis ? own : own + 1]; });
+  }
+  Coords<StorageRank> map(const Coords<StorageRank - 1>& p) const {
+    detail::checked_axis(detail::Literal(axis), StorageRank, {});
+    return detail::each_axis<StorageRank>(
+        [&](u32 other) { return other == axis ? index : p[other < axis ? other : other - 1]; });
+  }
+  bool keeps_boxes() const { return axis + 2 < StorageRank || (axis == 0 && StorageRank == 2); }
 };
 
 /// A box in the storage, which it may overhang on any side.
@@ -198,6 +232,7 @@ struct SwizzledLayout {
     const U32 ragged = extent & ((U32(1) << (base + bits)) - 1);
     return select(ragged == 0 || p < extent - ragged, swizzled, p);
   }
+  static bool keeps_boxes() { return false; }
 };
 
 /// Counts the elements of a storage in row-major order. `linear()` has cheaper ways, where it can.
@@ -215,6 +250,7 @@ struct LinearLayout {
     target[0] = p;
     return target;
   }
+  static bool keeps_boxes() { return Rank == 1; }
 };
 
 /// Maps by `first`, and then by `second`. It contains what both do.
@@ -234,6 +270,7 @@ struct ChainedLayout {
     return detail::contains(first, detail::untyped(p), {}) &&
            detail::contains(second, detail::untyped(first.map(p)), {});
   }
+  bool keeps_boxes() const { return detail::keeps_boxes(first) && detail::keeps_boxes(second); }
 };
 
 template <class First, class Second>

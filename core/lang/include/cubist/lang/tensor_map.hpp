@@ -19,10 +19,11 @@ struct Windows {
   }();
 
   std::array<u32, Axes> size = ones;
-  /// On both sides.
+  /// Before the image, and after it too unless `padding_after` is given.
   std::array<u32, Axes> padding{};
   std::array<u32, Axes> stride = ones;
   std::array<u32, Axes> dilation = ones;
+  std::optional<std::array<u32, Axes>> padding_after{};
 
   bool operator==(const Windows&) const = default;
 };
@@ -30,7 +31,7 @@ struct Windows {
 namespace detail {
 
 struct WindowsData {
-  std::span<const u32> size, padding, stride, dilation;
+  std::span<const u32> size, padding, stride, dilation, padding_after;
 };
 
 StoragePointer tensor_map_storage(const TensorMapData& map, Where where);
@@ -56,7 +57,14 @@ class TensorMap {
   /// Integers of any type. They count as signed, so a tile may start before the tensor.
   using Position = detail::Indices<Rank>;
 
-  explicit TensorMap(const detail::TensorMapData& data) : data_(data) {}
+  explicit TensorMap(const detail::TensorMapData& data) : data_(data), name_(Where()) {}
+  TensorMap(const TensorMap& other, Where where = Where::current())
+      : data_(other.data_), name_(other.name_, where) {}
+  TensorMap& operator=(TensorMap other) {
+    name_ = other.name_;
+    data_ = other.data_;
+    return *this;
+  }
 
   U32 shape(u32 axis, Where where = Where::current()) const {
     return U32(detail::tensor_map_size(data_, axis, where));
@@ -96,8 +104,10 @@ class TensorMap {
     requires(Axes + 2 == Rank)
   void load_im2col(const Barrier& barrier, const Tile<Element>& tile, const Windows<Axes>& windows,
                    detail::Index window, detail::Index tap, detail::Index channel) const {
+    const std::array<u32, Axes> after = windows.padding_after.value_or(windows.padding);
     detail::tensor_map_im2col(
-        data_, tile.data(), {windows.size, windows.padding, windows.stride, windows.dilation},
+        data_, tile.data(),
+        {windows.size, windows.padding, windows.stride, windows.dilation, after},
         {window.handle, tap.handle, channel.handle}, barrier.data(), channel.where);
   }
 
@@ -108,13 +118,14 @@ class TensorMap {
     detail::tensor_map_copy(data_, tile.data(), at.handles, nullptr, std::nullopt, at.where);
   }
 
-  /// It has this map's fill and box.
+  /// Its tile copies have this map's fill and box.
   View<T, Rank> view(Where where = Where::current()) const {
     return {detail::tensor_map_storage(data_, where), where};
   }
 
  private:
   detail::TensorMapData data_;
+  detail::Name name_;
 };
 
 }  // namespace cubist::lang

@@ -50,8 +50,17 @@ class Tile {
   /// A new one for each cube. It starts with any contents.
   Tile(u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic, Where where = Where::current())
     requires(!is_vec<T>)
-      : data_(detail::new_tiles(detail::scalar_of<T>(where), 1, rows, columns, swizzle, where)) {}
-  explicit Tile(const detail::TileData& data) : data_(data) {}
+      : data_(detail::new_tiles(detail::scalar_of<T>(where), 1, rows, columns, swizzle, where)),
+        name_(where) {}
+  explicit Tile(const detail::TileData& data, Where where = Where::current())
+      : data_(data), name_(where) {}
+  Tile(const Tile& other, Where where = Where::current())
+      : data_(other.data_), name_(other.name_, where) {}
+  Tile& operator=(Tile other) {
+    name_ = other.name_;
+    data_ = other.data_;
+    return *this;
+  }
 
   u32 rows() const { return is_transposed() ? data_.columns : data_.rows; }
   u32 columns() const { return is_transposed() ? data_.rows : data_.columns / data_.width; }
@@ -75,7 +84,7 @@ class Tile {
   /// Cuts the tile into equal parts of this size, and gives the one that is `i` down and `j`
   /// across. Both wrap around.
   Tile part(u32 rows, u32 columns, detail::Index i, detail::Index j) const {
-    return Tile(detail::tile_part(data_, rows, columns, i.handle, j.handle, j.where));
+    return Tile(detail::tile_part(data_, rows, columns, i.handle, j.handle, j.where), j.where);
   }
 
   Tile transposed(Where where = Where::current()) const {
@@ -93,6 +102,7 @@ class Tile {
   bool is_transposed() const { return data_.form.is_transposed != 0; }
 
   detail::TileData data_;
+  detail::Name name_;
 };
 
 /// The stages of a pipeline.
@@ -102,17 +112,19 @@ class Tiles {
   Tiles(u32 count, u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic,
         Where where = Where::current())
       : first_(
-            detail::new_tiles(detail::scalar_of<T>(where), count, rows, columns, swizzle, where)) {}
+            detail::new_tiles(detail::scalar_of<T>(where), count, rows, columns, swizzle, where)),
+        name_(where) {}
 
   u32 size() const { return first_.count; }
 
-  /// The index wraps around.
+  /// The index wraps around, below 0 too.
   Tile<T> operator[](detail::Index index) const {
-    return Tile<T>(detail::tile_at(first_, index.handle, index.where));
+    return Tile<T>(detail::tile_at(first_, index.handle, index.where), index.where);
   }
 
  private:
   detail::TileData first_;
+  detail::Name name_;
 };
 
 }  // namespace cubist::lang

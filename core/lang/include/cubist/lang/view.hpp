@@ -54,6 +54,12 @@ Coords<Rank> coords_of(const Index (&indices)[Rank]) {
   });
 }
 
+/// For adding to coordinates, so it may be negative.
+template <std::size_t... Axis>
+Coords<sizeof...(Axis)> origin_of(const IndexPerAxis<std::index_sequence<Axis...>>& first) {
+  return {U32(displacement(first.handles[Axis], first.where))...};
+}
+
 /// A box has a size of its own; any other layout may be as large as its storage.
 template <class L>
 bool is_huge_through(const ViewStorage& storage) {
@@ -89,32 +95,28 @@ class LayoutStorage final : public MappedStorage {
   Handle contains(const Coordinates& at, Where where) const override {
     return detail::contains(layout_, at, where).handle();
   }
+  bool keeps_boxes() const override { return detail::keeps_boxes(layout_); }
 
   L layout_;
 };
 
 /// What a View or a Tensor names, which is fixed while tracing.
 template <class Target>
-class Named : Reference {
+class Named {
  public:
   Named(std::shared_ptr<const Target> target, Where where)
-      : Reference(new_name(where)), target_(std::move(target)) {}
+      : name_(where), target_(std::move(target)) {}
   Named(const Named& other, Where where = Where::current())
-      : Reference(other, where), target_(other.target_) {}
+      : name_(other.name_, where), target_(other.target_) {}
+  Named& operator=(const Named& other) = default;
 
-  Named& operator=(Named other) {
-    rebind(handle(), other.handle());
-    target_ = other.target_;
-    return *this;
-  }
-
-  /// Refuses one of a block that has ended.
   const std::shared_ptr<const Target>& target(Where where) const {
-    refer(handle(), where);
+    name_.require_alive(where);
     return target_;
   }
 
  private:
+  Name name_;
   std::shared_ptr<const Target> target_;
 };
 
@@ -215,8 +217,8 @@ class View : public detail::ViewBase<T, Rank> {
     return Slice<Element>(as_linear_slice(p, size).handle());
   }
 
-  // As a TensorMap's `load` and `store`. The layouts map `p` alone, and the box lies in the tensor
-  // under them. On other storage than a TensorMap, the unit copies the elements itself.
+  // As a TensorMap's `load` and `store`. Over one, the layouts map `p` alone, and the box lies in
+  // its tensor. Over other storage, the unit copies the view's elements, with checks.
   void tensor_map_load(const Barrier& barrier, const Tile<Element>& tile, const At& p) const {
     target(p.where)->copy_tile(p.handles, tile.data(), &barrier, p.where);
   }
@@ -240,11 +242,17 @@ class View : public detail::ViewBase<T, Rank> {
   /// The box of this size at `origin`. What overhangs this view is out of bounds.
   View slice(const At& origin, const At& size) const {
     const Where where = origin.where;
-    const auto first = [&](u32 axis) {
-      return U32(detail::displacement(origin.handles[axis], where));
-    };
-    return view(SlicedLayout<Rank>{detail::each_axis<Rank>(first),
+    return view(SlicedLayout<Rank>{detail::origin_of(origin),
                                    detail::typed<Coords<Rank>>(size.handles, where)},
+                where);
+  }
+
+  /// Where that axis has this coordinate: a view of the other axes.
+  auto at(detail::Number axis, detail::Index index) const {
+    static_assert(Rank > 1, "at(axis, index) leaves no axis of this view; write view[index]");
+    const Where where = index.where;
+    const U32 fixed(detail::coordinate(index.handle, detail::Scalar::u32, where));
+    return view(FixedLayout<Rank>{shape(where), detail::checked_axis(axis, Rank, where), fixed},
                 where);
   }
 

@@ -63,6 +63,8 @@ class ViewStorage {
   /// element by element.
   virtual void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
                          Where where) const;
+  /// Whether that copy is a tensor map's.
+  virtual bool is_of_tensor_map() const { return false; }
   /// The elements in row-major order, if there is a better way to them than to divide by the
   /// extents; else null.
   virtual StoragePointer linear(Where /*where*/) const { return nullptr; }
@@ -82,6 +84,7 @@ class MappedStorage : public ViewStorage {
                       Where where) const final;
   void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
                  Where where) const override;
+  bool is_of_tensor_map() const override { return inner->is_of_tensor_map(); }
 
  protected:
   /// Which checks an access needs.
@@ -100,6 +103,8 @@ class MappedStorage : public ViewStorage {
 
   virtual Coordinates map(const Coordinates& at, Where where) const = 0;
   virtual Handle contains(const Coordinates& at, Where where) const = 0;
+  /// Whether a box on the last two axes is such a box in the storage too.
+  virtual bool keeps_boxes() const { return false; }
 
   const StoragePointer inner;
 
@@ -126,9 +131,6 @@ class ComputedStorage : public ViewStorage {
 };
 
 StoragePointer slice_storage(Handle slice, Where where);
-
-/// Names a view or a tensor, so that the rules of blocks hold for it as for a slice.
-Handle new_name(Where where);
 
 /// A coordinate in a layout's type. One that does not fit stays outside every shape.
 Handle coordinate(Handle value, Scalar type, Where where);

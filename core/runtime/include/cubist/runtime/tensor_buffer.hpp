@@ -83,6 +83,7 @@ struct TensorBytes {
   TensorBytes permute(const Dims& axes) const;
   TensorBytes slice(const Dims& origin, const Dims& size) const;
   TensorBytes slice(u64 axis, u64 offset, u64 length, u64 step) const;
+  TensorBytes at(u64 axis, u64 index) const;
   TensorBytes broadcast(const Dims& to) const;
   TensorBytes reshape(const Dims& to) const;
   TensorBytes vectorized(u32 width) const;
@@ -121,6 +122,8 @@ class TensorBufferBase {
   Self slice(Dim axis, Dim offset, Dim count, Dim step = 1) const {
     return with(tensor_.slice(axis.value, offset.value, count.value, step.value));
   }
+  /// The other axes, where that one has this coordinate.
+  Self at(Dim axis, Dim index) const { return with(tensor_.at(axis.value, index.value)); }
   /// Repeats along the axes of extent 1, and along new axes in front.
   Self broadcast(const Dims& shape) const { return with(tensor_.broadcast(shape)); }
   /// The same row-major order in another shape. One that no strides can give is refused.
