@@ -145,6 +145,17 @@ TEST_CASE("a widened integer keeps its source's sign in what follows", "[casts]"
   });
 }
 
+TEST_CASE("-0 keeps its sign through a loop", "[control]") {
+  const auto kernel = [](Slice<const f32> in, Slice<u32> out) {
+    F32 x = in[absolute_pos()];
+    for ([[maybe_unused]] U32 turn : range(U32(in[0]))) x = -0.0f;
+    out[absolute_pos()] = select(x != x, 1, reinterpret<u32>(x));
+  };
+  const Output<u32> out(2);
+  device().launch(kernel, units(2), device().upload<f32>({3, 4}), out.buffer());
+  check_each(out.read(), [](u32) { return 0x80000000; });
+}
+
 TEST_CASE("the rules' examples for casts", "[casts]") {
   check_examples<f32, cast_examples>({1.125, 448, -57344, 7.5, 8, infinity, 4, 1, -6, 6, 30, 1});
 }

@@ -25,7 +25,7 @@ class Pure {
   Id emit() {
     namespace cl = OpenCLLIB;
     switch (sdk::code(op_)) {
-      case Opcode::constant: return frame_.constant(result_, op_.attributes[0]);
+      case Opcode::constant: return constant();
       case Opcode::cube_id: return frame_.built_in(spv::BuiltIn::WorkgroupId, op_.attributes[0]);
 
       case Opcode::add: return rounded(plain(by_class(OpFAdd, OpIAdd, OpIAdd)));
@@ -108,6 +108,16 @@ class Pure {
       frame_.module.decorate(value, spv::Decoration::NoContraction);
     }
     return value;
+  }
+
+  // NVIDIA's compiler drops the sign of a -0 that a loop carries.
+  Id constant() {
+    const std::uint64_t bits = op_.attributes[0];
+    const bool is_minus_zero =
+        result_.is_float() && result_.is_base() && bits == std::uint64_t{1} << (result_.bits() - 1);
+    if (!is_minus_zero || frame_.is_kernel()) return frame_.constant(result_, bits);
+    const Type word = unsigned_of(result_.bits());
+    return frame_.emit(OpBitcast, result_, {frame_.hide(frame_.constant(word, bits), word)});
   }
 
   // NVIDIA's compiler finds the sums of u64 that saturate, and then gets their high word wrong.
