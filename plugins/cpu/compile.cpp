@@ -1,6 +1,7 @@
 #include "compile.hpp"
 
 #include "emit.hpp"
+#include "target.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
 #include <cubist/sdk/guard.hpp>
@@ -44,7 +45,8 @@ void check(const auto& call) {
 Machine create_machine(const cubist_target& target, const char* triple) {
   LLVMTargetRef backend = nullptr;
   check([&](char** message) { return LLVMGetTargetFromTriple(triple, &backend, message); });
-  const std::string details = target.details;
+  std::string details = target.details;
+  if (details.ends_with(debug_mark)) details.resize(details.size() - debug_mark.size());
   const std::size_t blank = details.find(' ');
   return Machine(LLVMCreateTargetMachine(backend, triple, details.substr(0, blank).c_str(),
                                          details.substr(blank + 1).c_str(), LLVMCodeGenLevelDefault,
@@ -121,7 +123,8 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
       LLVMCreateTargetDataLayout(machine.get()));
   LLVMSetModuleDataLayout(module, layout.get());
 
-  emit_module(sdk::Reader(kernel), owned_module);
+  emit_module(sdk::Reader(kernel), owned_module,
+              std::string_view(target.details).ends_with(debug_mark));
   // Broken IR would make LLVM abort the process.
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
   optimize(module, machine.get());

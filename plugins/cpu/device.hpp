@@ -5,6 +5,11 @@
 #include <memory>
 #include <string_view>
 
+struct cubist_memory {
+  std::byte* bytes = nullptr;
+  bool is_own = true;
+};
+
 struct cubist_program {
   cubist::cpu::RunCubes run = nullptr;
   std::uint64_t scratch_bytes = 0;
@@ -29,7 +34,8 @@ std::string processor_name();
 /// Links object files into this process. It must outlive its programs.
 class Linker {
  public:
-  Linker();
+  /// `tells_perf` writes the files from which perf learns the code and its lines.
+  explicit Linker(bool tells_perf);
   ~Linker();
 
   std::unique_ptr<cubist_program> load(std::string_view object);

@@ -6,7 +6,10 @@
 namespace cubist::cpu {
 
 /// What compile.hpp says that the object file defines.
-void emit_module(const sdk::Reader& kernel, llvm::Module& module);
+void emit_module(const sdk::Reader& kernel, llvm::Module& module, bool has_debug_info);
+
+/// Gives what follows the op's file and line, if the function has debug info.
+void note_location(Frame& frame, const sdk::Op& op);
 
 /// All that one cube does.
 void emit_cube(Frame& frame);

@@ -49,6 +49,7 @@ class PlaneCode {
   explicit PlaneCode(Frame& frame) : frame_(frame), out_(frame.out) {}
 
   void op(const Op& op) {
+    note_location(frame_, op);
     if (code(op) == Opcode::loop) return loop(op);
     if (code(op) == Opcode::if_) {
       return frame_.kernel.is_plane_uniform(op.operands[0]) ? uniform_branch(op)

@@ -1,6 +1,7 @@
 #include "compile.hpp"
 #include "emit.hpp"
 
+#include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/Module.h>
 
 namespace cubist::cpu {
@@ -74,7 +75,8 @@ std::vector<llvm::Value*> root_addresses(const Reader& kernel, Builder& out,
 
 /// Gives the size of the context.
 std::uint64_t define_cubes(const Reader& kernel, llvm::Function& cubes) {
-  cubes.setLinkage(llvm::Function::InternalLinkage);
+  // The linker drops an internal function's name, which a profiler needs.
+  if (cubes.getSubprogram() == nullptr) cubes.setLinkage(llvm::Function::InternalLinkage);
   for (const Parameter own : {arguments, scratch, context})
     cubes.addParamAttr(own, llvm::Attribute::NoAlias);
   cubes.addDereferenceableParamAttr(arguments, std::max(kernel->argument_bytes, 1U));
@@ -107,9 +109,30 @@ std::uint64_t define_cubes(const Reader& kernel, llvm::Function& cubes) {
   return frame.context_bytes();
 }
 
+void add_debug_info(llvm::Function& cubes, std::string_view name) {
+  llvm::Module& module = *cubes.getParent();
+  module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
+  llvm::DIBuilder info(module);
+  llvm::DIFile* file = info.createFile("cubist", "");
+  info.createCompileUnit(llvm::dwarf::DW_LANG_C, file, "Cubist", true, "", 0);
+  cubes.setSubprogram(info.createFunction(
+      file, name, "", file, 0, info.createSubroutineType(info.getOrCreateTypeArray({})), 0,
+      llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition));
+  info.finalize();
+}
+
 }  // namespace
 
-void emit_module(const Reader& kernel, llvm::Module& module) {
+void note_location(Frame& frame, const Op& op) {
+  llvm::DISubprogram* function = frame.out.GetInsertBlock()->getParent()->getSubprogram();
+  if (function == nullptr || op.line == 0) return;
+  llvm::LLVMContext& owner = frame.out.getContext();
+  auto* scope =
+      llvm::DILexicalBlockFile::get(owner, function, llvm::DIFile::get(owner, op.file, ""), 0);
+  frame.out.SetCurrentDebugLocation(llvm::DILocation::get(owner, op.line, 0, scope));
+}
+
+void emit_module(const Reader& kernel, llvm::Module& module, bool has_debug_info) {
   llvm::Function* run = declare(module, run_symbol, context);
   Builder out(&run->getEntryBlock());
   std::vector<llvm::Value*> passed;
@@ -121,7 +144,9 @@ void emit_module(const Reader& kernel, llvm::Module& module) {
     passed.push_back(
         out.CreateLoad(out.getPtrTy(), offset(out, run->getArg(arguments), root.offset)));
   }
-  llvm::Function* cubes = declare(module, "cubist_cubes", passed.size());
+  // A profiler shows this name.
+  llvm::Function* cubes = declare(module, kernel.identifier().c_str(), passed.size());
+  if (has_debug_info) add_debug_info(*cubes, kernel->name);
   out.CreateCall(cubes, passed);
   out.CreateRetVoid();
 

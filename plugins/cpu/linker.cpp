@@ -2,8 +2,11 @@
 
 #include <cubist/sdk/guard.hpp>
 
+#include <llvm/ExecutionEngine/Orc/Debugging/DebugInfoSupport.h>
+#include <llvm/ExecutionEngine/Orc/Debugging/PerfSupportPlugin.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderPerf.h>
 
 #include <atomic>
 
@@ -22,6 +25,22 @@ T checked(llvm::Expected<T> result) {
   return static_cast<T&&>(*result);
 }
 
+llvm::orc::shared::CWrapperFunctionResult do_nothing(const char* /*data*/, std::uint64_t /*size*/) {
+  return orc::shared::WrapperFunctionResult().release();
+}
+
+/// A process has one file for perf, which the first device starts and none ends.
+void tell_perf(orc::ObjectLinkingLayer& layer) {
+  static std::atomic<bool> has_started = false;
+  const auto nothing = orc::ExecutorAddr::fromPtr(do_nothing);
+  layer.addPlugin(std::make_unique<orc::DebugInfoPreservationPlugin>());
+  layer.addPlugin(std::make_unique<orc::PerfSupportPlugin>(
+      layer.getExecutionSession().getExecutorProcessControl(),
+      has_started.exchange(true) ? nothing
+                                 : orc::ExecutorAddr::fromPtr(llvm_orc_registerJITLoaderPerfStart),
+      nothing, orc::ExecutorAddr::fromPtr(llvm_orc_registerJITLoaderPerfImpl), true, false));
+}
+
 }  // namespace
 
 struct Linker::State {
@@ -29,7 +48,7 @@ struct Linker::State {
   std::atomic<std::uint64_t> library_count{0};
 };
 
-Linker::Linker() : state_(std::make_unique<State>()) {
+Linker::Linker(bool tells_perf) : state_(std::make_unique<State>()) {
   initialize_llvm();
   // Kernels have no constructors and throw nothing, so they need no platform and no unwind tables.
   state_->jit = checked(orc::LLJITBuilder()
@@ -39,6 +58,7 @@ Linker::Linker() : state_(std::make_unique<State>()) {
                                   return std::make_unique<orc::ObjectLinkingLayer>(session);
                                 })
                             .create());
+  if (tells_perf) tell_perf(llvm::cast<orc::ObjectLinkingLayer>(state_->jit->getObjLinkingLayer()));
 }
 
 Linker::~Linker() = default;

@@ -4,7 +4,12 @@
 #include "queue.hpp"
 #include "target.hpp"
 
+#include <cubist/abi/ext/host_memory.h>
+#include <cubist/abi/ext/interop.h>
+#include <cubist/abi/ext/queues.h>
 #include <cubist/abi/ext/targets.h>
+#include <cubist/abi/ext/timestamps.h>
+#include <cubist/sdk/extensions.hpp>
 #include <cubist/sdk/guard.hpp>
 
 #include <llvm/Config/llvm-config.h>
@@ -18,10 +23,16 @@ struct cubist_queue : cubist::cpu::Queue {
 };
 
 struct cubist_device {
-  explicit cubist_device(uint32_t thread_count) : queue(thread_count) {}
+  cubist_device(uint32_t threads, bool has_debug_info)
+      : thread_count(threads), linker(has_debug_info), queue(threads) {}
 
+  uint32_t thread_count;
   cubist::cpu::Linker linker;
   cubist_queue queue;
+};
+
+struct cubist_timestamp {
+  std::chrono::steady_clock::time_point time;
 };
 
 namespace cubist::cpu {
@@ -37,7 +48,14 @@ constexpr cubist_option threads_option{.size = sizeof(cubist_option),
                                        .name = "threads",
                                        .min = 1,
                                        .max = 4096};
-constexpr std::array<const cubist_option*, 3> options{&isa_option, &threads_option, nullptr};
+constexpr cubist_option debug_option{
+    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
+constexpr std::array<const cubist_option*, 4> options{&isa_option, &threads_option, &debug_option,
+                                                      nullptr};
+
+bool has_debug_info(cubist_settings settings) {
+  return settings[2] != nullptr && std::string_view(settings[2]) == "true";
+}
 
 const char* isa(cubist_settings settings) {
   return settings[0] != nullptr ? settings[0] : "native";
@@ -48,13 +66,11 @@ uint32_t thread_count(cubist_settings settings) {
                                 : default_thread_count();
 }
 
-/// A memory handle is the memory's address.
-std::byte* bytes_of(cubist_memory* memory) { return reinterpret_cast<std::byte*>(memory); }
-
 cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
                            const cubist_sink* error) {
   return guard(error, [&] {
-    const Target host = Target::on_host(isa(settings));
+    Target host = Target::on_host(isa(settings));
+    if (has_debug_info(settings)) host.add_debug_info();
     const cubist_target target = host.describe();
     const std::string name = processor_name();
     const cubist_device_info device{.size = sizeof device,
@@ -72,7 +88,7 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
 cubist_status open(cubist_settings settings, uint32_t /*index*/, cubist_device** device,
                    cubist_queue** queue, const cubist_sink* error) {
   return guard(error, [&] {
-    *device = new cubist_device(thread_count(settings));
+    *device = new cubist_device(thread_count(settings), has_debug_info(settings));
     *queue = &(*device)->queue;
   });
 }
@@ -82,26 +98,31 @@ void close(cubist_device* device) { delete device; }
 cubist_status allocate(cubist_device* /*device*/, uint64_t bytes, cubist_memory** memory,
                        uint64_t* address, const cubist_sink* error) {
   return guard(error, [&] {
-    *memory = reinterpret_cast<cubist_memory*>(allocate_memory(bytes));
-    *address = reinterpret_cast<std::uintptr_t>(*memory);
+    auto made = std::make_unique<cubist_memory>();
+    made->bytes = allocate_memory(bytes);
+    *address = reinterpret_cast<std::uintptr_t>(made->bytes);
+    *memory = made.release();
   });
 }
 
-void free(cubist_device* /*device*/, cubist_memory* memory) { FreeMemory()(bytes_of(memory)); }
+void free(cubist_device* /*device*/, cubist_memory* memory) {
+  if (memory->is_own) FreeMemory()(memory->bytes);
+  delete memory;
+}
 
 cubist_status write(cubist_queue* queue, cubist_memory* to, uint64_t offset, const void* from,
                     uint64_t bytes, const cubist_sink* error) {
-  return guard(error, [&] { queue->copy(bytes_of(to) + offset, from, bytes); });
+  return guard(error, [&] { queue->copy(to->bytes + offset, from, bytes); });
 }
 
 cubist_status read(cubist_queue* queue, cubist_memory* from, uint64_t offset, void* to,
                    uint64_t bytes, const cubist_sink* error) {
-  return guard(error, [&] { queue->copy(to, bytes_of(from) + offset, bytes); });
+  return guard(error, [&] { queue->copy(to, from->bytes + offset, bytes); });
 }
 
 cubist_status copy(cubist_queue* queue, cubist_memory* to, uint64_t to_offset, cubist_memory* from,
                    uint64_t from_offset, uint64_t bytes, const cubist_sink* error) {
-  return write(queue, to, to_offset, bytes_of(from) + from_offset, bytes, error);
+  return write(queue, to, to_offset, from->bytes + from_offset, bytes, error);
 }
 
 uint32_t supports_op(const cubist_target* target, const cubist_op_query* op) {
@@ -145,9 +166,60 @@ cubist_status find_target(const char* name, const cubist_target_sink* sink,
 constexpr cubist_ext_targets targets{
     .size = sizeof(cubist_ext_targets), .find = find_target, .print = compile_to<Output::assembly>};
 
+constexpr cubist_ext_queues queues{
+    .size = sizeof(cubist_ext_queues),
+    .create =
+        [](cubist_device* device, cubist_queue** queue, const cubist_sink* error) {
+          return guard(error, [&] { *queue = new cubist_queue(device->thread_count); });
+        },
+    .destroy = [](cubist_device* /*device*/, cubist_queue* queue) { delete queue; },
+    .follow =
+        [](cubist_queue* queue, cubist_queue* other, uint64_t ticket, const cubist_sink* error) {
+          return guard(error, [&] { queue->call([=] { other->await(ticket); }); });
+        }};
+
+constexpr cubist_ext_timestamps timestamps{
+    .size = sizeof(cubist_ext_timestamps),
+    .create =
+        [](cubist_device* /*device*/, cubist_timestamp** timestamp, const cubist_sink* error) {
+          return guard(error, [&] { *timestamp = new cubist_timestamp; });
+        },
+    .destroy = [](cubist_device* /*device*/, cubist_timestamp* timestamp) { delete timestamp; },
+    .record =
+        [](cubist_queue* queue, cubist_timestamp* timestamp, const cubist_sink* error) {
+          return guard(error, [&] {
+            queue->call([=] { timestamp->time = std::chrono::steady_clock::now(); });
+          });
+        },
+    .elapsed = [](cubist_device* /*device*/, cubist_timestamp* from, cubist_timestamp* to,
+                  uint64_t* nanoseconds, const cubist_sink* /*error*/) -> cubist_status {
+      *nanoseconds = static_cast<uint64_t>(std::chrono::nanoseconds(to->time - from->time).count());
+      return CUBIST_OK;
+    }};
+
+constexpr cubist_ext_host_memory host_memory{
+    .size = sizeof(cubist_ext_host_memory),
+    .find = [](cubist_device* /*device*/, cubist_memory* memory) -> void* {
+      return memory->bytes;
+    }};
+
+constexpr cubist_ext_interop interop{
+    .size = sizeof(cubist_ext_interop),
+    .wrap = [](cubist_device* /*device*/, uint32_t /*kind*/, void* pointer, uint64_t /*bytes*/,
+               cubist_memory** memory, uint64_t* address, const cubist_sink* error) {
+      *address = reinterpret_cast<std::uintptr_t>(pointer);
+      return guard(error,
+                   [&] { *memory = new cubist_memory{static_cast<std::byte*>(pointer), false}; });
+    }};
+
 const void* extension(const char* name, uint32_t version) {
-  const bool is_targets = std::string_view(name) == CUBIST_EXT_TARGETS;
-  return is_targets && version == CUBIST_EXT_TARGETS_VERSION ? &targets : nullptr;
+  return sdk::find_extension(
+      name, version,
+      {{CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION, &targets},
+       {CUBIST_EXT_QUEUES, CUBIST_EXT_QUEUES_VERSION, &queues},
+       {CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION, &timestamps},
+       {CUBIST_EXT_HOST_MEMORY, CUBIST_EXT_HOST_MEMORY_VERSION, &host_memory},
+       {CUBIST_EXT_INTEROP, CUBIST_EXT_INTEROP_VERSION, &interop}});
 }
 
 constexpr cubist_plugin table{.size = sizeof(cubist_plugin),

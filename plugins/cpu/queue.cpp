@@ -42,6 +42,7 @@ class Queue::Pool {
   }
 
   void run(const Command& command) {
+    if (command.action) return command.action();
     if (command.program == nullptr) {
       std::memcpy(command.to, command.from, command.bytes);
       return;
@@ -104,10 +105,13 @@ template <class Fill>
 void Queue::submit(const Fill& fill) {
   Lock lock(mutex_);
   work_finished_.wait(lock, [&] { return submitted_ - finished_ < commands_.size(); });
-  fill(commands_[submitted_ % commands_.size()]);
-  const bool was_idle = submitted_++ == finished_;
+  Command& command = commands_[submitted_ % commands_.size()];
+  command.action = nullptr;
+  fill(command);
+  // A second piece of work shows that the caller is not just about to wait.
+  const bool wakes = ++submitted_ - finished_ == 2 || std::exchange(is_asleep_, false);
   lock.unlock();
-  if (was_idle) work_arrived_.notify_one();
+  if (wakes) work_arrived_.notify_one();
 }
 
 void Queue::copy(void* to, const void* from, std::uint64_t bytes) {
@@ -117,6 +121,16 @@ void Queue::copy(void* to, const void* from, std::uint64_t bytes) {
     command.from = from;
     command.bytes = bytes;
   });
+}
+
+void Queue::call(std::function<void()> action) {
+  submit([&](Command& command) { command.action = std::move(action); });
+}
+
+void Queue::await(std::uint64_t ticket) {
+  Lock lock(mutex_);
+  work_arrived_.notify_one();
+  work_finished_.wait(lock, [&] { return finished_ >= ticket; });
 }
 
 void Queue::launch(const cubist_launch& launch) {
@@ -152,12 +166,22 @@ void Queue::run_until(std::uint64_t ticket, Lock& lock) {
   is_running_ = false;
 }
 
+// Waking this thread costs more than a small launch that is waited for at once. So while work keeps
+// coming, it dozes and looks again by itself.
 void Queue::serve() {
+  constexpr std::chrono::microseconds doze(100);
   Lock lock(mutex_);
-  while (true) {
-    work_arrived_.wait(lock, [&] { return is_closing_ || is_runnable(); });
-    if (is_closing_) return;
-    run_until(submitted_, lock);
+  for (std::uint64_t seen = 0; !is_closing_;) {
+    if (is_runnable()) {
+      run_until(submitted_, lock);
+      seen = submitted_;
+    } else if (std::exchange(seen, submitted_) != submitted_) {
+      work_arrived_.wait_for(lock, doze);
+    } else {
+      is_asleep_ = true;
+      work_arrived_.wait(lock);
+      is_asleep_ = false;
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -22,16 +23,21 @@ class Queue {
 
   void copy(void* to, const void* from, std::uint64_t bytes);
   void launch(const cubist_launch& launch);
+  /// Adds work that is a call, on whichever thread runs the queue.
+  void call(std::function<void()> action);
+  /// For another queue: it takes no error away from this one's own waits.
+  void await(std::uint64_t ticket);
   /// Says whether the ticket finished in time.
   bool wait(std::uint64_t ticket, std::uint64_t timeout_ns);
 
  private:
-  /// A launch if it has a program, else a copy.
+  /// A launch if it has a program, a call if it has an action, and else a copy.
   struct Command {
     const cubist_program* program = nullptr;
     std::array<std::uint32_t, 3> cube_count{};
     std::vector<std::uint64_t> arguments;
     bool streams = false;
+    std::function<void()> action;
     void* to = nullptr;
     const void* from = nullptr;
     std::uint64_t bytes = 0;
@@ -53,6 +59,8 @@ class Queue {
   std::uint64_t finished_ = 0;
   bool is_running_ = false;
   bool is_closing_ = false;
+  /// Whether the thread needs waking. Else it looks for work by itself, every so often.
+  bool is_asleep_ = false;
   std::exception_ptr failure_;
   std::mutex mutex_;
   std::condition_variable work_arrived_;

@@ -7,6 +7,9 @@
 
 namespace cubist::cpu {
 
+/// At the end of a target's details.
+inline constexpr std::string_view debug_mark = " lines";
+
 /// An instruction set to compile for. Its vector registers hold one plane of 32-bit values.
 class Target {
  public:
@@ -14,6 +17,8 @@ class Target {
   static Target on_host(std::string_view isa);
   /// For any machine that has them.
   static Target named(std::string_view isa);
+
+  void add_debug_info() { details_ += debug_mark; }
 
   /// It points into this object.
   cubist_target describe() const;

@@ -5,6 +5,7 @@
 
 #include <cubist/sdk/guard.hpp>
 
+#include <algorithm>
 #include <sstream>
 
 namespace cubist::cuda {
@@ -79,9 +80,16 @@ std::string entry_of(const Frame& frame) {
 std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
   const Reader reader(kernel);
   Frame frame(target, reader);
-  const std::string tables = place_roots(frame);
+  std::string tables = place_roots(frame);
   coalesce_accumulators(frame);
   emit_cube(frame);
+
+  for (std::size_t i = 0; i < frame.source_files.size(); ++i) {
+    std::string file(frame.source_files[i]);
+    std::ranges::replace_if(
+        file, [](char letter) { return letter < ' ' || letter == '"' || letter == '\\'; }, '_');
+    tables += fmt::format(".file {} \"{}\"\n", i + 1, file);
+  }
 
   const Architecture architecture = nearest(architecture_of(target.name));
   const std::uint32_t version = std::max(architecture.ptx_version, frame.least_version);

@@ -2,6 +2,8 @@
 
 #include "target.hpp"
 
+#include <cubist/sdk/guard.hpp>
+
 #include <fmt/format.h>
 
 #include <array>
@@ -9,7 +11,7 @@
 namespace cubist::cuda {
 namespace {
 
-void describe(CUdevice device, const cubist_device_sink& sink) {
+void describe(CUdevice device, const cubist_device_sink& sink, bool has_debug_info) {
   const auto attribute = [&](CUdevice_attribute which) {
     int value = 0;
     check(driver().cuDeviceGetAttribute(&value, which, device));
@@ -26,7 +28,8 @@ void describe(CUdevice device, const cubist_device_sink& sink) {
   const std::uint32_t architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   const Target own(architecture, attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  const cubist_target target = own.describe();
+  cubist_target target = own.describe();
+  if (has_debug_info) target.details = debug_details;
   const std::string too_old =
       fmt::format("it is {}, and sm_{} or later is needed", target.name, min_architecture);
   const cubist_device_info info{
@@ -42,16 +45,42 @@ void describe(CUdevice device, const cubist_device_sink& sink) {
   sink.add(sink.context, &info);
 }
 
+/// Through the linker, since that alone gives the machine code out.
+std::string assemble(std::string ptx) {
+  std::array<char, 4096> log{};
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                     CU_JIT_GENERATE_LINE_INFO};
+  const std::uintptr_t has_lines = ptx.find("\n.file ") != std::string::npos ? 1 : 0;
+  std::array<void*, 3> values{log.data(), reinterpret_cast<void*>(log.size() - 1),
+                              reinterpret_cast<void*>(has_lines)};
+  CUlinkState started = nullptr;
+  check(driver().cuLinkCreate_v2(options.size(), options.data(), values.data(), &started));
+  const std::unique_ptr<CUlinkState_st, decltype(Driver::cuLinkDestroy)> link(
+      started, driver().cuLinkDestroy);
+  CUresult result = driver().cuLinkAddData_v2(started, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1,
+                                              "kernel", 0, nullptr, nullptr);
+  void* cubin = nullptr;
+  std::size_t size = 0;
+  if (result == CUDA_SUCCESS) result = driver().cuLinkComplete(started, &cubin, &size);
+  check(result, log.data());
+  return {static_cast<const char*>(cubin), size};
+}
+
 }  // namespace
 
-void list_devices(const cubist_device_sink& sink) {
+CUresult copy(const cubist_range& from, const cubist_range& to, CUstream stream) {
+  return driver().cuMemcpyAsync(to.memory->address + to.offset, from.memory->address + from.offset,
+                                from.bytes, stream);
+}
+
+void list_devices(const cubist_device_sink& sink, bool has_debug_info) {
   int count = 0;
   check(driver().cuInit(0));
   check(driver().cuDeviceGetCount(&count));
   for (int index = 0; index < count; ++index) {
     CUdevice device = 0;
     check(driver().cuDeviceGet(&device, index));
-    describe(device, sink);
+    describe(device, sink, has_debug_info);
   }
 }
 
@@ -62,31 +91,74 @@ Context::Context(std::uint32_t index) {
 
 Context::~Context() { driver().cuDevicePrimaryCtxRelease_v2(device_); }
 
-CUdeviceptr Context::allocate(std::uint64_t bytes) const {
+cubist_memory Context::allocate(std::uint64_t bytes) const {
   const Scope scope(*this);
-  CUdeviceptr memory = 0;
-  check(driver().cuMemAlloc_v2(&memory, bytes));
+  cubist_memory memory{cubist_memory::Kind::device};
+  check(driver().cuMemAlloc_v2(&memory.address, bytes));
   return memory;
 }
 
-void Context::free(CUdeviceptr memory) const {
+cubist_memory Context::allocate_pinned(std::uint64_t bytes) const {
   const Scope scope(*this);
-  driver().cuMemFree_v2(memory);
+  void* pointer = nullptr;
+  check(driver().cuMemHostAlloc(&pointer, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  // Such memory has the same address on the device.
+  return {cubist_memory::Kind::pinned, reinterpret_cast<CUdeviceptr>(pointer), pointer};
 }
 
-cubist_program Context::load(std::string_view ptx) const {
+cubist_memory Context::wrap(void* pointer, std::uint64_t bytes, bool is_on_host) const {
   const Scope scope(*this);
-  cubist_program program{.header = read_header(ptx)};
+  const auto given = reinterpret_cast<CUdeviceptr>(pointer);
+  unsigned type = 0, is_managed = 0;
+  int ordinal = 0;
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, 3> values{&type, &is_managed, &ordinal};
+  check(
+      driver().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), given));
+  cubist_memory memory{cubist_memory::Kind::foreign, given};
+  if (is_managed != 0) return memory;
+  if (type == CU_MEMORYTYPE_DEVICE) {
+    if (!is_on_host && ordinal == device_) return memory;
+    throw sdk::Failure(
+        CUBIST_UNSUPPORTED,
+        fmt::format("it is memory of cuda:{}; wrap it there, as Pointer::device", ordinal));
+  }
+  if (type != CU_MEMORYTYPE_HOST) {
+    if (!is_on_host) {
+      throw sdk::Failure(CUBIST_UNSUPPORTED,
+                         "CUDA does not know it; wrap host memory as Pointer::host");
+    }
+    check(driver().cuMemHostRegister_v2(pointer, bytes, CU_MEMHOSTREGISTER_DEVICEMAP),
+          "the memory must be writable, and no part of it wrapped already");
+    memory.kind = cubist_memory::Kind::registered;
+  }
+  memory.on_host = pointer;
+  const CUresult result = driver().cuMemHostGetDevicePointer_v2(&memory.address, pointer, 0);
+  if (result != CUDA_SUCCESS) free(memory);
+  check(result);
+  return memory;
+}
+
+void Context::free(const cubist_memory& memory) const {
+  const Scope scope(*this);
+  if (memory.kind == cubist_memory::Kind::device) driver().cuMemFree_v2(memory.address);
+  if (memory.kind == cubist_memory::Kind::pinned) driver().cuMemFreeHost(memory.on_host);
+  if (memory.kind == cubist_memory::Kind::registered) driver().cuMemHostUnregister(memory.on_host);
+}
+
+cubist_program Context::load(std::string_view ptx, std::string_view cubin) const {
+  const Scope scope(*this);
+  cubist_program program{.header = read_header(ptx), .cubin = std::string(cubin)};
   const Header& header = program.header;
+  if (!cubin.starts_with("\177ELF") ||
+      driver().cuModuleLoadData(&program.module, program.cubin.data()) != CUDA_SUCCESS) {
+    program.cubin = assemble(std::string(ptx));
+    check(driver().cuModuleLoadData(&program.module, program.cubin.data()));
+  }
 
-  std::array<char, 4096> log{};
-  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
-  CUresult result = driver().cuModuleLoadDataEx(&program.module, std::string(ptx).c_str(),
-                                                options.size(), options.data(), values.data());
-  check(result, log.data());
-
-  result = driver().cuModuleGetFunction(&program.function, program.module, header.entry.c_str());
+  CUresult result =
+      driver().cuModuleGetFunction(&program.function, program.module, header.entry.c_str());
   if (result == CUDA_SUCCESS) {
     result = driver().cuFuncSetAttribute(program.function,
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

@@ -7,17 +7,30 @@
 
 #include <memory>
 
+struct cubist_memory {
+  enum class Kind : std::uint8_t { device, pinned, registered, foreign };
+
+  Kind kind;
+  CUdeviceptr address = 0;
+  /// Null unless it is the host's memory.
+  void* on_host = nullptr;
+};
+
 struct cubist_program {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   cubist::cuda::Header header;
+  std::string cubin;
 
   CUresult launch(const cubist_launch& launch, CUstream stream) const;
 };
 
 namespace cubist::cuda {
 
-void list_devices(const cubist_device_sink& sink);
+void list_devices(const cubist_device_sink& sink, bool has_debug_info);
+
+/// Of the first range to the second.
+CUresult copy(const cubist_range& from, const cubist_range& to, CUstream stream);
 
 /// A device's primary context, which the CUDA runtime and its libraries share.
 class Context {
@@ -48,9 +61,15 @@ class Context {
     CUcontext other_ = nullptr;
   };
 
-  CUdeviceptr allocate(std::uint64_t bytes) const;
-  void free(CUdeviceptr memory) const;
-  cubist_program load(std::string_view ptx) const;
+  CUcontext handle() const { return handle_; }
+  CUdevice device() const { return device_; }
+
+  cubist_memory allocate(std::uint64_t bytes) const;
+  cubist_memory allocate_pinned(std::uint64_t bytes) const;
+  cubist_memory wrap(void* pointer, std::uint64_t bytes, bool is_on_host) const;
+  void free(const cubist_memory& memory) const;
+  /// `cubin` is empty, or that of a program of this PTX.
+  cubist_program load(std::string_view ptx, std::string_view cubin) const;
   void unload(const cubist_program& program) const;
 
  private:

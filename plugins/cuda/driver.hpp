@@ -32,8 +32,6 @@ struct Driver {
   CUBIST_DRIVER_CALL(cuMemFree_v2);
   CUBIST_DRIVER_CALL(cuMemcpyHtoDAsync_v2);
   CUBIST_DRIVER_CALL(cuMemcpyDtoHAsync_v2);
-  CUBIST_DRIVER_CALL(cuMemcpyDtoDAsync_v2);
-  CUBIST_DRIVER_CALL(cuModuleLoadDataEx);
   CUBIST_DRIVER_CALL(cuModuleUnload);
   CUBIST_DRIVER_CALL(cuModuleGetFunction);
   CUBIST_DRIVER_CALL(cuFuncSetAttribute);
@@ -45,6 +43,29 @@ struct Driver {
   CUBIST_DRIVER_CALL(cuEventDestroy_v2);
   CUBIST_DRIVER_CALL(cuEventRecord);
   CUBIST_DRIVER_CALL(cuEventQuery);
+  CUBIST_DRIVER_CALL(cuMemHostAlloc);
+  CUBIST_DRIVER_CALL(cuMemFreeHost);
+  CUBIST_DRIVER_CALL(cuMemHostRegister_v2);
+  CUBIST_DRIVER_CALL(cuMemHostUnregister);
+  CUBIST_DRIVER_CALL(cuMemHostGetDevicePointer_v2);
+  CUBIST_DRIVER_CALL(cuPointerGetAttributes);
+  CUBIST_DRIVER_CALL(cuMemcpyAsync);
+  CUBIST_DRIVER_CALL(cuLinkCreate_v2);
+  CUBIST_DRIVER_CALL(cuLinkAddData_v2);
+  CUBIST_DRIVER_CALL(cuLinkComplete);
+  CUBIST_DRIVER_CALL(cuLinkDestroy);
+  CUBIST_DRIVER_CALL(cuModuleLoadData);
+  CUBIST_DRIVER_CALL(cuStreamWaitEvent);
+  CUBIST_DRIVER_CALL(cuStreamBeginCapture_v2);
+  CUBIST_DRIVER_CALL(cuStreamEndCapture);
+  CUBIST_DRIVER_CALL(cuGraphInstantiateWithFlags);
+  CUBIST_DRIVER_CALL(cuGraphLaunch);
+  CUBIST_DRIVER_CALL(cuGraphDestroy);
+  CUBIST_DRIVER_CALL(cuGraphExecDestroy);
+  CUBIST_DRIVER_CALL(cuEventSynchronize);
+  /// Newer headers declare only a second version, which older drivers lack.
+  CUresult (*cuEventElapsedTime_v1)(float*, CUevent, CUevent) =
+      reinterpret_cast<decltype(cuEventElapsedTime_v1)>(Driver::find("cuEventElapsedTime"));
 };
 
 /// These came with CUDA 12, and only kernels with tensor maps ask for them.

@@ -45,6 +45,7 @@ class Control {
 
  private:
   void op(const Op& op) {
+    frame_.note_location(op);
     if (op.region_count == 0) fences_.before(op);
     switch (code(op)) {
       case Opcode::if_: return branch(op);

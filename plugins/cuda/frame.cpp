@@ -1,5 +1,9 @@
 #include "frame.hpp"
 
+#include "target.hpp"
+
+#include <algorithm>
+
 namespace cubist::cuda {
 namespace {
 
@@ -37,6 +41,16 @@ std::string Frame::list(std::span<const sdk::Value> scalars) {
   std::vector<std::string> names;
   for (const sdk::Value scalar : scalars) names.push_back((*this)[scalar]);
   return fmt::format("{{{}}}", fmt::join(names, ", "));
+}
+
+void Frame::note_location(const sdk::Op& op) {
+  if (op.line == 0 || target.details == nullptr ||
+      std::string_view(target.details) != debug_details)
+    return;
+  if (std::ranges::count(source_files, op.file) == 0) source_files.emplace_back(op.file);
+  body_ +=
+      fmt::format("  .loc {} {} 0\n",
+                  std::ranges::find(source_files, op.file) - source_files.begin() + 1, op.line);
 }
 
 std::string Frame::body() const {

@@ -29,6 +29,7 @@ class Frame {
   std::uint32_t least_version = 0;
   bool sets_registers = false;
   std::vector<TensorMap> tensor_maps;
+  std::vector<std::string_view> source_files;
 
   /// Of PTX, as 78 for 7.8.
   void require_version(std::uint32_t version) { least_version = std::max(least_version, version); }
@@ -48,6 +49,9 @@ class Frame {
 
   /// Instructions with their own semicolons, and a scope for what they declare.
   void block(const std::string& text) { body_ += "  {\n  " + text + "\n  }\n"; }
+
+  /// Gives what follows the op's file and line, if the target asks for those.
+  void note_location(const sdk::Op& op);
 
   std::string new_label() { return fmt::format("L{}", label_count_++); }
   void place(const std::string& label) { body_ += label + ":\n"; }

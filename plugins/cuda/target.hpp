@@ -27,6 +27,9 @@ class Target {
   std::uint32_t max_shared_bytes_;
 };
 
+/// The details of a target whose code has source lines.
+inline constexpr const char* debug_details = "lines";
+
 bool supports(const cubist_target& target, const cubist_op_query& op);
 
 }  // namespace cubist::cuda

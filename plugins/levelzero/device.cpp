@@ -126,6 +126,14 @@ std::uint64_t Device::nanoseconds(const cubist_timestamp& from, const cubist_tim
       std::round(static_cast<double>(ticks) * adapter_.tick_nanoseconds));
 }
 
+void* Device::native_handle(std::string_view type) const {
+  if (type == "ze_driver_handle_t") return adapter_.driver;
+  if (type == "ze_device_handle_t") return adapter_.handle;
+  if (type == "ze_context_handle_t") return context_.get();
+  throw sdk::Failure(CUBIST_UNSUPPORTED,
+                     "ask for ze_driver_handle_t, ze_device_handle_t or ze_context_handle_t");
+}
+
 CommandList Device::create_immediate_list() const {
   const ze_command_queue_desc_t description{.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                             .ordinal = adapter_.queue_group,

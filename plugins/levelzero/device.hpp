@@ -52,6 +52,8 @@ class Device {
   cubist_timestamp create_timestamp() const;
   std::uint64_t nanoseconds(const cubist_timestamp& from, const cubist_timestamp& to) const;
 
+  void* native_handle(std::string_view type) const;
+
   CommandList create_immediate_list() const;
   Event create_event() const;
 

@@ -14,7 +14,6 @@ Batches::Batches(const Device& device) : device_(device) {
 }
 
 void Batches::open(std::uint64_t ticket, std::unique_lock<std::mutex>& lock) {
-  constexpr const char* doing = "starting a command buffer";
   if (loss_) throw sdk::Failure(CUBIST_DEVICE_LOST, *loss_);
   const std::uint64_t number = submitted_ + 1;
   if (number > finished_ + ring_.size()) {
@@ -24,31 +23,17 @@ void Batches::open(std::uint64_t ticket, std::unique_lock<std::mutex>& lock) {
   }
 
   Batch& batch = numbered(number);
-  if (batch.commands == nullptr) {
-    const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                       .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
-                                       .queueFamilyIndex = device_.adapter.queue_family};
-    batch.pool = make(device_.get(), vkCreateCommandPool, vkDestroyCommandPool, pool, doing);
-    const VkCommandBufferAllocateInfo one{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                          .commandPool = batch.pool.get(),
-                                          .commandBufferCount = 1};
-    check(vkAllocateCommandBuffers(device_.get(), &one, &batch.commands), doing);
-  }
-  check(vkResetCommandPool(device_.get(), batch.pool.get(), 0), doing);
-  const VkCommandBufferBeginInfo once{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                      .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-  check(vkBeginCommandBuffer(batch.commands, &once), doing);
+  batch.begin(device_, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
   batch.first_ticket = ticket;
   batch.length = 0;
   batch.units = 0;
-  batch.bound = nullptr;
   is_open_ = true;
 }
 
 void Batches::submit() {
   constexpr const char* doing = "submitting work";
   const VkCommandBufferSubmitInfo commands{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO,
-                                           .commandBuffer = numbered(submitted_ + 1).commands};
+                                           .commandBuffer = numbered(submitted_ + 1).buffer};
   const VkSemaphoreSubmitInfo signal{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO,
                                      .semaphore = timeline_.get(),
                                      .value = submitted_ + 1,

@@ -2,7 +2,7 @@
 // dozens of them.
 #pragma once
 
-#include "device.hpp"
+#include "commands.hpp"
 
 #include <array>
 #include <mutex>
@@ -13,17 +13,15 @@ namespace cubist::vulkan {
 /// The most commands in one batch.
 inline constexpr std::uint32_t max_batch_length = 64;
 
-struct Batch {
-  Owned<VkCommandPool> pool;
-  VkCommandBuffer commands = nullptr;
+/// A system may take a long submission for a hang.
+inline constexpr double max_batch_units = 1 << 26;
+
+struct Batch : Commands {
   /// Of the first work in it.
   std::uint64_t first_ticket = 0;
   std::uint32_t length = 0;
   /// Of all its launches.
   double units = 0;
-  VkPipeline bound = nullptr;
-  /// For the arguments that are too large to push; allocated when there first are some.
-  cubist_memory spilled;
 };
 
 /// Batches count from 1, and a timeline semaphore holds the number of the last that has finished.
@@ -39,7 +37,7 @@ class Batches {
     if (!is_open_) open(ticket, lock);
     Batch& batch = numbered(submitted_ + 1);
     record(batch);
-    if (++batch.length < length_limit_ && batch.units < max_units) return;
+    if (++batch.length < length_limit_ && batch.units < max_batch_units) return;
     length_limit_ = std::min(4 * length_limit_, max_batch_length);
     submit();
   }
@@ -52,9 +50,6 @@ class Batches {
   bool wait_for_ticket(std::uint64_t ticket, std::uint64_t timeout_ns);
 
  private:
-  /// A system may take a long submission for a hang.
-  static constexpr double max_units = 1 << 26;
-
   Batch& numbered(std::uint64_t number) { return ring_[number % ring_.size()]; }
   void open(std::uint64_t ticket, std::unique_lock<std::mutex>& lock);
   void submit();

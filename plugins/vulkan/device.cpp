@@ -112,6 +112,13 @@ cubist_memory Device::allocate(std::uint64_t bytes, Use use) const {
   return made;
 }
 
+void* Device::native_handle(std::string_view type) const {
+  if (type == "VkInstance") return instance();
+  if (type == "VkPhysicalDevice") return adapter.handle;
+  if (type == "VkDevice") return get();
+  throw sdk::Failure(CUBIST_UNSUPPORTED, "ask for VkInstance, VkPhysicalDevice or VkDevice");
+}
+
 cubist_program Device::load(std::string_view code, std::string_view binary) const {
   constexpr const char* doing = "making a pipeline";
   cubist_program program{.interface = spirv::interface_of(code)};

@@ -37,7 +37,7 @@ namespace cubist::vulkan {
 enum class Use {
   kernels,    ///< both
   constants,  ///< the host writes, and kernels read
-  staging,    ///< the host and copies
+  staging,    ///< the host and copies, and perhaps kernels
 };
 
 std::uint64_t max_allocation_bytes(const Adapter& adapter);
@@ -50,6 +50,15 @@ class Device {
   VkPipelineLayout layout() const { return layout_.get(); }
 
   cubist_memory allocate(std::uint64_t bytes, Use use = Use::kernels) const;
+
+  cubist_memory allocate_on_host(std::uint64_t bytes) const {
+    return allocate(bytes, Use::staging);
+  }
+  static std::byte* on_host(const cubist_memory& memory) {
+    return memory.is_cached ? memory.mapped : nullptr;
+  }
+
+  void* native_handle(std::string_view type) const;
 
   /// `binary` is empty, or came from `save`.
   cubist_program load(std::string_view code, std::string_view binary) const;

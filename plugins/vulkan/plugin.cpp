@@ -13,6 +13,10 @@ struct cubist_queue : cubist::vulkan::Queue {
 struct cubist_device : cubist::vulkan::Device {
   using Device::Device;
 
+  cubist_graph create_graph(std::span<const cubist_launch* const> steps) const {
+    return {*this, steps};
+  }
+
   cubist_queue queue{*this};
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "batches.hpp"
+#include "graph.hpp"
 
 #include <cubist/sdk/hazards.hpp>
 #include <cubist/sdk/staging.hpp>
@@ -17,6 +18,8 @@ class Queue {
   void copy(cubist_memory& to, std::uint64_t to_offset, cubist_memory& from,
             std::uint64_t from_offset, std::uint64_t bytes);
   void launch(const cubist_launch& launch);
+  void launch(const cubist_graph& graph);
+  void publish();
   void record(const cubist_timestamp& timestamp);
 
   /// Says whether the ticket finished in time.
@@ -29,7 +32,6 @@ class Queue {
   void finish(std::size_t half) { batches_.wait_for_batch(staging_batches_.at(half)); }
   void add_copy(cubist_memory& to, std::uint64_t to_offset, cubist_memory& from,
                 std::uint64_t from_offset, std::uint64_t bytes, bool is_for_host);
-  void push_arguments(Batch& batch, const cubist_launch& launch);
 
   const Device& device_;
   Batches batches_;

@@ -164,6 +164,18 @@ TEST_CASE("the first launch starts at once, and a long run shares submits") {
   CHECK(x.read()[0] == 2000);
 }
 
+TEST_CASE("a graph is not recorded again when it is launched") {
+  const Device device = fresh_device();
+  const Buffer<u32> x = device.zeros<u32>(1);
+  const Graph graph = device.record([&] {
+    for (int i = 0; i < 100; ++i) device.launch<add_one>(units(1), x, x);
+  });
+  watch.barriers = 0;
+  graph.launch();
+  CHECK(watch.barriers == 1);
+  CHECK(x.read()[0] == 100);
+}
+
 TEST_CASE("transfers are staged only where memory is not shared") {
   const bool is_minimal = GENERATE(false, true);
   const Device device =
@@ -186,10 +198,11 @@ TEST_CASE("the limit on allocations is kept") {
   fresh_device();
   watch.max_allocations = 2;
   const Device device = open();
-  const Buffer<u32> first = device.alloc<u32>(1);
+  constexpr std::size_t large = 1 << 20;  // smaller buffers share allocations
+  const Buffer<u32> first = device.alloc<u32>(large);
   {
-    const Buffer<u32> second = device.alloc<u32>(1);
-    check_error(ErrorCode::out_of_memory, {"fewer buffers"}, [&] { device.alloc<u32>(1); });
+    const Buffer<u32> second = device.alloc<u32>(large);
+    check_error(ErrorCode::out_of_memory, {"fewer buffers"}, [&] { device.alloc<u32>(large); });
   }
   CHECK(device.alloc<u32>(1).size() == 1);
 }

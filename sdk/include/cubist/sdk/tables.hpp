@@ -4,21 +4,31 @@
 //                   `address`, and a cubist_program. save(program) gives its binary.
 //                   create_timestamp() and nanoseconds(from, to) are for the clock.
 //   cubist_queue    write, read, copy, launch and record, and a wait that says if it was in time.
+//
+// With these, it has more extensions:
+//
+//   cubist_device   allocate_on_host(bytes) and on_host(memory), with the queue's publish().
+//                   native_handle(type). create_graph(steps), with the queue's launch(graph).
 #pragma once
 
 #include <cubist/abi/ext/binaries.h>
+#include <cubist/abi/ext/graphs.h>
+#include <cubist/abi/ext/host_memory.h>
+#include <cubist/abi/ext/interop.h>
 #include <cubist/abi/ext/targets.h>
 #include <cubist/abi/ext/timestamps.h>
 #include <cubist/sdk/exit.hpp>
+#include <cubist/sdk/extensions.hpp>
 
 #include <cstddef>
+#include <span>
 
 namespace cubist::sdk {
 
 /// The handles are parameters only so that they need not be complete before this is used.
 template <auto find_target, class Device = cubist_device, class Queue = cubist_queue,
           class Memory = cubist_memory, class Program = cubist_program,
-          class Timestamp = cubist_timestamp>
+          class Timestamp = cubist_timestamp, class Graph = cubist_graph>
 class Tables {
  public:
   /// Fills in all but the version, the options, `list_devices`, `open`, `supports` and `compile`.
@@ -117,17 +127,66 @@ class Tables {
     return guard_driver(error, [&] { *nanoseconds = device->nanoseconds(*from, *to); });
   }
 
+  static const void* host_memory() {
+    if constexpr (requires(Queue queue) { queue.publish(); }) {
+      static constexpr cubist_ext_host_memory table{
+          sizeof table,
+          [](Device* device, Memory* memory) -> void* { return device->on_host(*memory); },
+          [](Device* device, Size bytes, Memory** memory, Size* address, Sink error) {
+            return guard_driver(error, [&] {
+              *memory = new Memory(device->allocate_on_host(bytes));
+              *address = (*memory)->address;
+            });
+          },
+          [](Queue* queue, Sink error) { return guard_driver(error, [&] { queue->publish(); }); }};
+      return &table;
+    }
+    return nullptr;
+  }
+
+  static const void* interop() {
+    if constexpr (requires(Device device) { device.native_handle(""); }) {
+      static constexpr cubist_ext_interop table{
+          sizeof table,
+          [](Device* device, Queue* /*queue*/, const char* type, void** handle, Sink error) {
+            return guard_driver(error, [&] { *handle = device->native_handle(type); });
+          },
+          nullptr};
+      return &table;
+    }
+    return nullptr;
+  }
+
+  static const void* graphs() {
+    if constexpr (requires(Device device) { device.create_graph({}); }) {
+      static constexpr cubist_ext_graphs table{
+          sizeof table,
+          [](Device* device, const cubist_launch* const* steps, Size count, Graph** graph,
+             Sink error) {
+            return guard_driver(error,
+                                [&] { *graph = new Graph(device->create_graph({steps, count})); });
+          },
+          release<Graph>,
+          [](Queue* queue, Graph* graph, Sink error) {
+            return guard_driver(error, [&] { queue->launch(*graph); });
+          }};
+      return &table;
+    }
+    return nullptr;
+  }
+
   static const void* extension(const char* name, std::uint32_t version) {
     static constexpr cubist_ext_targets targets{sizeof targets, find_target, nullptr};
     static constexpr cubist_ext_binaries binaries{sizeof binaries, save, load_binary};
     static constexpr cubist_ext_timestamps timestamps{sizeof timestamps, create_timestamp,
                                                       release<Timestamp>, record, elapsed};
-    const auto is = [&](std::string_view known, std::uint32_t its_version) {
-      return name == known && version == its_version;
-    };
-    if (is(CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION)) return &targets;
-    if (is(CUBIST_EXT_BINARIES, CUBIST_EXT_BINARIES_VERSION)) return &binaries;
-    return is(CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION) ? &timestamps : nullptr;
+    return find_extension(name, version,
+                          {{CUBIST_EXT_TARGETS, CUBIST_EXT_TARGETS_VERSION, &targets},
+                           {CUBIST_EXT_BINARIES, CUBIST_EXT_BINARIES_VERSION, &binaries},
+                           {CUBIST_EXT_TIMESTAMPS, CUBIST_EXT_TIMESTAMPS_VERSION, &timestamps},
+                           {CUBIST_EXT_HOST_MEMORY, CUBIST_EXT_HOST_MEMORY_VERSION, host_memory()},
+                           {CUBIST_EXT_INTEROP, CUBIST_EXT_INTEROP_VERSION, interop()},
+                           {CUBIST_EXT_GRAPHS, CUBIST_EXT_GRAPHS_VERSION, graphs()}});
   }
 };
 
