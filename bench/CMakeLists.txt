@@ -9,7 +9,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 add_library(cubist_workload STATIC workload.cpp)
 target_link_libraries(cubist_workload PUBLIC fmt::fmt)
-add_executable(cubist-bench main.cpp ours.cpp peer.cpp)
+add_executable(cubist-bench main.cpp ours.cpp peer.cpp runtime.cpp)
 target_link_libraries(cubist-bench PRIVATE cubist::cubist cubist_workload Boost::headers CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 target_compile_definitions(cubist-bench PRIVATE BOOST_PROCESS_USE_STD_FS)

@@ -1,6 +1,7 @@
 // Times Cubist and a peer in turn on each workload. docs/performance.md gives the method.
 #include "ours.hpp"
 #include "peer.hpp"
+#include "runtime.hpp"
 
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
@@ -59,18 +60,24 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
   const Workload matmul{"matmul", is_cpu ? 2048U : 4096U, is_cpu ? 2048U : 4096U};
   const Workload matmul16{"matmul16", 4096, 4096};
   const Workload launch{"launch", 1, 1024};
+  const Workload round_trip{"round_trip", 1, 4}, graph{"graph", 1, 1024};
+  const auto gibibyte = [](const char* name) { return Workload{name, 1, 1U << 28}; };
   const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
   if (device.plugin == "cpu") {
-    return {against_program("peer-opencl", "", {gelu, sum, softmax, matmul, compile, compile4})};
+    return {against_program("peer-opencl", "",
+                            {gelu, sum, softmax, matmul, round_trip, compile, compile4})};
   }
   if (device.id == "cuda:0") {
     return {against_program("pytorch.py", "python3", {gelu, sum, softmax, matmul16}),
-            against_program("peer-cuda", "", {matmul, launch, compile, compile4})};
+            against_program(
+                "peer-cuda", "",
+                {matmul, launch, graph, gibibyte("upload"), gibibyte("download"),
+                 gibibyte("upload_pinned"), gibibyte("download_pinned"), compile, compile4})};
   }
   if (device.plugin != "vulkan") return {};
   for (const DeviceInfo& native : Device::list()) {
     if (is_same_hardware(device, native)) {
-      return {against_device(native.id, {gelu, sum, softmax, matmul, launch})};
+      return {against_device(native.id, {gelu, sum, softmax, matmul, launch, graph})};
     }
   }
   return {};
@@ -86,11 +93,19 @@ Json compare(const Device& device, const Rival& peer, const Workload& workload) 
   const double time = median(our_times), peer_time = median(their_times);
   const std::string peer_name =
       theirs.choice.empty() ? peer.name : fmt::format("{}, {}", peer.name, theirs.choice);
-  fmt::print("{:8} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n", workload.name, device.info().id,
+  fmt::print("{:15} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n", workload.name, device.info().id,
              ours.choice, time, peer_time, peer_time / time, peer_name);
   std::fflush(stdout);
   return {{"name", workload.name}, {"device", device.info().id}, {"time_us", time},
           {"peer", peer_name},     {"peer_time_us", peer_time},  {"ratio", peer_time / time}};
+}
+
+Json show(const std::string& name, const std::string& id, const Figure& figure) {
+  fmt::print("{:15} {:8} {:8} {:12.3f} {:19}  {}\n", name, id, "", figure.microseconds, "",
+             figure.remark);
+  std::fflush(stdout);
+  return {
+      {"name", name}, {"device", id}, {"time_us", figure.microseconds}, {"remark", figure.remark}};
 }
 
 int run(int argc, char** argv) {
@@ -98,35 +113,45 @@ int run(int argc, char** argv) {
   std::vector<std::string> names, ids;
   std::string json_file;
   app.add_option("WORKLOAD", names, "Only these")
-      ->check(CLI::IsMember(
-          {"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "compile", "compile4"}));
+      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "round_trip",
+                             "graph", "upload", "download", "upload_pinned", "download_pinned",
+                             "compile", "compile4", "alloc", "restart", "threads"}));
   app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
   app.add_option("--json", json_file, "Also write the results to this file");
   CLI11_PARSE(app, argc, argv);
 
   setenv("CUDA_CACHE_DISABLE", "1", 1);  // or the driver would not compile
-  std::signal(SIGPIPE, SIG_IGN);         // a peer that has died is reported when it does not answer
+  setenv("CUBIST_CACHE", "off", 1);
+  std::signal(SIGPIPE, SIG_IGN);  // a peer that has died is reported when it does not answer
   if (ids.empty()) {
     for (const DeviceInfo& device : Device::list()) ids.push_back(device.id);
   }
 
+  const auto is_wanted = [&](const std::string& name) {
+    return names.empty() || std::ranges::count(names, name) != 0;
+  };
+  const std::array figures{std::pair("alloc", &time_allocation),
+                           std::pair("restart", &time_restart),
+                           std::pair("threads", &time_threads)};
   Json results = Json::array();
-  fmt::print("{:8} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
+  fmt::print("{:15} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
              "PEER (us)", "RATIO", "PEER");
   for (const std::string& id : ids) {
     const Device device = Device::open(id);
-    for (Match& match : matches_for(device.info())) {
-      std::erase_if(match.workloads, [&](const Workload& workload) {
-        return !names.empty() && std::ranges::count(names, workload.name) == 0;
-      });
+    std::vector<Match> matches = matches_for(device.info());
+    for (const auto& [name, measure] : figures) {
+      if (!matches.empty() && is_wanted(name)) results.push_back(show(name, id, measure(id)));
+    }
+    for (Match& match : matches) {
+      std::erase_if(match.workloads, [&](const Workload& one) { return !is_wanted(one.name); });
       if (match.workloads.empty()) continue;
       const Rival peer = match.start();
       for (const Workload& workload : match.workloads) {
         if (workload.name == "matmul16" &&
             device.info().capabilities.max_shared_bytes < 209 << 10) {
-          fmt::print("{:8} {:8} skipped: its tiles do not fit shared memory\n", workload.name, id);
+          fmt::print("{:15} {:8} skipped: its tiles do not fit shared memory\n", workload.name, id);
         } else if (peer.name.empty()) {
-          fmt::print("{:8} {:8} skipped: {} did not start\n", workload.name, id, match.rival);
+          fmt::print("{:15} {:8} skipped: {} did not start\n", workload.name, id, match.rival);
         } else {
           results.push_back(compare(device, peer, workload));
         }

@@ -18,6 +18,13 @@ class OurRunner : public Runner {
 
   void launch(Variant variant) override { (this->*launch_)(variant); }
 
+  std::function<void()> record(int count) override {
+    const Graph graph = device_.record([&] {
+      for (int i = 0; i < count; ++i) launch(plain_gelu);
+    });
+    return [graph] { graph.launch(); };
+  }
+
   void wait() override { device_.wait(); }
   void poison() override { out_.fill(std::numeric_limits<f32>::quiet_NaN()); }
   std::vector<f32> output() override { return out_.slice(0, workload_.output_count()).read(); }
@@ -97,9 +104,26 @@ class ExampleRunner : public Runner {
 /// The number makes it a kernel that the cache has not seen.
 void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) { gelu(in, out, 1); }
 
+Transfer transfer_for(const Device& device, const Workload& workload) {
+  const Buffer<f32> buffer = device.alloc<f32>(workload.count());
+  if (!workload.is_pinned()) {
+    const auto values = std::make_shared<std::vector<f32>>(workload.count());
+    return {values->data(), [=] { buffer.write(*values); }, [=] { buffer.read(*values); }};
+  }
+  const Buffer<f32> pinned = device.alloc_pinned<f32>(workload.count());
+  const auto copier = [=](const Buffer<f32>& to, const Buffer<f32>& from) {
+    return [=] {
+      to.copy_from(from);
+      device.wait();
+    };
+  };
+  return {pinned.address(), copier(buffer, pinned), copier(pinned, buffer)};
+}
+
 }  // namespace
 
 Timer our_timer(const Device& device, const Workload& workload) {
+  if (workload.transfers()) return prepare(workload, transfer_for(device, workload));
   if (!workload.compiles()) {
     return prepare(workload, [&](const auto& input) -> std::shared_ptr<Runner> {
       if (workload.name == "matmul16")

@@ -83,6 +83,12 @@ double time_submissions(Runner& runner) {
   return median(times);
 }
 
+double median_time(std::size_t count, const std::function<void()>& work) {
+  std::vector<double> times(count);
+  for (double& time : times) time = microseconds(work);
+  return median(times);
+}
+
 Variant fastest(Runner& runner, const std::vector<Variant>& variants) {
   std::vector<std::pair<double, Variant>> times;
   for (const Variant variant : variants)
@@ -101,7 +107,7 @@ Variant fastest(Runner& runner, const std::vector<Variant>& variants) {
 
 std::vector<Variant> Workload::variants() const {
   if (multiplies()) return {Variant{}};
-  if (name == "launch") return {plain_gelu};
+  if (is_overhead()) return {plain_gelu};
   std::vector<Variant> all;
   for (std::uint32_t width = 1; width <= 16; width *= 2) {
     if (name == "softmax") {
@@ -155,8 +161,40 @@ Timer prepare(const Workload& workload, const MakeRunner& make_runner) {
   runner->launch(best);
   workload.check(input, runner->output());
   if (workload.name == "launch") return {[=] { return time_submissions(*runner); }};
+  if (workload.name == "round_trip") {
+    return {[=] {
+      return median_time(2000, [&] {
+        runner->launch(best);
+        runner->wait();
+      });
+    }};
+  }
+  if (workload.name == "graph") {
+    const auto replay = [runner, start = runner->record(1000)] {
+      start();
+      runner->wait();
+    };
+    runner->poison();
+    replay();
+    workload.check(input, runner->output());
+    return {[=] { return median_time(11, replay); }};
+  }
   return {[=] { return time_launches(*runner, best); },
           variants.size() == 1 ? "" : fmt::format("{} x {}", best.width, best.items)};
+}
+
+Timer prepare(const Workload& workload, const Transfer& transfer) {
+  const std::vector<float> input = workload.input();
+  std::ranges::copy(input, transfer.on_host);
+  transfer.upload();
+  std::fill_n(transfer.on_host, input.size(), 0);
+  transfer.download();
+  if (!std::equal(input.begin(), input.end(), transfer.on_host)) {
+    throw std::runtime_error("the values that came back are wrong");
+  }
+  return {[move = workload.name.starts_with("up") ? transfer.upload : transfer.download] {
+    return microseconds(move);
+  }};
 }
 
 double microseconds(const std::function<void()>& work) {

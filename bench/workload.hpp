@@ -25,7 +25,7 @@ struct Variant {
 
 /// For the further launches of a sum, on the cubes' sums.
 inline constexpr Variant sum_of_sums{1, 16};
-/// For the workload "launch", which is about GELU.
+/// For the workloads about overheads.
 inline constexpr Variant plain_gelu{4, 1};
 
 struct Workload {
@@ -38,6 +38,11 @@ struct Workload {
   bool compiles() const { return name.starts_with("compile"); }
   /// "matmul" is in f32, and "matmul16" in bf16.
   bool multiplies() const { return name.starts_with("matmul"); }
+  /// "upload" or "download", perhaps with "_pinned" after it.
+  bool transfers() const { return name.find("load") != std::string::npos; }
+  bool is_pinned() const { return name.ends_with("_pinned"); }
+  /// "launch", "round_trip" and "graph" time what surrounds a small GELU.
+  bool is_overhead() const { return name == "launch" || name == "round_trip" || name == "graph"; }
   Variant compiled() const { return {name == "compile4" ? 4U : 1U, 1}; }
   std::uint64_t output_count() const { return name == "sum" ? 1 : count(); }
   std::vector<Variant> variants() const;
@@ -52,6 +57,8 @@ class Runner {
  public:
   virtual ~Runner() = default;
   virtual void launch(Variant variant) = 0;
+  /// Gives a function that starts so many launches as one graph.
+  virtual std::function<void()> record(int /*count*/) { return {}; }
   virtual void wait() = 0;
   /// Overwrites the output with NaNs.
   virtual void poison() = 0;
@@ -68,6 +75,16 @@ using MakeRunner = std::function<std::shared_ptr<Runner>(const std::vector<float
 
 /// Finds the fastest variant and checks its result. For "launch", it times only the host's part.
 Timer prepare(const Workload& workload, const MakeRunner& make_runner);
+
+/// One side's buffers for a transfer, on the host and on the device.
+struct Transfer {
+  float* on_host;
+  /// Both wait.
+  std::function<void()> upload, download;
+};
+
+/// Checks that random values come back, and times the workload's direction.
+Timer prepare(const Workload& workload, const Transfer& transfer);
 
 double microseconds(const std::function<void()>& work);
 double median(std::vector<double> values);

@@ -82,5 +82,19 @@ TEST_CASE("timestamps take tickets, and lie between the host's readings", "[abi]
   for (cubist_timestamp* stamp : stamps) clock.destroy(opening.device, stamp);
 }
 
+// A machine may have no second device, and a library's own launch is what can go wrong.
+TEST_CASE("all_reduce over one device takes a ticket, and keeps the values", "[abi]") {
+  const auto collectives = listed().compiler->plugin().collectives();
+  REQUIRE(bool(collectives.supports) == bool(collectives.all_reduce));
+  if (!collectives.supports || collectives.supports(CUBIST_U32) == 0) return;
+  Opening opening;
+  const Memory memory = opening.upload({4, 5, 6});
+  const cubist_range range{memory.handle, 4, 8, 1};
+  opening.wait(opening.submit("all_reduce", [&](const cubist_sink* error) {
+    return collectives.all_reduce(&opening.queue, &range, 1, CUBIST_U32, CUBIST_OP_ADD, error);
+  }));
+  CHECK(opening.download(memory, 3) == Words{4, 5, 6});
+}
+
 }  // namespace
 }  // namespace cubist::conformance::abi

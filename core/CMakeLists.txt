@@ -48,7 +48,7 @@ target_link_options(cubist PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOUR
 # The C++ API is stable in source form, so each version is a library of its own.
 set_target_properties(cubist PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-add_executable(cubist-cli cli/main.cpp cli/compile.cpp cli/devices.cpp cli/isolation.cpp
+add_executable(cubist-cli cli/main.cpp cli/cache.cpp cli/compile.cpp cli/devices.cpp cli/isolation.cpp
                           cli/ops.cpp)
 target_link_libraries(cubist-cli PRIVATE cubist cubist_runner CLI11::CLI11)
 target_compile_definitions(cubist-cli PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")

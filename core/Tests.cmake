@@ -6,6 +6,13 @@ target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::n
 target_compile_definitions(core_tests PRIVATE
                            FAKE_PLUGIN_FOLDER="$<TARGET_FILE_DIR:cubist-fake>"
                            CONFIG_SCHEMA="${CMAKE_CURRENT_SOURCE_DIR}/runtime/config.schema.json")
+find_path(CUBIST_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(CUBIST_DLPACK_INCLUDE_DIR)
+  target_sources(core_tests PRIVATE runtime/tests/interop_test.cpp)
+  target_include_directories(core_tests SYSTEM PRIVATE ${CUBIST_DLPACK_INCLUDE_DIR})
+else()
+  cubist_skip_test(core.interop "DLPack's header is missing")
+endif()
 add_test(NAME core COMMAND core_tests)
 set_tests_properties(core PROPERTIES ENVIRONMENT "CUBIST_DEVICE=;CUBIST_PLUGIN_PATH=")
 
@@ -23,6 +30,13 @@ add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGE
 
 add_test(NAME docs.ops COMMAND sh -c [["$0" ops | diff "$1" - || ! echo "Run: $0 ops >$1"]]
                                $<TARGET_FILE:cubist-cli> ${PROJECT_SOURCE_DIR}/docs/ops.md)
+
+add_executable(application runtime/tests/application.cpp)
+target_link_libraries(application PRIVATE cubist::cubist)
+target_compile_options(application PRIVATE -O0)
+set_target_properties(application PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME application COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/runtime/tests/application_test
+                                  $<TARGET_FILE:cubist-cli> $<TARGET_FILE:application>)
 
 add_executable(no_wait runtime/tests/no_wait.cpp)
 target_link_libraries(no_wait PRIVATE cubist::cubist)

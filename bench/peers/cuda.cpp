@@ -43,6 +43,16 @@ class CudaRunner : public Runner {
                          stream_, arguments.data(), nullptr));
   }
 
+  std::function<void()> record(int count) override {
+    CUgraph graph = nullptr;
+    CUgraphExec runnable = nullptr;
+    check(cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i < count; ++i) launch(plain_gelu);
+    check(cuStreamEndCapture(stream_, &graph));
+    check(cuGraphInstantiateWithFlags(&runnable, graph, 0));
+    return [this, runnable] { check(cuGraphLaunch(runnable, stream_)); };
+  }
+
   void wait() override { check(cuStreamSynchronize(stream_)); }
   void poison() override { check(cuMemsetD8Async(out_, 0xff, bytes(), stream_)); }
 
@@ -86,6 +96,23 @@ void compile_and_load(const std::string& source, Variant variant) {
   check(cuModuleGetFunction(&function, module, "gelu"));
 }
 
+Transfer transfer_for(const Workload& workload) {
+  const std::size_t bytes = workload.count() * sizeof(float);
+  CUdeviceptr buffer = 0;
+  void* values = nullptr;
+  check(cuMemAlloc(&buffer, bytes));
+  if (workload.is_pinned()) {
+    check(cuMemAllocHost(&values, bytes));
+  } else {
+    values = new float[workload.count()];
+  }
+  const auto upload = [=] {
+    check(cuMemcpyHtoD(buffer, values, bytes));
+    check(cuCtxSynchronize());
+  };
+  return {static_cast<float*>(values), upload, [=] { check(cuMemcpyDtoH(values, buffer, bytes)); }};
+}
+
 std::string start() {
   CUcontext context = nullptr;
   check(cuInit(0));
@@ -95,6 +122,7 @@ std::string start() {
 }
 
 Timer timer_for(const Workload& workload) {
+  if (workload.transfers()) return {prepare(workload, transfer_for(workload)).measure, "cuMemcpy"};
   if (workload.compiles()) {
     return {[variant = workload.compiled(), source = read_text(beside_program("kernels.cu"))] {
               return microseconds([&] { compile_and_load(source, variant); });
@@ -104,7 +132,9 @@ Timer timer_for(const Workload& workload) {
   return {prepare(workload,
                   [&](const auto& input) { return std::make_shared<CudaRunner>(workload, input); })
               .measure,
-          workload.name == "launch" ? "cuLaunchKernel" : "nvcc"};
+          workload.name == "launch"  ? "cuLaunchKernel"
+          : workload.name == "graph" ? "cuGraphLaunch"
+                                     : "nvcc"};
 }
 
 }  // namespace

@@ -96,7 +96,8 @@ class OpenclRunner : public Runner {
   void run(Variant variant, const Memory& from, const Memory& to, std::uint64_t size,
            const cl::NDRange& all, const cl::NDRange& cube) {
     cl::Kernel& kernel = kernels_[{variant.width, variant.items}];
-    if (kernel.get() == nullptr) kernel = build(workload_.name, variant);
+    if (kernel.get() == nullptr)
+      kernel = build(workload_.is_overhead() ? "gelu" : workload_.name, variant);
     kernel.setArg(0, from.buffer());
     kernel.setArg(1, to.buffer());
     kernel.setArg(2, static_cast<cl_uint>(size));

@@ -185,6 +185,7 @@ Plan make_plan(const Options& options) {
                                 : load_settings(options.config_file, Trust::chosen);
   Command command{.suite_file = suite_file(options), .config = config_of(settings)};
   if (!options.dump_folder.empty()) command.config["dump"] = fs::absolute(options.dump_folder);
+  command.variables["CUBIST_CACHE"] = "off";  // the compiler is under test too
   if (is_full(options)) command.variables["CUBIST_FULL"] = "1";
   if (!options.device.empty()) command.variables["CUBIST_DEVICE"] = options.device;
   if (!options.plugin_file.empty()) choose_plugin(options, command);

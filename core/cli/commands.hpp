@@ -22,6 +22,10 @@ struct CompileOptions {
 
 void compile(runtime::Registry& registry, const CompileOptions& options);
 
+enum class CacheAction { show, clear, export_, import_ };
+
+void cache(const runtime::Settings& settings, CacheAction action, const std::string& bundle);
+
 /// Prints docs/ops.md.
 void ops();
 

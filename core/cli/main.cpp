@@ -39,6 +39,21 @@ CLI::App* add_conform(CLI::App& app, runner::Options& options) {
   return conform;
 }
 
+CLI::App* add_cache(CLI::App& app, cli::CacheAction& action, std::string& bundle) {
+  using enum cli::CacheAction;
+  CLI::App* cache =
+      app.add_subcommand("cache", "Show or manage the cache of kernels and tuning results");
+  cache->require_subcommand(0, 1);
+  const auto add = [&](const char* name, const char* help, cli::CacheAction own) {
+    return cache->add_subcommand(name, help)->callback([&action, own] { action = own; });
+  };
+  add("show", "List the entries, as without an action", show);
+  add("clear", "Remove all entries", clear);
+  add("export", "Write all entries to one file", export_)->add_option("FILE", bundle)->required();
+  add("import", "Add the entries of such a file", import_)->add_option("FILE", bundle)->required();
+  return cache;
+}
+
 /// As CLI11 takes them: the last first. It would read a tag as a list, unless a blank follows.
 std::vector<std::string> arguments_of(int argc, char** argv) {
   std::vector<std::string> arguments;
@@ -80,6 +95,10 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   compile->add_flag("--locations", options.with_locations, "Show source locations in IR");
 
+  cli::CacheAction action = cli::CacheAction::show;
+  std::string bundle;
+  const CLI::App* cache = add_cache(app, action, bundle);
+
   runner::Options suite{.program = argv[0]};
   const CLI::App* conform = add_conform(app, suite);
   const CLI::App* ops = app.add_subcommand("ops", "Print the reference of ops, as Markdown");
@@ -101,6 +120,7 @@ int run(int argc, char** argv) {
     runtime::Registry registry(settings());
     cli::compile(registry, options);
   }
+  if (cache->parsed()) cli::cache(settings(), action, bundle);
   if (conform->parsed()) runner::conform(suite);
   if (ops->parsed()) cli::ops();
   return 0;

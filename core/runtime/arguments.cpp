@@ -35,6 +35,7 @@ Arguments::Arguments(const OpenDevice& device, const Grid& grid, const detail::C
   add_to_key(reinterpret_cast<std::uintptr_t>(call.identity()));
   call.bind(*this);
   type_waiting_scalars();
+  position_ = 0;
   shape_.is_unaliased = is_unaliased();
   for (const u64 word : std::bit_cast<std::array<u64, 3>>(shape_)) add_to_key(word);
 }
@@ -114,6 +115,7 @@ void Arguments::add_parameter(lang::Parameter parameter, const Value& value) {
   parameter.offset = static_cast<u16>(block_bytes_);
   std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &value, sizeof value);
   block_bytes_ += sizeof value;
+  parameter_words_[parameter_count_] = static_cast<u16>(key_words_);
   parameters_[parameter_count_++] = parameter;
   add_to_key(std::bit_cast<u64>(parameter));
 }
@@ -126,15 +128,16 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
   }
   lang::SliceArgument slice{.address = 0, .length = bytes.count};
   if (bytes.count != 0) {
-    const Allocation& allocation = *bytes.allocation;
+    Allocation& allocation = *bytes.allocation;
     if (allocation.device.get() != &device_) {
       const std::string& owner = allocation.device->info.id;
       refuse_argument(fmt::format("is a buffer on {}{}; allocate one here, and use copy_from",
                                   owner, owner == device_.info.id ? " of another Config" : ""));
     }
-    slice.address = allocation.memory.address + bytes.offset;
-    ranges_[range_count_++] = {allocation.memory.handle, bytes.offset, bytes.size(),
-                               is_read_only ? 0U : 1U};
+    slice.address = address_of(bytes);
+    uses_[range_count_] = use_of(bytes, !is_read_only);
+    touches_[range_count_] = {&allocation, bytes.offset, type};
+    ranges_[range_count_++] = range_of(bytes, !is_read_only);
     shape_.is_large |= bytes.size() > lang::max_small_size;
   }
   const u32 alignment = std::min(bytes.width * bytes.lane_size, lang::max_vector_alignment);
@@ -203,12 +206,14 @@ void Arguments::type_waiting_scalars() {
   }
 }
 
-void Arguments::add_log(const OpenDevice::Memory& log, u64 first_message) {
+void Arguments::add_log(Block& log, u64 first_message) {
   const lang::LogArgument argument{log.address, first_message};
   block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, 8));
   std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &argument, sizeof argument);
   block_bytes_ += sizeof argument;
-  ranges_[range_count_++] = {log.handle, 0, log.bytes, 1};
+  uses_[range_count_] = {&log.usage, true};
+  touches_[range_count_] = {};
+  ranges_[range_count_++] = {log.handle, log.offset, log.bytes, 1};
 }
 
 void Arguments::add_plain_number(u64 bits) {
@@ -218,16 +223,21 @@ void Arguments::add_plain_number(u64 bits) {
 
 void Arguments::add_struct(StructValue value) {
   count_parameter();
+  struct_positions_[struct_count_] = static_cast<u16>(position_);
   structs_[struct_count_++] = value;
 }
 
 bool Arguments::is_unaliased() const {
+  const auto start_of = [](const Touch& touch) {
+    return touch.allocation->block().address + touch.offset;
+  };
   for (u32 i = 0; i < range_count_; ++i) {
     for (u32 j = 0; j < i; ++j) {
       const cubist_range &a = ranges_[i], &b = ranges_[j];
-      const bool overlap =
-          a.memory == b.memory && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
-      if (overlap && (a.is_written != 0 || b.is_written != 0)) return false;
+      if (a.is_written == 0 && b.is_written == 0) continue;
+      // By address, since the same foreign memory may be wrapped twice.
+      const u64 first = start_of(touches_[i]), second = start_of(touches_[j]);
+      if (first < second + b.bytes && second < first + a.bytes) return false;
     }
   }
   return true;
@@ -235,6 +245,29 @@ bool Arguments::is_unaliased() const {
 
 KernelKey Arguments::key() const {
   return {{key_.data(), key_words_}, {structs_.data(), struct_count_}};
+}
+
+std::vector<u64> Arguments::general_words() const {
+  std::vector<u64> words(key_.begin(), key_.begin() + key_words_);
+  for (u32 i = 0; i < parameter_count_; ++i) {
+    auto parameter = std::bit_cast<lang::Parameter>(words[parameter_words_[i]]);
+    parameter.is_aligned &= !parameter.is_vector;
+    words[parameter_words_[i]] = std::bit_cast<u64>(parameter);
+  }
+  lang::LaunchShape shape = shape_;
+  shape.is_unaliased = false;
+  std::ranges::copy(std::bit_cast<std::array<u64, 3>>(shape), words.end() - 3);
+  return words;
+}
+
+void Arguments::generalise() {
+  std::ranges::copy(general_words(), key_.begin());
+  for (u32 i = 0; i < parameter_count_; ++i) parameters_[i].is_aligned &= !parameters_[i].is_vector;
+  shape_.is_unaliased = false;
+}
+
+u32 Arguments::position_of(std::size_t part) const {
+  return part < key_words_ ? word_positions_.at(part) : struct_positions_.at(part - key_words_);
 }
 
 lang::Signature Arguments::signature() const {

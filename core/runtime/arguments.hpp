@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lang/literal.hpp"
-#include "runtime/open_device.hpp"
+#include "runtime/work.hpp"
 
 namespace cubist::runtime {
 
@@ -24,9 +24,16 @@ class Arguments {
   [[noreturn]] void refuse_argument(const std::string& fault) const;
 
   /// For a kernel with messages, once its key has been taken.
-  void add_log(const OpenDevice::Memory& log, u64 first_message);
+  void add_log(Block& log, u64 first_message);
 
   KernelKey key() const;
+  /// The words of the key, for buffers that are unaligned and overlap.
+  std::vector<u64> general_words() const;
+  /// Makes the launch one of those.
+  void generalise();
+  bool has_memory() const { return range_count_ != 0; }
+  /// The argument that gives a part of the key, as KernelCache counts them; 0 for the grid.
+  u32 position_of(std::size_t part) const;
   lang::Signature signature() const;
   /// Refuses a launch that overflows a 32-bit form that the kernel uses.
   void require_fit(const lang::NarrowForms& forms) const;
@@ -35,6 +42,8 @@ class Arguments {
   lang::GridArguments& grid() { return block_.grid; }
   /// All but its program and its cube count.
   cubist_launch launch() const;
+  std::span<const Use> uses() const { return {uses_.data(), range_count_}; }
+  std::span<const Touch> touches() const { return {touches_.data(), range_count_}; }
 
  private:
   static constexpr std::size_t max_parameters = 256;
@@ -47,7 +56,10 @@ class Arguments {
   void type_waiting_scalars();
   template <class Value>
   void add_parameter(lang::Parameter parameter, const Value& value);
-  void add_to_key(u64 word) { key_[key_words_++] = word; }
+  void add_to_key(u64 word) {
+    word_positions_[key_words_] = static_cast<u16>(position_);
+    key_[key_words_++] = word;
+  }
   bool is_unaliased() const;
 
   const OpenDevice& device_;
@@ -71,7 +83,12 @@ class Arguments {
   std::array<u64, 1 + max_parameters + 3> key_;
   std::array<lang::Parameter, max_parameters> parameters_;
   std::array<cubist_range, max_parameters + 1> ranges_;
+  std::array<Use, max_parameters + 1> uses_;
+  std::array<Touch, max_parameters + 1> touches_;
   std::array<StructValue, max_parameters> structs_;
+  /// The argument behind each word and each struct, and the word of each parameter.
+  std::array<u16, 1 + max_parameters + 3> word_positions_;
+  std::array<u16, max_parameters> struct_positions_, parameter_words_;
   u32 block_bytes_ = sizeof(lang::GridArguments);
   u32 key_words_ = 0;
   u32 position_ = 0;

@@ -1,7 +1,7 @@
-#include <cubist/runtime/buffer.hpp>
+#include <cubist/runtime/device.hpp>
 
 #include "ir/fail.hpp"
-#include "runtime/open_device.hpp"
+#include "runtime/recording.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +10,8 @@ namespace cubist::detail {
 namespace {
 
 using runtime::OpenDevice;
+using runtime::part_of;
+using runtime::Scope;
 
 /// `fill` writes this much from the host, and doubles it on the device.
 constexpr u64 fill_seed_bytes = u64{64} << 10;
@@ -22,19 +24,13 @@ void require_length(const Bytes& buffer, std::string_view operation, u64 scalars
        operation, buffer.scalars(), scalars);
 }
 
-void copy_on_device(const Bytes& to, u64 to_offset, const Bytes& from, u64 size) {
-  OpenDevice& device = *to.allocation->device;
-  device.queue().submit("copying", [&](cubist_queue* queue, const cubist_sink* error) {
-    return device.calls().copy(queue, to.allocation->memory.handle, to.offset + to_offset,
-                               from.allocation->memory.handle, from.offset, size, error);
-  });
-}
-
-void write_start(const Bytes& to, const void* from, u64 size) {
-  OpenDevice& device = *to.allocation->device;
-  device.wait(device.queue().submit("writing", [&](cubist_queue* queue, const cubist_sink* error) {
-    return device.calls().write(queue, to.allocation->memory.handle, to.offset, from, size, error);
-  }));
+/// Null unless the host can reach them.
+std::byte* on_host(const Bytes& bytes) {
+  const OpenDevice& device = *bytes.allocation->device;
+  const cubist_range range = runtime::range_of(bytes, false);
+  void* start = device.host_memory().find ? device.host_memory().find(device.handle(), range.memory)
+                                          : nullptr;
+  return start != nullptr ? static_cast<std::byte*>(start) + range.offset : nullptr;
 }
 
 }  // namespace
@@ -62,40 +58,88 @@ Bytes Bytes::vectorized(u32 new_width) const {
   return {allocation, offset, scalars() / new_width, lane_size, new_width};
 }
 
-void Bytes::read(void* to, u64 scalar_count) const {
+Event Bytes::read_async(void* to, u64 scalar_count) const {
   require_length(*this, "read", scalar_count);
-  if (count == 0) return;
-  OpenDevice& device = *allocation->device;
-  device.wait(device.queue().submit("reading", [&](cubist_queue* queue, const cubist_sink* error) {
-    return device.calls().read(queue, allocation->memory.handle, offset, to, size(), error);
-  }));
+  if (count == 0) return {};
+  runtime::Queue& queue = Scope::queue_for(*allocation->device, "reading a buffer");
+  return {allocation->device, queue, runtime::start_read(queue, *this, to)};
 }
 
-void Bytes::write(const void* from, u64 scalar_count) const {
+Event Bytes::write_async(const void* from, u64 scalar_count) const {
   require_length(*this, "write", scalar_count);
-  if (count != 0) write_start(*this, from, size());
+  if (count == 0) return {};
+  const runtime::Destination destination = Scope::of(*allocation->device);
+  runtime::Queue& queue = *destination.queue;
+  if (destination.recording == nullptr) {
+    return {allocation->device, queue, runtime::start_write(queue, *this, from)};
+  }
+  // The values of now are kept, and each replay copies them.
+  const Bytes kept = runtime::new_bytes(allocation->device, size());
+  runtime::copy(destination, *this, kept);
+  return {allocation->device, queue, runtime::start_write(queue, kept, from)};
+}
+
+void Bytes::read(void* to, u64 scalar_count) const { read_async(to, scalar_count).wait(); }
+void Bytes::write(const void* from, u64 scalar_count) const {
+  write_async(from, scalar_count).wait();
+}
+
+void Bytes::map(Action<void*> use) const {
+  if (count == 0) return use(nullptr);
+  OpenDevice& device = *allocation->device;
+  runtime::Queue& queue = Scope::queue_for(device, "mapping a buffer");
+  std::byte* const first = on_host(*this);
+  if (first == nullptr) {
+    std::vector<std::byte> staged(size());
+    read(staged.data(), scalars());
+    use(staged.data());
+    return write(staged.data(), scalars());
+  }
+  const std::array uses{runtime::use_of(*this, true)};
+  if (const auto& publish = device.host_memory().publish) {
+    device.queues().submit(queue, "mapping a buffer", uses, publish);
+  } else {
+    device.queues().prepare(queue, uses);
+  }
+  device.wait({&queue, queue.last_ticket()});
+  use(first);
+}
+
+void* Bytes::address() const {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): other libraries take a device's address as a pointer
+  return count == 0 ? nullptr : reinterpret_cast<void*>(runtime::address_of(*this));
+}
+
+Device Bytes::device() const {
+  if (allocation) return Device(allocation->device);
+  fail(ErrorCode::invalid_argument, "a default buffer is on no device; allocate one of length 0");
 }
 
 void Bytes::copy_from(const Bytes& source) const {
   require_length(*this, "copy_from", source.scalars());
   if (count == 0) return;
-  const bool overlaps = allocation == source.allocation && offset < source.offset + size() &&
-                        source.offset < offset + size();
-  if (allocation->device == source.allocation->device && !overlaps) {
-    return copy_on_device(*this, 0, source, size());
+  if (allocation->device != source.allocation->device) {
+    Scope::queue_for(*allocation->device, "copying from another device");
+    const auto staged = std::make_unique_for_overwrite<std::byte[]>(size());
+    source.read(staged.get(), scalars());
+    return write(staged.get(), scalars());
   }
-  std::vector<std::byte> staged(size());
-  source.read(staged.data(), scalars());
-  write(staged.data(), scalars());
+  const runtime::Destination destination = Scope::of(*allocation->device);
+  const u64 to = runtime::address_of(*this), from = runtime::address_of(source);
+  if (to >= from + size() || from >= to + size()) return runtime::copy(destination, *this, source);
+  const Bytes staged = runtime::new_bytes(allocation->device, size());
+  runtime::copy(destination, staged, source);
+  runtime::copy(destination, *this, staged);
 }
 
 void Bytes::fill(const void* lane) const {
   if (count == 0) return;
   std::vector<std::byte> seed(std::min(size(), ir::round_up(fill_seed_bytes, lane_size)));
   for (u64 at = 0; at < seed.size(); at += lane_size) std::memcpy(&seed[at], lane, lane_size);
-  write_start(*this, seed.data(), seed.size());
+  part_of(*this, 0, seed.size()).write(seed.data(), seed.size());
   for (u64 filled = seed.size(); filled < size(); filled *= 2) {
-    copy_on_device(*this, filled, *this, std::min(filled, size() - filled));
+    const u64 length = std::min(filled, size() - filled);
+    part_of(*this, filled, length).copy_from(part_of(*this, 0, length));
   }
 }
 

@@ -4,6 +4,11 @@
 #include "runtime/trace.hpp"
 
 #include <cubist/abi/ext/binaries.h>
+#include <cubist/abi/ext/collectives.h>
+#include <cubist/abi/ext/graphs.h>
+#include <cubist/abi/ext/host_memory.h>
+#include <cubist/abi/ext/interop.h>
+#include <cubist/abi/ext/queues.h>
 #include <cubist/abi/ext/targets.h>
 #include <cubist/abi/ext/timestamps.h>
 
@@ -82,6 +87,35 @@ struct TimestampCalls {
   Call<decltype(cubist_ext_timestamps::destroy)> destroy;
   Call<decltype(cubist_ext_timestamps::record)> record;
   Call<decltype(cubist_ext_timestamps::elapsed)> elapsed;
+};
+
+struct QueueCalls {
+  Call<decltype(cubist_ext_queues::create)> create;
+  Call<decltype(cubist_ext_queues::destroy)> destroy;
+  Call<decltype(cubist_ext_queues::follow)> follow;
+  Call<decltype(cubist_ext_queues::adopt)> adopt;
+};
+
+struct GraphCalls {
+  Call<decltype(cubist_ext_graphs::create)> create;
+  Call<decltype(cubist_ext_graphs::destroy)> destroy;
+  Call<decltype(cubist_ext_graphs::launch)> launch;
+};
+
+struct HostMemoryCalls {
+  Call<decltype(cubist_ext_host_memory::find)> find;
+  Call<decltype(cubist_ext_host_memory::allocate)> allocate;
+  Call<decltype(cubist_ext_host_memory::publish)> publish;
+};
+
+struct InteropCalls {
+  Call<decltype(cubist_ext_interop::handle)> handle;
+  Call<decltype(cubist_ext_interop::wrap)> wrap;
+};
+
+struct CollectiveCalls {
+  Call<decltype(cubist_ext_collectives::supports)> supports;
+  Call<decltype(cubist_ext_collectives::all_reduce)> all_reduce;
 };
 
 }  // namespace cubist::runtime

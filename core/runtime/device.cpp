@@ -2,20 +2,27 @@
 
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
-#include "lang/tracer.hpp"
-#include "runtime/arguments.hpp"
+#include "runtime/kernels.hpp"
+#include "runtime/recording.hpp"
 #include "runtime/selection.hpp"
 
 #include <algorithm>
 
 namespace cubist {
 
-using namespace runtime;
+using runtime::Allocation;
+using runtime::Arguments;
+using runtime::Destination;
+using runtime::OpenDevice;
+using runtime::Registry;
+using runtime::Scope;
+using runtime::Trust;
 
 namespace {
 
 /// Launches the grid in pieces that the device allows, from `axis` down.
-void launch_pieces(OpenDevice& device, Arguments& arguments, cubist_launch& launch, u32 axis) {
+void launch_pieces(OpenDevice& device, Arguments& arguments, cubist_launch& launch, u32 axis,
+                   const auto& add) {
   lang::GridArguments& grid = arguments.grid();
   u32 limit = device.compiler().target().max_cube_count[axis];
   if (grid.cube_count[axis] > limit) limit -= limit % arguments.cluster_dim()[axis];
@@ -23,20 +30,32 @@ void launch_pieces(OpenDevice& device, Arguments& arguments, cubist_launch& laun
     grid.first_cube[axis] = static_cast<u32>(first);
     launch.cube_count[axis] = std::min(limit, grid.cube_count[axis] - grid.first_cube[axis]);
     if (axis > 0) {
-      launch_pieces(device, arguments, launch, axis - 1);
-      continue;
+      launch_pieces(device, arguments, launch, axis - 1, add);
+    } else {
+      add();
     }
-    device.queue().submit("launching a kernel", [&](cubist_queue* queue, const cubist_sink* error) {
-      return device.calls().launch(queue, &launch, error);
-    });
   }
+}
+
+u32 checked_size(std::string_view operation, ElementType type) {
+  if (type >= ElementType::bool_ && type <= sdk::all_scalars.back().scalar)
+    return ir::Type(type).bytes();
+  fail(ErrorCode::invalid_argument, "{}: {} is no ElementType", operation, static_cast<int>(type));
+}
+
+u64 bytes_in(const DeviceInfo& device, u64 count, u32 lane_size) {
+  if (count <= UINT64_MAX / lane_size) return count * lane_size;
+  fail(ErrorCode::out_of_memory,
+       "allocating {} elements on {}: no memory is that large; is the count negative?", count,
+       device.id);
 }
 
 }  // namespace
 
 const Config& Config::standard() {
   // Never destroyed: a user's global buffer may outlive every static.
-  static const Config* const config = new Config(std::make_shared<Registry>(find_settings()));
+  static const Config* const config =
+      new Config(std::make_shared<Registry>(runtime::find_settings()));
   return *config;
 }
 
@@ -61,7 +80,7 @@ Device Device::open(std::string_view id, const Config& config) {
 std::vector<DeviceInfo> Device::list(const Config& config) {
   std::vector<DeviceInfo> devices;
   for (const std::string& plugin : config.registry().plugin_names()) {
-    for (const ListedDevice& device : config.registry().devices_of(plugin)) {
+    for (const runtime::ListedDevice& device : config.registry().devices_of(plugin)) {
       devices.push_back(device.info);
     }
   }
@@ -70,17 +89,17 @@ std::vector<DeviceInfo> Device::list(const Config& config) {
 
 const DeviceInfo& Device::info() const { return device_->info; }
 
-void Device::wait() const { device_->wait(device_->queue().last_ticket()); }
+void Device::wait() const {
+  Scope::queue_for(*device_, "waiting");
+  device_->wait();
+}
 
 void Device::on_print(std::function<void(std::string_view)> handler) const {
   device_->log().set_handler(std::move(handler));
 }
 
 AnyBuffer Device::alloc(ElementType type, std::size_t count) const {
-  if (type < ElementType::bool_ || type > sdk::all_scalars.back().scalar) {
-    fail(ErrorCode::invalid_argument, "alloc: {} is no ElementType", static_cast<int>(type));
-  }
-  return {type, allocate(count, ir::Type(type).bytes())};
+  return {type, allocate(count, checked_size("alloc", type))};
 }
 
 AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
@@ -89,38 +108,85 @@ AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
   return buffer;
 }
 
-detail::Bytes Device::allocate(u64 count, u32 lane_size) const {
-  if (count > UINT64_MAX / lane_size) {
-    fail(ErrorCode::out_of_memory,
-         "allocating {} elements on {}: no memory is that large; is the "
-         "count negative?",
-         count, info().id);
+detail::Bytes Device::allocate(u64 count, u32 lane_size, bool is_pinned) const {
+  runtime::Recording* const recording = Scope::of(*device_).recording;
+  detail::Bytes bytes{.allocation = std::make_shared<Allocation>(
+                          device_, is_pinned ? device_->pinned_pool() : device_->pool(),
+                          bytes_in(info(), count, lane_size)),
+                      .count = count,
+                      .lane_size = lane_size};
+  if (recording != nullptr) recording->note_new(bytes.allocation);
+  return bytes;
+}
+
+AnyBuffer Device::wrap(Pointer kind, ElementType type, void* first, std::size_t count,
+                       std::shared_ptr<const void> owner) const {
+  const u32 size = checked_size("wrap", type);
+  return {type, borrow(kind, first, count, size, size, std::move(owner))};
+}
+
+detail::Bytes Device::borrow(Pointer kind, void* first, u64 count, u32 lane_size, u32 alignment,
+                             std::shared_ptr<const void> owner) const {
+  if (count != 0 &&
+      (first == nullptr || reinterpret_cast<std::uintptr_t>(first) % alignment != 0)) {
+    fail(ErrorCode::invalid_argument,
+         "wrap: the pointer is {}; pass one that is not null, and is a multiple of {}", first,
+         alignment);
   }
-  return {.allocation = std::make_shared<Allocation>(device_, count * lane_size),
+  return {.allocation = std::make_shared<Allocation>(
+              device_, kind, first, bytes_in(info(), count, lane_size), std::move(owner)),
           .count = count,
           .lane_size = lane_size};
 }
 
+MemoryUsage Device::memory_usage() const {
+  device_->require_own();
+  return device_->pool().usage();
+}
+
+void Device::trim_memory() const {
+  device_->require_own();
+  device_->pool().trim();
+  device_->pinned_pool().trim();
+}
+
 void Device::run(const Grid& grid, const detail::Call& call) const {
+  const Destination destination = Scope::of(*device_);
   Arguments arguments(*device_, grid, call);
-  const CompiledKernel& kernel = device_->kernels().get(arguments.key(), [&] {
-    lang::Traced traced = lang::trace(arguments.signature(), [&] { call.trace(); });
-    CompiledKernel compiled{.narrow_forms = std::move(traced.narrow_forms)};
-    if (!traced.messages.empty())
-      compiled.first_message = device_->log().add_messages(traced.messages);
-    compiled.program = device_->load(std::move(traced.kernel));
-    return compiled;
-  });
+  if (destination.precompiler != nullptr) return destination.precompiler->add(arguments, call);
+  const runtime::CompiledKernel& kernel = kernel_for(*device_, arguments, call);
   if (std::ranges::min(arguments.grid().cube_count) == 0) return;
   arguments.require_fit(kernel.narrow_forms);
   std::unique_lock<std::mutex> log_lock;
   if (kernel.first_message) {
-    log_lock = device_->log().open_for_launch();
-    arguments.add_log(device_->log().memory(), *kernel.first_message);
+    runtime::Log& log = device_->log();
+    const bool is_trial = destination.recording != nullptr && destination.recording->is_trial;
+    if (!is_trial) log_lock = log.open_for_launch();
+    arguments.add_log(is_trial ? log.scratch() : log.memory(), *kernel.first_message);
   }
   cubist_launch launch = arguments.launch();
   launch.program = kernel.program;
-  launch_pieces(*device_, arguments, launch, 2);
+  launch_pieces(*device_, arguments, launch, 2, [&] {
+    add_work(*device_, destination, {launch, arguments.uses(), arguments.touches(), kernel.name});
+  });
+}
+
+void Device::compile(detail::Action<> launches) const {
+  runtime::Precompiler precompiler(*device_);
+  {
+    Destination destination = Scope::of(*device_);
+    destination.precompiler = &precompiler;
+    const Scope scope(*device_, destination);
+    launches();
+  }
+  precompiler.compile();
+}
+
+KernelCounts Device::kernel_counts() const { return device_->loader().counts(); }
+
+std::size_t Device::tune(std::string_view name, const std::vector<u64>& key,
+                         const std::vector<Candidate>& candidates) const {
+  return device_->tuner().run(device_, name, key, candidates);
 }
 
 std::string Device::ir_text(const Grid& grid, const detail::Call& call) const {

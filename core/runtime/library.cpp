@@ -20,9 +20,9 @@ namespace dll = boost::dll;
 
 /// The loader's path may be relative, so it is read before the program can change directory.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-const std::filesystem::path* const own_folder = new std::filesystem::path([] {
+const std::filesystem::path* const own_file = new std::filesystem::path([] {
   std::error_code ignored;
-  return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored).parent_path();
+  return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored);
 }());
 
 /// The loader calls a file of another architecture missing. It maps one that was cut short, and the
@@ -75,6 +75,8 @@ decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& 
   return &library.get<decltype(cubist_plugin_entry)>(entry);
 }
 
-std::filesystem::path installed_plugin_folder() { return *own_folder / "cubist"; }
+const std::filesystem::path& own_library() { return *own_file; }
+
+std::filesystem::path installed_plugin_folder() { return own_file->parent_path() / "cubist"; }
 
 }  // namespace cubist::runtime

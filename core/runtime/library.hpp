@@ -10,6 +10,9 @@ namespace cubist::runtime {
 /// Opens the library for good. Throws `plugin_failure` with the reason if it cannot.
 decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& path);
 
+/// libcubist's file.
+const std::filesystem::path& own_library();
+
 /// The folder that is installed beside libcubist.
 std::filesystem::path installed_plugin_folder();
 

@@ -11,12 +11,21 @@ namespace layout = lang::log_layout;
 
 u64 Log::add_messages(const std::vector<lang::Message>& messages) {
   const std::scoped_lock lock(mutex_);
-  if (memory_.bytes == 0) {
-    memory_ = device_.allocate(u64{layout::size} * sizeof(u32));
-    clear();
-  }
+  if (memory_ == nullptr) memory_ = allocate();
   messages_.insert(messages_.end(), messages.begin(), messages.end());
   return messages_.size() - messages.size();
+}
+
+Block& Log::scratch() {
+  const std::scoped_lock lock(mutex_);
+  if (scratch_ == nullptr) scratch_ = allocate();
+  return *scratch_;
+}
+
+Block* Log::allocate() {
+  Block& block = device_.pool().take(u64{layout::size} * sizeof(u32));
+  clear(device_.queues().first(), block);
+  return &block;
 }
 
 void Log::set_handler(Handler handler) {
@@ -30,27 +39,30 @@ std::unique_lock<std::mutex> Log::open_for_launch() {
   return lock;
 }
 
-std::vector<u32> Log::read(u32 first, u32 count) {
+std::vector<u32> Log::read(Queue& queue, u32 first, u32 count) {
   std::vector<u32> words(count);
   if (count == 0) return words;
-  const auto call = [&](cubist_queue* queue, const cubist_sink* error) {
-    return device_.calls().read(queue, memory_.handle, first * sizeof(u32), words.data(),
-                                count * sizeof(u32), error);
+  const auto call = [&](cubist_queue* own, const cubist_sink* error) {
+    return device_.calls().read(own, memory_->handle, memory_->offset + first * sizeof(u32),
+                                words.data(), count * sizeof(u32), error);
   };
-  device_.queue().has_finished(device_.queue().submit("reading the log", call),
-                               CUBIST_WAIT_FOREVER);
-  device_.queue().require_alive();
+  const std::array uses{Use{&memory_->usage, false}};
+  queue.has_finished(device_.queues().submit(queue, "reading the log", uses, call),
+                     CUBIST_WAIT_FOREVER);
+  queue.require_alive();
   return words;
 }
 
-void Log::clear() {
+void Log::clear(Queue& queue, Block& block) {
   static constexpr std::array<u32, layout::failure> zeros{};
-  device_.queue().submit("clearing the log", [&](cubist_queue* queue, const cubist_sink* error) {
-    return device_.calls().write(queue, memory_.handle, 0, zeros.data(), sizeof zeros, error);
-  });
+  device_.queues().submit(queue, "clearing the log", std::array{Use{&block.usage, true}},
+                          [&](cubist_queue* own, const cubist_sink* error) {
+                            return device_.calls().write(own, block.handle, block.offset,
+                                                         zeros.data(), sizeof zeros, error);
+                          });
 }
 
-std::string Log::take_text() {
+std::string Log::take_text(Queue& queue) {
   // Gives its length.
   const auto append = [&](std::string& text, std::span<const u32> record) -> std::size_t {
     if (record[0] >= messages_.size() || messages_[record[0]].word_count >= record.size()) {
@@ -66,17 +78,17 @@ std::string Log::take_text() {
     }
     return messages_[record[0]].word_count + 1;
   };
-  const std::vector<u32> header = read(0, layout::failure);
+  const std::vector<u32> header = read(queue, 0, layout::failure);
   const u32 used = header[layout::used];
   const std::vector<u32> prints =
-      read(layout::prints, std::min(used, layout::size - layout::prints));
+      read(queue, layout::prints, std::min(used, layout::size - layout::prints));
   const std::vector<u32> failure =
-      read(layout::failure, header[layout::has_failed] != 0 ? layout::max_record : 0);
-  if (used != 0 || !failure.empty()) clear();
+      read(queue, layout::failure, header[layout::has_failed] != 0 ? layout::max_record : 0);
+  if (used != 0 || !failure.empty()) clear(queue, *memory_);
 
   if (std::string reason; !failure.empty()) {
     append(reason, failure);
-    device_.queue().report(Error(ErrorCode::kernel_fault, reason));
+    queue.report(Error(ErrorCode::kernel_fault, reason));
   }
   std::string text;
   for (std::size_t at = 0; at < used && at <= layout::last_start;) {
@@ -88,11 +100,11 @@ std::string Log::take_text() {
   return text;
 }
 
-void Log::drain() {
+void Log::drain(Queue& queue) {
   if (!may_have_records_) return;
   std::unique_lock lock(mutex_);
   if (!may_have_records_) return;
-  const std::string text = take_text();
+  const std::string text = take_text(queue);
   may_have_records_ = false;
   const Handler handler = handler_;
   lock.unlock();  // the handler may use the device

@@ -1,19 +1,11 @@
 #pragma once
 
 #include "lang/messages.hpp"
-#include "runtime/queue.hpp"
+#include "runtime/memory_pool.hpp"
 
 #include <functional>
 
 namespace cubist::runtime {
-
-class OpenDevice;
-
-struct DeviceMemory {
-  cubist_memory* handle = nullptr;
-  u64 address = 0;
-  u64 bytes = 0;
-};
 
 /// What a device's kernels have printed and asserted. It has no memory until one may do so.
 class Log {
@@ -28,21 +20,25 @@ class Log {
 
   /// Hold the lock while submitting a kernel that writes to the log.
   std::unique_lock<std::mutex> open_for_launch();
-  const DeviceMemory& memory() const { return memory_; }
+  Block& memory() const { return *memory_; }
+  /// In its place, for launches whose messages nobody is to see.
+  Block& scratch();
 
   bool may_have_records() const { return may_have_records_; }
   /// Shows the prints so far, and leaves a failed assertion to the queue's next wait.
-  void drain();
+  void drain(Queue& queue);
 
  private:
-  std::vector<u32> read(u32 first, u32 count);
-  void clear();
-  std::string take_text();
+  std::vector<u32> read(Queue& queue, u32 first, u32 count);
+  void clear(Queue& queue, Block& block);
+  Block* allocate();
+  std::string take_text(Queue& queue);
 
   OpenDevice& device_;
   std::mutex mutex_;
   std::atomic<bool> may_have_records_ = false;
-  DeviceMemory memory_;
+  Block* memory_ = nullptr;
+  Block* scratch_ = nullptr;
   std::vector<lang::Message> messages_;
   Handler handler_;
 };

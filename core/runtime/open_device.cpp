@@ -1,121 +1,16 @@
 #include "runtime/open_device.hpp"
 
 #include "ir/fail.hpp"
-#include "ir/text.hpp"
-#include "runtime/dump.hpp"
-#include "runtime/words.hpp"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 
 namespace cubist::runtime {
 namespace {
-
-constexpr u64 allocation_granule = 256;
-
-}  // namespace
-
-OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
-                       std::optional<std::filesystem::path> dump_folder)
-    : info(std::move(described)),
-      compiler_(std::move(compiler)),
-      dump_folder_(std::move(dump_folder)),
-      queue_(calls(), open(), info.id) {}
-
-cubist_queue* OpenDevice::open() {
-  cubist_queue* queue = nullptr;
-  check("opening " + info.id, [&](const cubist_sink* error) {
-    return calls().open(compiler_->plugin().settings(), info.index, &device_, &queue, error);
-  });
-  return queue;
-}
-
-OpenDevice::~OpenDevice() {
-  flush();
-  queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER);
-  if (log_.memory().bytes != 0) calls().free(device_, log_.memory().handle);
-  for (const auto& [ticket, memory] : retired_) calls().free(device_, memory.handle);
-  for (cubist_program* program : kernels_.programs()) calls().unload(device_, program);
-  calls().close(device_);
-}
-
-cubist_program* OpenDevice::load(ir::Kernel kernel) {
-  queue_.require_alive();
-  const auto dump = dump_folder_ ? std::optional(Dump(*dump_folder_, kernel)) : std::nullopt;
-  compiler_->lower(kernel);
-  if (dump) {
-    dump->write(compiler_->target().name + std::string(".lowered"), ir::print(kernel));
-    dump->write(compiler_->target().name + std::string(".code"), compiler_->print(kernel));
-  }
-  const std::string code = compiler_->compile(kernel);
-  cubist_program* program = nullptr;
-  check(fmt::format("loading {} on {}", kernel.name, info.id), [&](const cubist_sink* error) {
-    return calls().load(device_, code.data(), code.size(), &program, error);
-  });
-  return program;
-}
-
-OpenDevice::Memory OpenDevice::allocate(u64 bytes) {
-  queue_.require_alive();
-  if (bytes > info.max_allocation_bytes) {
-    fail(ErrorCode::out_of_memory,
-         "allocating {} on {}: its largest allocation is {}; ask for less", size_text(bytes),
-         info.id, size_text(info.max_allocation_bytes));
-  }
-  const auto drain = [&] { queue_.has_finished(queue_.last_ticket(), CUBIST_WAIT_FOREVER); };
-  // A system that overcommits never says that it is full, so what waits to be freed is bounded.
-  if (retired_bytes_ > info.memory_bytes / 8) drain();
-
-  Memory memory{.bytes = ir::round_up(bytes, allocation_granule)};
-  for (bool is_last_try = false;; is_last_try = true) {
-    free_finished();
-    Sink message;
-    const cubist_status status =
-        calls().allocate(device_, memory.bytes, &memory.handle, &memory.address, message.get());
-    if (status == CUBIST_OK) return memory;
-    if (status != CUBIST_OUT_OF_MEMORY || is_last_try) {
-      throw error_of(status,
-                     fmt::format("allocating {} on {}, which has {}", size_text(bytes), info.id,
-                                 size_text(info.memory_bytes)),
-                     message);
-    }
-    drain();
-  }
-}
-
-void OpenDevice::retire(const Memory& memory) {
-  {
-    const std::scoped_lock lock(retired_mutex_);
-    retired_.emplace_back(queue_.last_ticket(), memory);
-    retired_bytes_ += memory.bytes;
-  }
-  free_finished();
-}
-
-void OpenDevice::free_finished() {
-  const std::scoped_lock lock(retired_mutex_);
-  for (; !retired_.empty() && queue_.has_finished(retired_.front().first); retired_.pop_front()) {
-    calls().free(device_, retired_.front().second.handle);
-    retired_bytes_ -= retired_.front().second.bytes;
-  }
-}
-
-void OpenDevice::wait(u64 ticket) {
-  queue_.has_finished(ticket, CUBIST_WAIT_FOREVER);  // the transfer's memory is the caller's again
-  log_.drain();
-  queue_.wait(ticket);
-  free_finished();
-}
-
-void OpenDevice::flush() noexcept {
-  const bool is_checker = (compiler_->target().flags & CUBIST_TARGET_TRACED_IR) != 0;
-  if (!is_checker && !log_.may_have_records()) return;
-  try {
-    wait(queue_.last_ticket());
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "cubist: no wait reported this: %s\n", error.what());
-  }
-}
 
 void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
   static std::mutex mutex;
@@ -130,11 +25,113 @@ void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
     const std::scoped_lock at_exit(mutex);
     for (const auto& known : *devices) {
       const std::shared_ptr<OpenDevice> open = known.lock();
-      if (!open) continue;
+      if (!open || open->is_inherited()) continue;
       open->log().set_handler({});  // what it refers to may be gone
       open->flush();
     }
   });
+}
+
+}  // namespace
+
+std::shared_ptr<OpenDevice> OpenDevice::open(DeviceInfo described,
+                                             std::shared_ptr<const Compiler> compiler,
+                                             const Settings& settings) {
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++forks_; });
+  // A child has neither the driver's threads nor its state, so it must not close the device.
+  const auto close = [](const OpenDevice* device) {
+    if (!device->is_inherited()) delete device;
+  };
+  std::shared_ptr<OpenDevice> device(
+      new OpenDevice(std::move(described), std::move(compiler), settings), close);
+  flush_at_exit(device);
+  return device;
+}
+
+OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
+                       const Settings& settings)
+    : info(std::move(described)),
+      compiler_(std::move(compiler)),
+      graphs_(plugin().graphs()),
+      host_memory_(plugin().host_memory()),
+      disk_cache_(DiskCache::open(settings)),
+      opened_(open_handle()),
+      queues_(*this, opened_.first_queue),
+      pool_(*this, {calls().allocate, settings.memory_limit, !is_checker()}),
+      loader_(*this, settings),
+      tuner_(settings.checks_tuning) {
+  if (host_memory_.allocate) {
+    pinned_pool_.emplace(*this, MemoryPool::Options{host_memory_.allocate, {}, !is_checker()});
+  }
+  if (Profile* profile = Profile::find()) timeline_.emplace(*this, *profile);
+}
+
+OpenDevice::Opened OpenDevice::open_handle() const {
+  cubist_device* device = nullptr;
+  cubist_queue* queue = nullptr;
+  check("opening " + info.id, [&](const cubist_sink* error) {
+    return calls().open(plugin().settings(), info.index, &device, &queue, error);
+  });
+  return {{device, calls().close}, queue};
+}
+
+OpenDevice::~OpenDevice() {
+  flush();
+  queues_.finish();
+  for (const auto& [marks, release] : retired_) release();
+}
+
+void OpenDevice::refuse_inherited() const {
+  fail(ErrorCode::device_lost,
+       "{} was opened before fork(), and a driver does not survive that; fork before the first use "
+       "of Cubist, or start a new program with exec",
+       info.id);
+}
+
+void OpenDevice::retire(std::function<void()> release) {
+  {
+    const std::scoped_lock lock(retired_mutex_);
+    retired_.emplace_back(queues_.marks(), std::move(release));
+  }
+  release_finished();
+}
+
+void OpenDevice::release_finished() {
+  const auto is_done = [](Mark mark) { return mark.queue->has_finished(mark.ticket); };
+  for (;;) {
+    std::unique_lock lock(retired_mutex_);
+    if (retired_.empty() || !std::ranges::all_of(retired_.front().first, is_done)) return;
+    const std::function<void()> release = std::move(retired_.front().second);
+    retired_.pop_front();
+    lock.unlock();  // it may run the user's code
+    release();
+  }
+}
+
+void OpenDevice::wait(Mark mark) {
+  Queue& queue = *mark.queue;
+  queue.has_finished(mark.ticket,
+                     CUBIST_WAIT_FOREVER);  // a transfer's memory is the caller's again
+  log_.drain(queue);
+  release_finished();
+  queue.wait(mark.ticket);
+}
+
+void OpenDevice::wait() {
+  const std::vector<Mark> marks = queues_.marks();
+  for (const auto [queue, ticket] : marks) queue->has_finished(ticket, CUBIST_WAIT_FOREVER);
+  collect_times();
+  for (const Mark mark : marks) wait(mark);
+}
+
+void OpenDevice::flush() noexcept {
+  collect_times();
+  if (!is_checker() && !log_.may_have_records()) return;
+  try {
+    wait();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cubist: no wait reported this: %s\n", error.what());
+  }
 }
 
 }  // namespace cubist::runtime

@@ -1,18 +1,20 @@
 #pragma once
 
-#include "runtime/compiler.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/loader.hpp"
 #include "runtime/log.hpp"
-
-#include <deque>
+#include "runtime/timeline.hpp"
+#include "runtime/tuner.hpp"
 
 namespace cubist::runtime {
 
 /// What Device and its buffers share. The last of them to go waits for the work, and closes it.
 class OpenDevice {
  public:
-  OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
-             std::optional<std::filesystem::path> dump_folder);
+  /// It is flushed when the process exits, if it is still open.
+  static std::shared_ptr<OpenDevice> open(DeviceInfo described,
+                                          std::shared_ptr<const Compiler> compiler,
+                                          const Settings& settings);
   ~OpenDevice();
   OpenDevice(const OpenDevice&) = delete;
   OpenDevice& operator=(const OpenDevice&) = delete;
@@ -20,58 +22,89 @@ class OpenDevice {
   const DeviceInfo info;
 
   const Compiler& compiler() const { return *compiler_; }
-  const Calls& calls() const { return compiler_->plugin().calls(); }
-  Queue& queue() { return queue_; }
+  const Plugin& plugin() const { return compiler_->plugin(); }
+  const Calls& calls() const { return plugin().calls(); }
+  const GraphCalls& graphs() const { return graphs_; }
+  const HostMemoryCalls& host_memory() const { return host_memory_; }
+  cubist_device* handle() const { return opened_.device.get(); }
+  bool is_checker() const { return (compiler_->target().flags & CUBIST_TARGET_TRACED_IR) != 0; }
+  bool is_profiled() const { return timeline_.has_value(); }
+
+  /// Null where it is off.
+  DiskCache* disk_cache() const { return disk_cache_.get(); }
+  Queues& queues() { return queues_; }
+  MemoryPool& pool() { return pool_; }
+  /// The other pool again, where the plugin has no such memory.
+  MemoryPool& pinned_pool() { return pinned_pool_ ? *pinned_pool_ : pool_; }
+  Loader& loader() { return loader_; }
   KernelCache& kernels() { return kernels_; }
+  DeviceClock& clock() { return clock_; }
+  Tuner& tuner() { return tuner_; }
   Log& log() { return log_; }
 
-  /// Compiles and loads a traced kernel.
-  cubist_program* load(ir::Kernel kernel);
+  /// Whether it was opened before a `fork` that made this process.
+  bool is_inherited() const { return forks_ != forks_before_; }
+  void require_own() const {
+    if (is_inherited()) refuse_inherited();
+  }
 
-  using Memory = DeviceMemory;
-  Memory allocate(u64 bytes);
-  /// Frees it once the work queued so far has finished.
-  void retire(const Memory& memory);
+  /// As Queues::submit, for work that a profile shows.
+  template <class AbiCall>
+  u64 submit(Queue& queue, const Label& label, std::span<const Use> uses, const AbiCall& call) {
+    if (!timeline_) return queues_.submit(queue, label.doing, uses, call);
+    u64 ticket = 0;
+    queues_.prepare(queue, uses);
+    timeline_->time(queue, label, [&] { ticket = queues_.submit(queue, label.doing, uses, call); });
+    return ticket;
+  }
 
-  /// Shows what was printed, and throws the error of any work so far.
-  void wait(u64 ticket);
+  /// Calls `release` once the work so far has finished.
+  void retire(std::function<void()> release);
+
+  /// Shows what was printed, and throws the error of any work so far on that queue.
+  void wait(Mark mark);
+  /// The same for all the work.
+  void wait();
   /// For when no wait will follow: shows the prints, and a kernel's fault on the standard error.
   void flush() noexcept;
+  void collect_times() {
+    if (timeline_) timeline_->collect();
+  }
 
  private:
-  cubist_queue* open();
-  void free_finished();
+  struct Opened {
+    std::unique_ptr<cubist_device, decltype(Calls::close)> device;
+    cubist_queue* first_queue;
+  };
 
+  OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> compiler,
+             const Settings& settings);
+  Opened open_handle() const;
+  void release_finished();
+  [[noreturn]] void refuse_inherited() const;
+
+  /// Counts those that led to this process.
+  static inline u32 forks_ = 0;
+  const u32 forks_before_ = forks_;
+
+  // Each part releases its handles before those above it do.
   std::shared_ptr<const Compiler> compiler_;
-  std::optional<std::filesystem::path> dump_folder_;
-  cubist_device* device_ = nullptr;
-  Queue queue_;
+  const GraphCalls graphs_;
+  const HostMemoryCalls host_memory_;
+  const std::shared_ptr<DiskCache> disk_cache_;
+  Opened opened_;
+  Queues queues_;
+  MemoryPool pool_;
+  std::optional<MemoryPool> pinned_pool_;
+  Loader loader_;
   KernelCache kernels_;
+  DeviceClock clock_{*this};
+  std::optional<Timeline> timeline_;
+  Tuner tuner_;
   Log log_{*this};
 
   std::mutex retired_mutex_;
-  /// By rising ticket.
-  std::deque<std::pair<u64, Memory>> retired_;
-  std::atomic<u64> retired_bytes_{0};
-};
-
-/// Flushes the device when the process exits, if it is still open.
-void flush_at_exit(const std::shared_ptr<OpenDevice>& device);
-
-/// Owns a piece of a device's memory, or with 0 bytes just names the device.
-class Allocation {
- public:
-  Allocation(std::shared_ptr<OpenDevice> owner, u64 bytes)
-      : device(std::move(owner)),
-        memory(bytes == 0 ? OpenDevice::Memory{} : device->allocate(bytes)) {}
-  ~Allocation() {
-    if (memory.bytes != 0) device->retire(memory);
-  }
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-
-  const std::shared_ptr<OpenDevice> device;
-  const OpenDevice::Memory memory;
+  std::deque<std::pair<std::vector<Mark>, std::function<void()>>> retired_;
 };
 
 }  // namespace cubist::runtime

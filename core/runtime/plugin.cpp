@@ -67,7 +67,10 @@ Error error_of(cubist_status status, std::string_view doing, const Sink& message
 
 Plugin::Plugin(std::string plugin_name, const std::filesystem::path& path,
                const PluginSettings& settings)
-    : name(std::move(plugin_name)), table_(load_table(path)), calls_(required_calls()) {
+    : name(std::move(plugin_name)),
+      file(std::filesystem::absolute(path)),
+      table_(load_table(path)),
+      calls_(required_calls()) {
   take_settings(settings);
 }
 
@@ -150,6 +153,43 @@ TimestampCalls Plugin::timestamps() const {
           call(table.destroy, "timestamps.destroy(device, timestamp)"),
           call(table.record, "timestamps.record(queue, timestamp, error)"),
           call(table.elapsed, "timestamps.elapsed(device, from, to, nanoseconds, error)")};
+}
+
+QueueCalls Plugin::queues() const {
+  const auto table = extension<cubist_ext_queues>(CUBIST_EXT_QUEUES, CUBIST_EXT_QUEUES_VERSION);
+  return {call(table.create, "queues.create(device, queue, error)"),
+          call(table.destroy, "queues.destroy(device, queue)"),
+          call(table.follow, "queues.follow(queue, other, ticket, error)"),
+          call(table.adopt, "queues.adopt(device, native, queue, error)")};
+}
+
+GraphCalls Plugin::graphs() const {
+  const auto table = extension<cubist_ext_graphs>(CUBIST_EXT_GRAPHS, CUBIST_EXT_GRAPHS_VERSION);
+  return {call(table.create, "graphs.create(device, steps, count, graph, error)"),
+          call(table.destroy, "graphs.destroy(device, graph)"),
+          call(table.launch, "graphs.launch(queue, graph, error)")};
+}
+
+HostMemoryCalls Plugin::host_memory() const {
+  const auto table =
+      extension<cubist_ext_host_memory>(CUBIST_EXT_HOST_MEMORY, CUBIST_EXT_HOST_MEMORY_VERSION);
+  return {call(table.find, "host_memory.find(device, memory)"),
+          call(table.allocate, "host_memory.allocate(device, bytes, memory, address, error)"),
+          call(table.publish, "host_memory.publish(queue, error)")};
+}
+
+InteropCalls Plugin::interop() const {
+  const auto table = extension<cubist_ext_interop>(CUBIST_EXT_INTEROP, CUBIST_EXT_INTEROP_VERSION);
+  return {call(table.handle, "interop.handle(device, queue, type, handle, error)"),
+          call(table.wrap, "interop.wrap(device, kind, pointer, bytes, memory, address, error)")};
+}
+
+CollectiveCalls Plugin::collectives() const {
+  const auto table =
+      extension<cubist_ext_collectives>(CUBIST_EXT_COLLECTIVES, CUBIST_EXT_COLLECTIVES_VERSION);
+  return {
+      call(table.supports, "collectives.supports(scalar)"),
+      call(table.all_reduce, "collectives.all_reduce(queues, ranges, count, scalar, op, error)")};
 }
 
 void Plugin::take_settings(const PluginSettings& settings) {

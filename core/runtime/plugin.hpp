@@ -79,15 +79,23 @@ class Plugin {
   Plugin& operator=(const Plugin&) = delete;
 
   const std::string name;
+  const std::filesystem::path file;
 
   /// The plugin's own; may be null.
   const char* version() const { return table_.version; }
   const Calls& calls() const { return calls_; }
   cubist_settings settings() const { return setting_pointers_.data(); }
 
+  const std::vector<std::string>& setting_texts() const { return setting_texts_; }
+
   TargetCalls targets() const;
   BinaryCalls binaries() const;
   TimestampCalls timestamps() const;
+  QueueCalls queues() const;
+  GraphCalls graphs() const;
+  HostMemoryCalls host_memory() const;
+  InteropCalls interop() const;
+  CollectiveCalls collectives() const;
 
  private:
   template <class Function>
@@ -100,7 +108,7 @@ class Plugin {
   Calls required_calls() const;
   void take_settings(const PluginSettings& settings);
 
-  bool is_traced_ = trace::is_on();
+  bool is_traced_ = trace::is_on(trace::Topic::abi);
   cubist_plugin table_;
   Calls calls_;
   std::vector<std::string> setting_texts_;

@@ -8,13 +8,16 @@ namespace cubist::runtime {
 
 Error Queue::note(cubist_status status, const char* doing, const Sink& message) {
   Error error = error_of(status, fmt::format("{} on {}", doing, device_id_), message);
-  if (status == CUBIST_DEVICE_LOST && !lost_) lost_ = error;
+  if (status == CUBIST_DEVICE_LOST && !lost_) {
+    lost_ = error;
+    is_lost_ = true;
+  }
   return error;
 }
 
-void Queue::require_alive() {
+u64 Queue::settled_ticket() {
   const std::scoped_lock lock(mutex_);
-  if (lost_) throw Error(*lost_);
+  return last_ticket();
 }
 
 void Queue::report(const Error& error) {
@@ -25,7 +28,7 @@ void Queue::report(const Error& error) {
 bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
   u64 known = finished_.load();
   if (ticket <= known) return true;
-  if (const std::scoped_lock lock(mutex_); lost_) return true;
+  if (is_lost_) return true;
 
   Sink message;
   const cubist_status status = calls_.wait(queue_, ticket, timeout_ns, message.get());

@@ -7,6 +7,8 @@
 
 namespace cubist::runtime {
 
+class OpenDevice;
+
 /// A plugin's queue: it counts tickets, lets one thread submit at a time, and remembers failure.
 class Queue {
  public:
@@ -26,6 +28,10 @@ class Queue {
     return ticket;
   }
 
+  cubist_queue* handle() const { return queue_; }
+  /// The last, once any call that is under way has returned.
+  u64 settled_ticket();
+  bool is_known_done(u64 ticket) const { return ticket <= finished_.load(); }
   u64 last_ticket() const { return submitted_.load(std::memory_order_acquire); }
 
   /// Throws the error of any work so far, once the ticket has finished.
@@ -34,7 +40,9 @@ class Queue {
   /// Whether the ticket finished in time. An error is kept for `wait`.
   bool has_finished(u64 ticket, u64 timeout_ns = 0);
 
-  void require_alive();
+  void require_alive() {
+    if (is_lost_.load(std::memory_order_acquire)) throw Error(*lost_);
+  }
   /// Keeps the error for `wait`, unless an earlier one is kept.
   void report(const Error& error);
 
@@ -48,7 +56,9 @@ class Queue {
   std::atomic<u64> submitted_{0};
   std::atomic<u64> finished_{0};
   std::mutex mutex_;
+  /// It is set once, and then the flag is.
   std::optional<Error> lost_;
+  std::atomic<bool> is_lost_ = false;
   std::optional<Error> unreported_;
 };
 

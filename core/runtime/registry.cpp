@@ -232,10 +232,8 @@ std::shared_ptr<const Plugin> Registry::plugin(const std::string& name) {
 std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
-  if (!open) {
-    open = std::make_shared<OpenDevice>(device.info, device.compiler, settings.dump);
-    flush_at_exit(open);
-  }
+  if (!open) open = OpenDevice::open(device.info, device.compiler, settings);
+  open->require_own();
   return open;
 }
 

@@ -25,6 +25,28 @@ Rank best_rank_of(const std::string& plugin) {
   return plugin == "vulkan" ? Rank::portable_gpu : Rank::native_gpu;
 }
 
+/// As the launcher of a parallel job gives it.
+u32 local_rank(const Rule& rule) {
+  constexpr std::array variables{
+      "LOCAL_RANK",      "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+      "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",          "SLURM_LOCALID"};
+  for (const char* variable : variables) {
+    const std::optional<std::string> text = environment(variable);
+    if (!text) continue;
+    u32 rank = 0;
+    const char* end = text->data() + text->size();
+    if (const auto [stop, error] = std::from_chars(text->data(), end, rank);
+        error == std::errc() && stop == end)
+      return rank;
+    fail(ErrorCode::invalid_config, "{}: {} is \"{}\"; set it to a whole number from 0 up",
+         rule.index_place, variable, *text);
+  }
+  fail(ErrorCode::invalid_config,
+       "{}: no launcher has set a local rank; start the program with mpirun, srun or torchrun, or "
+       "set LOCAL_RANK=0",
+       rule.index_place);
+}
+
 /// Why the device fails the rule; empty if it matches.
 std::string mismatch(const ListedDevice& device, const Rule& rule) {
   const DeviceInfo& info = device.info;
@@ -59,12 +81,18 @@ std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std
   std::optional<ListedDevice> best;
   for (const auto& [at_best, plugin] : plugins) {
     if (best && rank_of(*best) >= at_best) break;
+    std::vector<ListedDevice> matches;
     for (const ListedDevice& device : registry.devices_of(plugin)) {
       if (const std::string why = mismatch(device, rule); !why.empty()) {
         reasons += fmt::format("\n    {} ({}): {}", device.info.id, device.info.name, why);
-      } else if (!best || rank_of(device) > rank_of(*best)) {
-        best = device;
+      } else {
+        matches.push_back(device);
       }
+    }
+    if (rule.is_by_local_rank && !matches.empty())
+      matches = {matches[local_rank(rule) % matches.size()]};
+    for (const ListedDevice& device : matches) {
+      if (!best || rank_of(device) > rank_of(*best)) best = device;
     }
     for (const auto& [path, reason] : registry.rejections_of(plugin)) {
       reasons += fmt::format("\n    {}: {}", path, reason);

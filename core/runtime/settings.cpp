@@ -45,9 +45,13 @@ Rule read_rule(const Node& node) {
     }
   };
   const auto index = [&](const Node& value) {
+    rule.index_place = value.place();
+    rule.is_by_local_rank =
+        value.json().is_string() && normalized(value.string("")) == "local_rank";
+    if (rule.is_by_local_rank) return;
     const i64 number = value.integer().value_or(-1);
     if (number < 0 || number > INT32_MAX)
-      value.expected("a whole number from 0 up, without quotes");
+      value.expected("a whole number from 0 up, without quotes, or \"local_rank\"");
     rule.index = static_cast<u32>(number);
   };
   const auto features = [&](const Node& value) {
@@ -134,9 +138,28 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
       settings.plugins[name] = read_plugin(options);
     }
   };
+  const auto memory = [&](const Node& node) {
+    const auto limit = [&](const Node& size) {
+      settings.memory_limit = read_size(size);
+      if (settings.memory_limit == 0)
+        size.refuse("this would allow no buffer; for no limit, leave it out");
+    };
+    node.read(R"(settings such as {"limit": "2 GiB"})", {{"limit", limit}});
+  };
+  const auto tuning = [&](const Node& node) {
+    const auto check = [&](const Node& flag) {
+      if (!flag.json().is_boolean()) flag.expected("true or false, without quotes");
+      settings.checks_tuning = flag.json().get<bool>();
+    };
+    node.read(R"(settings such as {"check": true})", {{"check", check}});
+  };
   const auto cache = [&](const Node& node) {
+    if (node.json().is_boolean()) {
+      if (!node.json().get<bool>()) settings.cache_max_size = 0;
+      return;
+    }
     node.read(
-        R"(settings such as {"max_size": "2 GiB"})",
+        R"(false, or settings such as {"max_size": "2 GiB"})",
         {{"path", [&](const Node& path) { settings.cache_path = read_path(path, folder, trust); }},
          {"max_size", [&](const Node& size) { settings.cache_max_size = read_size(size); }}});
   };
@@ -156,6 +179,8 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
              {"plugin_paths", plugin_paths},
              {"plugins", plugins},
              {"cache", cache},
+             {"memory", memory},
+             {"tuning", tuning},
              {"dump", dump},
              {"lower", [&](const Node& node) { settings.mask = read_mask(node); }},
              {"$schema", [](const Node& node) { node.string("the schema's address"); }}});

@@ -14,6 +14,9 @@ struct Rule {
   std::optional<std::string> plugin;
   std::string plugin_place;
   std::optional<u32> index;
+  /// The index is the process's rank on its machine, among a plugin's devices that match.
+  bool is_by_local_rank = false;
+  std::string index_place;
   std::optional<DeviceType> type;
   std::optional<std::string> name;
   u64 min_memory = 0;
@@ -53,7 +56,10 @@ struct Settings {
   /// The folder for each kernel's IR and code; if it is empty, they go to standard error.
   std::optional<std::filesystem::path> dump;
   std::optional<std::filesystem::path> cache_path;
+  /// 0 turns it off.
   std::optional<u64> cache_max_size;
+  std::optional<u64> memory_limit;
+  bool checks_tuning = false;
 };
 
 enum class Trust {

@@ -52,8 +52,7 @@ void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor) {
 
 bool is_regular(const TensorBytes& tensor) {
   const u32 last = tensor.shape.size() - 1;
-  if (tensor.count() == 0 ||
-      (tensor.bytes.allocation->memory.address + tensor.bytes.offset) % 16 != 0) {
+  if (tensor.count() == 0 || runtime::address_of(tensor.bytes) % 16 != 0) {
     return false;
   }
   for (u32 axis = 0; axis < last; ++axis) {

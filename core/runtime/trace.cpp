@@ -14,6 +14,8 @@
 namespace cubist::runtime::trace {
 namespace {
 
+constexpr std::array<std::string_view, 3> topic_names{"abi", "cache", "tuning"};
+
 std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
 
 std::string status_name(cubist_status status) {
@@ -30,19 +32,31 @@ std::string type_name(cubist_type type) {
 }
 
 /// One write, so that the lines of threads do not mix.
-void print_line(const std::string& text) {
-  std::fputs(fmt::format("cubist abi [{}] {}\n", gettid(), text).c_str(), stderr);
+void print_line(const std::string& text, Topic topic = Topic::abi) {
+  const std::string_view name = topic_names.at(static_cast<std::size_t>(topic));
+  std::fputs(fmt::format("cubist {} [{}] {}\n", name, gettid(), text).c_str(), stderr);
 }
 
 }  // namespace
 
 void (*watcher)(std::string_view signature) = nullptr;
 
-bool is_on() {
+bool is_on(Topic topic) {
   const std::string value = environment("CUBIST_TRACE").value_or("");
-  const std::string topic = normalized(value);
-  if (topic.empty() || topic == "abi") return !topic.empty();
-  fail(ErrorCode::invalid_config, "CUBIST_TRACE is \"{}\"; set it to abi, or unset it", value);
+  std::vector<std::string> words;
+  boost::split(words, normalized(value), boost::is_any_of(", "));
+  std::erase(words, "");
+  for (const std::string& word : words) {
+    if (std::ranges::count(topic_names, word) != 0) continue;
+    fail(ErrorCode::invalid_config,
+         "CUBIST_TRACE is \"{}\"; set it to abi, cache, tuning or a list of those, or unset it",
+         value);
+  }
+  return std::ranges::count(words, topic_names.at(static_cast<std::size_t>(topic))) != 0;
+}
+
+void note(Topic topic, const std::string& text) {
+  if (is_on(topic)) print_line(text, topic);
 }
 
 Argument show(std::uint64_t number) { return {fmt::to_string(number)}; }

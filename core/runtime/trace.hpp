@@ -1,4 +1,5 @@
-// CUBIST_TRACE=abi: a line on the standard error as each call into a plugin starts and ends.
+// CUBIST_TRACE: lines on the standard error. With `abi`, as each call into a plugin starts and
+// ends.
 #pragma once
 
 #include <cubist/abi/plugin.h>
@@ -11,8 +12,12 @@
 
 namespace cubist::runtime::trace {
 
+enum class Topic : std::uint8_t { abi, cache, tuning };
+
 /// Throws `invalid_config` if the variable names something unknown.
-bool is_on();
+bool is_on(Topic topic);
+/// Prints a line if that topic is on.
+void note(Topic topic, const std::string& text);
 
 /// Hears of each call as it starts, and gets "" as it ends. It is set before any plugin is loaded.
 extern void (*watcher)(std::string_view signature);
@@ -45,6 +50,12 @@ Argument show(const cubist_kernel* kernel);
 Argument show(const cubist_launch* launch);
 Argument show(const cubist_sink* sink);
 Argument show(std::uint64_t* result);
+inline Argument show(const cubist_range* ranges) { return show(static_cast<const void*>(ranges)); }
+
+template <class Item>
+Argument show(Item* const* list) {
+  return show(static_cast<const void*>(list));
+}
 
 template <class Handle>
 Argument show(Handle** result) {

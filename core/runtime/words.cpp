@@ -89,7 +89,12 @@ std::string read_file(const std::string& path, ErrorCode code) {
   try {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw std::system_error(errno, std::generic_category());
-    return {std::istreambuf_iterator<char>(file), {}};
+    std::string text;
+    std::array<char, 1 << 14> part;
+    while (const std::streamsize count = file.rdbuf()->sgetn(part.data(), part.size())) {
+      text.append(part.data(), static_cast<std::size_t>(count));
+    }
+    return text;
   } catch (const std::system_error& error) {
     fail(code, "{}: it cannot be read ({}); name a file that exists and is readable", path,
          error.code().message());

@@ -101,6 +101,8 @@ TEST_CASE("the schema has the keys that are read") {
   check_keys("", R"({"?": 0})");
   check_keys("/properties/devices/items", R"({"devices": [{"?": 0}]})");
   check_keys("/properties/cache", R"({"cache": {"?": 0}})");
+  check_keys("/properties/memory", R"({"memory": {"?": 0}})");
+  check_keys("/properties/tuning", R"({"tuning": {"?": 0}})");
   check_keys("/properties/plugins/properties/cpu", R"({"plugins": {"cpu": {"?": 0}}})");
 }
 
@@ -190,7 +192,7 @@ TEST_CASE("an error of any call has the plugin's words, and leaks no handle") {
   check_error(ErrorCode::plugin_failure, {"fake:1", "the fake cannot " + call}, [&] {
     const Device device = faulty(call);
     const Buffer<u32> first = device.upload<u32>({1}), second = device.alloc<u32>(1);
-    CHECK(live_handles == before + 3);
+    CHECK(live_handles == before + 2);  // the device, and one slab for both
     second.copy_from(first);
     device.launch([](Slice<u32> x) { x[0] = 1; }, units(1), second);
     second.read();

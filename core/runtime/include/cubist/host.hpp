@@ -6,5 +6,6 @@
 #include <cubist/runtime/config.hpp>
 #include <cubist/runtime/device.hpp>
 #include <cubist/runtime/grid.hpp>
+#include <cubist/runtime/queue.hpp>
 #include <cubist/runtime/tensor_buffer.hpp>
 #include <cubist/types.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cubist/types.hpp>
+#include <cubist/runtime/event.hpp>
 
 #include <cstddef>
 #include <initializer_list>
@@ -14,6 +14,7 @@ namespace runtime {
 class Allocation;
 }
 
+class Device;
 class Dims;
 template <class T>
 class TensorBuffer;
@@ -36,6 +37,11 @@ struct Bytes {
   Bytes vectorized(u32 new_width) const;
   void read(void* to, u64 scalar_count) const;
   void write(const void* from, u64 scalar_count) const;
+  Event read_async(void* to, u64 scalar_count) const;
+  Event write_async(const void* from, u64 scalar_count) const;
+  void map(Action<void*> use) const;
+  void* address() const;
+  Device device() const;
   void copy_from(const Bytes& source) const;
   void fill(const void* lane) const;
   void clear() const;
@@ -106,10 +112,30 @@ class Buffer {
   {
     bytes_.write(detail::unpack(from).get(), from.size());
   }
+
+  // These may return at once. The host memory is in use until the event has been waited for.
+  [[nodiscard]] Event read_async(std::span<Lane<T>> to) const {
+    return bytes_.read_async(to.data(), to.size());
+  }
+  [[nodiscard]] Event write_async(std::span<const Lane<T>> from) const {
+    return bytes_.write_async(from.data(), from.size());
+  }
+
+  /// Waits for the work before it, and calls `use` with the elements, to read and to write. They
+  /// are copied there and back only where the host cannot reach them.
+  void map(detail::Action<std::span<Lane<T>>> use) const {
+    bytes_.map([&](void* first) { use({static_cast<Lane<T>*>(first), bytes_.scalars()}); });
+  }
+
   /// The source may overlap this buffer, or be on another device.
   void copy_from(const Buffer& source) const { bytes_.copy_from(source.bytes_); }
 
   void fill(Lane<T> value) const { bytes_.fill(&value); }
+
+  /// Of the first element, on the device. It is null if there is none.
+  Lane<T>* address() const { return static_cast<Lane<T>*>(bytes_.address()); }
+  /// A default Buffer has none, and throws.
+  Device device() const;
 
   const detail::Bytes& bytes() const { return bytes_; }
 
@@ -147,6 +173,9 @@ class AnyBuffer {
     source.require(type_);
     bytes_.copy_from(source.bytes_);
   }
+
+  void* address() const { return bytes_.address(); }
+  Device device() const;
 
   /// The same memory. T must be its type; without Vec, the buffer is of its lanes.
   template <class T>

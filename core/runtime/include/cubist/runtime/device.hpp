@@ -7,6 +7,7 @@
 #include <cubist/runtime/tensor_buffer.hpp>
 #include <cubist/runtime/tensor_parameters.hpp>
 
+#include <bit>
 #include <functional>
 #include <string>
 
@@ -15,6 +16,9 @@ namespace cubist {
 namespace runtime {
 class OpenDevice;
 }
+
+class Graph;
+class Queue;
 
 enum class DeviceType { cpu = 1, gpu, accelerator };
 
@@ -32,8 +36,37 @@ struct DeviceInfo {
   Capabilities capabilities;
 };
 
-/// A device and its queue, which runs work in order. Copies name the same device, and every call
-/// is safe from many threads.
+/// Of a device's own memory, in whole blocks.
+struct MemoryUsage {
+  /// By buffers: now, and at most so far.
+  u64 used_bytes = 0, peak_bytes = 0;
+  /// From the driver, for those and for later ones.
+  u64 reserved_bytes = 0;
+  /// How often the driver has been asked for some.
+  u64 driver_allocations = 0;
+};
+
+/// Where a device's kernels have come from.
+struct KernelCounts {
+  u64 compiled = 0, from_disk = 0;
+};
+
+/// Whose memory a pointer leads to.
+enum class Pointer : u8 { host, device };
+
+/// One way to do a job: a function that queues launches and copies, and does not wait.
+struct Candidate {
+  std::string name;
+  std::function<void()> run;
+};
+
+/// For a tuning key: the power of two that a size rounds up to, so that like sizes share a result.
+constexpr u64 bucket(u64 size) {
+  return size == 0 ? 0 : std::bit_ceil(size < u64{1} << 63 ? size : u64{1} << 63);
+}
+
+/// A device, with a first queue that runs work in order. Copies name the same device, and every
+/// call is safe from many threads.
 class Device {
  public:
   /// As CUBIST_DEVICE says, else by the config's rules, else the best there is.
@@ -111,6 +144,31 @@ class Device {
     return buffer;
   }
 
+  /// In the host's memory, which `map` reaches without a copy, and which the device copies to and
+  /// from at its full speed. Where a device has no such memory, it is an ordinary buffer.
+  template <class T>
+  Buffer<T> alloc_pinned(std::size_t count) const {
+    static_assert(!is_vec<T>, "allocate scalars, and call vectorized on the buffer");
+    return Buffer<T>(allocate(count, sizeof(T), true));
+  }
+
+  /// A buffer over memory that is there already. `owner` is released once no buffer or work uses
+  /// it. Without one, the memory must outlive the buffer, whose last copy waits for the device's
+  /// work.
+  template <class T>
+  Buffer<T> wrap(Pointer kind, T* first, std::size_t count,
+                 std::shared_ptr<const void> owner = {}) const {
+    static_assert(!std::is_const_v<T>,
+                  "a buffer may be written; cast the const away to promise otherwise");
+    return Buffer<T>(borrow(kind, first, count, sizeof(T), alignof(T), std::move(owner)));
+  }
+  AnyBuffer wrap(Pointer kind, ElementType type, void* first, std::size_t count,
+                 std::shared_ptr<const void> owner = {}) const;
+
+  MemoryUsage memory_usage() const;
+  /// Gives the memory that no buffer uses back to the driver. It may wait for the work so far.
+  void trim_memory() const;
+
   /// Queues a kernel and returns. The first launch of each specialisation traces and compiles it.
   template <auto Kernel, class... Args>
   void launch(const Grid& grid, const Args&... args) const {
@@ -133,7 +191,29 @@ class Device {
     return ir_text(grid, detail::call_of<Kernel>(detail::function_of<Kernel>(), args...));
   }
 
-  /// Until all queued work has finished. An error in that work is thrown here or by a read.
+  /// Calls `launches`, whose kernels are compiled, side by side, and not run. Where all of a
+  /// launch's buffers are empty, its kernel then serves any, at any alignment and overlapping.
+  void compile(detail::Action<> launches) const;
+  KernelCounts kernel_counts() const;
+
+  /// Runs the fastest of the candidates, and gives its index. The first call for a name and a key
+  /// times them all, and undoes what they write.
+  std::size_t tune(std::string_view name, const std::vector<u64>& key,
+                   const std::vector<Candidate>& candidates) const;
+
+  /// The first.
+  Queue queue() const;
+  Queue new_queue() const;
+  /// On a stream of the caller's, such as a `cudaStream_t`. That must outlive the Queue, whose last
+  /// copy waits for its work.
+  Queue adopt_queue(void* stream) const;
+
+  /// Calls `work`, and keeps the launches and copies that this thread makes in it, which do not
+  /// run.
+  Graph record(detail::Action<> work) const;
+
+  /// Until the work on all its queues has finished. An error in that work is thrown here or by a
+  /// read.
   void wait() const;
 
   /// Takes what kernels print, in place of the standard output, which an empty function restores.
@@ -141,13 +221,24 @@ class Device {
   void on_print(std::function<void(std::string_view)> handler) const;
 
  private:
+  friend class Queue;
+  friend struct detail::Bytes;
   explicit Device(std::shared_ptr<runtime::OpenDevice> device) : device_(std::move(device)) {}
 
-  detail::Bytes allocate(u64 count, u32 lane_size) const;
+  detail::Bytes allocate(u64 count, u32 lane_size, bool is_pinned = false) const;
+  detail::Bytes borrow(Pointer kind, void* first, u64 count, u32 lane_size, u32 alignment,
+                       std::shared_ptr<const void> owner) const;
   void run(const Grid& grid, const detail::Call& call) const;
   std::string ir_text(const Grid& grid, const detail::Call& call) const;
 
   std::shared_ptr<runtime::OpenDevice> device_;
 };
+
+template <class T>
+Device Buffer<T>::device() const {
+  return bytes_.device();
+}
+
+inline Device AnyBuffer::device() const { return bytes_.device(); }
 
 }  // namespace cubist

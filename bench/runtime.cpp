@@ -1,0 +1,107 @@
+#include "runtime.hpp"
+
+#include "kernels.hpp"
+#include "workload.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+#include <random>
+#include <thread>
+
+namespace cubist::bench {
+namespace {
+
+void scaled_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, f32 scale) {
+  gelu(in, out, 1);
+  out[absolute_pos()] *= scale;
+}
+
+void add_to_last(Slice<const u32> from, Slice<u32> to, U32 amount) {
+  to[to.len() - 1] = from[from.len() - 1] + amount;
+}
+
+double resident_mebibytes() {
+  double size = 0, pages = 0;
+  std::ifstream("/proc/self/statm") >> size >> pages;
+  return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
+}
+
+}  // namespace
+
+Figure time_allocation(const std::string& device_id) {
+  constexpr int count = 100'000;
+  const Device device = Device::open(device_id);
+  std::mt19937 random(std::random_device{}());
+  std::vector<std::size_t> sizes(64);
+  for (std::size_t& size : sizes) size = 1 + random() % (std::size_t{64} << random() % 16);
+  const auto run = [&] {
+    for (int i = 0; i < count; ++i) device.alloc<f32>(sizes[i % 64]);
+  };
+  run();
+  const u64 before = device.memory_usage().driver_allocations;
+  std::vector<double> times(11);
+  for (double& time : times) time = microseconds(run) / count;
+  return {median(times),
+          fmt::format("{} driver calls", device.memory_usage().driver_allocations - before)};
+}
+
+Figure time_restart(const std::string& device_id) {
+  constexpr int count = 50;
+  const auto folder =
+      std::filesystem::temp_directory_path() / fmt::format("cubist-bench-{}", getpid());
+  setenv("CUBIST_CACHE", folder.c_str(), 1);
+  std::vector<double> times(6);
+  u64 compiled = 0;
+  for (double& time : times) {
+    const Device device = Device::open(device_id, Config::parse("{}"));
+    const Buffer<Vec<f32>> x = device.zeros<f32>(cube_size).vectorized(1);
+    time = microseconds([&] {
+      for (int i = 0; i < count; ++i) {
+        device.launch<scaled_gelu>({.cube_dim = {cube_size}}, x, x, static_cast<f32>(i));
+      }
+      device.wait();
+    });
+    if (&time != times.data()) compiled += device.kernel_counts().compiled;
+  }
+  setenv("CUBIST_CACHE", "off", 1);
+  std::filesystem::remove_all(folder);
+  return {
+      median({times.begin() + 1, times.end()}) / count,
+      fmt::format("{} compiled; the first start took {:.0f} us each", compiled, times[0] / count)};
+}
+
+Figure time_threads(const std::string& device_id) {
+  constexpr u32 thread_count = 8, launches = 1'000'000, rounds = 5;
+  const Device device = Device::open(device_id);
+  std::atomic<u32> wrong = 0;
+  const auto work = [&] {
+    std::mt19937 random(std::random_device{}());
+    Buffer<u32> last = device.zeros<u32>(1);
+    u32 sum = 0;
+    for (u32 i = 0; i < launches / rounds / thread_count; ++i) {
+      const Buffer<u32> next = device.alloc<u32>(1 + random() % (std::size_t{16} << random() % 13));
+      const auto amount = static_cast<u32>(random());
+      device.launch<add_to_last>({.cube_dim = {1}}, last, next, amount);
+      sum += amount;
+      last = next;
+    }
+    wrong += last.slice(last.size() - 1, 1).read()[0] == sum ? 0 : 1;
+  };
+  std::string remark = "MiB on the device/in the process after each fifth:";
+  const double time = microseconds([&] {
+    for (u32 round = 0; round < rounds; ++round) {
+      std::vector<std::jthread> threads;
+      while (threads.size() < thread_count) threads.emplace_back(work);
+      threads.clear();
+      remark += fmt::format(" {}/{:.0f}", device.memory_usage().reserved_bytes >> 20,
+                            resident_mebibytes());
+    }
+  });
+  if (wrong != 0) throw std::runtime_error("a thread's sum is wrong");
+  return {time / launches, remark};
+}
+
+}  // namespace cubist::bench

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cubist/types.hpp>
+
+#include <memory>
+
+namespace cubist {
+
+namespace runtime {
+class OpenDevice;
+class Queue;
+}  // namespace runtime
+
+/// Stands for the work that was on a queue at some time.
+class Event {
+ public:
+  /// One that is done.
+  Event() = default;
+  Event(std::shared_ptr<runtime::OpenDevice> device, runtime::Queue& queue, u64 ticket)
+      : device_(std::move(device)), queue_(&queue), ticket_(ticket) {}
+
+  /// An error in that work is thrown here.
+  void wait() const;
+  bool is_done() const;
+
+ private:
+  friend class Queue;
+
+  std::shared_ptr<runtime::OpenDevice> device_;
+  runtime::Queue* queue_ = nullptr;
+  u64 ticket_ = 0;
+};
+
+namespace detail {
+
+/// Refers to something to call, which must outlive it.
+template <class... Parameters>
+class Action {
+ public:
+  template <class Function>
+    requires std::is_invocable_v<Function&, Parameters...> &&
+             (!std::is_same_v<std::remove_cvref_t<Function>, Action>)
+  Action(
+      Function&& function) {  // NOLINT(bugprone-forwarding-reference-overload): it is constrained
+    if constexpr (std::is_function_v<std::remove_reference_t<Function>>) {
+      target_ = reinterpret_cast<void*>(&function);
+    } else {
+      target_ = const_cast<void*>(static_cast<const void*>(std::addressof(function)));
+    }
+    call_ = [](void* target, Parameters... arguments) {
+      (*reinterpret_cast<std::remove_reference_t<Function>*>(target))(arguments...);
+    };
+  }
+
+  void operator()(Parameters... arguments) const { call_(target_, arguments...); }
+
+ private:
+  void* target_ = nullptr;
+  void (*call_)(void*, Parameters...) = nullptr;
+};
+
+}  // namespace detail
+}  // namespace cubist

@@ -1,0 +1,117 @@
+#include "runtime/loader.hpp"
+
+#include "ir/text.hpp"
+#include "runtime/dump.hpp"
+#include "runtime/library.hpp"
+#include "runtime/open_device.hpp"
+
+#include <fmt/format.h>
+
+namespace cubist::runtime {
+namespace {
+
+/// Empty if a file cannot be read.
+std::string identity_of(const OpenDevice& device, const Mask& mask) {
+  const std::string core = digest_of_file(own_library()),
+                    plugin = digest_of_file(device.plugin().file);
+  if (core.empty() || plugin.empty()) return "";
+  cubist_target target = device.compiler().target();
+  std::string text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", core, plugin, device.info.name,
+                                 device.info.driver, target.name, target.details,
+                                 fmt::join(device.plugin().setting_texts(), "\n"), mask.is_all);
+  for (const sdk::Opcode code : mask.ops) text.append(" ").append(sdk::info(code).name);
+  static_assert(std::has_unique_object_representations_v<cubist_matrix_shape>);
+  text.append(reinterpret_cast<const char*>(target.matrix_shapes),
+              target.matrix_shape_count * sizeof(cubist_matrix_shape));
+  return digest_of(fmt::format("{}\n{} {} {} {} {} {} {} {}", text, target.plane_dim,
+                               target.features, target.max_cube_dim, target.max_shared_bytes,
+                               target.max_local_bytes, target.flags, target.f32_gaps,
+                               target.f64_gaps));
+}
+
+}  // namespace
+
+Loader::Loader(OpenDevice& device, const Settings& settings)
+    : device_(device), binaries_(device.plugin().binaries()), dump_folder_(settings.dump) {
+  if (device.disk_cache() != nullptr && !dump_folder_ && !device.is_checker()) {
+    identity_ = identity_of(device, settings.mask);
+  }
+}
+
+Loader::~Loader() {
+  for (cubist_program* program : programs_) device_.calls().unload(device_.handle(), program);
+}
+
+cubist_program* Loader::load(ir::Kernel kernel) {
+  device_.queues().first().require_alive();
+  const double start = Profile::now();
+  CacheEntry entry{.kind = "kernel", .name = kernel.name, .device = device_.info.name};
+  const auto note = [&](std::string_view category) {
+    trace::note(trace::Topic::cache,
+                fmt::format("{} {} on {}", category, entry.name, device_.info.id));
+    if (Profile* profile = Profile::find()) profile->add_on_host(entry.name, category, start);
+  };
+  if (!identity_.empty()) {
+    entry.key = digest_of(identity_ + ir::print(kernel));
+    const std::optional<CacheEntry> found = device_.disk_cache()->find(entry.key);
+    if (cubist_program* program = found ? load_cached(*found) : nullptr) {
+      ++cached_;
+      note("load");
+      return keep(program);
+    }
+  }
+
+  entry.value = compile(kernel);
+  cubist_program* program = nullptr;
+  check(fmt::format("loading {} on {}", entry.name, device_.info.id),
+        [&](const cubist_sink* error) {
+          return device_.calls().load(device_.handle(), entry.value.data(), entry.value.size(),
+                                      &program, error);
+        });
+  keep(program);
+  ++compiled_;
+  if (!identity_.empty()) {
+    entry.extra = binary_of(program);
+    device_.disk_cache()->keep(entry);
+  }
+  note("compile");
+  return program;
+}
+
+cubist_program* Loader::load_cached(const CacheEntry& entry) const {
+  const std::string &code = entry.value, &binary = entry.extra;
+  cubist_program* program = nullptr;
+  Sink message;
+  const cubist_status status =
+      binaries_.load && !binary.empty()
+          ? binaries_.load(device_.handle(), code.data(), code.size(), binary.data(), binary.size(),
+                           &program, message.get())
+          : device_.calls().load(device_.handle(), code.data(), code.size(), &program,
+                                 message.get());
+  return status == CUBIST_OK ? program : nullptr;
+}
+
+std::string Loader::compile(ir::Kernel& kernel) const {
+  const Compiler& compiler = device_.compiler();
+  const auto dump = dump_folder_ ? std::optional(Dump(*dump_folder_, kernel)) : std::nullopt;
+  compiler.lower(kernel);
+  if (dump) {
+    dump->write(compiler.target().name + std::string(".lowered"), ir::print(kernel));
+    dump->write(compiler.target().name + std::string(".code"), compiler.print(kernel));
+  }
+  return compiler.compile(kernel);
+}
+
+std::string Loader::binary_of(cubist_program* program) const {
+  Sink binary, message;
+  const bool is_saved = binaries_.save && binaries_.save(device_.handle(), program, binary.get(),
+                                                         message.get()) == CUBIST_OK;
+  return is_saved ? std::move(binary.text) : "";
+}
+
+cubist_program* Loader::keep(cubist_program* program) {
+  const std::scoped_lock lock(mutex_);
+  return programs_.emplace_back(program);
+}
+
+}  // namespace cubist::runtime

@@ -1,0 +1,163 @@
+#include "runtime/memory_pool.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/open_device.hpp"
+#include "runtime/words.hpp"
+
+#include <bit>
+#include <thread>
+
+namespace cubist::runtime {
+namespace {
+
+constexpr u64 granule = 256;
+/// Small blocks share a slab, since a driver's allocation is slow and their number may be limited.
+constexpr u64 slab_bytes = 2 << 20, most_blocks_in_slab = 64;
+
+// There are 8 classes to each doubling, so a block wastes at most an eighth.
+u32 class_below(u64 granules) {
+  const auto shift = static_cast<u32>(std::bit_width(granules | 15) - 4);
+  return 8 * shift + static_cast<u32>(granules >> shift);
+}
+u32 class_for(u64 bytes) { return class_below((bytes - 1) / granule) + 1; }
+u64 bytes_of(u32 size_class) {
+  const u32 shift = std::max(size_class / 8, 1U) - 1;
+  return granule * (size_class - 8 * shift) << shift;
+}
+
+}  // namespace
+
+void MemoryPool::SpinLock::lock() {
+  while (is_held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+}
+
+MemoryPool::~MemoryPool() {
+  for (const Slab& slab : slabs_) device_.calls().free(device_.handle(), slab.blocks[0].handle);
+}
+
+Block& MemoryPool::take(u64 bytes) {
+  if (bytes > device_.info.max_allocation_bytes) {
+    fail(ErrorCode::out_of_memory,
+         "allocating {} on {}: its largest allocation is {}; ask for less", size_text(bytes),
+         device_.info.id, size_text(device_.info.max_allocation_bytes));
+  }
+  if (options_.keeps_blocks) {
+    const std::scoped_lock lock(lock_);
+    if (Block* block = take_free(class_for(bytes))) return *block;
+  }
+  return grow(bytes);
+}
+
+Block* MemoryPool::take_free(u32 size_class) {
+  Block* block = free_[size_class];
+  if (block == nullptr) return nullptr;
+  free_[size_class] = block->next_free;
+  ++block->slab->taken;
+  usage_.used_bytes += block->bytes;
+  usage_.peak_bytes = std::max(usage_.peak_bytes, usage_.used_bytes);
+  return block;
+}
+
+Block& MemoryPool::grow(u64 bytes) {
+  const DeviceInfo& info = device_.info;
+  // A system that overcommits never says that it is full, so what lies idle is bounded.
+  if (const MemoryUsage now = usage();
+      now.reserved_bytes - now.used_bytes > info.memory_bytes / 8) {
+    trim();
+  }
+  std::string cause;
+  const u64 rounded = bytes_of(class_for(bytes));
+  if (options_.keeps_blocks && rounded <= info.max_allocation_bytes) {
+    const u64 room = std::min(slab_bytes, info.max_allocation_bytes);
+    const u64 count = std::clamp<u64>(room / rounded, 1, most_blocks_in_slab);
+    if (Block* block = add_slab(rounded, count, cause)) return *block;
+  }
+  trim();
+  if (Block* block = add_slab(ir::round_up(bytes, granule), 1, cause)) return *block;
+  const MemoryUsage now = usage();
+  fail(ErrorCode::out_of_memory, "allocating {} on {}, which has {}, with {} in buffers{}: {}",
+       size_text(bytes), info.id, size_text(info.memory_bytes), size_text(now.used_bytes),
+       now.reserved_bytes > now.used_bytes
+           ? fmt::format(" and {} between them", size_text(now.reserved_bytes - now.used_bytes))
+           : "",
+       cause);
+}
+
+Block* MemoryPool::add_slab(u64 block_bytes, u64 count, std::string& cause) {
+  const std::scoped_lock growing(slabs_mutex_);
+  const u64 bytes = block_bytes * count;
+  if (options_.limit && usage().reserved_bytes + bytes > *options_.limit) {
+    cause = fmt::format("the config's memory.limit is {}; release some buffers, or raise it",
+                        size_text(*options_.limit));
+    return nullptr;
+  }
+  std::list<Slab> made{{std::vector<Block>(count), class_below(block_bytes / granule)}};
+  Block whole;
+  Sink message;
+  const cubist_status status =
+      options_.allocate(device_.handle(), bytes, &whole.handle, &whole.address, message.get());
+  if (status == CUBIST_OUT_OF_MEMORY) {
+    cause = error_of(status, "", message).what();
+    return nullptr;
+  }
+  if (status != CUBIST_OK) {
+    throw error_of(status, fmt::format("allocating {} on {}", size_text(bytes), device_.info.id),
+                   message);
+  }
+  Slab& slab = made.front();
+  slabs_.splice(slabs_.end(), made);
+
+  const std::scoped_lock lock(lock_);
+  for (u64 i = count; i-- > 0;) {
+    slab.blocks[i] = {.handle = whole.handle,
+                      .offset = i * block_bytes,
+                      .address = whole.address + i * block_bytes,
+                      .bytes = block_bytes,
+                      .slab = &slab,
+                      .next_free = std::exchange(free_[slab.size_class], &slab.blocks[i])};
+  }
+  usage_.reserved_bytes += bytes;
+  ++usage_.driver_allocations;
+  return take_free(slab.size_class);
+}
+
+void MemoryPool::give_back(Block& block) noexcept {
+  {
+    const std::scoped_lock lock(lock_);
+    block.next_free = std::exchange(free_[block.slab->size_class], &block);
+    --block.slab->taken;
+    usage_.used_bytes -= block.bytes;
+  }
+  if (!options_.keeps_blocks) trim();
+}
+
+void MemoryPool::trim() {
+  const std::scoped_lock trimming(slabs_mutex_);
+  std::list<Slab> idle;
+  {
+    const std::scoped_lock lock(lock_);
+    for (Block*& first : free_) {
+      for (Block** link = &first; *link != nullptr;) {
+        if ((*link)->slab->taken == 0) {
+          usage_.reserved_bytes -= (*link)->bytes;
+          *link = (*link)->next_free;
+        } else {
+          link = &(*link)->next_free;
+        }
+      }
+    }
+    for (auto slab = slabs_.begin(); slab != slabs_.end();) {
+      const auto own = slab++;
+      if (own->taken == 0) idle.splice(idle.end(), slabs_, own);
+    }
+  }
+  if (!idle.empty()) device_.queues().finish();
+  for (const Slab& slab : idle) device_.calls().free(device_.handle(), slab.blocks[0].handle);
+}
+
+MemoryUsage MemoryPool::usage() {
+  const std::scoped_lock lock(lock_);
+  return usage_;
+}
+
+}  // namespace cubist::runtime

@@ -1,0 +1,130 @@
+// The public Event, Queue and Graph.
+#include <cubist/runtime/queue.hpp>
+
+#include "ir/fail.hpp"
+#include "runtime/recording.hpp"
+
+namespace cubist {
+
+using runtime::OpenDevice;
+using runtime::Scope;
+
+namespace {
+
+/// It goes back to the device with its last holder.
+std::shared_ptr<runtime::Queue> held(const std::shared_ptr<OpenDevice>& device,
+                                     runtime::Queue& queue) {
+  const auto give_back = [device](runtime::Queue* done) {
+    if (device->is_inherited()) return;
+    device->collect_times();  // while its stream is still there
+    device->queues().give_back(*done);
+  };
+  return {&queue, give_back};
+}
+
+}  // namespace
+
+void Event::wait() const {
+  if (!device_) return;
+  device_->require_own();
+  device_->wait({queue_, ticket_});
+}
+
+bool Event::is_done() const {
+  if (!device_) return true;
+  device_->require_own();
+  return queue_->has_finished(ticket_);
+}
+
+Queue Device::queue() const { return {*this, {device_, &device_->queues().first()}}; }
+
+Queue Device::new_queue() const {
+  device_->require_own();
+  return {*this, held(device_, device_->queues().take())};
+}
+
+Queue Device::adopt_queue(void* stream) const {
+  device_->require_own();
+  return {*this, held(device_, device_->queues().adopt(stream))};
+}
+
+void Queue::run(detail::Action<> work) const {
+  runtime::Destination destination = Scope::of(*device_.device_);
+  destination.queue = queue_.get();
+  const Scope scope(*device_.device_, destination);
+  work();
+}
+
+Event Queue::event() const {
+  Scope::queue_for(*device_.device_, "making an event");
+  const u64 ticket = queue_->last_ticket();
+  queue_->has_finished(ticket);  // a plugin may note a ticket's place only once it is asked
+  return {device_.device_, *queue_, ticket};
+}
+
+void Queue::follow(const Event& event) const {
+  Scope::queue_for(*device_.device_, "following an event");
+  if (event.device_ != device_.device_) return event.wait();
+  device_.device_->queues().follow(*queue_, {event.queue_, event.ticket_});
+}
+
+void Queue::wait() const {
+  Scope::queue_for(*device_.device_, "waiting");
+  device_.device_->wait({queue_.get(), queue_->last_ticket()});
+}
+
+void* Queue::native_handle(const std::string& type) const {
+  const OpenDevice& device = *device_.device_;
+  device.require_own();
+  const auto find = device.plugin().interop().handle;
+  if (!find) {
+    fail(ErrorCode::unsupported, "{} has no {}, nor any other native handle", device.info.id, type);
+  }
+  void* handle = nullptr;
+  runtime::check(fmt::format("asking {} for its {}", device.info.id, type),
+                 [&](const cubist_sink* error) {
+                   return find(device.handle(), queue_->handle(), type.c_str(), &handle, error);
+                 });
+  return handle;
+}
+
+void Queue::run_native(const std::vector<AnyBuffer>& buffers, detail::Action<> work) const {
+  OpenDevice& device = *device_.device_;
+  Scope::queue_for(device, "running native work");
+  std::vector<runtime::Use> uses;
+  for (const AnyBuffer& buffer : buffers) {
+    if (buffer.empty()) continue;
+    if (buffer.device() != device_) {
+      fail(ErrorCode::invalid_argument, "run_native on {}: a buffer is on {}; use copy_from",
+           device.info.id, buffer.device().info().id);
+    }
+    uses.push_back(runtime::use_of(buffer.bytes(), true));
+  }
+  device.queues().prepare(*queue_, uses);
+  if (!device.queues().has_streams()) {
+    wait();
+    return work();
+  }
+  try {
+    work();
+  } catch (...) {
+    device.queues().note_native_work(*queue_, uses);  // it may have queued some
+    throw;
+  }
+  device.queues().note_native_work(*queue_, uses);
+}
+
+Graph Device::record(detail::Action<> work) const {
+  auto recording = std::make_shared<runtime::Recording>(device_, false);
+  recording->record(work);
+  recording->prepare();
+  return Graph(std::move(recording));
+}
+
+void Graph::launch() const {
+  if (!recording_) return;
+  const runtime::Destination destination = Scope::of(*recording_->device);
+  if (destination.precompiler == nullptr) recording_->replay(destination);
+}
+
+}  // namespace cubist

@@ -1,0 +1,120 @@
+#include "runtime/queues.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/open_device.hpp"
+
+#include <algorithm>
+
+namespace cubist::runtime {
+
+Queues::Extra::Extra(OpenDevice& device, cubist_queue* handle, std::optional<void*> stream)
+    : queue(device.calls(), handle, device.info.id), native(stream) {}
+
+Queues::Queues(OpenDevice& device, cubist_queue* first)
+    : device_(device),
+      calls_(device.plugin().queues()),
+      first_(device.calls(), first, device.info.id) {}
+
+Queues::~Queues() {
+  for (const Extra& extra : extras_) calls_.destroy(device_.handle(), extra.queue.handle());
+}
+
+Queue& Queues::take() { return calls_.create ? take(std::nullopt) : first_; }
+
+Queue& Queues::adopt(void* native) {
+  if (has_streams()) return take(native);
+  fail(ErrorCode::unsupported, "{} has no streams to adopt; use new_queue()", device_.info.id);
+}
+
+Queue& Queues::take(std::optional<void*> native) {
+  const std::scoped_lock lock(mutex_);
+  auto found = std::ranges::find_if(extras_, [&](const Extra& extra) {
+    return extra.native == native && (native || extra.holders == 0);
+  });
+  if (found == extras_.end()) {
+    cubist_queue* handle = nullptr;
+    check("making a queue on " + device_.info.id, [&](const cubist_sink* error) {
+      return native ? calls_.adopt(device_.handle(), *native, &handle, error)
+                    : calls_.create(device_.handle(), &handle, error);
+    });
+    extras_.emplace_back(device_, handle, native);
+    found = extras_.end() - 1;
+    if (!are_several_.exchange(true)) unnoted_ = first_.settled_ticket();
+  }
+  ++found->holders;
+  return found->queue;
+}
+
+void Queues::give_back(Queue& queue) noexcept {
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find(extras_, &queue, [](Extra& extra) { return &extra.queue; });
+  if (found == extras_.end() || --found->holders != 0 || !found->native) return;
+  lock.unlock();
+  // The user may now destroy the stream, and nothing asks about a ticket that is known to be done.
+  queue.has_finished(queue.last_ticket(), CUBIST_WAIT_FOREVER);
+}
+
+void Queues::prepare(Queue& queue, std::span<const Use> uses) {
+  std::vector<Mark> earlier;
+  const auto add = [&](Mark mark) {
+    if (mark.queue != nullptr && mark.queue != &queue && !mark.queue->is_known_done(mark.ticket)) {
+      earlier.push_back(mark);
+    }
+  };
+  {
+    const std::scoped_lock lock(mutex_);
+    add({&first_, unnoted_});
+    for (const Use& use : uses) {
+      add(use.usage->write);
+      if (use.is_written) std::ranges::for_each(use.usage->reads, add);
+    }
+  }
+  for (const Mark mark : earlier) follow(queue, mark);
+}
+
+void Queues::follow(Queue& queue, Mark mark) {
+  if (mark.queue == &queue || mark.queue->is_known_done(mark.ticket)) return;
+  const std::pair pair(&queue, mark.queue);
+  if (const std::scoped_lock lock(mutex_); followed_[pair] >= mark.ticket) return;
+  queue.submit("ordering queues", [&](cubist_queue* own, const cubist_sink* error) {
+    return calls_.follow(own, mark.queue->handle(), mark.ticket, error);
+  });
+  const std::scoped_lock lock(mutex_);
+  followed_[pair] = std::max(followed_[pair], mark.ticket);
+}
+
+void Queues::note_native_work(Queue& queue, std::span<const Use> uses) {
+  submit(queue, "marking a stream", uses, [&](cubist_queue* own, const cubist_sink* error) {
+    return calls_.follow(own, own, 0, error);
+  });
+}
+
+void Queues::note(Mark mark, std::span<const Use> uses) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto [usage, is_written] : uses) {
+    if (is_written) {
+      usage->write = mark;
+      usage->reads.clear();
+      continue;
+    }
+    const auto own = std::ranges::find(usage->reads, mark.queue, &Mark::queue);
+    if (own == usage->reads.end()) {
+      usage->reads.push_back(mark);
+    } else {
+      own->ticket = std::max(own->ticket, mark.ticket);
+    }
+  }
+}
+
+std::vector<Mark> Queues::marks() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Mark> all{{&first_, first_.last_ticket()}};
+  for (Extra& extra : extras_) all.push_back({&extra.queue, extra.queue.last_ticket()});
+  return all;
+}
+
+void Queues::finish() noexcept {
+  for (const auto [queue, ticket] : marks()) queue->has_finished(ticket, CUBIST_WAIT_FOREVER);
+}
+
+}  // namespace cubist::runtime

@@ -1,0 +1,37 @@
+#include "runtime/scope.hpp"
+
+#include "ir/fail.hpp"
+#include "runtime/open_device.hpp"
+
+#include <utility>
+
+namespace cubist::runtime {
+namespace {
+
+thread_local const Scope* innermost = nullptr;
+
+}  // namespace
+
+Scope::Scope(const OpenDevice& device, Destination destination)
+    : device_(device), destination_(destination), outer_(std::exchange(innermost, this)) {}
+
+Scope::~Scope() { innermost = outer_; }
+
+Destination Scope::of(OpenDevice& device) {
+  device.require_own();
+  for (const Scope* scope = innermost; scope != nullptr; scope = scope->outer_) {
+    if (&scope->device_ == &device) return scope->destination_;
+  }
+  return {&device.queues().first()};
+}
+
+Queue& Scope::queue_for(OpenDevice& device, std::string_view operation) {
+  const Destination destination = of(device);
+  if (destination.recording == nullptr) return *destination.queue;
+  fail(ErrorCode::invalid_argument,
+       "{} on {}: its work is being recorded, for a graph or for tuning, and has not run; do this "
+       "before or after",
+       operation, device.info.id);
+}
+
+}  // namespace cubist::runtime
