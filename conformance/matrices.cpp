@@ -125,7 +125,8 @@ TEST_CASE("a plane multiplies the types that matrix units take", "[matrices]") {
       GENERATE(std::pair(E::f16, E::f16), std::pair(E::bf16, E::bf16), std::pair(E::i8, E::i8),
                std::pair(E::i8, E::u8), std::pair(E::u8, E::i8), std::pair(E::u8, E::u8));
   const ElementType c = size_of(a) == 1 ? E::i32 : E::f32;
-  check_product({a, b, c, at_most(16), at_most(16), at_most(32)}, Way::plane);
+  const u32 rows = limits().plane_dim < 32 ? 8 : 16;
+  check_product({a, b, c, rows, at_most(16), at_most(32 / size_of(a))}, Way::plane);
 }
 
 TEST_CASE("a plane multiplies any types and sizes", "[matrices]") {
@@ -139,8 +140,10 @@ TEST_CASE("a plane multiplies any types and sizes", "[matrices]") {
                Product{E::f32, E::f32, E::f32, 8, 24, 8}, Product{E::f64, E::f64, E::f64, 16, 8, 8},
                Product{E::i8, E::u8, E::i32, 16, 8, 32, false, true},
                Product{E::i16, E::i8, E::i32, 8, 8, 16});
-  product.rows = at_most(product.rows);
-  product.depth = at_most(product.depth);
+  if (limits().plane_dim < 32) {
+    product.rows = 8;
+    product.depth = at_most(std::min(product.depth, 16U));
+  }
   check_product(product, Way::plane);
 }
 

@@ -112,6 +112,22 @@ TEST_CASE("a buffer outlives its work on another queue, and so does that queue",
   check_each(out.read(), [](u32 i) { return step(i / 16, 1); });
 }
 
+TEST_CASE("threads that write one buffer from their own queues lose nothing", "[runtime][queues]") {
+  const Buffer<u32> x = device().zeros<u32>(1);
+  {
+    std::vector<std::jthread> threads;
+    while (threads.size() < 4) {
+      threads.emplace_back([&] {
+        const Queue queue = device().new_queue();
+        for (u32 i = 0; i < 250; ++i) advance_on(queue, x, x, 1);
+      });
+    }
+  }
+  u32 expected = 0;
+  for (u32 i = 0; i < 1000; ++i) expected = step(expected, 1);
+  CHECK(x.read()[0] == expected);
+}
+
 TEST_CASE("an event stands for a queue's work so far", "[runtime][queues]") {
   const Queue first = device().new_queue(), second = device().new_queue();
   const Buffer<u32> x = device().alloc<u32>(8, 1);
@@ -124,7 +140,9 @@ TEST_CASE("an event stands for a queue's work so far", "[runtime][queues]") {
   CHECK(Event().is_done());
 
   first.launch([](Slice<u32> words) { Assert(words[0] != 9, "it is {}", words[0]); }, units(1), x);
-  check_error(ErrorCode::kernel_fault, {"it is 9"}, [] { device().wait(); });
+  const bool are_apart = device().info().plugin == "cpu" || device().info().plugin == "cuda";
+  if (are_apart) second.wait();
+  check_error(ErrorCode::kernel_fault, {"it is 9"}, [&] { first.wait(); });
 }
 
 TEST_CASE("a graph runs its launches and copies again", "[runtime][graphs]") {
@@ -190,6 +208,13 @@ TEST_CASE("kernels are compiled ahead, with no buffers at hand", "[runtime]") {
   CHECK(y.read() == Words{1, 4, 5, 6});
   CHECK(loaded() == before + 3);
 
+  Buffer<u32> table;
+  device().compile([&] {
+    y.fill(0);
+    table = device().alloc<u32>(1, 7);
+  });
+  CHECK(y.read()[0] + table.read()[0] == 8);
+
   const auto kernel = [](Slice<u8> out) {
     out[0] = shared<u8>(capabilities().max_shared_bytes + 1, 0)[out[1]];
   };
@@ -238,6 +263,18 @@ TEST_CASE("tuning runs one candidate, and leaves no trace of the others", "[runt
               [&] { device().tune("add one", {0}, {candidates[2], candidates[2]}); });
 }
 
+TEST_CASE("a candidate that is dropped still fills a buffer that it keeps", "[runtime][tuning]") {
+  Buffer<u32> table;
+  const Buffer<u32> out = device().zeros<u32>(1);
+  const auto way = [&](u32 words) {
+    if (table.empty()) table = device().upload<u32>({7});
+    out.copy_from(table);
+    device().launch<add_one>(units(1), out, 0, words);
+  };
+  device().tune("lazy", {}, {{"dropped", [&] { way(1 << 20); }}, {"kept", [&] { way(1); }}});
+  CHECK(out.read()[0] == 8);
+}
+
 TEST_CASE("what a trial prints is not shown", "[runtime][tuning]") {
   std::string text;
   device().on_print([&](std::string_view more) { text += more; });
@@ -258,6 +295,7 @@ TEST_CASE("host memory is used in place, or refused", "[runtime][interop]") {
     CHECK(error.code() == ErrorCode::unsupported);
     return;
   }
+  wrapped = device().wrap(Pointer::host, words->data() + 1, 1000, words);  // outlives the first
   advance_on(device().queue(), wrapped, wrapped, 1);
   device().wait();
   check_each(*words, [](u32 i) { return i == 0 ? 0 : step(i, 1); });

@@ -97,6 +97,11 @@ void all_reduce(const std::vector<AnyBuffer>& buffers, Reduction reduction) {
          scalars.size(), own.size(), ir::to_string(own.type()), scalars[0].size(),
          ir::to_string(scalars[0].type()));
   }
+  if (!scalars.empty() && !ir::Type(scalars[0].type()).is_float() &&
+      !ir::Type(scalars[0].type()).is_integer()) {
+    fail(ErrorCode::invalid_argument, "all_reduce: {} is no type of number; cast the buffers first",
+         ir::to_string(scalars[0].type()));
+  }
   if (scalars.size() < 2 || scalars[0].empty()) return;
   if (!have_collectives(scalars)) return reduce_by_copies(scalars, reduction);
   static std::mutex one_at_a_time;

@@ -34,7 +34,7 @@ Allocation::Allocation(std::shared_ptr<OpenDevice> owner, Pointer kind, void* po
 }
 
 Allocation::~Allocation() {
-  if (block_ == nullptr || device->is_inherited()) return;
+  if (block_ == nullptr || has_forked_with_drivers) return;
   if (pool_ != nullptr) {
     pool_->give_back(*block_);
     return;

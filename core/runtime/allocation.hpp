@@ -5,7 +5,7 @@
 namespace cubist::runtime {
 
 /// Owns a piece of a device's memory, or with 0 bytes just names the device.
-class Allocation : public std::enable_shared_from_this<Allocation> {
+class Allocation {
  public:
   Allocation(std::shared_ptr<OpenDevice> owner, MemoryPool& pool, u64 bytes);
   /// Of memory that is not Cubist's. `keeper`, if there is one, keeps it alive.

@@ -128,7 +128,7 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
   }
   lang::SliceArgument slice{.address = 0, .length = bytes.count};
   if (bytes.count != 0) {
-    Allocation& allocation = *bytes.allocation;
+    const Allocation& allocation = *bytes.allocation;
     if (allocation.device.get() != &device_) {
       const std::string& owner = allocation.device->info.id;
       refuse_argument(fmt::format("is a buffer on {}{}; allocate one here, and use copy_from",
@@ -136,7 +136,7 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
     }
     slice.address = address_of(bytes);
     uses_[range_count_] = use_of(bytes, !is_read_only);
-    touches_[range_count_] = {&allocation, bytes.offset, type};
+    touches_[range_count_] = {&bytes.allocation, bytes.offset, type};
     ranges_[range_count_++] = range_of(bytes, !is_read_only);
     shape_.is_large |= bytes.size() > lang::max_small_size;
   }
@@ -229,7 +229,7 @@ void Arguments::add_struct(StructValue value) {
 
 bool Arguments::is_unaliased() const {
   const auto start_of = [](const Touch& touch) {
-    return touch.allocation->block().address + touch.offset;
+    return (*touch.allocation)->block().address + touch.offset;
   };
   for (u32 i = 0; i < range_count_; ++i) {
     for (u32 j = 0; j < i; ++j) {

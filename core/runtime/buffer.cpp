@@ -24,6 +24,28 @@ void require_length(const Bytes& buffer, std::string_view operation, u64 scalars
        operation, buffer.scalars(), scalars);
 }
 
+// These give nothing if there is nothing to wait for.
+
+std::optional<runtime::Mark> start_read(const Bytes& from, void* to, u64 scalar_count) {
+  require_length(from, "read", scalar_count);
+  if (from.count == 0) return std::nullopt;
+  runtime::Queue& queue = Scope::queue_for(*from.allocation->device, "reading a buffer");
+  return {{&queue, runtime::start_read(queue, from, to)}};
+}
+
+std::optional<runtime::Mark> start_write(const Bytes& to, const void* from, u64 scalar_count) {
+  require_length(to, "write", scalar_count);
+  if (to.count == 0) return std::nullopt;
+  const runtime::Destination destination = Scope::of(*to.allocation->device);
+  runtime::Queue& queue = *destination.queue;
+  if (runtime::is_spared(destination, to)) return std::nullopt;
+  if (destination.recording == nullptr) return {{&queue, runtime::start_write(queue, to, from)}};
+  // The values of now are kept, and each replay copies them.
+  const Bytes kept = runtime::new_bytes(to.allocation->device, to.size());
+  runtime::copy(destination, to, kept);
+  return {{&queue, runtime::start_write(queue, kept, from)}};
+}
+
 /// Null unless the host can reach them.
 std::byte* on_host(const Bytes& bytes) {
   const OpenDevice& device = *bytes.allocation->device;
@@ -58,30 +80,26 @@ Bytes Bytes::vectorized(u32 new_width) const {
   return {allocation, offset, scalars() / new_width, lane_size, new_width};
 }
 
+void Bytes::read(void* to, u64 scalar_count) const {
+  if (const auto mark = start_read(*this, to, scalar_count)) allocation->device->wait(*mark);
+}
+
+void Bytes::write(const void* from, u64 scalar_count) const {
+  if (const auto mark = start_write(*this, from, scalar_count)) allocation->device->wait(*mark);
+}
+
 Event Bytes::read_async(void* to, u64 scalar_count) const {
-  require_length(*this, "read", scalar_count);
-  if (count == 0) return {};
-  runtime::Queue& queue = Scope::queue_for(*allocation->device, "reading a buffer");
-  return {allocation->device, queue, runtime::start_read(queue, *this, to)};
+  const auto mark = start_read(*this, to, scalar_count);
+  if (!mark) return {};
+  mark->queue->pin(mark->ticket);
+  return {allocation->device, *mark->queue, mark->ticket};
 }
 
 Event Bytes::write_async(const void* from, u64 scalar_count) const {
-  require_length(*this, "write", scalar_count);
-  if (count == 0) return {};
-  const runtime::Destination destination = Scope::of(*allocation->device);
-  runtime::Queue& queue = *destination.queue;
-  if (destination.recording == nullptr) {
-    return {allocation->device, queue, runtime::start_write(queue, *this, from)};
-  }
-  // The values of now are kept, and each replay copies them.
-  const Bytes kept = runtime::new_bytes(allocation->device, size());
-  runtime::copy(destination, *this, kept);
-  return {allocation->device, queue, runtime::start_write(queue, kept, from)};
-}
-
-void Bytes::read(void* to, u64 scalar_count) const { read_async(to, scalar_count).wait(); }
-void Bytes::write(const void* from, u64 scalar_count) const {
-  write_async(from, scalar_count).wait();
+  const auto mark = start_write(*this, from, scalar_count);
+  if (!mark) return {};
+  mark->queue->pin(mark->ticket);
+  return {allocation->device, *mark->queue, mark->ticket};
 }
 
 void Bytes::map(Action<void*> use) const {
@@ -127,7 +145,7 @@ void Bytes::copy_from(const Bytes& source) const {
   const runtime::Destination destination = Scope::of(*allocation->device);
   const u64 to = runtime::address_of(*this), from = runtime::address_of(source);
   if (to >= from + size() || from >= to + size()) return runtime::copy(destination, *this, source);
-  const Bytes staged = runtime::new_bytes(allocation->device, size());
+  const Bytes staged = device().alloc<u8>(size()).bytes();
   runtime::copy(destination, staged, source);
   runtime::copy(destination, *this, staged);
 }

@@ -109,13 +109,14 @@ AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
 }
 
 detail::Bytes Device::allocate(u64 count, u32 lane_size, bool is_pinned) const {
-  runtime::Recording* const recording = Scope::of(*device_).recording;
+  const auto [queue, recording, precompiler] = Scope::of(*device_);
   detail::Bytes bytes{.allocation = std::make_shared<Allocation>(
                           device_, is_pinned ? device_->pinned_pool() : device_->pool(),
                           bytes_in(info(), count, lane_size)),
                       .count = count,
                       .lane_size = lane_size};
   if (recording != nullptr) recording->note_new(bytes.allocation);
+  if (precompiler != nullptr) precompiler->note_new(bytes.allocation);
   return bytes;
 }
 
@@ -146,6 +147,7 @@ MemoryUsage Device::memory_usage() const {
 
 void Device::trim_memory() const {
   device_->require_own();
+  device_->release_retired();
   device_->pool().trim();
   device_->pinned_pool().trim();
 }
@@ -159,10 +161,11 @@ void Device::run(const Grid& grid, const detail::Call& call) const {
   arguments.require_fit(kernel.narrow_forms);
   std::unique_lock<std::mutex> log_lock;
   if (kernel.first_message) {
-    runtime::Log& log = device_->log();
-    const bool is_trial = destination.recording != nullptr && destination.recording->is_trial;
-    if (!is_trial) log_lock = log.open_for_launch();
-    arguments.add_log(is_trial ? log.scratch() : log.memory(), *kernel.first_message);
+    runtime::Log::Page& page = destination.recording != nullptr
+                                   ? destination.recording->log_page()
+                                   : device_->log().page_of(*destination.queue);
+    if (destination.recording == nullptr) log_lock = page.open_for(*destination.queue);
+    arguments.add_log(*page.memory, *kernel.first_message);
   }
   cubist_launch launch = arguments.launch();
   launch.program = kernel.program;

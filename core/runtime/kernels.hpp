@@ -4,6 +4,8 @@
 #include "lang/tracer.hpp"
 #include "runtime/arguments.hpp"
 
+#include <set>
+
 namespace cubist::runtime {
 
 /// Traces and compiles it if need be.
@@ -16,6 +18,10 @@ class Precompiler {
   explicit Precompiler(OpenDevice& device) : device_(device) {}
 
   void add(Arguments& arguments, const detail::Call& call);
+  void note_new(const std::shared_ptr<Allocation>& allocation) { made_.insert(allocation); }
+  bool is_new(const std::shared_ptr<Allocation>& allocation) const {
+    return made_.contains(allocation);
+  }
   /// For the launches in `work`, it is no error not to compile.
   void add_optional(detail::Action<> work);
   /// Throws the first error, once all have been tried.
@@ -30,6 +36,7 @@ class Precompiler {
 
   OpenDevice& device_;
   std::vector<Job> jobs_;
+  std::set<std::weak_ptr<Allocation>, std::owner_less<>> made_;
   bool is_optional_ = false;
 };
 

@@ -68,10 +68,12 @@ Block& MemoryPool::grow(u64 bytes) {
   std::string cause;
   const u64 rounded = bytes_of(class_for(bytes));
   if (options_.keeps_blocks && rounded <= info.max_allocation_bytes) {
-    const u64 room = std::min(slab_bytes, info.max_allocation_bytes);
+    const u64 room = std::min(
+        {slab_bytes, info.max_allocation_bytes, options_.limit.value_or(UINT64_MAX) / 256});
     const u64 count = std::clamp<u64>(room / rounded, 1, most_blocks_in_slab);
     if (Block* block = add_slab(rounded, count, cause)) return *block;
   }
+  device_.release_retired();
   trim();
   if (Block* block = add_slab(ir::round_up(bytes, granule), 1, cause)) return *block;
   const MemoryUsage now = usage();
@@ -126,6 +128,7 @@ void MemoryPool::give_back(Block& block) noexcept {
     const std::scoped_lock lock(lock_);
     block.next_free = std::exchange(free_[block.slab->size_class], &block);
     --block.slab->taken;
+    block.usage.has_crossed = false;
     usage_.used_bytes -= block.bytes;
   }
   if (!options_.keeps_blocks) trim();

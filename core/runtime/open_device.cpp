@@ -2,8 +2,6 @@
 
 #include "ir/fail.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -22,10 +20,11 @@ void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
   // Registered after each driver has started, so that it runs before that driver shuts down.
   if (!plugins->insert(device->info.plugin).second) return;
   std::atexit([] {
+    if (has_forked_with_drivers) return;
     const std::scoped_lock at_exit(mutex);
     for (const auto& known : *devices) {
       const std::shared_ptr<OpenDevice> open = known.lock();
-      if (!open || open->is_inherited()) continue;
+      if (!open) continue;
       open->log().set_handler({});  // what it refers to may be gone
       open->flush();
     }
@@ -37,10 +36,8 @@ void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
 std::shared_ptr<OpenDevice> OpenDevice::open(DeviceInfo described,
                                              std::shared_ptr<const Compiler> compiler,
                                              const Settings& settings) {
-  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++forks_; });
-  // A child has neither the driver's threads nor its state, so it must not close the device.
   const auto close = [](const OpenDevice* device) {
-    if (!device->is_inherited()) delete device;
+    if (!has_forked_with_drivers) delete device;
   };
   std::shared_ptr<OpenDevice> device(
       new OpenDevice(std::move(described), std::move(compiler), settings), close);
@@ -81,18 +78,17 @@ OpenDevice::~OpenDevice() {
   for (const auto& [marks, release] : retired_) release();
 }
 
-void OpenDevice::refuse_inherited() const {
-  fail(ErrorCode::device_lost,
-       "{} was opened before fork(), and a driver does not survive that; fork before the first use "
-       "of Cubist, or start a new program with exec",
-       info.id);
-}
-
 void OpenDevice::retire(std::function<void()> release) {
   {
     const std::scoped_lock lock(retired_mutex_);
     retired_.emplace_back(queues_.marks(), std::move(release));
   }
+  release_finished();
+}
+
+void OpenDevice::release_retired() {
+  if (const std::scoped_lock lock(retired_mutex_); retired_.empty()) return;
+  queues_.finish();
   release_finished();
 }
 

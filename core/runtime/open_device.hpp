@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/forks.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/loader.hpp"
 #include "runtime/log.hpp"
@@ -42,10 +43,8 @@ class OpenDevice {
   Tuner& tuner() { return tuner_; }
   Log& log() { return log_; }
 
-  /// Whether it was opened before a `fork` that made this process.
-  bool is_inherited() const { return forks_ != forks_before_; }
   void require_own() const {
-    if (is_inherited()) refuse_inherited();
+    if (has_forked_with_drivers) refuse_after_fork(info.id);
   }
 
   /// As Queues::submit, for work that a profile shows.
@@ -60,6 +59,8 @@ class OpenDevice {
 
   /// Calls `release` once the work so far has finished.
   void retire(std::function<void()> release);
+  /// Waits, if any of those have yet to be called.
+  void release_retired();
 
   /// Shows what was printed, and throws the error of any work so far on that queue.
   void wait(Mark mark);
@@ -81,11 +82,6 @@ class OpenDevice {
              const Settings& settings);
   Opened open_handle() const;
   void release_finished();
-  [[noreturn]] void refuse_inherited() const;
-
-  /// Counts those that led to this process.
-  static inline u32 forks_ = 0;
-  const u32 forks_before_ = forks_;
 
   // Each part releases its handles before those above it do.
   std::shared_ptr<const Compiler> compiler_;

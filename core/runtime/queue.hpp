@@ -15,11 +15,13 @@ class Queue {
   Queue(const Calls& calls, cubist_queue* queue, std::string device_id)
       : calls_(calls), queue_(queue), device_id_(std::move(device_id)) {}
 
-  /// Makes an ABI call that takes the queue and the error sink, and gives its ticket.
+  /// Makes an ABI call that takes the queue and the error sink, and gives its ticket. Gives 0
+  /// instead if `veto` is set by the time that it is this thread's turn.
   template <class AbiCall>
-  u64 submit(const char* doing, const AbiCall& call) {
+  u64 submit(const char* doing, const AbiCall& call, const std::atomic<bool>* veto = nullptr) {
     Sink message;
     const std::scoped_lock lock(mutex_);
+    if (veto != nullptr && *veto) return 0;
     if (lost_) throw Error(*lost_);
     const cubist_status status = call(queue_, message.get());
     if (status != CUBIST_OK) throw note(status, doing, message);
@@ -39,6 +41,9 @@ class Queue {
 
   /// Whether the ticket finished in time. An error is kept for `wait`.
   bool has_finished(u64 ticket, u64 timeout_ns = 0);
+
+  /// A plugin may note a ticket's place only once it is asked, and then waits for later work too.
+  void pin(u64 ticket) { has_finished(ticket); }
 
   void require_alive() {
     if (is_lost_.load(std::memory_order_acquire)) throw Error(*lost_);

@@ -15,11 +15,17 @@ namespace {
 std::shared_ptr<runtime::Queue> held(const std::shared_ptr<OpenDevice>& device,
                                      runtime::Queue& queue) {
   const auto give_back = [device](runtime::Queue* done) {
-    if (device->is_inherited()) return;
+    if (runtime::has_forked_with_drivers) return;
     device->collect_times();  // while its stream is still there
     device->queues().give_back(*done);
   };
   return {&queue, give_back};
+}
+
+/// It covers what others have added to the queue's stream.
+u64 last_ticket(OpenDevice& device, runtime::Queue& queue) {
+  if (device.queues().has_streams()) device.queues().note_native_work(queue, {});
+  return queue.last_ticket();
 }
 
 }  // namespace
@@ -57,8 +63,8 @@ void Queue::run(detail::Action<> work) const {
 
 Event Queue::event() const {
   Scope::queue_for(*device_.device_, "making an event");
-  const u64 ticket = queue_->last_ticket();
-  queue_->has_finished(ticket);  // a plugin may note a ticket's place only once it is asked
+  const u64 ticket = last_ticket(*device_.device_, *queue_);
+  queue_->pin(ticket);
   return {device_.device_, *queue_, ticket};
 }
 
@@ -70,7 +76,7 @@ void Queue::follow(const Event& event) const {
 
 void Queue::wait() const {
   Scope::queue_for(*device_.device_, "waiting");
-  device_.device_->wait({queue_.get(), queue_->last_ticket()});
+  device_.device_->wait({queue_.get(), last_ticket(*device_.device_, *queue_)});
 }
 
 void* Queue::native_handle(const std::string& type) const {
@@ -115,6 +121,11 @@ void Queue::run_native(const std::vector<AnyBuffer>& buffers, detail::Action<> w
 }
 
 Graph Device::record(detail::Action<> work) const {
+  if (Scope::of(*device_).precompiler != nullptr) {
+    fail(ErrorCode::invalid_argument,
+         "recording on {}: launches are only being compiled; record after compile() has returned",
+         info().id);
+  }
   auto recording = std::make_shared<runtime::Recording>(device_, false);
   recording->record(work);
   recording->prepare();

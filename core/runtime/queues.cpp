@@ -4,11 +4,25 @@
 #include "runtime/open_device.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace cubist::runtime {
 
 Queues::Extra::Extra(OpenDevice& device, cubist_queue* handle, std::optional<void*> stream)
     : queue(device.calls(), handle, device.info.id), native(stream) {}
+
+Queues::Claim::Claim(Queues& queues, std::span<const Use> uses) : queues_(queues) {
+  for (const Use& use : uses) {
+    held_ |= u64{1} << reinterpret_cast<std::uintptr_t>(use.usage) % queues.claim_mutexes_.size();
+  }
+  for (u64 rest = held_; rest != 0; rest &= rest - 1)
+    queues.claim_mutexes_[std::countr_zero(rest)].lock();
+}
+
+Queues::Claim::~Claim() {
+  for (u64 rest = held_; rest != 0; rest &= rest - 1)
+    queues_.claim_mutexes_[std::countr_zero(rest)].unlock();
+}
 
 Queues::Queues(OpenDevice& device, cubist_queue* first)
     : device_(device),
@@ -90,8 +104,15 @@ void Queues::note_native_work(Queue& queue, std::span<const Use> uses) {
 }
 
 void Queues::note(Mark mark, std::span<const Use> uses) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  const auto is_elsewhere = [&](Mark other) {
+    return other.queue != nullptr && other.queue != mark.queue;
+  };
+  bool may_be_followed = false;
   for (const auto [usage, is_written] : uses) {
+    usage->has_crossed |=
+        is_elsewhere(usage->write) || std::ranges::any_of(usage->reads, is_elsewhere);
+    may_be_followed |= usage->has_crossed;
     if (is_written) {
       usage->write = mark;
       usage->reads.clear();
@@ -104,6 +125,8 @@ void Queues::note(Mark mark, std::span<const Use> uses) {
       own->ticket = std::max(own->ticket, mark.ticket);
     }
   }
+  lock.unlock();
+  if (may_be_followed) mark.queue->pin(mark.ticket);
 }
 
 std::vector<Mark> Queues::marks() {

@@ -19,6 +19,8 @@ struct Usage {
   Mark write;
   /// Since that, at most one for each queue.
   std::vector<Mark> reads;
+  /// Whether its buffer has gone from one queue to another.
+  bool has_crossed = false;
 };
 
 struct Use {
@@ -44,9 +46,11 @@ class Queues {
   /// As Queue::submit, after the work on other queues that these uses must follow.
   template <class AbiCall>
   u64 submit(Queue& queue, const char* doing, std::span<const Use> uses, const AbiCall& call) {
-    if (are_several_) prepare(queue, uses);
+    if (const u64 ticket = queue.submit(doing, call, &are_several_)) return ticket;
+    const Claim claim(*this, uses);
+    prepare(queue, uses);
     const u64 ticket = queue.submit(doing, call);
-    if (are_several_) note({&queue, ticket}, uses);
+    note({&queue, ticket}, uses);
     return ticket;
   }
 
@@ -70,6 +74,20 @@ class Queues {
     u32 holders = 0;
   };
 
+  /// Keeps other threads from adding work on the same memory, until this work has been noted.
+  class Claim {
+   public:
+    Claim(Queues& queues, std::span<const Use> uses);
+    ~Claim();
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+
+   private:
+    Queues& queues_;
+    /// A bit for each of the claim mutexes.
+    u64 held_ = 0;
+  };
+
   Queue& take(std::optional<void*> native);
   void note(Mark mark, std::span<const Use> uses);
 
@@ -78,6 +96,7 @@ class Queues {
   Queue first_;
   std::atomic<bool> are_several_ = false;
 
+  std::array<std::mutex, 61> claim_mutexes_;
   std::mutex mutex_;
   /// The first queue's work from before usage was kept.
   u64 unnoted_ = 0;

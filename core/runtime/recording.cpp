@@ -5,7 +5,7 @@
 namespace cubist::runtime {
 
 Recording::~Recording() {
-  if (graph_ == nullptr || device->is_inherited()) return;
+  if (graph_ == nullptr || has_forked_with_drivers) return;
   device->retire(
       [owner = device.get(), graph = graph_] { owner->graphs().destroy(owner->handle(), graph); });
 }
@@ -15,6 +15,10 @@ void Recording::record(detail::Action<> work) {
   destination.recording = this;
   const Scope scope(*device, destination);
   work();
+}
+
+Log::Page& Recording::log_page() const {
+  return is_trial ? device->log().page_for_trials() : device->log().page_for_graphs();
 }
 
 void Recording::add(const Work& work) {
@@ -30,9 +34,10 @@ void Recording::add(const Work& work) {
   }
   step.launch.arguments = step.arguments.data();
   step.launch.ranges = step.ranges.data();
-  for (const Touch& touch : step.touches) {
+  for (Touch& touch : step.touches) {
     uses_log_ |= touch.allocation == nullptr;
-    if (touch.allocation != nullptr) allocations_.insert(touch.allocation->shared_from_this());
+    if (touch.allocation != nullptr)
+      touch.allocation = &*allocations_.insert(*touch.allocation).first;
   }
 }
 
@@ -55,7 +60,8 @@ void Recording::prepare() {
 
 void Recording::replay(const Destination& destination) {
   std::unique_lock<std::mutex> log_lock;
-  if (uses_log_ && !is_trial) log_lock = device->log().open_for_launch();
+  if (uses_log_ && destination.recording == nullptr)
+    log_lock = log_page().open_for(*destination.queue);
   if (graph_ == nullptr || destination.recording != nullptr) {
     for (const Step& step : steps_) {
       add_work(*device, destination, {step.launch, step.uses, step.touches, step.name});
@@ -69,14 +75,26 @@ void Recording::replay(const Destination& destination) {
                           });
 }
 
+void Recording::fill_temporaries(Queue& queue) const {
+  for (const Step& step : steps_) {
+    bool is_harmless = true;
+    for (std::size_t i = 0; i < step.touches.size(); ++i) is_harmless &= !is_output(step, i);
+    if (is_harmless) add_work(*device, {&queue}, {step.launch, step.uses, step.touches, step.name});
+  }
+}
+
+bool Recording::is_output(const Step& step, std::size_t range) const {
+  const std::shared_ptr<Allocation>* allocation = step.touches[range].allocation;
+  return allocation != nullptr && step.uses[range].is_written &&
+         !temporaries_.contains(*allocation);
+}
+
 std::vector<Recording::Output> Recording::outputs() const {
   std::vector<Output> all;
   for (const Step& step : steps_) {
     for (std::size_t i = 0; i < step.touches.size(); ++i) {
       const auto [allocation, offset, scalar] = step.touches[i];
-      if (allocation == nullptr || !step.uses[i].is_written) continue;
-      const detail::Bytes bytes{allocation->shared_from_this(), offset, step.ranges[i].bytes};
-      if (!temporaries_.contains(bytes.allocation)) all.push_back({bytes, scalar});
+      if (is_output(step, i)) all.push_back({{*allocation, offset, step.ranges[i].bytes}, scalar});
     }
   }
   return all;

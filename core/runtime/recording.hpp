@@ -27,12 +27,15 @@ class Recording {
 
   /// Records what this thread adds to the device in `work`.
   void record(detail::Action<> work);
+  Log::Page& log_page() const;
   void add(const Work& work);
   void note_new(const std::shared_ptr<Allocation>& allocation) { temporaries_.insert(allocation); }
   /// Hands the steps to the plugin, if it has graphs.
   void prepare();
 
   void replay(const Destination& destination);
+  /// Runs the steps that write no output. The caller may have kept a buffer that they fill.
+  void fill_temporaries(Queue& queue) const;
   std::vector<Output> outputs() const;
 
  private:
@@ -44,6 +47,8 @@ class Recording {
     std::vector<Touch> touches;
     std::string_view name;
   };
+
+  bool is_output(const Step& step, std::size_t range) const;
 
   std::deque<Step> steps_;
   std::set<std::shared_ptr<Allocation>> allocations_, temporaries_;

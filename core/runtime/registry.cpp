@@ -148,6 +148,7 @@ void Registry::list_in_isolation(Entry& entry) const {
 }
 
 void Registry::list_here(Entry& entry) const {
+  watch_for_forks();
   load(entry);
   if (!entry.plugin) return;
   u32 count = 0;
@@ -203,6 +204,7 @@ void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& dev
 }
 
 std::vector<ListedDevice> Registry::devices_of(const std::string& plugin) {
+  if (has_forked_with_drivers) refuse_after_fork(plugin);
   const std::scoped_lock lock(mutex_);
   Entry* entry = find(plugin);
   if (entry == nullptr) return {};
@@ -230,10 +232,10 @@ std::shared_ptr<const Plugin> Registry::plugin(const std::string& name) {
 }
 
 std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
+  if (has_forked_with_drivers) refuse_after_fork(device.info.id);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
   if (!open) open = OpenDevice::open(device.info, device.compiler, settings);
-  open->require_own();
   return open;
 }
 

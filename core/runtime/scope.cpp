@@ -9,17 +9,25 @@ namespace cubist::runtime {
 namespace {
 
 thread_local const Scope* innermost = nullptr;
+/// Of all threads. While there is none, a launch need not look up its thread's.
+std::atomic<u32> live_count = 0;
 
 }  // namespace
 
 Scope::Scope(const OpenDevice& device, Destination destination)
-    : device_(device), destination_(destination), outer_(std::exchange(innermost, this)) {}
+    : device_(device), destination_(destination), outer_(std::exchange(innermost, this)) {
+  ++live_count;
+}
 
-Scope::~Scope() { innermost = outer_; }
+Scope::~Scope() {
+  innermost = outer_;
+  --live_count;
+}
 
 Destination Scope::of(OpenDevice& device) {
   device.require_own();
-  for (const Scope* scope = innermost; scope != nullptr; scope = scope->outer_) {
+  for (const Scope* scope = live_count != 0 ? innermost : nullptr; scope != nullptr;
+       scope = scope->outer_) {
     if (&scope->device_ == &device) return scope->destination_;
   }
   return {&device.queues().first()};

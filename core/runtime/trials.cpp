@@ -21,6 +21,14 @@ struct Entrant {
   std::vector<double> times{};
   bool is_in_race = true;
 
+  bool writes(const Recording::Output& output) const {
+    return std::ranges::any_of(recording->outputs(), [&](const Recording::Output& own) {
+      const detail::Bytes &a = own.bytes, &b = output.bytes;
+      return a.allocation == b.allocation && a.offset < b.offset + b.size() &&
+             b.offset < a.offset + a.size();
+    });
+  }
+
   double time() const {
     std::vector<double> sorted = times;
     std::ranges::sort(sorted);
@@ -34,6 +42,7 @@ Entrant enter(const std::shared_ptr<OpenDevice>& device, const Candidate& candid
     entrant.recording->record(candidate.run);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_lost) throw;
+    entrant.recording->fill_temporaries(*Scope::of(*device).queue);
     entrant.recording.reset();
     entrant.failure = error;
     entrant.is_in_race = false;
@@ -119,6 +128,8 @@ void warm_up(std::vector<Entrant>& entrants, const Backup& backup, Queue& queue,
       continue;
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
+      // What only one of them writes is its workspace.
+      if (!first->writes(backup.outputs[i]) || !entrant.writes(backup.outputs[i])) continue;
       const std::string fault = disagreement(backup.outputs[i].scalar, expected[i], results[i]);
       if (fault.empty()) continue;
       fail(ErrorCode::kernel_fault,
@@ -167,7 +178,9 @@ std::string line_of(const Entrant& entrant) {
 }  // namespace
 
 bool can_run(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate) {
-  return enter(device, candidate).is_in_race;
+  const Entrant entrant = enter(device, candidate);
+  if (entrant.recording) entrant.recording->fill_temporaries(*Scope::of(*device).queue);
+  return entrant.is_in_race;
 }
 
 Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view title,
@@ -185,6 +198,9 @@ Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view 
     if (error.code() != ErrorCode::out_of_memory) throw;
     verdict.was_short_of_memory = true;
     verdict.report = fmt::format("\n  there is no room to save the buffers: {}", error.what());
+    for (const Entrant& entrant : entrants) {
+      if (entrant.recording) entrant.recording->fill_temporaries(*destination.queue);
+    }
   }
   if (backup) {
     warm_up(entrants, *backup, *destination.queue, title, compares);

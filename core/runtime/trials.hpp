@@ -17,7 +17,7 @@ struct Verdict {
 Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view title,
                     std::span<const Candidate> candidates, bool compares);
 
-/// Whether it compiles and allocates. Nothing runs.
+/// Whether it compiles and allocates. It writes only buffers of its own.
 bool can_run(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate);
 
 }  // namespace cubist::runtime

@@ -1,5 +1,6 @@
 #include "runtime/work.hpp"
 
+#include "runtime/kernels.hpp"
 #include "runtime/recording.hpp"
 
 namespace cubist::runtime {
@@ -23,11 +24,16 @@ void add_work(OpenDevice& device, const Destination& destination, const Work& wo
                 });
 }
 
+bool is_spared(const Destination& destination, const detail::Bytes& bytes) {
+  return destination.precompiler != nullptr && !destination.precompiler->is_new(bytes.allocation);
+}
+
 void copy(const Destination& destination, const detail::Bytes& to, const detail::Bytes& from) {
+  if (is_spared(destination, to)) return;
   const std::array ranges{range_of(from, false), range_of(to, true)};
   const std::array uses{use_of(from, false), use_of(to, true)};
   const std::array<Touch, 2> touches{
-      {{from.allocation.get(), from.offset, {}}, {to.allocation.get(), to.offset, {}}}};
+      {{&from.allocation, from.offset, {}}, {&to.allocation, to.offset, {}}}};
   const cubist_launch launch{.size = sizeof launch, .range_count = 2, .ranges = ranges.data()};
   add_work(*to.allocation->device, destination, {launch, uses, touches, "copy"});
 }

@@ -9,7 +9,7 @@ namespace cubist::runtime {
 /// What a range of a launch or a copy is part of.
 struct Touch {
   /// Null for the log.
-  Allocation* allocation;
+  const std::shared_ptr<Allocation>* allocation;
   /// In that allocation.
   u64 offset;
   /// Of its elements, where that is known.
@@ -27,6 +27,9 @@ struct Work {
 };
 
 void add_work(OpenDevice& device, const Destination& destination, const Work& work);
+
+/// While kernels are only compiled, nothing is written but buffers that were made meanwhile.
+bool is_spared(const Destination& destination, const detail::Bytes& bytes);
 
 /// They are of one size and on one device, and do not overlap.
 void copy(const Destination& destination, const detail::Bytes& to, const detail::Bytes& from);

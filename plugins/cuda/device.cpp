@@ -23,7 +23,8 @@ void describe(CUdevice device, const cubist_device_sink& sink, bool has_debug_in
   check(driver().cuDeviceGetName(name.data(), name.size() - 1, device));
   check(driver().cuDeviceTotalMem_v2(&memory, device));
   check(driver().cuDriverGetVersion(&version));
-  const std::string driver_name = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+  const std::string driver_name =
+      fmt::format("CUDA {}.{}, {}", version / 1000, version % 1000 / 10, library_name());
 
   const std::uint32_t architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
@@ -106,45 +107,11 @@ cubist_memory Context::allocate_pinned(std::uint64_t bytes) const {
   return {cubist_memory::Kind::pinned, reinterpret_cast<CUdeviceptr>(pointer), pointer};
 }
 
-cubist_memory Context::wrap(void* pointer, std::uint64_t bytes, bool is_on_host) const {
-  const Scope scope(*this);
-  const auto given = reinterpret_cast<CUdeviceptr>(pointer);
-  unsigned type = 0, is_managed = 0;
-  int ordinal = 0;
-  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  std::array<void*, 3> values{&type, &is_managed, &ordinal};
-  check(
-      driver().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), given));
-  cubist_memory memory{cubist_memory::Kind::foreign, given};
-  if (is_managed != 0) return memory;
-  if (type == CU_MEMORYTYPE_DEVICE) {
-    if (!is_on_host && ordinal == device_) return memory;
-    throw sdk::Failure(
-        CUBIST_UNSUPPORTED,
-        fmt::format("it is memory of cuda:{}; wrap it there, as Pointer::device", ordinal));
-  }
-  if (type != CU_MEMORYTYPE_HOST) {
-    if (!is_on_host) {
-      throw sdk::Failure(CUBIST_UNSUPPORTED,
-                         "CUDA does not know it; wrap host memory as Pointer::host");
-    }
-    check(driver().cuMemHostRegister_v2(pointer, bytes, CU_MEMHOSTREGISTER_DEVICEMAP),
-          "the memory must be writable, and no part of it wrapped already");
-    memory.kind = cubist_memory::Kind::registered;
-  }
-  memory.on_host = pointer;
-  const CUresult result = driver().cuMemHostGetDevicePointer_v2(&memory.address, pointer, 0);
-  if (result != CUDA_SUCCESS) free(memory);
-  check(result);
-  return memory;
-}
-
-void Context::free(const cubist_memory& memory) const {
+void Context::free(cubist_memory& memory) const {
   const Scope scope(*this);
   if (memory.kind == cubist_memory::Kind::device) driver().cuMemFree_v2(memory.address);
   if (memory.kind == cubist_memory::Kind::pinned) driver().cuMemFreeHost(memory.on_host);
-  if (memory.kind == cubist_memory::Kind::registered) driver().cuMemHostUnregister(memory.on_host);
+  memory.registration.reset();
 }
 
 cubist_program Context::load(std::string_view ptx, std::string_view cubin) const {

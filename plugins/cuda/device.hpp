@@ -8,12 +8,14 @@
 #include <memory>
 
 struct cubist_memory {
-  enum class Kind : std::uint8_t { device, pinned, registered, foreign };
+  enum class Kind : std::uint8_t { device, pinned, foreign };
 
   Kind kind;
   CUdeviceptr address = 0;
   /// Null unless it is the host's memory.
   void* on_host = nullptr;
+  /// Keeps it pinned, if this plugin pinned it.
+  std::shared_ptr<void> registration;
 };
 
 struct cubist_program {
@@ -66,8 +68,7 @@ class Context {
 
   cubist_memory allocate(std::uint64_t bytes) const;
   cubist_memory allocate_pinned(std::uint64_t bytes) const;
-  cubist_memory wrap(void* pointer, std::uint64_t bytes, bool is_on_host) const;
-  void free(const cubist_memory& memory) const;
+  void free(cubist_memory& memory) const;
   /// `cubin` is empty, or that of a program of this PTX.
   cubist_program load(std::string_view ptx, std::string_view cubin) const;
   void unload(const cubist_program& program) const;

@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <filesystem>
+
 namespace cubist::cuda {
 namespace {
 
@@ -45,6 +47,13 @@ void* Driver::find(const char* name) {
   if (function != nullptr) return function;
   throw sdk::Failure(CUBIST_UNSUPPORTED,
                      fmt::format("the NVIDIA driver lacks {}; update it", name));
+}
+
+std::string library_name() {
+  Dl_info place{};
+  if (dladdr(Driver::find("cuInit"), &place) == 0) return "";
+  std::error_code gone;
+  return std::filesystem::weakly_canonical(place.dli_fname, gone).filename();
 }
 
 void fail(CUresult result, std::string_view log) {

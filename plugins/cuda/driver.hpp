@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <string>
 #include <string_view>
 
 namespace cubist::cuda {
@@ -85,6 +86,9 @@ inline const TensorMapDriver& tensor_map_driver() {
   static const TensorMapDriver calls;
   return calls;
 }
+
+/// Of the driver's file, which has its whole version.
+std::string library_name();
 
 [[noreturn]] void fail(CUresult result, std::string_view log);
 

@@ -1,4 +1,5 @@
 // The tables of the ABI's extensions.
+#include "foreign.hpp"
 #include "handles.hpp"
 #include "nccl.hpp"
 #include "target.hpp"
@@ -164,7 +165,8 @@ cubist_status native_handle(cubist_device* device, cubist_queue* queue, const ch
 cubist_status wrap(cubist_device* device, uint32_t kind, void* pointer, uint64_t bytes,
                    cubist_memory** memory, uint64_t* address, Sink error) {
   return guard(error, [&] {
-    *memory = new cubist_memory(device->context.wrap(pointer, bytes, kind == CUBIST_POINTER_HOST));
+    *memory =
+        new cubist_memory(cuda::wrap(device->context, pointer, bytes, kind == CUBIST_POINTER_HOST));
     *address = (*memory)->address;
   });
 }

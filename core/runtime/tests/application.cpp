@@ -28,24 +28,28 @@ void run_kernels(const Device& device, u32 count) {
 
 void tune(const Device& device, u32 second_amount) {
   const Buffer<u32> x = device.zeros<u32>(2);
+  device.alloc<u32>(2, 99);  // what the next buffer holds at first
+  Buffer<u32> made_late;
   u32 calls = 0;
   const auto way = [&](const char* name, u32 turns, u32 amount) {
     return Candidate{name, [&, turns, amount] {
                        ++calls;
+                       if (made_late.empty()) made_late = device.zeros<u32>(2);
+                       x.copy_from(made_late);
                        device.launch<add>(units(1), x, turns, amount);
                      }};
   };
-  const Candidate greedy{"greedy", [&] { device.alloc<u8>(std::size_t{1} << 50); }};
   const Candidate broken{"broken", [&] { device.launch<add>({.cube_dim = {9999}}, x, 0, 1); }};
-  device.tune(
-      "adding", {bucket(100)},
-      {way("one", 0, 1), way("two", 1, second_amount), second_amount == 3 ? greedy : broken});
+  device.tune("adding", {bucket(100)}, {way("one", 0, 1), way("two", 1, second_amount), broken});
   std::printf("sum %u, calls %u\n", x.read()[0], calls);
 }
 
 void fill_memory(const Device& device, u32 /*number*/) {
   constexpr std::size_t mebibyte = 1 << 20;
   for (const std::size_t size : {9, 7, 10}) device.alloc<u8>(size * mebibyte).fill(1);
+  std::vector<Buffer<u8>> small;
+  for (std::size_t size = 4; size < 100'000; size *= 2) small.push_back(device.alloc<u8>(size));
+  small.clear();
   const Buffer<u8> held = device.alloc<u8>(6 * mebibyte, 7);
   try {
     device.alloc<u8>(6 * mebibyte);
@@ -65,7 +69,7 @@ void use_after_fork(const Device& device, u32 /*number*/) {
   }
   const std::array<std::function<void()>, 5> uses{
       [&] { x.read(); }, [&] { device.alloc<u32>(1); }, [&] { device.wait(); },
-      [&] { device.launch<add>(units(1), x, 0, 1); }, [] { Device::select(); }};
+      [&] { device.launch<add>(units(1), x, 0, 1); }, [] { Device::select(Config::parse("{}")); }};
   int refused = 0;
   for (const auto& use : uses) {
     try {

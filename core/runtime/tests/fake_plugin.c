@@ -1,5 +1,5 @@
 /* A plugin in C whose two devices run nothing. Its option "fault" makes it misbehave. */
-#include <cubist/abi/plugin.h>
+#include <cubist/abi/ext/collectives.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,6 +139,21 @@ static cubist_status launch(cubist_queue* queue, const cubist_launch* work,
   return outcome(queue->fault, "launch", error);
 }
 
+static uint32_t reduces(uint32_t scalar) { return scalar == CUBIST_U32; }
+
+static cubist_status all_reduce(cubist_queue* const* queues, const cubist_range* ranges,
+                                uint32_t count, uint32_t scalar, uint32_t op,
+                                const cubist_sink* error) {
+  const int is_right =
+      count == 2 && queues[0] != queues[1] && ranges[1].bytes == 8 && op == CUBIST_OP_MAX;
+  return is_right ? CUBIST_OK : fail(error, CUBIST_FAILED, "the fake reduces only pairs by max");
+}
+
+static const void* extension(const char* name, uint32_t version) {
+  static const cubist_ext_collectives collectives = {sizeof collectives, reduces, all_reduce};
+  return strcmp(name, CUBIST_EXT_COLLECTIVES) == 0 ? &collectives : NULL;
+}
+
 const cubist_plugin* cubist_plugin_entry(const cubist_host* host) {
   static const cubist_plugin table = {.size = sizeof table,
                                       .abi_major = CUBIST_ABI_MAJOR,
@@ -157,6 +172,7 @@ const cubist_plugin* cubist_plugin_entry(const cubist_host* host) {
                                       .load = load,
                                       .unload = unload,
                                       .launch = launch,
-                                      .wait = wait_for};
+                                      .wait = wait_for,
+                                      .extension = extension};
   return &table;
 }

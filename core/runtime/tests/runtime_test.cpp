@@ -200,6 +200,15 @@ TEST_CASE("an error of any call has the plugin's words, and leaks no handle") {
   CHECK(live_handles == before);
 }
 
+TEST_CASE("all_reduce is one call of a plugin that has it") {
+  const Config both = config(R"("cache": false)");
+  const std::vector<Buffer<u32>> buffers{Device::open("fake:0", both).alloc<u32>(2),
+                                         Device::open("fake:1", both).alloc<u32>(2)};
+  all_reduce(buffers, Reduction::max);
+  check_error(ErrorCode::plugin_failure, {"only pairs by max"}, [&] { all_reduce(buffers); });
+  CHECK(buffers[0].device().kernel_counts().compiled == 0);
+}
+
 TEST_CASE("a buffer belongs to one device, and keeps it open") {
   const Buffer<u32> foreign = Device::open("cpu", Config::parse("{}")).upload<u32>({1, 2});
   const Config other = Config::parse("{}");

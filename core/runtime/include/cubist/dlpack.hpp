@@ -6,6 +6,7 @@
 #include <dlpack/dlpack.h>
 
 #include <array>
+#include <cstdio>
 
 namespace cubist {
 namespace detail {
@@ -93,15 +94,19 @@ inline AnyTensorBuffer from_dlpack(const Device& device, DLManagedTensor* tensor
                                      std::shared_ptr<DLManagedTensor>(tensor, release));
 }
 
-/// For a tensor of scalars on `cpu` or `cuda`. The receiver calls its deleter. This does not wait:
-/// do so first, or queue the work on the receiver's stream.
-inline DLManagedTensor* to_dlpack(const AnyTensorBuffer& given) {
+/// For a tensor of scalars on `cpu` or `cuda`. The receiver calls its deleter. With the queue of
+/// its stream, its work is ordered after Cubist's, and before the memory is used again. Without,
+/// this waits for the device, and the receiver's work must end before the deleter is called.
+inline DLManagedTensor* to_dlpack(const AnyTensorBuffer& given,
+                                  const std::optional<Queue>& receiver = std::nullopt) {
   struct Export {
     AnyTensorBuffer tensor;
+    std::optional<Queue> receiver;
     std::vector<i64> shape{}, strides{};
     DLManagedTensor managed{};
   };
-  auto own = std::make_unique<Export>(Export{given.width() == 1 ? given : given.vectorized(1)});
+  auto own =
+      std::make_unique<Export>(Export{given.width() == 1 ? given : given.vectorized(1), receiver});
   const AnyBuffer buffer = own->tensor.buffer();
   const Device device = buffer.device();
   const DeviceInfo& info = device.info();
@@ -120,8 +125,18 @@ inline DLManagedTensor* to_dlpack(const AnyTensorBuffer& given) {
   tensor.strides = own->strides.data();
   own->managed.manager_ctx = own.get();
   own->managed.deleter = [](DLManagedTensor* done) {
-    delete static_cast<Export*>(done->manager_ctx);
+    const std::unique_ptr<Export> last(static_cast<Export*>(done->manager_ctx));
+    try {
+      if (last->receiver) last->receiver->run_native({last->tensor.buffer()}, [] {});
+    } catch (const Error& error) {
+      std::fprintf(stderr, "cubist: releasing a DLPack tensor: %s\n", error.what());
+    }
   };
+  if (receiver) {
+    receiver->run_native({buffer}, [] {});
+  } else {
+    device.wait();
+  }
   return &own.release()->managed;
 }
 

@@ -120,6 +120,7 @@ class Buffer {
   [[nodiscard]] Event write_async(std::span<const Lane<T>> from) const {
     return bytes_.write_async(from.data(), from.size());
   }
+  void write_async(const std::vector<Lane<T>>&& gone_too_soon) const = delete;
 
   /// Waits for the work before it, and calls `use` with the elements, to read and to write. They
   /// are copied there and back only where the host cannot reach them.

@@ -11,13 +11,15 @@ class OpenDevice;
 class Queue;
 }  // namespace runtime
 
+namespace detail {
+struct Bytes;
+}
+
 /// Stands for the work that was on a queue at some time.
 class Event {
  public:
   /// One that is done.
   Event() = default;
-  Event(std::shared_ptr<runtime::OpenDevice> device, runtime::Queue& queue, u64 ticket)
-      : device_(std::move(device)), queue_(&queue), ticket_(ticket) {}
 
   /// An error in that work is thrown here.
   void wait() const;
@@ -25,6 +27,9 @@ class Event {
 
  private:
   friend class Queue;
+  friend struct detail::Bytes;
+  Event(std::shared_ptr<runtime::OpenDevice> device, runtime::Queue& queue, u64 ticket)
+      : device_(std::move(device)), queue_(&queue), ticket_(ticket) {}
 
   std::shared_ptr<runtime::OpenDevice> device_;
   runtime::Queue* queue_ = nullptr;
