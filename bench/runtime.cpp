@@ -38,7 +38,7 @@ Figure time_allocation(const std::string& device_id) {
   std::vector<std::size_t> sizes(64);
   for (std::size_t& size : sizes) size = 1 + random() % (std::size_t{64} << random() % 16);
   const auto run = [&] {
-    for (int i = 0; i < count; ++i) device.alloc<f32>(sizes[i % 64]);
+    for (std::size_t i = 0; i < count; ++i) device.alloc<f32>(sizes[i % 64]);
   };
   run();
   const u64 before = device.memory_usage().driver_allocations;

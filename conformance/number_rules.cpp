@@ -149,6 +149,7 @@ TEST_CASE("-0 keeps its sign through a loop", "[control]") {
   const auto kernel = [](Slice<const f32> in, Slice<u32> out) {
     F32 x = in[absolute_pos()];
     for ([[maybe_unused]] U32 turn : range(U32(in[0]))) x = -0.0f;
+    // NOLINTNEXTLINE(misc-redundant-expression): this comparison is what misleads a driver.
     out[absolute_pos()] = select(x != x, 1, reinterpret<u32>(x));
   };
   const Output<u32> out(2);

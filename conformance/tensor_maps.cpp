@@ -22,7 +22,7 @@ f32 value_in(const Dims& shape, const std::vector<i64>& at, f32 outside = 0) {
   u64 index = 0;
   for (u32 axis = 0; axis < shape.size(); ++axis) {
     if (static_cast<u64>(at[axis]) >= shape[axis]) return outside;
-    index = index * shape[axis] + at[axis];
+    index = index * shape[axis] + static_cast<u64>(at[axis]);
   }
   return value_at(index);
 }
@@ -48,16 +48,16 @@ struct Form {
   u32 size() const { return rows * columns; }
 };
 
-const std::vector<Form> forms{{ElementType::u8, 8, 32},
-                              {ElementType::bf16, 16, 128},
-                              {ElementType::f16, 8, 64, Swizzle::bytes64},
-                              {ElementType::f32, 5, 12},
-                              {ElementType::u64, 8, 16, Swizzle::none},
-                              {ElementType::i16, 512, 16},
-                              {ElementType::i32, 3, 7}};
+constexpr Form forms[]{{ElementType::u8, 8, 32},
+                       {ElementType::bf16, 16, 128},
+                       {ElementType::f16, 8, 64, Swizzle::bytes64},
+                       {ElementType::f32, 5, 12},
+                       {ElementType::u64, 8, 16, Swizzle::none},
+                       {ElementType::i16, 512, 16},
+                       {ElementType::i32, 3, 7}};
 
 using Origin = std::pair<i32, i32>;
-const std::vector<Origin> origins{
+constexpr Origin origins[]{
     {0, 0}, {17, 32}, {-3, -16}, {2, 5}, {21, 0}, {0, INT32_MAX - 15}, {INT32_MIN, 16}};
 
 void load_tile(TensorMap<const Any, 2> from, Slice<f32> out, Form form, I32 row, I32 column,
@@ -82,7 +82,7 @@ void check_loads(const AnyTensorBuffer& tensor, const Form& form, f32 fill = 0) 
 }
 
 TEST_CASE("a tensor map loads a tile from anywhere, with zeros outside", "[tensor maps]") {
-  const Form form = GENERATE(from_range(forms));
+  const Form form = GENERATE(from_range(std::span(forms)));
   check_loads(filled(device().alloc_pitched(form.type, {21, 45})), form);
 }
 
@@ -114,7 +114,7 @@ TEST_CASE("a tensor map stores what lies inside, and nothing else", "[tensor map
   const auto to_floats = [](Tensor<const Any> from, Slice<f32> out) {
     out[absolute_pos()] = cast<f32>(from.linear().read(absolute_pos()));
   };
-  const Form form = GENERATE(from_range(forms));
+  const Form form = GENERATE(from_range(std::span(forms)));
   const std::vector<f32> in = small_numbers(form.size(), 102, 128, 2);
   for (const u32 first_column : {16U, 17U}) {
     for (const Origin& origin : origins) {
@@ -126,7 +126,8 @@ TEST_CASE("a tensor map stores what lies inside, and nothing else", "[tensor map
       device().launch(to_floats, units(whole.size()), whole, out.buffer());
       check_each(out.read(), [&](u64 i) {
         const u64 row = i / 80 - 1, column = i % 80 - first_column;
-        const u64 down = row - origin.first, across = column - origin.second;
+        const u64 down = row - static_cast<u64>(origin.first),
+                  across = column - static_cast<u64>(origin.second);
         const bool is_stored = row < 21 && column < 45 && down < form.rows && across < form.columns;
         return is_stored ? in[down * form.columns + across] : value_at(i);
       });
@@ -160,13 +161,13 @@ void check_box(const Dims& shape, const std::array<u32, Rank>& box) {
   device().launch<copy_box<Rank>>(cubes(1, 32), from, to, out.buffer(), box);
   check_each(out.read(), [&](u32 i) {
     std::vector<i64> at(Rank);
-    for (u32 axis = Rank; axis-- > 0; i /= box[axis]) at[axis] = first(axis) + i % box[axis];
+    for (u32 axis = Rank; axis-- > 0; i /= box[axis]) at[axis] = first(axis) + i64{i % box[axis]};
     return value_in(shape, at);
   });
   check_each(to.read(), [&](u64 i) {
     bool is_inside = true;
     for (u64 axis = Rank, rest = i; axis-- > 0; rest /= shape[axis]) {
-      is_inside &= rest % shape[axis] - first(axis) < box[axis];
+      is_inside &= rest % shape[axis] - static_cast<u64>(first(axis)) < box[axis];
     }
     return is_inside ? value_at(i) : 0;
   });

@@ -35,7 +35,7 @@ inline std::vector<f32> small_numbers(std::size_t count, int low, int high, u64 
   Random random(seed);
   std::vector<f32> numbers(count);
   for (f32& number : numbers)
-    number = static_cast<f32>(low + static_cast<int>(random.below(high - low)));
+    number = static_cast<f32>(low + static_cast<int>(random.below(static_cast<u64>(high - low))));
   return numbers;
 }
 

@@ -24,8 +24,8 @@ void relu(Slice<f32> c) { c[absolute_pos()] = max(c[absolute_pos()], 0); }
 std::vector<f32> compute(cudaStream_t stream, cublasHandle_t blas, f32* own_memory) {
   const Device device = Device::open("cuda:0");
   const Queue queue = device.adopt_queue(stream);
-  const Buffer<f32> a = device.alloc<f32>(n * n),
-                    c = device.wrap(Pointer::device, own_memory, n * n);
+  const Buffer<f32> a = device.alloc<f32>(std::size_t{n} * n),
+                    c = device.wrap(Pointer::device, own_memory, a.size());
 
   queue.launch<fill>(units(n * n), a);
   queue.run_native({a, c}, [&] {
@@ -57,7 +57,7 @@ int main() try {
   for (int i = 0; i < n * n; ++i) {
     int sum = 0;
     for (int k = 0; k < n; ++k) sum += ((i / n * n + k) % 7 - 3) * ((k * n + i % n) % 7 - 3);
-    wrong += c[i] == static_cast<f32>(std::max(sum, 0)) ? 0 : 1;
+    wrong += c[static_cast<std::size_t>(i)] == static_cast<f32>(std::max(sum, 0)) ? 0 : 1;
   }
   std::printf("%d of %d elements are wrong\n", wrong, n * n);
   return wrong == 0 ? 0 : 1;

@@ -41,7 +41,8 @@ std::vector<f32> solve(const Device& device, MPI_Comm ranks) {
   MPI_Comm_size(ranks, &count);
   const int above = rank > 0 ? rank - 1 : MPI_PROC_NULL,
             below = rank + 1 < count ? rank + 1 : MPI_PROC_NULL;
-  const std::size_t first = rows * rank / count, height = rows * (rank + 1) / count - first;
+  const auto start = [&](int of) { return static_cast<std::size_t>(rows * of / count); };
+  const std::size_t first = start(rank), height = start(rank + 1) - first;
 
   std::vector<f32> plate(std::size_t{rows} * columns);
   for (std::size_t i = 0; i < plate.size(); ++i) plate[i] = i * 7 % 31 < 3 ? 100 : 0;

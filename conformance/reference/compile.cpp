@@ -266,9 +266,9 @@ class Compiler {
     };
     const Opcode code = sdk::code(op);
     if (code == Opcode::copy_async) {
-      for (const u32 root : {0, 3}) refine(root, static_cast<Scalar>(op.attributes[6]));
+      for (const u32 root : {0U, 3U}) refine(root, static_cast<Scalar>(op.attributes[6]));
     } else if (sdk::is_tensor_copy(code)) {
-      for (const u32 root : {0, 2}) refine(root, in_tile(1));
+      for (const u32 root : {0U, 2U}) refine(root, in_tile(1));
     } else if (code == Opcode::fragment_store || code == Opcode::fragment_load ||
                code == Opcode::group_mma) {
       refine(0, in_tile(1));

@@ -12,7 +12,8 @@ TileOperands tile_of(const Op& op, u32 first) {
 Value tile_step(Builder& out, cubist_tile_form form, Value row, Value column) {
   Value byte = out.with(Opcode::mul, column, element_of(form).bytes());
   if (form.swizzle != 0) {
-    const Value panel = out.with(Opcode::shr_unchecked, byte, std::countr_zero(form.swizzle));
+    const Value panel =
+        out.with(Opcode::shr_unchecked, byte, static_cast<u64>(std::countr_zero(form.swizzle)));
     const Value panel_start = out.with(Opcode::mul, panel, form.pitch);
     byte = out.apply(Opcode::add, {panel_start, out.with(Opcode::and_, byte, form.swizzle - 1U)});
   }

@@ -17,7 +17,7 @@ bool keeps_subnormals(u32 gaps) { return (gaps & (CUBIST_GAP_SUBNORMALS | CUBIST
 bool is_whole(const cubist_matrix_layout& layout, u32 elements, u32 plane_dim) {
   if (!std::has_single_bit(elements) || elements < plane_dim || elements > 1 << 16) return false;
   u32 reached = 0;
-  for (const u8 bit : std::span(layout.bits, std::countr_zero(elements)))
+  for (const u8 bit : std::span(layout.bits, layout.bits + std::countr_zero(elements)))
     reached |= 1U << (bit & 31);
   return reached == elements - 1;
 }

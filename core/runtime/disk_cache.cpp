@@ -168,7 +168,8 @@ void DiskCache::store(const CacheEntry& entry) {
   write_whole(folder / (entry.key + std::string(entry_suffix)), text);
 
   const std::scoped_lock lock(mutex_);
-  if (written_ && (*written_ += text.size()) < max_bytes / 8) return;
+  if (written_) *written_ += text.size();
+  if (written_ && *written_ < max_bytes / 8) return;
   written_ = 0;
   evict();
 }

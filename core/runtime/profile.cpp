@@ -96,8 +96,8 @@ void Profile::print_table() const {
   std::vector rows(totals_.begin(), totals_.end());
   std::vector<const decltype(rows)::value_type*> sorted;
   for (const auto& row : rows) sorted.push_back(&row);
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto* row) {
-    return std::pair(row->first.first == "kernel", row->second.microseconds);
+  std::ranges::sort(sorted, std::greater(), [](const auto* row) {
+    return std::tuple(row->first.first == "kernel", row->second.microseconds, row);
   });
   std::string text = fmt::format("{:8}{:>9}{:>13}{:>12}{:>12}{:>12}  {}\n", "KIND", "COUNT",
                                  "TOTAL (ms)", "MEAN (us)", "MIN (us)", "MAX (us)", "NAME");

@@ -16,12 +16,12 @@ Queues::Claim::Claim(Queues& queues, std::span<const Use> uses) : queues_(queues
     held_ |= u64{1} << reinterpret_cast<std::uintptr_t>(use.usage) % queues.claim_mutexes_.size();
   }
   for (u64 rest = held_; rest != 0; rest &= rest - 1)
-    queues.claim_mutexes_[std::countr_zero(rest)].lock();
+    queues.claim_mutexes_[static_cast<std::size_t>(std::countr_zero(rest))].lock();
 }
 
 Queues::Claim::~Claim() {
   for (u64 rest = held_; rest != 0; rest &= rest - 1)
-    queues_.claim_mutexes_[std::countr_zero(rest)].unlock();
+    queues_.claim_mutexes_[static_cast<std::size_t>(std::countr_zero(rest))].unlock();
 }
 
 Queues::Queues(OpenDevice& device, cubist_queue* first)

@@ -87,7 +87,7 @@ void multiply_in_group(Frame& frame, const Op& op) {
 /// A group that asks for more than the others give up would wait for ever, so then no hint counts.
 void set_registers(Frame& frame, const Op& op) {
   const std::uint64_t groups = frame.unit_count() / group_dim;
-  const std::uint64_t at_start = (64 << 10) / frame.unit_count() / 8 * 8;
+  const std::uint64_t at_start = (std::uint64_t{64} << 10) / frame.unit_count() / 8 * 8;
   std::uint64_t hints = 0, total = 0, most = at_start;
   walk(frame.kernel.body(), [&](const Op& hint) {
     if (code(hint) != Opcode::group_registers) return;

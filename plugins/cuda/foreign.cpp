@@ -31,7 +31,8 @@ class Registrations {
   std::shared_ptr<void> hold(char* first, std::uint64_t bytes) {
     const std::scoped_lock lock(mutex_);
     auto entry = entries_.lower_bound(first + bytes);
-    if (entry != entries_.begin() && (--entry)->second.end > first) {
+    if (entry != entries_.begin() && std::prev(entry)->second.end > first) {
+      --entry;
       if (entry->first > first || entry->second.end < first + bytes) {
         throw sdk::Failure(CUBIST_UNSUPPORTED,
                            "a part of it is wrapped already; wrap the whole once, and take slices");

@@ -19,9 +19,9 @@ cubist_matrix_layout layout(std::vector<int> lanes, int in_word, int first_in_wo
 
 /// Four neighbouring lanes share a row of `a` and of `c`, or a column of `b`, a word at a time. A
 /// unit's next word of `a` or `c` is 8 rows down, and then come the next four words of the depth.
-cubist_matrix_shape shape(Scalar a, Scalar b, Scalar c, int depth) {
+cubist_matrix_shape shape(Scalar a, Scalar b, Scalar c, std::uint32_t depth) {
   const int in_word = std::countr_zero(std::max(32 / sdk::Type(a).bits(), 1U));
-  const int row = std::countr_zero(static_cast<unsigned>(depth));
+  const int row = std::countr_zero(depth);
   cubist_matrix_shape made = sdk::matrix_shape(a, b, c, 16, 8, depth);
   made.layouts[CUBIST_ROLE_A] =
       layout({in_word, in_word + 1, row, row + 1, row + 2}, in_word, 0, {row + 3, in_word + 2});
@@ -35,7 +35,7 @@ cubist_matrix_shape shape(Scalar a, Scalar b, Scalar c, int depth) {
 
 std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture) {
   std::vector<cubist_matrix_shape> shapes;
-  const auto add = [&](std::uint32_t since, Scalar a, Scalar b, Scalar c, int depth) {
+  const auto add = [&](std::uint32_t since, Scalar a, Scalar b, Scalar c, std::uint32_t depth) {
     if (architecture < since) return;
     shapes.push_back(shape(a, b, c, depth));
     if (architecture != hopper || depth * sdk::Type(a).bytes() != 32) return;
@@ -43,7 +43,7 @@ std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture) {
     shapes.back().rows = sdk::group_rows;
     shapes.back().is_group = 1;
   };
-  for (const int depth : {16, 8}) {
+  for (const std::uint32_t depth : {16U, 8U}) {
     add(depth == 8 ? 75 : 80, Scalar::f16, Scalar::f16, Scalar::f32, depth);
     add(depth == 8 ? 75 : 80, Scalar::f16, Scalar::f16, Scalar::f16, depth);
     add(80, Scalar::bf16, Scalar::bf16, Scalar::f32, depth);
@@ -52,7 +52,7 @@ std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture) {
   for (const Scalar a : {Scalar::e4m3, Scalar::e5m2}) {
     for (const Scalar b : {Scalar::e4m3, Scalar::e5m2}) add(89, a, b, Scalar::f32, 32);
   }
-  for (const int depth : {32, 16}) {
+  for (const std::uint32_t depth : {32U, 16U}) {
     for (const Scalar a : {Scalar::i8, Scalar::u8}) {
       for (const Scalar b : {Scalar::i8, Scalar::u8}) add(80, a, b, Scalar::i32, depth);
     }

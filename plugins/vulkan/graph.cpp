@@ -10,7 +10,7 @@ namespace {
 
 std::uint64_t spilled_bytes(const cubist_launch& step) {
   if (step.program == nullptr || !step.program->interface.is_spilled) return 0;
-  return (step.program->interface.block_bytes + 15) / 16 * 16;
+  return (std::uint64_t{step.program->interface.block_bytes} + 15) / 16 * 16;
 }
 
 }  // namespace

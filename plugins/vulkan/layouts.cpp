@@ -9,8 +9,8 @@ constexpr auto role_a = CUBIST_ROLE_A, role_b = CUBIST_ROLE_B, role_c = CUBIST_R
 constexpr std::uint32_t check = Trials::count - 1;
 
 // In all trials but the last, `a` has a single 1. `b` has 1 in slot 0, and a mark for each bit.
-std::uint32_t trial_of(int bit) { return bit + 1; }
-std::uint32_t mark_of(int bit) { return bit + 2; }
+std::uint32_t trial_of(int bit) { return static_cast<std::uint32_t>(bit) + 1; }
+std::uint32_t mark_of(int bit) { return static_cast<std::uint32_t>(bit) + 2; }
 
 /// For the last trial. They are so small that every sum is exact in f16.
 std::uint32_t scattered(cubist_matrix_role role, std::uint32_t slot) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <optional>
 
 namespace cubist::vulkan {
@@ -120,10 +121,15 @@ Shapes measure_shapes(const Device& device, spirv::Target target) {
   Shapes& shapes = target.matrix_shapes = listed_shapes(device.adapter);
   std::erase_if(shapes, [&](const auto& shape) { return !fills_words(shape, plane_dim); });
   if (shapes.empty()) return {};
-  std::ranges::stable_sort(shapes, std::greater(), [](const cubist_matrix_shape& shape) {
-    return std::pair(shape.rows * shape.columns * shape.depth,
-                     sdk::type_in(shape, CUBIST_ROLE_C).bits());
-  });
+  // The largest first, and equals in the driver's order.
+  std::multimap<std::pair<std::uint32_t, std::uint32_t>, cubist_matrix_shape, std::greater<>>
+      by_size;
+  for (const cubist_matrix_shape& shape : shapes) {
+    by_size.emplace(std::pair(shape.rows * shape.columns * shape.depth,
+                              sdk::type_in(shape, CUBIST_ROLE_C).bits()),
+                    shape);
+  }
+  std::ranges::transform(by_size, shapes.begin(), [](const auto& entry) { return entry.second; });
 
   Trials trials(shapes, plane_dim);
   std::array<std::byte, sizeof(std::uint64_t)> address{};

@@ -110,12 +110,19 @@ class Pure {
     return value;
   }
 
-  // NVIDIA's compiler drops the sign of a -0 that a loop carries.
   Id constant() {
     const std::uint64_t bits = op_.attributes[0];
-    const bool is_minus_zero =
-        result_.is_float() && result_.is_base() && bits == std::uint64_t{1} << (result_.bits() - 1);
-    if (!is_minus_zero || frame_.is_kernel()) return frame_.constant(result_, bits);
+    if (frame_.is_kernel() || !result_.is_base() || result_.is_bool())
+      return frame_.constant(result_, bits);
+    // With 16 lanes, lavapipe overruns its stack where it finds that two halves are joined.
+    const bool has_16_lanes =
+        frame_.traits.has(Trait::on_cpu) && (frame_.target.plane_dims & 16) != 0;
+    if (result_.is_integer() && has_16_lanes)
+      return frame_.hide(frame_.constant(result_, bits), result_);
+    // NVIDIA's compiler drops the sign of a -0 that a loop carries.
+    const bool is_minus_zero = result_.is_float() && bits == std::uint64_t{1}
+                                                                 << (result_.bits() - 1);
+    if (!is_minus_zero) return frame_.constant(result_, bits);
     const Type word = unsigned_of(result_.bits());
     return frame_.emit(OpBitcast, result_, {frame_.hide(frame_.constant(word, bits), word)});
   }

@@ -90,7 +90,8 @@ Layout layout_of(const cubist_matrix_shape& shape, u32 role, u32 plane_dim, Posi
 std::vector<Position> native_order(const cubist_matrix_shape& shape, u32 role, u32 plane_dim) {
   const Position size = size_of(shape, role, plane_dim);
   std::vector<Position> order(1);
-  for (u32 bit = std::countr_zero(plane_dim); 1U << bit < size.row * size.column; ++bit) {
+  for (auto bit = static_cast<u32>(std::countr_zero(plane_dim)); 1U << bit < size.row * size.column;
+       ++bit) {
     for (const Position earlier : std::vector(order)) {
       order.push_back(earlier + step_of(shape, role, plane_dim, bit));
     }
@@ -144,7 +145,7 @@ Value by_lane(Builder& out, const std::function<u32(u32)>& table) {
   for (u32 rest = ever & ~always; rest != 0; rest &= rest - 1) {
     const int bit = std::countr_zero(rest);
     const u64 lanes = lanes_where(plane_dim, [&](u32 i) { return (entries[i] >> bit & 1) != 0; });
-    const u32 first = std::countr_zero(lanes);
+    const auto first = static_cast<u32>(std::countr_zero(lanes));
     if (std::has_single_bit(first) &&
         lanes == lanes_where(plane_dim, [&](u32 i) { return (i & first) != 0; })) {
       moved[bit - std::countr_zero(first)] |= first;
@@ -158,8 +159,9 @@ Value by_lane(Builder& out, const std::function<u32(u32)>& table) {
   }
   for (const auto& [distance, bits] : moved) {
     const Value own = bits == plane_dim - 1 ? lane : out.with(Opcode::and_, lane, bits);
-    const Value placed = distance >= 0 ? out.with(Opcode::mul, own, 1U << distance)
-                                       : out.with(Opcode::shr_unchecked, own, -distance);
+    const Value placed = distance >= 0
+                             ? out.with(Opcode::mul, own, 1U << distance)
+                             : out.with(Opcode::shr_unchecked, own, static_cast<u64>(-distance));
     sum = out.apply(Opcode::add, {placed, sum});
   }
   return sum;

@@ -130,7 +130,7 @@ Value multiply_add(Builder& out, Value sum, Value a, Value b) {
 /// The unit's elements in blocks of a few whole columns, which fit its registers.
 std::vector<std::vector<Position>> register_blocks(const Layout& layout) {
   std::vector<Position> elements = layout.elements();
-  std::ranges::stable_sort(elements, {}, &Position::column);
+  std::ranges::sort(elements, {}, [](Position at) { return std::pair(at.column, at.row); });
   const auto rows = static_cast<std::size_t>(std::ranges::count(elements, 0U, &Position::column));
   const std::size_t size =
       rows > 12 ? rows : rows * std::max<std::size_t>(rows > 8 ? 2 : 3, 12 / rows);

@@ -46,7 +46,7 @@ void tune(const Device& device, u32 second_amount) {
 
 void fill_memory(const Device& device, u32 /*number*/) {
   constexpr std::size_t mebibyte = 1 << 20;
-  for (const std::size_t size : {9, 7, 10}) device.alloc<u8>(size * mebibyte).fill(1);
+  for (const std::size_t size : {9U, 7U, 10U}) device.alloc<u8>(size * mebibyte).fill(1);
   std::vector<Buffer<u8>> small;
   for (std::size_t size = 4; size < 100'000; size *= 2) small.push_back(device.alloc<u8>(size));
   small.clear();
