@@ -44,7 +44,7 @@ bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
 
 /// No function of the language gives such an op, so cases reach it through lowering.
 bool comes_from_lowering(const sdk::OpInfo& op) {
-  return op.name.ends_with("_unchecked") || op.code == sdk::Opcode::barrier_poll;
+  return op.name.ends_with("_unchecked");
 }
 
 /// Says whether there were any.
@@ -53,6 +53,7 @@ bool print_missing_types(const std::set<Form>& traced) {
   for (const Form& form : all_forms()) {
     const bool is_there = traced.contains({form.code, form.scalar, false}) ||
                           traced.contains({form.code, form.scalar, true});
+    if (comes_from_lowering(sdk::info(form.code))) continue;
     if (has_op(traced, form.code) && !form.is_vector && !is_there) {
       missing[form.code].push_back(type_text(form));
     }
@@ -70,6 +71,8 @@ void check_coverage(const fs::path& folder) {
 
   std::vector<sdk::OpInfo> missing;
   for (const sdk::OpInfo& op : sdk::all_ops) {
+    // One pass makes this and a later one consumes it, so no dump has it.
+    if (op.code == sdk::Opcode::barrier_poll) continue;
     // Only a target with a matrix unit has the last few, and units_test looks for them.
     if (op.code < sdk::Opcode::matrix_mma && !has_op(traced, op.code)) missing.push_back(op);
   }
