@@ -159,7 +159,7 @@ TEST_CASE("a group multiplies each of its native shapes", "[matrices][groups]") 
 }
 
 TEST_CASE("a group multiplies tiles that are stored either way", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) SKIP("the device lacks 32 KiB of shared memory");
+  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   const bool is_a_transposed = GENERATE(false, true), is_b_transposed = GENERATE(false, true);
   const Swizzle swizzle = is_a_transposed ? Swizzle::bytes32 : Swizzle::automatic;
   check_product({E::bf16, E::bf16, E::f32, 64, 32, 64, is_a_transposed, is_b_transposed, swizzle},
@@ -167,7 +167,7 @@ TEST_CASE("a group multiplies tiles that are stored either way", "[matrices][gro
 }
 
 TEST_CASE("a group multiplies any types and sizes", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) SKIP("the device lacks 32 KiB of shared memory");
+  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   check_product(GENERATE(Product{E::f16, E::f16, E::f16, 64, 24, 16, false, false, Swizzle::none},
                          Product{E::f16, E::f16, E::f32, 64, 32, 128, true, true},
                          Product{E::e4m3, E::e4m3, E::f32, 64, 16, 32},
@@ -178,7 +178,7 @@ TEST_CASE("a group multiplies any types and sizes", "[matrices][groups]") {
 }
 
 TEST_CASE("two groups multiply parts of tiles, a step ahead of their waits", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) SKIP("the device lacks 32 KiB of shared memory");
+  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out) {
     const Tile<f16> a = tile_from<f16>(in_a, 128, 48, false),
                     b = tile_from<f16>(in_b, 48, 64, false, Swizzle::bytes32);
@@ -198,7 +198,7 @@ TEST_CASE("two groups multiply parts of tiles, a step ahead of their waits", "[m
 }
 
 TEST_CASE("parts of tiles are multiplied wherever they lie in a swizzle", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) SKIP("the device lacks 32 KiB of shared memory");
+  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out,
                          bool is_b_transposed, Way way) {
     const Tile<f16> a = tile_from<f16>(in_a, 64, 96, false).part(64, 48, 0, cube_count());
