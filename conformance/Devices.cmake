@@ -1,4 +1,4 @@
-# Read by ctest. The suite runs on every device in every mode, and on cpu with its other
+# Read by ctest. The suite runs on every device, and on cpu with its other
 # instruction sets too. What cannot run is reported as skipped, with the reason.
 set(configs ${CMAKE_CURRENT_LIST_DIR}/configs)
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
@@ -61,6 +61,9 @@ foreach(index ${indices})
   elseif(id STREQUAL "vulkan:0")
     add_suite(${id} ${id} default)
     add_suite(${id}.minimal ${id} minimal --mode native)
+  elseif(id STREQUAL "levelzero:0" AND NOT DEFINED ENV{CUBIST_UNSAMPLED})
+    # Its test driver compiles slowly, and vulkan runs the other modes through the same writer.
+    add_suite(${id} ${id} default --mode native)
   else()
     add_suite(${id} ${id} default)
   endif()

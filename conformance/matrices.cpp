@@ -111,6 +111,11 @@ void check_product(const Product& product, Way way) {
 /// A unit that holds a whole fragment has code for each of its products, so its are kept small.
 u32 at_most(u32 size) { return limits().plane_dim < 8 ? 8 : size; }
 
+/// The smaller depth keeps a case within the 16 KiB of shared memory that a device may have.
+u32 depth_of(u32 larger, u32 smaller) {
+  return limits().max_shared_bytes >= 32768 ? larger : smaller;
+}
+
 TEST_CASE("a plane multiplies each of its native shapes", "[matrices]") {
   check_product({E::f16, E::f16, E::f32, 8, 8, 8}, Way::plane);
   for (const MatrixShape& shape : limits().matrix_shapes) {
@@ -159,17 +164,16 @@ TEST_CASE("a group multiplies each of its native shapes", "[matrices][groups]") 
 }
 
 TEST_CASE("a group multiplies tiles that are stored either way", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   const bool is_a_transposed = GENERATE(false, true), is_b_transposed = GENERATE(false, true);
   const Swizzle swizzle = is_a_transposed ? Swizzle::bytes32 : Swizzle::automatic;
-  check_product({E::bf16, E::bf16, E::f32, 64, 32, 64, is_a_transposed, is_b_transposed, swizzle},
+  check_product({E::bf16, E::bf16, E::f32, 64, 32, depth_of(64, 32), is_a_transposed,
+                 is_b_transposed, swizzle},
                 Way::group);
 }
 
 TEST_CASE("a group multiplies any types and sizes", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   check_product(GENERATE(Product{E::f16, E::f16, E::f16, 64, 24, 16, false, false, Swizzle::none},
-                         Product{E::f16, E::f16, E::f32, 64, 32, 128, true, true},
+                         Product{E::f16, E::f16, E::f32, 64, 32, depth_of(128, 32), true, true},
                          Product{E::e4m3, E::e4m3, E::f32, 64, 16, 32},
                          Product{E::f32, E::f32, E::f32, 64, 8, 24},
                          Product{E::u8, E::i8, E::i32, 64, 16, 32, false, true}),
@@ -178,40 +182,39 @@ TEST_CASE("a group multiplies any types and sizes", "[matrices][groups]") {
 }
 
 TEST_CASE("two groups multiply parts of tiles, a step ahead of their waits", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
-  const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out) {
-    const Tile<f16> a = tile_from<f16>(in_a, 128, 48, false),
-                    b = tile_from<f16>(in_b, 48, 64, false, Swizzle::bytes32);
+  const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out,
+                         u32 depth) {
+    const Tile<f16> a = tile_from<f16>(in_a, 128, depth, false),
+                    b = tile_from<f16>(in_b, depth, 64, false, Swizzle::bytes32);
     Accumulator<f32> c(64, 32, HeldBy::group);
-    for (U32 k : range(cube_count() + 1)) {
+    for (U32 k : range(cube_count() + (depth / 16 - 2))) {
       group_mma(c, a.part(64, 16, group_pos(), k), b.part(16, 32, k, cube_pos()));
       group_wait(1);
     }
     group_wait();
     c.store(out, {64 * group_pos(), 32 * cube_pos()});
   };
-  const Factors factors({E::f16, E::f16, E::f32, 128, 64, 48});
+  const Factors factors({E::f16, E::f16, E::f32, 128, 64, depth_of(48, 32)});
   const Output<f32> out(std::size_t{125} * 61);
   device().launch(kernel, cubes(2, 256), device().upload(factors.a), device().upload(factors.b),
-                  out.buffer().tensor({125, 61}));
+                  out.buffer().tensor({125, 61}), factors.depth);
   check_each(out.read(), [&](u32 i) { return factors.product(i / 61, i % 61); });
 }
 
 TEST_CASE("parts of tiles are multiplied wherever they lie in a swizzle", "[matrices][groups]") {
-  if (limits().max_shared_bytes < 32768) testing::skip("the device lacks 32 KiB of shared memory");
   const auto kernel = [](Slice<const f32> in_a, Slice<const f32> in_b, View<f32, 2> out,
-                         bool is_b_transposed, Way way) {
-    const Tile<f16> a = tile_from<f16>(in_a, 64, 96, false).part(64, 48, 0, cube_count());
-    const Tile<f16> b =
-        tile_from<f16>(in_b, 96, 32, is_b_transposed).part(48, 8, cube_count(), 3 * cube_count());
+                         bool is_b_transposed, Way way, u32 half) {
+    const Tile<f16> a = tile_from<f16>(in_a, 64, 2 * half, false).part(64, half, 0, cube_count());
+    const Tile<f16> b = tile_from<f16>(in_b, 2 * half, 32, is_b_transposed)
+                            .part(half, 8, cube_count(), 3 * cube_count());
     Accumulator<f32> c(64, 8, HeldBy::group);
     if (way == Way::group) {
       group_mma(c, a, b);
       group_wait();
     } else {
-      FragmentA<f16> left(64, 48, HeldBy::group);
+      FragmentA<f16> left(64, half, HeldBy::group);
       left.load(a);
-      for (u32 k = 0; k < 3; ++k) {
+      for (u32 k = 0; k < half / 16; ++k) {
         FragmentB<f16> right(16, 8);
         right.load(b.part(16, 8, k, 0));
         mma(c, left.part(64, 16, 0, k), right);
@@ -221,13 +224,16 @@ TEST_CASE("parts of tiles are multiplied wherever they lie in a swizzle", "[matr
   };
   const auto [is_b_transposed, way] = GENERATE(
       std::pair(false, Way::group), std::pair(true, Way::group), std::pair(true, Way::plane));
-  const Factors factors({E::f16, E::f16, E::f32, 64, 32, 96});
+  const u32 depth = depth_of(96, 64);
+  const Factors factors({E::f16, E::f16, E::f32, 64, 32, depth});
   const Output<f32> out(std::size_t{64} * 8);
   device().launch(kernel, cubes(1, group_dim), device().upload(factors.a),
-                  device().upload(factors.b), out.buffer().tensor({64, 8}), is_b_transposed, way);
+                  device().upload(factors.b), out.buffer().tensor({64, 8}), is_b_transposed, way,
+                  depth / 2);
   check_each(out.read(), [&](u32 i) {
     f32 sum = 0;
-    for (u32 k = 48; k < 96; ++k) sum += factors.a[i / 8 * 96 + k] * factors.b[k * 32 + 24 + i % 8];
+    for (u32 k = depth / 2; k < depth; ++k)
+      sum += factors.a[i / 8 * depth + k] * factors.b[k * 32 + 24 + i % 8];
     return sum;
   });
 }

@@ -43,9 +43,7 @@ bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
 }
 
 /// No function of the language gives such an op, so cases reach it through lowering.
-bool comes_from_lowering(const sdk::OpInfo& op) {
-  return op.name.ends_with("_unchecked");
-}
+bool comes_from_lowering(const sdk::OpInfo& op) { return op.name.ends_with("_unchecked"); }
 
 /// Says whether there were any.
 bool print_missing_types(const std::set<Form>& traced) {
@@ -53,6 +51,7 @@ bool print_missing_types(const std::set<Form>& traced) {
   for (const Form& form : all_forms()) {
     const bool is_there = traced.contains({form.code, form.scalar, false}) ||
                           traced.contains({form.code, form.scalar, true});
+    // A tile's addresses trace one of these on u32, but no case can choose its type.
     if (comes_from_lowering(sdk::info(form.code))) continue;
     if (has_op(traced, form.code) && !form.is_vector && !is_there) {
       missing[form.code].push_back(type_text(form));
