@@ -1,19 +1,19 @@
 # The benchmark and its peers share a folder, where they find each other.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(file kernels.cl kernels.cu pytorch.py)
+foreach(file kernels.cl kernels.cu pytorch.py pytorch_library.py)
   configure_file(peers/${file} ${file} COPYONLY)
 endforeach()
 
 find_package(Boost REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-add_library(cubist_workload STATIC workload.cpp)
+add_library(cubist_workload STATIC job.cpp workload.cpp)
 target_link_libraries(cubist_workload PUBLIC fmt::fmt)
-add_executable(cubist-bench main.cpp ours.cpp peer.cpp runtime.cpp)
-target_link_libraries(cubist-bench PRIVATE cubist::cubist cubist_workload Boost::headers CLI11::CLI11
+add_executable(cubist-bench main.cpp library.cpp ours.cpp peer.cpp runtime.cpp)
+target_link_libraries(cubist-bench PRIVATE cubist_oracle cubist_workload Boost::headers CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 target_compile_definitions(cubist-bench PRIVATE BOOST_PROCESS_USE_STD_FS)
-set_source_files_properties(main.cpp peer.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp library.cpp peer.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 find_package(OpenCL QUIET)
 find_path(CUBIST_OPENCL_CXX_DIR CL/opencl.hpp)

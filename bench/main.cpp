@@ -1,4 +1,5 @@
 // Times Cubist and a peer in turn on each workload. docs/performance.md gives the method.
+#include "library.hpp"
 #include "ours.hpp"
 #include "peer.hpp"
 #include "runtime.hpp"
@@ -7,9 +8,11 @@
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 namespace cubist::bench {
 namespace {
@@ -18,32 +21,69 @@ using Json = nlohmann::ordered_json;
 
 constexpr int rounds = 11;
 
+/// One row of the table.
+struct Contest {
+  /// What selects it on the command line.
+  std::string name;
+  /// What a peer in a program of its own is asked for.
+  std::string request;
+  std::function<Timer(const Device&)> ours;
+  std::optional<Job> job{};
+
+  Contest(const Workload& work)
+      : name(work.name),
+        request(fmt::format("{} {} {}", work.name, work.rows, work.columns)),
+        ours([=](const Device& device) { return our_timer(device, work); }) {}
+  Contest(const Job& work)
+      : name("kernels::" + work.name),
+        request(work.text()),
+        ours([=](const Device& device) { return library_timer(device, work); }),
+        job(work) {}
+};
+
+using Contests = std::vector<Contest>;
+
 /// The other side. It has no name if it did not start.
 struct Rival {
   std::string name;
-  std::function<Timer(const Workload&)> timer_for;
+  std::function<Timer(const Contest&)> timer_for;
 };
 
 struct Match {
   std::string rival;
   std::function<Rival()> start;
-  std::vector<Workload> workloads;
+  Contests contests;
 };
 
 Match against_program(const std::string& file, const std::string& interpreter,
-                      const std::vector<Workload>& workloads) {
+                      const Contests& contests) {
   const auto start = [=] {
     const auto peer = std::make_shared<Peer>(file, interpreter);
-    return Rival{peer->name(), [=](const Workload& work) { return peer->timer_for(work); }};
+    return Rival{peer->name(), [=](const Contest& one) { return peer->timer_for(one.request); }};
   };
-  return {file, start, workloads};
+  return {file, start, contests};
 }
 
-Match against_device(const std::string& id, const std::vector<Workload>& workloads) {
+Match against_device(const std::string& id, const Contests& contests) {
   const auto start = [=] {
-    return Rival{"Cubist on " + id, std::bind_front(our_timer, Device::open(id))};
+    return Rival{"Cubist on " + id,
+                 [device = Device::open(id)](const Contest& one) { return one.ours(device); }};
   };
-  return {id, start, workloads};
+  return {id, start, contests};
+}
+
+/// What reads and writes each element once is also timed against a copy of the same bytes.
+Contests gpu_library_contests() {
+  Contests contests;
+  for (Job job : library_jobs(false)) {
+    contests.emplace_back(job);
+    if (job.name != "transpose" && job.name != "softmax" && !job.name.ends_with("_norm")) continue;
+    contests.emplace_back(job);
+    job.name = "copy";
+    contests.back().request = job.text();
+  }
+  for (const Job& job : language_model_jobs()) contests.emplace_back(job);
+  return contests;
 }
 
 /// Of a Vulkan device, by the plugin that is made for its hardware.
@@ -72,7 +112,8 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
             against_program(
                 "peer-cuda", "",
                 {matmul, launch, graph, gibibyte("upload"), gibibyte("download"),
-                 gibibyte("upload_pinned"), gibibyte("download_pinned"), compile, compile4})};
+                 gibibyte("upload_pinned"), gibibyte("download_pinned"), compile, compile4}),
+            against_program("pytorch_library.py", "python3", gpu_library_contests())};
   }
   if (device.plugin != "vulkan") return {};
   for (const DeviceInfo& native : Device::list()) {
@@ -83,25 +124,49 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
   return {};
 }
 
-Json compare(const Device& device, const Rival& peer, const Workload& workload) {
-  const Timer ours = our_timer(device, workload), theirs = peer.timer_for(workload);
+Json compare(const Device& device, const Rival& peer, const Contest& contest) {
+  const Timer ours = contest.ours(device), theirs = peer.timer_for(contest);
   std::vector<double> our_times, their_times;
   for (int round = 0; round < rounds; ++round) {
     our_times.push_back(ours.measure());
     their_times.push_back(theirs.measure());
   }
   const double time = median(our_times), peer_time = median(their_times);
-  const std::string peer_name =
-      theirs.choice.empty() ? peer.name : fmt::format("{}, {}", peer.name, theirs.choice);
-  fmt::print("{:15} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n", workload.name, device.info().id,
-             ours.choice, time, peer_time, peer_time / time, peer_name);
+  std::string peer_name = peer.name;
+  if (contest.request.starts_with("copy")) peer_name += ", a plain copy";
+  if (!theirs.choice.empty()) peer_name += ", " + theirs.choice;
+  fmt::print("{:36} {:8} {:8} {:12.2f} {:12.2f} {:6.2f}  {}\n",
+             contest.job ? contest.job->text() : contest.name, device.info().id, ours.choice, time,
+             peer_time, peer_time / time, peer_name);
   std::fflush(stdout);
-  return {{"name", workload.name}, {"device", device.info().id}, {"time_us", time},
-          {"peer", peer_name},     {"peer_time_us", peer_time},  {"ratio", peer_time / time}};
+  Json row{{"name", contest.name}, {"device", device.info().id}, {"time_us", time},
+           {"peer", peer_name},    {"peer_time_us", peer_time},  {"ratio", peer_time / time}};
+  if (contest.job) row["job"] = contest.job->text();
+  return row;
+}
+
+/// Adds the geometric mean of the language models' shapes, if all of them were timed.
+void add_mean(Json& results, const std::string& id) {
+  const std::vector<Job> jobs = language_model_jobs();
+  double logarithms = 0;
+  std::string peer;
+  for (const Job& job : jobs) {
+    const auto row = std::ranges::find_if(results, [&](const Json& one) {
+      return one["device"] == id && one.value("job", "") == job.text();
+    });
+    if (row == results.end()) return;
+    logarithms += std::log((*row)["ratio"].get<double>());
+    peer = (*row)["peer"];
+  }
+  const std::string title = fmt::format("linear bf16, mean of {}", jobs.size());
+  const double ratio = std::exp(logarithms / static_cast<double>(jobs.size()));
+  fmt::print("{:36} {:8} {:41.2f}  {}\n", title, id, ratio, peer);
+  results.push_back(
+      {{"name", "kernels::linear"}, {"device", id}, {"peer", peer}, {"ratio", ratio}, {"job", title}});
 }
 
 Json show(const std::string& name, const std::string& id, const Figure& figure) {
-  fmt::print("{:15} {:8} {:8} {:12.3f} {:19}  {}\n", name, id, "", figure.microseconds, "",
+  fmt::print("{:36} {:8} {:8} {:12.3f} {:19}  {}\n", name, id, "", figure.microseconds, "",
              figure.remark);
   std::fflush(stdout);
   return {
@@ -112,10 +177,12 @@ int run(int argc, char** argv) {
   CLI::App app("Times Cubist beside its peers", "bench");
   std::vector<std::string> names, ids;
   std::string json_file;
-  app.add_option("WORKLOAD", names, "Only these")
-      ->check(CLI::IsMember({"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "round_trip",
+  std::set<std::string> known{"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "round_trip",
                              "graph", "upload", "download", "upload_pinned", "download_pinned",
-                             "compile", "compile4", "alloc", "restart", "threads"}));
+                             "compile", "compile4", "alloc", "restart", "threads", "kernels"};
+  for (const Contest& contest : gpu_library_contests()) known.insert(contest.name);
+  app.add_option("WORKLOAD", names, "Only these; `kernels` is the whole library")
+      ->check(CLI::IsMember(known));
   app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
   app.add_option("--json", json_file, "Also write the results to this file");
   CLI11_PARSE(app, argc, argv);
@@ -128,13 +195,14 @@ int run(int argc, char** argv) {
   }
 
   const auto is_wanted = [&](const std::string& name) {
-    return names.empty() || std::ranges::count(names, name) != 0;
+    return names.empty() || std::ranges::count(names, name) != 0 ||
+ std::ranges::count(names, name.substr(0, name.find("::"))) != 0;
   };
   const std::array figures{std::pair("alloc", &time_allocation),
                            std::pair("restart", &time_restart),
                            std::pair("threads", &time_threads)};
   Json results = Json::array();
-  fmt::print("{:15} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
+  fmt::print("{:36} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
              "PEER (us)", "RATIO", "PEER");
   for (const std::string& id : ids) {
     const Device device = Device::open(id);
@@ -143,20 +211,20 @@ int run(int argc, char** argv) {
       if (!matches.empty() && is_wanted(name)) results.push_back(show(name, id, measure(id)));
     }
     for (Match& match : matches) {
-      std::erase_if(match.workloads, [&](const Workload& one) { return !is_wanted(one.name); });
-      if (match.workloads.empty()) continue;
+      std::erase_if(match.contests, [&](const Contest& one) { return !is_wanted(one.name); });
+      if (match.contests.empty()) continue;
       const Rival peer = match.start();
-      for (const Workload& workload : match.workloads) {
-        if (workload.name == "matmul16" &&
-            device.info().capabilities.max_shared_bytes < 209 << 10) {
-          fmt::print("{:15} {:8} skipped: its tiles do not fit shared memory\n", workload.name, id);
+      for (const Contest& contest : match.contests) {
+        if (contest.name == "matmul16" && device.info().capabilities.max_shared_bytes < 209 << 10) {
+          fmt::print("{:36} {:8} skipped: its tiles do not fit shared memory\n", contest.name, id);
         } else if (peer.name.empty()) {
-          fmt::print("{:15} {:8} skipped: {} did not start\n", workload.name, id, match.rival);
+          fmt::print("{:36} {:8} skipped: {} did not start\n", contest.name, id, match.rival);
         } else {
-          results.push_back(compare(device, peer, workload));
+          results.push_back(compare(device, peer, contest));
         }
       }
     }
+    add_mean(results, id);
   }
   if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << '\n' << std::flush)) {
     throw std::runtime_error(json_file + " cannot be written");

@@ -27,14 +27,13 @@ Peer::Peer(const std::string& file, const std::string& interpreter)
 
 Peer::~Peer() = default;
 
-Timer Peer::timer_for(const Workload& workload) {
+Timer Peer::timer_for(const std::string& request) {
   const auto ask = [=, this] {
     std::pair<double, std::string> answer;
-    process_->requests << workload.name << ' ' << workload.rows << ' ' << workload.columns << '\n'
-                       << std::flush;
+    process_->requests << request << '\n' << std::flush;
     process_->answers >> answer.first;
     if (!std::getline(process_->answers.ignore(), answer.second)) {
-      throw std::runtime_error(name_ + " failed at " + workload.name);
+      throw std::runtime_error(name_ + " failed at " + request);
     }
     return answer;
   };

@@ -13,7 +13,7 @@ class Peer {
 
   /// Empty if it could not start.
   const std::string& name() const { return name_; }
-  Timer timer_for(const Workload& workload);
+  Timer timer_for(const std::string& request);
 
  private:
   struct Process;

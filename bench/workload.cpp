@@ -58,16 +58,8 @@ void check_matmul(Floats a, Floats b, Floats c, std::size_t n, double rounding) 
   }
 }
 
-/// Of one launch, in a run of them that is long enough for the clock.
 double time_launches(Runner& runner, Variant variant) {
-  const auto each_of = [&](int count) {
-    return microseconds([&] {
-             for (int i = 0; i < count; ++i) runner.launch(variant);
-             runner.wait();
-           }) /
-           count;
-  };
-  return each_of(std::clamp(static_cast<int>(30000 / each_of(1)), 1, 1000));
+  return time_calls([&] { runner.launch(variant); }, [&] { runner.wait(); });
 }
 
 double time_submissions(Runner& runner) {
@@ -202,6 +194,17 @@ double microseconds(const std::function<void()>& work) {
   work();
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
       .count();
+}
+
+double time_calls(const std::function<void()>& call, const std::function<void()>& wait) {
+  const auto each_of = [&](int count) {
+    return microseconds([&] {
+             for (int i = 0; i < count; ++i) call();
+             wait();
+           }) /
+           count;
+  };
+  return each_of(std::clamp(static_cast<int>(30000 / each_of(1)), 1, 1000));
 }
 
 double median(std::vector<double> values) {

@@ -87,6 +87,8 @@ struct Transfer {
 Timer prepare(const Workload& workload, const Transfer& transfer);
 
 double microseconds(const std::function<void()>& work);
+/// Of one call, in a run of them that is long enough for the clock.
+double time_calls(const std::function<void()>& call, const std::function<void()>& wait);
 double median(std::vector<double> values);
 
 /// The `main` of a peer. It prints its name, and answers each line "name rows columns" with a line

@@ -173,6 +173,19 @@ TEST_CASE("fast math functions are within their bound", "[math]") {
   }
 }
 
+void fast_powers(Slice<const f32> x, Slice<f32> out) {
+  const FastMath scope;
+  out[2 * absolute_pos()] = exp(x[absolute_pos()]);
+  out[2 * absolute_pos() + 1] = exp2(x[absolute_pos()]);
+}
+
+TEST_CASE("a fast exponential ends in 0", "[math]") {
+  const Buffer<f32> x = device().upload<f32>({-151, -1e4f, -3e38f, -HUGE_VALF});
+  const Buffer<f32> out = device().alloc<f32>(2 * x.size());
+  device().launch<fast_powers>(units(x.size()), x, out);
+  CHECK(out.read() == std::vector<f32>(out.size(), 0));
+}
+
 constexpr int lowest_exponent = -3, exponent_count = 10;
 
 template <class T>

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -28,13 +29,15 @@ def checked_input(name: str, rows: int, columns: int) -> torch.Tensor:
     return x
 
 
-def microseconds_each(name: str, x: torch.Tensor, count: int) -> float:
-    operation = OPERATIONS[name]
-    start = time.perf_counter()
-    for _ in range(count):
-        operation(x)
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) * 1e6 / count
+def microseconds_each(run: Callable[[], object]) -> float:
+    def each_of(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            run()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) * 1e6 / count
+
+    return each_of(max(1, min(int(30000 / each_of(1)), 1000)))
 
 
 def main() -> None:
@@ -45,8 +48,7 @@ def main() -> None:
         name, rows, columns = line.split()
         if name not in inputs:
             inputs = {name: checked_input(name, int(rows), int(columns))}
-        count = max(1, min(int(30000 / microseconds_each(name, inputs[name], 1)), 1000))
-        print(microseconds_each(name, inputs[name], count), "", flush=True)
+        print(microseconds_each(partial(OPERATIONS[name], inputs[name])), "", flush=True)
 
 
 if __name__ == "__main__":

@@ -66,20 +66,24 @@ void multiply_in_group(Frame& frame, const Op& op) {
   for (std::uint32_t i = 4 + op.result_count; i < op.operand_count; i += 4) {
     a.push_back(frame.list(operands(op).subspan(i, 4)));
   }
-  std::string options = type.is_float() ? "1, 1, 1" : "1";  // it adds, and negates nothing
+  std::string options = type.is_float() ? ", 1, 1" : "";  // it negates nothing
   if (type.bits() == 16 && product.has_a_tile)
     options += product.a.has_depth_in_rows ? ", 0" : ", 1";
   if (type.bits() == 16) options += product.b.has_depth_in_rows ? ", 0" : ", 1";
 
-  for (std::uint32_t i = 0; i < op.result_count; ++i) {
-    frame.move(Scalar::u32, frame[op.results[i]], frame[op.operands[4 + i]]);
+  // Sums that start as zeros need no registers cleared: the first step overwrites them.
+  const auto sums = operands(op).subspan(4, op.result_count);
+  const bool starts_empty =
+      std::ranges::all_of(sums, [&](Value sum) { return frame.kernel.constant(sum) == 0U; });
+  for (std::uint32_t i = 0; i < op.result_count && !starts_empty; ++i) {
+    frame.move(Scalar::u32, frame[op.results[i]], frame[sums[i]]);
   }
   frame.line("wgmma.fence.sync.aligned");
   for (std::size_t step = 0; step < b.size(); ++step) {
-    frame.line("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}", product.columns,
+    frame.line("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}{}", product.columns,
                shape.depth, type_name(shape, CUBIST_ROLE_C), suffix(type),
                type_name(shape, CUBIST_ROLE_B), frame.list(results(op)), a.at(step), b[step],
-               options);
+               step == 0 && starts_empty ? 0 : 1, options);
   }
   frame.line("wgmma.commit_group.sync.aligned");
 }

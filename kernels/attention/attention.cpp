@@ -1,0 +1,75 @@
+#include "attention/attention.hpp"
+
+#include "checks.hpp"
+#include "layout.hpp"
+#include "numbers.hpp"
+
+#include <cubist/kernels/elementwise.hpp>
+#include <cubist/kernels/products.hpp>
+
+namespace cubist::kernels {
+namespace {
+
+/// Fewer queries would leave most of a block empty.
+constexpr u64 least_block_queries = 8;
+/// A unit has code for its share of a head.
+constexpr u64 most_head_size = 1024;
+
+void check_arguments(const flash::Job& job) {
+  const Checks check("attention");
+  for (const auto& [name, tensor] : {std::pair("q", job.q), {"k", job.k}, {"v", job.v}}) {
+    check.rank(name, tensor, 4, "batch, heads, length, head size");
+    check.floats(name, tensor);
+    if (tensor.type() == job.q.type()) continue;
+    check.refuse("q holds {} and {} holds {}; cast one", text(job.q.type()), name,
+                 text(tensor.type()));
+  }
+  const Dims q = job.q.shape(), k = job.k.shape();
+  if (k[0] != q[0] || k[3] != q[3] || (k[1] == 0 ? q[1] : q[1] % k[1]) != 0) {
+    check.refuse(
+        "q is {} and k is {}; give them the same batch and head size, and q a multiple of "
+        "the heads of k",
+        text(q), text(k));
+  }
+  if (q[3] > most_head_size)
+    check.refuse("q is {}; keep the head size within {}", text(q), most_head_size);
+  check.shape("v", job.v, k);
+  check.shape("out", job.out, q);
+  check.floats("out", job.out);
+  check.writable(job.out);
+  if (job.given_scale && !(*job.given_scale > 0 && std::isfinite(*job.given_scale))) {
+    check.refuse("the scale is {}; pass a finite one above 0", *job.given_scale);
+  }
+}
+
+}  // namespace
+
+void attention(const TensorArgument& q, const TensorArgument& k, const TensorArgument& v,
+               const TensorArgument& out) {
+  attention(q, k, v, {}, out);
+}
+
+void attention(const TensorArgument& q, const TensorArgument& k, const TensorArgument& v,
+               const AttentionOptions& options, const TensorArgument& out) {
+  flash::Job job{q, k, v, out, options.causal, options.scale};
+  check_arguments(job);
+  if (out.empty()) return;
+  if (k.empty()) return fill(0, out);
+  for (AnyTensorBuffer* input : {&job.q, &job.k, &job.v}) *input = apart_from(out, *input);
+
+  const Machine machine(out);
+  const u64 queries = q.shape()[2], keys = k.shape()[2];
+  std::vector<Candidate> candidates;
+  if (queries >= least_block_queries) {
+    flash::add_pipelined(machine, job, candidates);
+    if (candidates.empty()) flash::add_tiled(machine, job, candidates);
+  }
+  if (candidates.empty()) flash::add_by_query(machine, job, candidates);
+  constexpr u64 products_per_byte = 16;
+  machine.run_best("kernels::attention",
+                   {bucket(q.shape()[0] * q.shape()[1]), bucket(queries), bucket(keys),
+                    job.head_size(), static_cast<u64>(q.type()), options.causal},
+                   q.size() * keys / products_per_byte, candidates);
+}
+
+}  // namespace cubist::kernels

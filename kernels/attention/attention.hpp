@@ -1,0 +1,65 @@
+// What the kernels for attention share.
+#pragma once
+
+#include "choice.hpp"
+
+#include <cubist/cubist.hpp>
+
+#include <cmath>
+
+namespace cubist::kernels::flash {
+
+/// Of `q`, `k` and `v`.
+using In = AnyFloat<0>;
+using Out = AnyFloat<1>;
+
+struct Job {
+  /// {batch, heads, length, head size}, and none is empty.
+  AnyTensorBuffer q, k, v, out;
+  bool is_causal;
+  std::optional<f32> given_scale;
+
+  u64 head_size() const { return q.shape()[3]; }
+  f32 scale() const { return given_scale.value_or(1 / std::sqrt(static_cast<f32>(head_size()))); }
+  /// A cube for so many queries of one head.
+  Grid grid(u32 queries, u32 cube_dim) const {
+    const Dims shape = q.shape();
+    return {.cube_count = {(shape[2] - 1) / queries + 1, shape[1], shape[0]},
+            .cube_dim = {cube_dim}};
+  }
+};
+
+// Each adds the kernels of its kind that suit the job, the likeliest first.
+
+/// For a device that multiplies a group's tiles while its copy engine loads the next.
+void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+/// For a device whose shared memory holds the tiles.
+void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+/// For every device, and the best for a few queries.
+void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+
+/// In a kernel: this cube's queries, and which keys they see.
+struct Queries {
+  /// `q` and `k` are views or tensor maps.
+  template <class Map>
+  Queries(const Map& q, const Map& k, u32 count, bool causal)
+      : is_causal(causal),
+        batch(cube_pos_z()),
+        head(cube_pos_y()),
+        key_head(head / (q.shape(1) / k.shape(1))),
+        // The last queries see the most keys, so they start first.
+        first((cube_count_x() - 1 - cube_pos_x()) * count),
+        query_count(q.shape(2)),
+        key_count(k.shape(2)) {}
+
+  /// It sees the keys before this one.
+  U32 end_for(const U32& query) const {
+    if (!is_causal) return key_count;
+    return key_count - lang::min(query_count - lang::min(query + 1, query_count), key_count);
+  }
+
+  bool is_causal;
+  U32 batch, head, key_head, first, query_count, key_count;
+};
+
+}  // namespace cubist::kernels::flash

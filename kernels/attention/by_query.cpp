@@ -1,0 +1,91 @@
+// A cube takes one query. Its teams share the keys, and a team's members share the head size.
+#include "attention/attention.hpp"
+#include "numbers.hpp"
+#include "team.hpp"
+
+#include <fmt/core.h>
+
+namespace cubist::kernels::flash {
+namespace {
+
+using Real = AnyFloat<2>;
+using Values = Val<Vec<Real>>;
+
+struct Plan {
+  ElementType type;
+  bool is_causal;
+  /// The units of a team, and the vectors of each.
+  u32 members, items;
+
+  bool operator==(const Plan&) const = default;
+};
+
+/// How much a score counts beside the highest. Before any has counted, both are -infinity.
+Values weight_of(const Values& score, const Values& highest) {
+  return exp(score - select(highest == lowest_value<Real>(), 0, highest));
+}
+
+void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const Vec<In>, 4> v,
+                     View<Vec<Out>, 4> out, std::optional<F32> given_scale, Plan plan) {
+  bind_type<Real>(plan.type);
+  const u32 width = q.width(), teams = cube_dim() / plan.members;
+  const Val<Real> scale =
+      given_scale ? Val<Real>(*given_scale) : rsqrt(Val<Real>(q.shape(3) * width));
+  const Queries own(q, k, 1, plan.is_causal);
+  const Team team({plan.members, teams, false});
+  const auto read = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& row,
+                        u32 item) {
+    return Values(tensor.read_checked({own.batch, head, row, team.member + item * plan.members}));
+  };
+
+  std::vector<Values> query, sums(plan.items, broadcast(Val<Real>(), width));
+  for (u32 item = 0; item < plan.items; ++item)
+    query.push_back(read(q, own.head, own.first, item) * scale);
+  Values highest = broadcast(lowest_value<Real>(), 1), total = broadcast(Val<Real>(), 1);
+  for (const U32& key : range(team.number, own.end_for(own.first), teams).unroll(2)) {
+    Values products = query[0] * read(k, own.key_head, key, 0);
+    for (u32 item = 1; item < plan.items; ++item)
+      products += query[item] * read(k, own.key_head, key, item);
+    const Values score = at_width(team.combine(products, std::plus()), 1),
+                 top = lang::max(highest, score);
+    const Values factor = weight_of(highest, top), weight = weight_of(score, top);
+    for (u32 item = 0; item < plan.items; ++item) {
+      sums[item] =
+          sums[item] * factor.extract(0) + read(v, own.key_head, key, item) * weight.extract(0);
+    }
+    total = total * factor + weight;
+    highest = top;
+  }
+
+  // The units with the same place in their teams now join what they have.
+  const Team peers({teams, plan.members, true});
+  const Values factor = weight_of(highest, peers.combine(highest, Combiner{Combine::max}));
+  total = peers.combine(total * factor, std::plus());
+  const Val<Real> share = select(total == 0, 0, factor / total).extract(0);
+  for (u32 item = 0; item < plan.items; ++item) {
+    sync_cube();  // so that the items can have the same shared memory
+    const Values result = peers.combine(sums[item] * share, std::plus());
+    If (peers.member == 0) {
+      out.write_checked({own.batch, own.head, own.first, team.member + item * plan.members},
+                        Val<Vec<Out>>(result));
+    }
+  }
+}
+
+}  // namespace
+
+void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
+  const ElementType type = sum_type({job.q.type(), job.out.type()});
+  const u32 width = common_width({job.q, job.k, job.v, job.out}, 32 / size_of(type));
+  const u64 vectors = job.head_size() / width;
+  const u32 members = power_within(vectors, 1, machine.limits.plane_dim);
+  const Plan plan{type, job.is_causal, members, static_cast<u32>(ceil_div(vectors, members))};
+  to.push_back({"by query", [&, plan, width] {
+                  machine.device.launch<attend_by_query>(
+                      job.grid(1, machine.usual_cube()), job.q.vectorized(width),
+                      job.k.vectorized(width), job.v.vectorized(width), job.out.vectorized(width),
+                      job.given_scale, plan);
+                }});
+}
+
+}  // namespace cubist::kernels::flash

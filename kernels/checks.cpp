@@ -1,0 +1,69 @@
+#include "checks.hpp"
+
+#include "numbers.hpp"
+
+#include <fmt/format.h>
+
+namespace cubist::kernels {
+
+std::string text(const Dims& dims) { return fmt::format("{{{}}}", fmt::join(dims, ", ")); }
+
+void Checks::fail(const std::string& message) const {
+  throw Error(ErrorCode::invalid_argument, fmt::format("{}: {}", function_, message));
+}
+
+u32 Checks::axis(int given, const AnyTensorBuffer& tensor) const {
+  const auto count = static_cast<int>(tensor.rank());
+  if (count == 0) refuse("the shape {{}} has no axis; reshape the tensor to {{1}}");
+  if (given < -count || given >= count) {
+    refuse("the shape {} has no axis {}; name one from {} to {}", text(tensor.shape()), given,
+           -count, count - 1);
+  }
+  return static_cast<u32>(given < 0 ? given + count : given);
+}
+
+void Checks::shape(std::string_view name, const AnyTensorBuffer& tensor, const Dims& wanted) const {
+  if (tensor.shape() == wanted) return;
+  refuse("{} has the shape {}; pass one of the shape {}", name, text(tensor.shape()), text(wanted));
+}
+
+void Checks::rank(std::string_view name, const AnyTensorBuffer& tensor, u32 wanted,
+                  std::string_view axes) const {
+  if (tensor.rank() == wanted) return;
+  refuse("{} has the shape {}; reshape it to {{{}}}", name, text(tensor.shape()), axes);
+}
+
+void Checks::numbers(std::string_view name, const AnyTensorBuffer& tensor) const {
+  if (is_float(tensor.type()) || is_integer(tensor.type())) return;
+  refuse("{} holds {}; pass integers or floats", name, text(tensor.type()));
+}
+
+void Checks::floats(std::string_view name, const AnyTensorBuffer& tensor) const {
+  if (!is_float(tensor.type())) refuse("{} holds {}; pass floats", name, text(tensor.type()));
+}
+
+void Checks::writable(const AnyTensorBuffer& out) const {
+  const Dims shape = out.shape(), strides = out.strides();
+  bool repeats = out.size() > out.buffer().size();
+  for (u32 axis = 0; axis < out.rank(); ++axis) repeats |= shape[axis] > 1 && strides[axis] == 0;
+  if (!repeats || out.empty()) return;
+  refuse("an output has the shape {} and the strides {}, so its elements overlap; allocate one",
+         text(shape), text(strides));
+}
+
+AnyTensorBuffer Checks::broadcast(std::string_view name, const AnyTensorBuffer& tensor,
+                                  const Dims& shape) const {
+  const Dims own = tensor.shape();
+  if (own == shape) return tensor;
+  for (u32 back = 1; back <= own.size(); ++back) {
+    const u64 extent = own[own.size() - back];
+    if (back <= shape.size() && (extent == 1 || extent == shape[shape.size() - back])) continue;
+    refuse(
+        "{} has the shape {}, which does not broadcast to {}; from the last axis back, each "
+        "extent must be equal or 1",
+        name, text(own), text(shape));
+  }
+  return tensor.broadcast(shape);
+}
+
+}  // namespace cubist::kernels

@@ -1,0 +1,35 @@
+// How the library picks among its kernels.
+#pragma once
+
+#include <cubist/host.hpp>
+
+namespace cubist::kernels {
+
+/// The device that holds a tensor, and what the choice of a kernel goes by.
+class Machine {
+ public:
+  explicit Machine(const AnyTensorBuffer& tensor);
+
+  const Device device;
+  const DeviceInfo& info;
+  const Capabilities& limits = info.capabilities;
+
+  /// Its planes are a core's SIMD lanes, and each core runs one plane at a time.
+  bool is_cpu() const { return info.type == DeviceType::cpu; }
+  /// Of up to 32 planes, so that one value from each is quickly combined.
+  u32 largest_cube() const;
+  u32 usual_cube() const;
+  /// Null if its matrix unit has none for these factors and that sum.
+  const MatrixShape* shape_for(ElementType a, ElementType b, ElementType sum, bool is_group) const;
+
+  /// Runs one candidate: the first where the job is too small to be worth trials, or is part of a
+  /// candidate itself. `bytes` is about what the job moves, or its like in arithmetic.
+  void run_best(std::string_view name, const std::vector<u64>& key, u64 bytes,
+                const std::vector<Candidate>& candidates) const;
+};
+
+/// For tests: calls `work` once for each candidate that it comes to, which then runs. The kernels
+/// are those for a device with that description.
+void for_each_candidate(const DeviceInfo& pretended, const std::function<void()>& work);
+
+}  // namespace cubist::kernels

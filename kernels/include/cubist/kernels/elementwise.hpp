@@ -1,0 +1,40 @@
+// Inputs are broadcast to the shape of `out`, which may be one of them.
+#pragma once
+
+#include <cubist/kernels/map_kernel.hpp>
+
+namespace cubist::kernels {
+
+/// `map(f, x, y, ..., out)` stores `f(x, y, ...)`, cast to the type of `out`.
+///
+/// `f` is a lambda that captures nothing. A tensor comes to it as a `Val<Vec<T>>`, in f32 if it
+/// holds smaller floats or is an AnyTensorBuffer. A host number comes as a `Val<T>`, which does not
+/// specialise the kernel.
+template <class Function, class... Arguments>
+void map(const Function& /*f*/, const Arguments&... arguments) {
+  static_assert(std::is_empty_v<Function>,
+                "map takes a lambda that captures nothing; pass the values as inputs");
+  static_assert(sizeof...(Arguments) > 0, "map takes a lambda, its inputs, and then the output");
+  detail::map<Function>(std::tie(arguments...),
+                        std::make_index_sequence<sizeof...(Arguments) - 1>());
+}
+
+/// Between tensors of one type. It keeps every bit.
+void copy(const TensorArgument& x, const TensorArgument& out);
+/// As a kernel's `cast` does.
+void cast(const TensorArgument& x, const TensorArgument& out);
+/// Swaps the last two axes. For other orders, copy `x.permute(axes)`.
+void transpose(const TensorArgument& x, const TensorArgument& out);
+
+template <class Number>
+  requires std::is_arithmetic_v<Number>
+void fill(Number value, const TensorArgument& out) {
+  if constexpr (std::is_same_v<Number, f64>) {
+    if (out.type() != ElementType::f64 && sdk::Type(out.type()).is_float()) {
+      return fill(static_cast<f32>(value), out);  // the device may lack f64
+    }
+  }
+  map([](auto same) { return same; }, value, out);
+}
+
+}  // namespace cubist::kernels

@@ -1,0 +1,114 @@
+// What `map` is made of. Not for users.
+#pragma once
+
+#include <cubist/cubist.hpp>
+#include <cubist/kernels/tensor_argument.hpp>
+
+namespace cubist::kernels::detail {
+
+/// The tensors have one shape, and vectors of one width. An input that does not change along the
+/// last axis has the width 1.
+struct MapLaunch {
+  Grid grid;
+  /// Vectors for each unit.
+  u32 items;
+  /// Then `out` is of u8.
+  bool gives_bools;
+  std::vector<AnyTensorBuffer> inputs;
+  AnyTensorBuffer out;
+};
+
+void run_map(std::string_view name, const std::vector<AnyTensorBuffer>& inputs,
+             const AnyTensorBuffer& out, const std::function<void(const MapLaunch&)>& launch);
+
+/// Refuses what f32 does not hold.
+void require_f32(ElementType type);
+
+/// At another width, lane 0 stands for all.
+template <class T>
+Val<Vec<T>> at_width(const Val<Vec<T>>& value, u32 width) {
+  return value.width() == width ? value : broadcast(value.extract(0), width);
+}
+
+template <class T>
+auto map_input(const Tensor<const Vec<T>>& tensor, const U64& position, u32 width) {
+  const Val<Vec<T>> value = at_width(tensor.linear().read_checked(position), width);
+  if constexpr (FloatType<T> && !std::is_same_v<T, f64>) {
+    require_f32(element_type<T>());
+    return lang::cast<f32>(value);
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+Val<T> map_input(const Val<T>& number, const U64& /*position*/, u32 /*width*/) {
+  return number;
+}
+
+using MapOutput = AnyNumber<7>;
+
+template <class T>
+Val<Vec<MapOutput>> map_output(const Val<T>& result, bool gives_bools, u32 width) {
+  if constexpr (!is_vec<T>) {
+    return map_output(broadcast(result, width), gives_bools, width);
+  } else {
+    if constexpr (!BoolType<T>) {
+      if (gives_bools) return lang::cast<MapOutput>(result != 0);
+    }
+    return lang::cast<MapOutput>(result);
+  }
+}
+
+template <class Function, class... Inputs>
+void map_kernel(Tensor<Vec<MapOutput>> out, u32 items, bool gives_bools, Inputs... inputs) {
+  const u32 width = out.width();
+  const U64 first = cube_pos64() * (items * cube_dim()) + U64(unit_pos());
+  // No store stands between the loads, so that they are all under way at once.
+  std::vector<Val<Vec<MapOutput>>> results;
+  for (u32 item = 0; item < items; ++item) {
+    const auto result = Function()(map_input(inputs, first + item * cube_dim(), width)...);
+    results.push_back(map_output(result, gives_bools, width));
+  }
+  for (u32 item = 0; item < items; ++item) {
+    out.linear().write_checked(first + item * cube_dim(), results[item]);
+  }
+}
+
+template <u32 N, class T>
+Tensor<const Vec<Lane<T>>> parameter_for(const TensorBuffer<T>&);
+template <u32 N, class T>
+Tensor<const Vec<Lane<T>>> parameter_for(const Buffer<T>&);
+template <u32 N>
+Tensor<const Vec<AnyFloat<N>>> parameter_for(const AnyTensorBuffer&);
+template <u32 N>
+Tensor<const Vec<AnyFloat<N>>> parameter_for(const AnyBuffer&);
+template <u32 N, lang::detail::HostNumber T>
+Val<T> parameter_for(const T&);
+
+template <class Function, class... Arguments, std::size_t... Input>
+void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<Input...>) {
+  std::vector<AnyTensorBuffer> tensors;
+  [[maybe_unused]] const auto add = [&]<class T>(const T& input) {
+    if constexpr (!lang::detail::HostNumber<T>) tensors.push_back(TensorArgument(input));
+    return tensors.size() - 1;
+  };
+  [[maybe_unused]] const std::array<std::size_t, sizeof...(Input)> places{
+      add(std::get<Input>(arguments))...};
+  const TensorArgument out(std::get<sizeof...(Input)>(arguments));
+  run_map("map", tensors, out, [&](const MapLaunch& launch) {
+    [[maybe_unused]] const auto given = [&]<class T>(const T& input, std::size_t place) {
+      if constexpr (lang::detail::HostNumber<T>) {
+        return input;
+      } else {
+        return launch.inputs[place];
+      }
+    };
+    constexpr auto kernel =
+        map_kernel<Function, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
+    out.buffer().device().launch<kernel>(launch.grid, launch.out, launch.items, launch.gives_bools,
+                                         given(std::get<Input>(arguments), places[Input])...);
+  });
+}
+
+}  // namespace cubist::kernels::detail

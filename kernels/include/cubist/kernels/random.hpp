@@ -1,0 +1,21 @@
+// Philox4x32-10. An element's bits depend on the seed, its type and its place in row-major order,
+// and not on the device or the strides.
+#pragma once
+
+#include <cubist/kernels/tensor_argument.hpp>
+
+namespace cubist::kernels {
+
+/// Two calls are independent if either number differs.
+struct Seed {
+  u64 key = 0;
+  u64 stream = 0;
+};
+
+/// From `low` up to, and without, `high`. For integers, both are whole and within 2^53 of 0.
+void uniform(Seed seed, f64 low, f64 high, const TensorArgument& out);
+void normal(Seed seed, f64 mean, f64 deviation, const TensorArgument& out);
+/// 1 with that probability, and else 0. `out` may hold bools.
+void bernoulli(Seed seed, f64 probability, const TensorArgument& out);
+
+}  // namespace cubist::kernels

@@ -1,0 +1,61 @@
+// A matmul or a convolution, in the one form that all their kernels take.
+#pragma once
+
+#include "choice.hpp"
+#include "layout.hpp"
+#include "quantization.hpp"
+
+#include <cubist/kernels/products.hpp>
+
+namespace cubist::kernels::product {
+
+using A = AnyNumber<0>;
+using B = AnyNumber<1>;
+using Sum = AnyNumber<2>;
+using Out = AnyNumber<3>;
+
+struct Product {
+  /// {batch, rows, depth}; or images, whose windows are the rows.
+  AnyTensorBuffer a;
+  /// {batch, columns, depth}
+  AnyTensorBuffer b;
+  /// {batch, rows, columns}, as the epilogue's tensors are.
+  AnyTensorBuffer out;
+  Epilogue epilogue;
+  ElementType sum_type;
+  std::optional<Windows<2>> windows{};
+
+  u64 batches() const { return out.shape()[0]; }
+  u64 rows() const { return out.shape()[1]; }
+  u64 columns() const { return out.shape()[2]; }
+  u64 depth() const { return b.shape()[2]; }
+};
+
+// Each adds the kernels of its kind that suit the product, the likeliest first.
+
+/// For a device that multiplies a group's tiles while its copy engine loads the next.
+void add_pipelined(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For every device, with its matrix unit if that takes the types.
+void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For a few rows, where all that counts is to read `b` once.
+void add_skinny(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+inline constexpr u64 most_skinny_rows = 8;
+/// The same, where `b` holds the bytes of quantised values, whose count is that of `a`.
+void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding);
+
+/// Picks among those.
+void multiply(const Product& product);
+
+/// The epilogue's tensors, which need not be there.
+inline auto tensors_of(auto& epilogue) {
+  return std::array{&epilogue.a_scales, &epilogue.b_scales, &epilogue.bias, &epilogue.residual};
+}
+
+/// Integers are summed as such, whatever `out` holds.
+ElementType sum_type_of(ElementType a, ElementType b, ElementType out);
+
+/// Checks the types, and gives the epilogue with tensors in the shape of `out`.
+Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,
+                          const AnyTensorBuffer& out);
+
+}  // namespace cubist::kernels::product

@@ -1,0 +1,139 @@
+// A team takes one column of `b`, or one for each lane, and multiplies it with all the rows of `a`.
+#include "numbers.hpp"
+#include "product/results.hpp"
+#include "team.hpp"
+
+namespace cubist::kernels::product {
+namespace {
+
+using Sums = Val<Vec<Sum>>;
+
+struct Plan {
+  ElementType sum_type;
+  Teams teams;
+  /// At least those of `a`.
+  u32 rows;
+
+  bool operator==(const Plan&) const = default;
+  /// So many loads of `b` are under way in each unit.
+  u32 items() const { return rows <= 2 ? 4 : 2; }
+};
+
+/// The values of `a` that go with that vector of `b`, in vectors of `width`.
+Sums a_for(const View<const Vec<A>, 1>& row, const U32& position, u32 width, bool are_across) {
+  if (are_across) return at_width(Sums(row.read_checked(position)), width);
+  std::vector<Val<Sum>> lanes;
+  for (u32 piece = 0; piece < width / row.width(); ++piece) {
+    const Sums values(row.read_checked(position * (width / row.width()) + piece));
+    for (u32 lane = 0; lane < row.width(); ++lane) lanes.push_back(values.extract(lane));
+  }
+  return vec(lanes);
+}
+
+template <class T>
+void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>& b,
+                    const View<Out, 3>& out, const Finish& finish, const U32& part_length,
+                    const Plan& plan) {
+  const Team team(plan.teams);
+  const bool are_across = plan.teams.are_across;
+  const View<const Vec<T>, 1> line = team.line_of(b);
+  const U32 batch = cube_pos_y(), part = cube_pos_z();
+  const U32 end = lang::min((part + 1) * part_length, line.shape(0));
+
+  std::vector<Sums> sums(plan.rows, broadcast(Val<Sum>(), are_across ? b.width() : 1));
+  for (const U32& start :
+       range(part * part_length + team.member, end, plan.items() * plan.teams.size)) {
+    for (u32 item = 0; item < plan.items(); ++item) {
+      const U32 position = start + item * plan.teams.size;
+      const Sums right(line.read_checked(position));
+      for (u32 row = 0; row < plan.rows; ++row) {
+        const Sums left = a_for(a.at(0, batch).at(0, row), position, b.width(), are_across);
+        if (are_across) {
+          sums[row] += left * right;
+          continue;
+        }
+        for (u32 lane = 0; lane < b.width(); ++lane)
+          sums[row] += left.extract(lane) * right.extract(lane);
+      }
+    }
+  }
+
+  for (u32 row = 0; row < plan.rows; ++row) {
+    const Sums total = team.combine(sums[row], std::plus());
+    If (team.member == 0) {
+      for (u32 lane = 0; lane < total.width(); ++lane) {
+        const Coords<3> at{batch * cube_count_z() + part, row, team.line * total.width() + lane};
+        out.write_checked(at, finish(total.extract(lane), at));
+      }
+    }
+    if (team.sections > 1) sync_cube();  // so that the rows can have the same shared memory
+  }
+}
+
+void multiply_skinny(View<const Vec<A>, 3> a, View<const Vec<B>, 3> b, View<Out, 3> out,
+                     Finish finish, U32 part_length, Plan plan) {
+  bind_type<Sum>(plan.sum_type);
+  multiply_lines(a, b, out, finish, part_length, plan);
+}
+
+void multiply_skinny_quantized(View<const Vec<A>, 3> a, QuantizedLines b, View<Out, 3> out,
+                               Finish finish, U32 part_length, Plan plan) {
+  using Real = AnyFloat<3>;
+  bind_type<Sum>(plan.sum_type);
+  bind_type<Real>(plan.sum_type);
+  multiply_lines(a, b.view<Real>(), out, finish, part_length, plan);
+}
+
+using Launch = std::function<void(const Grid&, const AnyTensorBuffer& out, const FinishArgument&,
+                                  u64 part_length, const Plan&)>;
+
+void add_plans(const Machine& machine, const Product& product, const Lines& lines,
+               const Launch& launch, std::vector<Candidate>& to) {
+  const u32 plane = std::max(machine.limits.plane_dim, 8U);
+  const u64 size = lines.are_across() ? machine.usual_cube() : plane;
+  for (const auto& [members, cubes_per_unit] : {std::pair(size, 4U), {4 * size, 16U}}) {
+    const Teams teams = lines.teams(machine, std::min(members, lines.length()));
+    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows)};
+    const u64 step = u64{plan.items()} * teams.size;
+    const u64 length = std::max(lines.part_length(machine, teams, step, cubes_per_unit), 2 * step);
+    const u64 parts = std::max<u64>(ceil_div(lines.length(), length), 1);
+    to.push_back({fmt::format("skinny {} x {}", members, cubes_per_unit), [=, &product] {
+                    run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
+                      launch(lines.grid(teams, parts), out, finish, length, plan);
+                    });
+                  }});
+  }
+}
+
+}  // namespace
+
+void add_skinny(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+  const Lines lines({product.b}, {}, product.sum_type);
+  const auto launch = [&, lines](const Grid& grid, const auto& out, const auto& finish,
+                                 u64 part_length, const Plan& plan) {
+    const u32 width = lines.are_across() ? 1 : common_width({product.a}, lines.width());
+    machine.device.launch<multiply_skinny>(grid, product.a.vectorized(width),
+                                           lines.argument(product.b), out, finish, part_length,
+                                           plan);
+  };
+  add_plans(machine, product, lines, launch, to);
+}
+
+void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding) {
+  const Machine machine(product.out);
+  const QuantizedArgument b = quantized_argument(product.b, scales, coding, 32);
+  const u32 width = common_width({product.a}, b.words.width() * values_per_byte(coding.type));
+  const auto launch = [&](const Grid& grid, const auto& out, const auto& finish, u64 part_length,
+                          const Plan& plan) {
+    machine.device.launch<multiply_skinny_quantized>(grid, product.a.vectorized(width), b, out,
+                                                     finish, part_length, plan);
+  };
+  std::vector<Candidate> candidates;
+  add_plans(machine, product, Lines(b.words.shape()), launch, candidates);
+  machine.run_best("kernels::matmul, quantised",
+                   {bucket(product.rows()), bucket(product.columns()), bucket(product.depth()),
+                    static_cast<u64>(coding.type)},
+                   product.b.size(), candidates);
+}
+
+}  // namespace cubist::kernels::product

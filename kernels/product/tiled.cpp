@@ -1,0 +1,270 @@
+// A cube multiplies one block, with two stages in shared memory: it fetches the next step into its
+// registers while it multiplies this one.
+#include "numbers.hpp"
+#include "product/factors.hpp"
+#include "product/results.hpp"
+
+namespace cubist::kernels::product {
+namespace {
+
+constexpr u32 stages = 2;
+
+struct Plan {
+  ElementType sum_type;
+  /// Of the block, and of one step.
+  u32 rows, columns, depth;
+  /// Of what one unit holds; or one plane, with a matrix unit.
+  u32 own_rows, own_columns;
+  /// The depth of the matrix unit's product; 0 without one.
+  u32 unit_depth = 0;
+  /// Without one: a unit's rows and columns come in runs of this length, and so many neighbouring
+  /// units share their rows.
+  u32 run = 1, neighbours = 1;
+
+  bool operator==(const Plan&) const = default;
+  u32 holders() const { return rows / own_rows * (columns / own_columns); }
+  /// Keeps the units that store along the depth in different banks.
+  u32 padding() const { return run == 1 ? 0 : run; }
+};
+
+/// Each unit adds outer products of a few rows and columns.
+class UnitMultiplier {
+ public:
+  UnitMultiplier(const Plan& plan, bool /*is_a_depth_last*/, bool /*is_b_depth_last*/)
+      : plan_(plan),
+        a_(side_of(plan.rows, plan.own_rows)),
+        b_(side_of(plan.columns, plan.own_columns)),
+        sums_(std::size_t{plan.own_rows} * plan.own_columns) {
+    const U32 strip = unit_pos() / plan.neighbours;
+    a_.place = strip % a_.units;
+    b_.place = strip / a_.units * plan.neighbours + unit_pos() % plan.neighbours;
+  }
+
+  void put(const FactorLoader<A>& a, const FactorLoader<B>& b, const U32& stage) const {
+    put(a_, a, stage);
+    put(b_, b, stage);
+  }
+
+  void multiply(const U32& stage) {
+    const bool is_simd = plan_.run == 1;
+    for (const U32& k : range(plan_.depth).unroll(is_simd ? 2 : plan_.depth)) {
+      const std::vector<Val<Sum>> left = read(a_, stage, k), right = read(b_, stage, k);
+      for (std::size_t i = 0; i < sums_.size(); ++i) {
+        sums_[i] += left[i / right.size()] * right[i % right.size()];
+      }
+    }
+  }
+
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (u32 i = 0; i < sums_.size(); ++i) {
+      visit(sums_[i], position(a_, i / plan_.own_columns), position(b_, i % plan_.own_columns));
+    }
+  }
+
+ private:
+  /// In shared memory, as {stages, depth, breadth}.
+  struct Side {
+    Slice<Sum> memory;
+    u32 pitch, own, units;
+    U32 place{};
+  };
+
+  Side side_of(u32 breadth, u32 own) const {
+    const u32 pitch = breadth + plan_.padding();
+    return {shared<Sum>(u64{stages} * plan_.depth * pitch), pitch, own, breadth / own};
+  }
+
+  U32 position(const Side& side, u32 i) const {
+    return side.place * plan_.run + (i / plan_.run * side.units * plan_.run + i % plan_.run);
+  }
+
+  template <class T>
+  void put(const Side& side, const FactorLoader<T>& loader, const U32& stage) const {
+    const U32 first = stage * (plan_.depth * side.pitch);
+    loader.for_each([&](const Val<Vec<T>>& stored, const U32& row, const U32& vector) {
+      const Val<Vec<Sum>> values(stored);
+      const u32 width = values.width();
+      if (!loader.is_depth_last) {
+        side.memory.vectorized(width)[first / width + row * (side.pitch / width) + vector] = values;
+        return;
+      }
+      for (u32 lane = 0; lane < width; ++lane) {
+        side.memory[first + (vector * width + lane) * side.pitch + row] = values.extract(lane);
+      }
+    });
+  }
+
+  std::vector<Val<Sum>> read(const Side& side, const U32& stage, const U32& k) const {
+    const u32 pitch = side.pitch / plan_.run;
+    const U32 first = stage * (plan_.depth * pitch) + side.place + k * pitch;
+    std::vector<Val<Sum>> values;
+    for (u32 run = 0; run < side.own / plan_.run; ++run) {
+      const Val<Vec<Sum>> lanes = side.memory.vectorized(plan_.run)[first + run * side.units];
+      for (u32 lane = 0; lane < plan_.run; ++lane) values.push_back(lanes.extract(lane));
+    }
+    return values;
+  }
+
+  const Plan& plan_;
+  Side a_, b_;
+  std::vector<Val<Sum>> sums_;
+};
+
+/// Each plane multiplies fragments. The tiles lie as the factors do in memory.
+class PlaneMultiplier {
+ public:
+  PlaneMultiplier(const Plan& plan, bool is_a_depth_last, bool is_b_depth_last)
+      : plan_(plan),
+        is_a_depth_last_(is_a_depth_last),
+        is_b_depth_last_(is_b_depth_last),
+        a_(tiles_of<A>(plan.rows, is_a_depth_last)),
+        b_(tiles_of<B>(plan.columns, is_b_depth_last)),
+        down_(plane_pos() / (plan.columns / plan.own_columns)),
+        across_(plane_pos() % (plan.columns / plan.own_columns)),
+        sums_(plan.own_rows, plan.own_columns) {}
+
+  void put(const FactorLoader<A>& a, const FactorLoader<B>& b, const U32& stage) const {
+    a.put(a_[stage]);
+    b.put(b_[stage]);
+  }
+
+  void multiply(const U32& stage) {
+    const Tile<A> a = is_a_depth_last_ ? a_[stage] : a_[stage].transposed();
+    const Tile<B> b = is_b_depth_last_ ? b_[stage].transposed() : b_[stage];
+    for (u32 k = 0; k < plan_.depth / plan_.unit_depth; ++k) {
+      FragmentA<A> left(plan_.own_rows, plan_.unit_depth);
+      FragmentB<B> right(plan_.unit_depth, plan_.own_columns);
+      left.load(a.part(plan_.own_rows, plan_.unit_depth, down_, k));
+      right.load(b.part(plan_.unit_depth, plan_.own_columns, k, across_));
+      mma(sums_, left, right);
+    }
+  }
+
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    sums_.for_each([&](const Val<Sum>& sum, const U32& row, const U32& column) {
+      visit(sum, down_ * plan_.own_rows + row, across_ * plan_.own_columns + column);
+    });
+  }
+
+ private:
+  template <class T>
+  Tiles<T> tiles_of(u32 breadth, bool is_depth_last) const {
+    return is_depth_last ? Tiles<T>(stages, breadth, plan_.depth)
+                         : Tiles<T>(stages, plan_.depth, breadth);
+  }
+
+  const Plan& plan_;
+  bool is_a_depth_last_, is_b_depth_last_;
+  Tiles<A> a_;
+  Tiles<B> b_;
+  U32 down_, across_;
+  Accumulator<Sum> sums_;
+};
+
+template <class Multiplier>
+void multiply_tiles(Factor<A> a, Factor<B> b, View<Out, 3> out, Finish finish, Shares shares,
+                    Plan plan) {
+  bind_type<Sum>(plan.sum_type);
+  const Share share = shares[cube_pos()];
+  FactorLoader<A> left(a, share.batch, share.row, plan.rows, plan.depth);
+  FactorLoader<B> right(b, share.batch, share.column, plan.columns, plan.depth);
+  Multiplier multiplier(plan, a.is_depth_last, b.is_depth_last);
+
+  const auto fetch = [&](const U32& step) {
+    left.fetch_step(step);
+    right.fetch_step(step);
+  };
+  fetch(share.first_step);
+  for (const U32& step : range(share.first_step, share.end_step).unroll(1)) {
+    multiplier.put(left, right, step % stages);
+    sync_cube();
+    fetch(step + 1);
+    multiplier.multiply(step % stages);
+  }
+  multiplier.for_each([&](const Val<Sum>& sum, const U32& row, const U32& column) {
+    const Coords<3> at{share.slot, share.row + row, share.column + column};
+    out.write_checked(at, finish(sum, at));
+  });
+}
+
+u64 shared_bytes(const Product& product, const Plan& plan) {
+  const u64 per_depth =
+      plan.unit_depth != 0
+          ? plan.rows * size_of(product.a.type()) + plan.columns * size_of(product.b.type())
+          : (plan.rows + plan.columns + 2 * plan.padding()) * size_of(plan.sum_type);
+  return per_depth * plan.depth * stages;
+}
+
+/// The largest blocks first.
+std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
+  const ElementType sum = product.sum_type, a = product.a.type(), b = product.b.type();
+  const u32 plane = machine.limits.plane_dim;
+  const MatrixShape* shape = machine.shape_for(a, b, sum, false);
+  if (shape == nullptr && is_float(a) && size_of(a) == 1 && size_of(b) == 1) {
+    shape = machine.shape_for(ElementType::f16, ElementType::f16, sum, false);
+  }
+  if (shape != nullptr && size_of(sum) == 4) {
+    const u32 side = std::max({plane, shape->rows, shape->columns});
+    const u32 k = shape->depth, depth = std::max(64 / size_of(a), k);
+    return {{sum, 4 * side, 4 * side, depth, 2 * side, side, k},
+            {sum, 2 * side, 2 * side, depth, side, side, k},
+            {sum, 2 * side, 2 * side, k, side, side, k}};
+  }
+  if (machine.is_cpu()) {
+    // A lane for each column, and as many sums as the core has registers for.
+    const u32 rows = plane >= 16 ? 8 : 4;
+    return {{sum, 16 * rows, 8 * plane, 64, rows, 2, 0, 1, plane},
+            {sum, 4 * rows, 2 * plane, 32, rows, 2, 0, 1, plane},
+            {sum, 4 * rows, 2 * plane, 8, rows, 2, 0, 1, plane}};
+  }
+  const u32 run = 16 / size_of(sum), own = 2 * run;
+  return {{sum, 16 * own, 16 * own, 8, own, own, 0, run, 8},
+          {sum, 16 * own, 16 * own, 16, own, own, 0, run, 8},
+          {sum, 8 * own, 8 * own, 8, own, own, 0, run, 8},
+          {sum, 8 * run, 8 * run, 16, run, run, 0, run, 8}};
+}
+
+}  // namespace
+
+void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+  const u64 units = machine.info.compute_units;
+  const auto cube_of = [&](const Plan& plan) {
+    return plan.holders() * (plan.unit_depth != 0 ? machine.limits.plane_dim : 1);
+  };
+  std::vector<Plan> plans = plans_for(machine, product);
+  std::erase_if(plans, [&](const Plan& plan) {
+    return shared_bytes(product, plan) > machine.limits.max_shared_bytes ||
+           cube_of(plan) > machine.limits.max_cube_dim;
+  });
+  // Blocks that would leave compute units idle, or be mostly empty, go last.
+  const auto fills = std::ranges::find_if(plans, [&](const Plan& plan) {
+    return shares_of(product, plan.rows, plan.columns, 0, 0).count >= units &&
+           plan.rows < 2 * product.rows() && plan.columns < 2 * product.columns();
+  });
+  std::ranges::rotate(plans, fills != plans.end() ? fills : plans.end() - 1);
+
+  for (const Plan& plan : plans) {
+    const SharesArgument shares = shares_of(product, plan.rows, plan.columns,
+                                            ceil_div(product.depth(), plan.depth), 2 * units);
+    const Grid grid = Grid{.cube_count = {shares.count}, .cube_dim = {cube_of(plan)}}.unchecked();
+    const auto launch = [&, plan, shares, grid](const AnyTensorBuffer& out,
+                                                const FinishArgument& finish) {
+      const u32 lanes = plan.unit_depth != 0 ? std::min(plan.depth, plan.rows) : plan.run;
+      const FactorArgument a = a_argument(product, lanes), b = matrix_argument(product.b, lanes);
+      if (plan.unit_depth != 0) {
+        machine.device.launch<multiply_tiles<PlaneMultiplier>>(grid, a, b, out, finish, shares,
+                                                               plan);
+      } else {
+        machine.device.launch<multiply_tiles<UnitMultiplier>>(grid, a, b, out, finish, shares,
+                                                              plan);
+      }
+    };
+    to.push_back(
+        {fmt::format("tiled {} x {} x {} in {}", plan.rows, plan.columns, plan.depth, shares.parts),
+         [&product, shares, launch] { run_in_parts(product, shares.parts, launch); }});
+  }
+}
+
+}  // namespace cubist::kernels::product
