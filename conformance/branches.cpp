@@ -126,7 +126,7 @@ void unrolled(Slice<const u32> in, Slice<u32> out, u32 hint) {
 }
 
 TEST_CASE("an unroll hint changes no result", "[control][planes]") {
-  const u32 hint = GENERATE(1U, 3U, 4U), plane = limits().plane_dim;
+  const u32 hint = GENERATE(1U, 3U, 4U, 5U), plane = limits().plane_dim;
   const Buffer<u32> out = device().zeros<u32>(192);
   device().launch<unrolled>(cubes(1, 64), device().upload(counting(100)), out, hint);
   check_each(out.read(), [&](u32 at) {

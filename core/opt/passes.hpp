@@ -44,7 +44,8 @@ void hoist_invariants(ir::Kernel& kernel);
 void remove_dead_code(ir::Kernel& kernel);
 
 /// Repeats the body of each loop that has an `unroll` hint. Where the exits can be foreseen, the
-/// copies run without them while that many iterations remain.
+/// copies run without them while that many iterations remain. A loop whose constant count is
+/// within the hint becomes straight code.
 void unroll_loops(ir::Kernel& kernel);
 
 /// Makes `a * b + c` one `fma` in the types that have it, unless either op is strict.

@@ -1,4 +1,5 @@
 #include "ir/rewriter.hpp"
+#include "opt/evaluate.hpp"
 #include "opt/passes.hpp"
 
 #include <algorithm>
@@ -80,6 +81,47 @@ bool cooperates(const Region& body) {
   return found;
 }
 
+using Constants = std::map<Value, u64>;
+
+/// How often the loop's body runs to its end, if that follows from constants and is at most `most`.
+std::optional<u64> count_trips(const Kernel& kernel, const Op& loop, const Constants& outer,
+                               u64 most) {
+  const Region& body = loop.regions[0];
+  if (std::ranges::count(body.ops, Opcode::break_if, &Op::code) != 1) return std::nullopt;
+  Constants inner;
+  const auto bits_of = [&](Value value) -> std::optional<u64> {
+    if (const auto found = inner.find(value); found != inner.end()) return found->second;
+    const auto found = outer.find(value);
+    return found != outer.end() ? std::optional(found->second) : std::nullopt;
+  };
+  for (u64 trips = 0; trips <= most; ++trips) {
+    Constants carried;
+    for (std::size_t i = 0; i < body.parameters.size(); ++i) {
+      const auto bits = bits_of(trips == 0 ? loop.operands[i] : body.yields[i]);
+      if (bits) carried[body.parameters[i]] = *bits;
+    }
+    inner = std::move(carried);
+    for (const Op& op : body.ops) {
+      std::vector<u64> operands;
+      for (const Value operand : op.operands) {
+        if (const auto bits = bits_of(operand)) operands.push_back(*bits);
+      }
+      if (op.code == Opcode::break_if) {
+        if (!bits_of(op.operands[0])) return std::nullopt;
+        if (operands[0] != 0) return trips;
+      }
+      if (op.effect() != CUBIST_EFFECT_PURE || operands.size() != op.operands.size()) continue;
+      if (operands.empty() || !kernel.types[op.operands[0]].is_base()) continue;
+      const auto bits =
+          evaluate(op.code, kernel.types[op.operands[0]], kernel.types[op.result()], operands);
+      if (bits) inner[op.result()] = *bits;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_exit(const Op& op) { return op.code == Opcode::break_if; }
+
 class Unroller : public Rewriter {
  public:
   using Rewriter::Rewriter;
@@ -87,9 +129,11 @@ class Unroller : public Rewriter {
  private:
   void visit(Op op) override {
     for (Region& region : op.regions) rewrite(region);
+    if (op.code == Opcode::constant) constants_[op.result()] = op.attributes[0];
     if (op.code != Opcode::loop || op.attributes[0] <= 1) return append(std::move(op));
     const u64 count = std::min(std::exchange(op.attributes[0], 1), max_copies);
     Region& body = op.regions[0];
+    if (const auto trips = count_trips(kernel, op, constants_, count)) return flatten(op, *trips);
     if (const auto inputs = find_exit_inputs(body); inputs && !cooperates(body)) {
       op.operands = run_in_groups(op, count, *inputs);
     } else {
@@ -99,6 +143,16 @@ class Unroller : public Rewriter {
       body.yields = yields;
     }
     append(std::move(op));
+  }
+
+  /// Appends all the iterations, and the start of the one that leaves.
+  void flatten(const Op& loop, u64 trips) {
+    const Region& body = loop.regions[0];
+    Copier copier(kernel);
+    copier.bind(body.parameters, repeat(body, loop.operands, trips, std::not_fn(is_exit)));
+    const auto exit = std::ranges::find_if(body.ops, is_exit);
+    for (const Op& op : std::span(body.ops.begin(), exit)) append(copier.copy(op));
+    replace(loop.results, copier.of({exit->operands.begin() + 1, exit->operands.end()}));
   }
 
   /// Appends the wanted ops of `count` iterations, and gives what the last yields.
@@ -118,7 +172,6 @@ class Unroller : public Rewriter {
   Values run_in_groups(const Op& loop, u64 count, const std::set<Value>& exit_inputs) {
     const Region& body = loop.regions[0];
     const Values parameters = Copier(kernel).fresh(body.parameters);
-    const auto is_exit = [](const Op& op) { return op.code == Opcode::break_if; };
     Region foresight = region([&] {
       repeat(body, parameters, count, [&](const Op& op) {
         return is_exit(op) || (!op.results.empty() && exit_inputs.contains(op.result()));
@@ -147,6 +200,8 @@ class Unroller : public Rewriter {
             .location = loop.location});
     return results;
   }
+
+  Constants constants_;
 };
 
 }  // namespace

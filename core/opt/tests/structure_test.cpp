@@ -39,6 +39,23 @@ TEST_CASE("unroll_loops runs groups without exits, and then the rest") {
     loop %rest unroll=1 )" + body);
 }
 
+TEST_CASE("unroll_loops leaves nothing of a short, counted loop") {
+  const std::string start = "{\n%zero: u32 = constant 0\n%one: u32 = constant 1\n";
+  check_pass(unroll_loops, start + R"(%last: u32 = loop %zero unroll=4 (%i: u32) {
+      %done: bool = le %one, %i
+      break_if %done, %i
+      %next: u32 = add %i, %one
+      yield %next
+    }
+    store %zero, %last root=0 align=4
+  })",
+             start + R"(%first_done: bool = le %one, %zero
+    %next: u32 = add %zero, %one
+    %done: bool = le %one, %next
+    store %zero, %next root=0 align=4
+  })");
+}
+
 TEST_CASE("flatten_exits brings a nested break to its loop") {
   check_pass(flatten_exits, R"({
     %c: bool = constant true
