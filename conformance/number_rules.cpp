@@ -145,6 +145,27 @@ TEST_CASE("a widened integer keeps its source's sign in what follows", "[casts]"
   });
 }
 
+constexpr std::array<u32, 9> divisors{3, 6, 7, 14, 641, 1000, 0x7fffffff, 0x80000001, UINT32_MAX};
+
+void divide_by_constants(Slice<const u32> in, Slice<u32> out) {
+  U32 row = absolute_pos() * divisors.size();
+  for (const u32 divisor : divisors) out[row++] = in[absolute_pos()] / divisor;
+}
+
+TEST_CASE("a constant divides up to the last number", "[numbers]") {
+  std::vector<u32> numbers{0, UINT32_MAX};
+  for (const u32 divisor : divisors) {
+    const u32 last = UINT32_MAX / divisor * divisor;
+    numbers.insert(numbers.end(), {divisor - 1, divisor, last - 1, last});
+  }
+  const Output<u32> out(numbers.size() * divisors.size());
+  device().launch<divide_by_constants>(units(numbers.size()), device().upload(numbers),
+                                       out.buffer());
+  check_each(out.read(), [&](u32 i) {
+    return numbers[i / divisors.size()] / divisors.at(i % divisors.size());
+  });
+}
+
 TEST_CASE("-0 keeps its sign through a loop", "[control]") {
   const auto kernel = [](Slice<const f32> in, Slice<u32> out) {
     F32 x = in[absolute_pos()];

@@ -49,6 +49,12 @@ void coalesce(Frame& frame, const Region& region) {
   for (const Op& op : ops(region)) count_uses(op, uses_left);
   for (const Value yielded : yields(region)) ++uses_left[yielded];
 
+  // By a value that a loop yields: the parameter that it becomes, while that has its own registers.
+  std::map<Value, Value> successors;
+  for (std::size_t i = 0; i < parameters(region).size(); ++i) {
+    if (own.contains(parameters(region)[i])) successors[yields(region)[i]] = parameters(region)[i];
+  }
+
   for (const Op& op : ops(region)) {
     const bool is_product = code(op) == Opcode::matrix_group_mma;
     const auto heirs = is_product                 ? results(op)
@@ -56,8 +62,13 @@ void coalesce(Frame& frame, const Region& region) {
                                                   : std::span<const Value>();
     for (std::size_t i = 0; i < heirs.size(); ++i) {
       const Value old = op.operands[is_product ? 4 + i : i];
-      if (own.contains(old) && uses_left[old] == 1)
+      const auto next = is_product ? successors.find(heirs[i]) : successors.end();
+      if (next != successors.end() && uses_left[next->second] == 0) {
+        frame.registers(heirs[i]) = frame.registers(next->second);
+      } else if (own.contains(old) && uses_left[old] == 1) {
         frame.registers(heirs[i]) = frame.registers(old);
+        std::erase_if(successors, [&](const auto& pair) { return pair.second == old; });
+      }
     }
     for (const Region& inner : regions(op)) coalesce(frame, inner);
     if (code(op) == Opcode::loop) coalesce_results(frame, op);

@@ -96,16 +96,19 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
   const bool is_for_hopper_alone = architecture.number == hopper &&
                                    (frame.sets_registers || frame.has(Opcode::matrix_group_mma) ||
                                     frame.has(Opcode::tensor_multicast));
+  const std::string local = kernel.local_bytes == 0
+                                ? ""
+                                : fmt::format("  .local .align {} .b8 cubist_local[{}];\n",
+                                              memory_alignment, kernel.local_bytes);
   // Shared memory is dynamic, as it must be past 48 KiB.
   return fmt::format(
       "{}\n.version {}.{}\n.target sm_{}{}\n.address_size 64\n\n"
       ".extern .shared .align {} .b8 cubist_shared[];\n{}\n"
       "{}{{\n"
-      "  .local .align {} .b8 cubist_local[{}];\n"
-      "{}}}\n",
+      "{}{}}}\n",
       header_of(frame), version / 10, version % 10, architecture.number,
-      is_for_hopper_alone ? "a" : "", shared_alignment(reader), tables, entry_of(frame),
-      memory_alignment, std::max(kernel.local_bytes, 1U), frame.body());
+      is_for_hopper_alone ? "a" : "", shared_alignment(reader), tables, entry_of(frame), local,
+      frame.body());
 }
 
 Header read_header(std::string_view ptx) {

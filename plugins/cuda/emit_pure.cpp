@@ -2,6 +2,8 @@
 
 #include <cubist/sdk/guard.hpp>
 
+#include <bit>
+
 namespace cubist::cuda {
 
 using namespace sdk;
@@ -112,6 +114,51 @@ void on_pairs(Frame& frame, const Op& op, Type type) {
   split_halves(frame, frame.registers(op.results[0]), pair);
 }
 
+/// By the method of Granlund and Montgomery. In a loop, the assembler would find a reciprocal anew
+/// on each turn.
+void divide_by_constant(Frame& frame, const Op& op, std::uint64_t divisor) {
+  const std::string &result = frame[op.results[0]], &x = frame[op.operands[0]];
+  const auto shift = static_cast<int>(std::bit_width(divisor - 1)) - 1;
+  const std::uint64_t power = std::uint64_t{1} << (32 + shift), factor = (power - 1) / divisor + 1;
+  const std::string high = frame.new_register(Scalar::u32);
+  if (factor * divisor - power <= std::uint64_t{1} << shift) {
+    frame.line("mul.hi.u32 {}, {}, {:#x}", high, x, factor);
+  } else {  // the factor needs 33 bits
+    const std::string half = frame.new_register(Scalar::u32);
+    const std::uint64_t excess = (std::uint64_t{2} << shift) - divisor;
+    frame.line("mul.hi.u32 {}, {}, {:#x}", high, x, (excess << 32) / divisor + 1);
+    frame.line("sub.u32 {}, {}, {}", half, x, high);
+    frame.line("shr.u32 {0}, {0}, 1", half);
+    frame.line("add.u32 {0}, {0}, {1}", high, half);
+  }
+  frame.line("shr.u32 {}, {}, {}", result, high, shift);
+}
+
+/// The two 16-bit floats whose bits an `or` puts in one word, the low one first. As a pair they
+/// cost nothing where a conversion has just made them.
+std::optional<std::vector<std::string>> halves_of(Frame& frame, const Op& op) {
+  const Reader& kernel = frame.kernel;
+  const auto made_by = [&](Value value, Opcode wanted) {
+    const Op* maker = kernel.maker(value);
+    return maker != nullptr && code(*maker) == wanted ? maker : nullptr;
+  };
+  const auto float_behind = [&](Value word) -> std::optional<Value> {
+    const Op* widening = made_by(word, Opcode::convert);
+    if (widening == nullptr || kernel.type(widening->operands[0]) != Type(Scalar::u16)) return {};
+    const Op* cast = made_by(widening->operands[0], Opcode::bitcast);
+    if (cast == nullptr || !kernel.type(cast->operands[0]).is_float()) return {};
+    return cast->operands[0];
+  };
+  if (kernel.type(op.results[0]) != Type(Scalar::u32)) return std::nullopt;
+  for (const std::size_t side : {0U, 1U}) {
+    const Op* shift = made_by(op.operands[side], Opcode::shl_unchecked);
+    if (shift == nullptr || kernel.constant(shift->operands[1]) != 16U) continue;
+    const auto low = float_behind(op.operands[1 - side]), high = float_behind(shift->operands[0]);
+    if (low && high) return std::vector{frame[*low], frame[*high]};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void emit_pure(Frame& frame, const Op& op) {
@@ -142,9 +189,14 @@ void emit_pure(Frame& frame, const Op& op) {
     case Opcode::count_ones: return count_bits(frame, op);
     case Opcode::rotate_left: sources = {sources[0], sources[0], sources[1]}; break;
     case Opcode::div_unchecked:
-      // The assembler multiplies instead only where the instruction itself has the divisor.
-      if (const auto divisor = frame.kernel.constant(op.operands[1]); divisor.value_or(0) != 0) {
-        sources[1] = fmt::format("{:#x}", *divisor);
+      if (const auto divisor = frame.kernel.constant(op.operands[1]); divisor.value_or(0) > 1) {
+        if (type == Type(Scalar::u32)) return divide_by_constant(frame, op, *divisor);
+        sources[1] = fmt::format("{:#x}", *divisor);  // the assembler may then multiply too
+      }
+      break;
+    case Opcode::or_:
+      if (const auto halves = halves_of(frame, op)) {
+        return frame.move(type, frame[result], join_halves(frame, *halves));
       }
       break;
     case Opcode::shl_unchecked:
