@@ -31,6 +31,7 @@ set_tests_properties(conformance.coverage PROPERTIES FIXTURES_REQUIRED suite_ker
 file(GENERATE OUTPUT devices.cmake CONTENT "
 set(cubist [[$<TARGET_FILE:cubist-cli>]])
 set(spelling [[$<TARGET_FILE:spelling>]])
+set(kernels_test [[$<TARGET_FILE:kernels_test>]])
 set(kernels [[${CUBIST_SUITE_KERNELS}]])
 set(cmake [[${CMAKE_COMMAND}]])
 include([[${CMAKE_CURRENT_SOURCE_DIR}/Devices.cmake]])

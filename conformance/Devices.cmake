@@ -23,6 +23,15 @@ function(add_suite name id config)
   add_spelling(${name} ${id} ${config})
 endfunction()
 
+# Nearly each random shape is a new kernel, so those are left to the device that compiles nothing.
+function(add_library_test id)
+  if(NOT id STREQUAL "reference:0" AND NOT DEFINED ENV{CUBIST_UNSAMPLED})
+    set(filter "~[shapes]")
+  endif()
+  add_test(kernels.${id} ${cmake} -E env CUBIST_DEVICE=${id} CUBIST_CONFIG=${configs}/default.json
+           ${kernels_test} ${filter})
+endfunction()
+
 # A plugin that CUBIST_REQUIRE lists, between commas, may not be skipped.
 string(REPLACE "," ";" required "$ENV{CUBIST_REQUIRE}")
 
@@ -68,6 +77,7 @@ foreach(index ${indices})
     add_suite(${id} ${id} default)
   endif()
   add_spelling(${id}.base ${id} base)
+  add_library_test(${id})
 endforeach()
 
 foreach(plugin ${required})

@@ -23,7 +23,8 @@ CompiledKernel load(OpenDevice& device, lang::Traced traced) {
 
 void warn_if_prolific(OpenDevice& device, const Arguments& arguments, const detail::Call& call) {
   const auto culprit = device.kernels().note_specialisation(arguments.key());
-  if (!culprit) return;
+  // The library's kernels serve every type and shape, which is nothing that a user could mend.
+  if (!culprit || name_of(call).starts_with("cubist::kernels::")) return;
   const u32 position = arguments.position_of(*culprit);
   const std::string text = fmt::format(
       "cubist: kernel {} has been compiled more than {} times on {}, mostly because {}\n",

@@ -78,7 +78,7 @@ class RunningSoftmax {
   Floats highest_ = zeros(1), total_ = zeros(1);
 };
 
-/// A group weighs one block's scores while the matrix unit adds the values of the block before.
+/// One group weighs its scores while the matrix unit works for another.
 void attend_pipelined(TensorMap<const In, 4> q, TensorMap<const In, 4> k, TensorMap<const In, 4> v,
                       TensorMap<In, 4> out, F32 scale, Plan plan) {
   bind_type<Out>(element_type<In>());
@@ -107,35 +107,18 @@ void attend_pipelined(TensorMap<const In, 4> q, TensorMap<const In, 4> k, Tensor
     const U32 first_query = own.first + group * group_queries;
     RunningSoftmax softmax(own, first_query, scale, true);
     Floats sums = zeros(plan.head_size);
-    const auto start_scores = [&](Floats& scores, const U32& step) {
+    has_queries.wait(0);
+    for (const U32& step : range(steps).unroll(1)) {
+      Floats scores = zeros(plan.keys);
       keys.wait(step);
       group_mma(scores, q_tiles[group], k_tiles[step].transposed());
-    };
-    const auto start_sums = [&](const FragmentA<In>& weights, const U32& step) {
-      values.wait(step);
-      group_mma(sums, weights, v_tiles[step]);
-    };
-
-    has_queries.wait(0);
-    Floats first_scores = zeros(plan.keys);
-    start_scores(first_scores, 0);
-    group_wait();
-    keys.free(0);
-    softmax.weigh(first_scores, 0);
-    FragmentA<In> weights = first_scores.cast<In, MatrixRole::a>();
-    for (const U32& step : range(1, steps).unroll(1)) {
-      Floats scores = zeros(plan.keys);
-      start_scores(scores, step);
-      start_sums(weights, step - 1);
-      group_wait(1);
+      group_wait();  // also for the values of the step before
       keys.free(step);
-      const Floats factor = softmax.weigh(scores, step * plan.keys);
-      group_wait();
-      values.free(step - 1);
-      sums = sums.map(factor, std::multiplies());
-      weights = scores.cast<In, MatrixRole::a>();
+      values.free(step - 1, step > 0);
+      sums = sums.map(softmax.weigh(scores, step * plan.keys), std::multiplies());
+      values.wait(step);
+      group_mma(sums, scores.cast<In, MatrixRole::a>(), v_tiles[step]);
     }
-    start_sums(weights, steps - 1);
     group_wait();
     send_through(q_tiles[group], softmax.finish(sums).cast<In>(),
                  [&] { out.store(q_tiles[group], {own.batch, own.head, first_query, 0}); });
