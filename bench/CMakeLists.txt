@@ -1,16 +1,18 @@
 # The benchmark and its peers share a folder, where they find each other.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(file kernels.cl kernels.cu pytorch.py pytorch_library.py)
+foreach(file kernels.cl problems.cl kernels.cu pytorch.py pytorch_library.py)
   configure_file(peers/${file} ${file} COPYONLY)
 endforeach()
 
 find_package(Boost REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-add_library(cubist_workload STATIC job.cpp workload.cpp)
+add_library(cubist_workload STATIC job.cpp problem.cpp workload.cpp)
 target_link_libraries(cubist_workload PUBLIC fmt::fmt)
-add_executable(cubist-bench main.cpp library.cpp ours.cpp peer.cpp runtime.cpp)
-target_link_libraries(cubist-bench PRIVATE cubist_oracle cubist_workload Boost::headers CLI11::CLI11
+add_library(cubist_jobs STATIC library.cpp)
+target_link_libraries(cubist_jobs PUBLIC cubist_oracle cubist_workload)
+add_executable(cubist-bench main.cpp ours.cpp peer.cpp runtime.cpp)
+target_link_libraries(cubist-bench PRIVATE cubist_jobs Boost::headers CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 target_compile_definitions(cubist-bench PRIVATE BOOST_PROCESS_USE_STD_FS)
 set_source_files_properties(main.cpp library.cpp peer.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -25,6 +27,20 @@ if(OpenCL_FOUND AND CUBIST_OPENCL_CXX_DIR)
   cubist_report("benchmark peer opencl" built "the OpenCL loader and headers are there")
 else()
   cubist_report("benchmark peer opencl" skipped "the OpenCL loader or its C++ header is missing")
+endif()
+
+find_library(CUBIST_ONEDNN dnnl PATHS ${CUBIST_TOOLS}/lib NO_DEFAULT_PATH)
+find_library(CUBIST_OPENBLAS openblas PATHS ${CUBIST_TOOLS}/lib NO_DEFAULT_PATH)
+if(CUBIST_ONEDNN AND CUBIST_OPENBLAS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_executable(peer-libraries peers/libraries.cpp)
+  target_include_directories(peer-libraries SYSTEM PRIVATE ${CUBIST_TOOLS}/include)
+  target_compile_options(peer-libraries PRIVATE -fopenmp -march=native)
+  target_link_libraries(peer-libraries PRIVATE cubist_jobs ${CUBIST_ONEDNN} ${CUBIST_OPENBLAS})
+  # They need the newer libstdc++ beside them, which the program finds when it starts.
+  target_link_options(peer-libraries PRIVATE -fopenmp LINKER:--allow-shlib-undefined)
+  cubist_report("benchmark peer libraries" built "oneDNN and OpenBLAS are there")
+else()
+  cubist_report("benchmark peer libraries" skipped "it needs GCC, and conda's oneDNN and OpenBLAS")
 endif()
 
 find_package(CUDAToolkit QUIET)

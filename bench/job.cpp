@@ -2,17 +2,28 @@
 
 #include <fmt/format.h>
 
+#include <iterator>
+#include <sstream>
+
 namespace cubist::bench {
 
 std::string Job::text() const { return fmt::format("{} {} {}", name, type, fmt::join(sizes, " ")); }
+
+Job Job::parse(const std::string& text) {
+  Job job;
+  std::istringstream words(text);
+  words >> job.name >> job.type;
+  job.sizes.assign(std::istream_iterator<std::uint64_t>(words), {});
+  return job;
+}
 
 std::vector<Job> language_model_jobs() {
   const auto linear = [](std::uint64_t m, std::uint64_t n, std::uint64_t k) {
     return Job{"linear", "bf16", {m, n, k}};
   };
-  return {linear(1, 14336, 4096),   linear(1, 4096, 14336),   linear(7, 128256, 4096),
-          linear(16, 6144, 4096),   linear(64, 4096, 14336),  linear(128, 14336, 4096),
-          linear(333, 4096, 4096),  linear(1000, 50257, 768), linear(1024, 3072, 768),
+  return {linear(1, 14336, 4096),   linear(1, 4096, 14336),    linear(7, 128256, 4096),
+          linear(16, 6144, 4096),   linear(64, 4096, 14336),   linear(128, 14336, 4096),
+          linear(333, 4096, 4096),  linear(1000, 50257, 768),  linear(1024, 3072, 768),
           linear(2048, 6144, 4096), linear(4099, 4096, 14336), linear(8192, 14336, 4096)};
 }
 
@@ -29,10 +40,10 @@ std::vector<Job> library_jobs(bool is_cpu) {
             {"linear", "i8", {2048, 2048, 2048}},
             {"conv2d", "f32", {2, 56, 256}}};
   }
-  std::vector<Job> jobs{{"gelu", "f32", {1 << 28}},
-                        {"add", "bf16", {16384, 16384}},
-                        {"sum", "f32", {1 << 28}}};
-  for (const char* name : {"sum_rows", "sum_columns", "argmax_rows", "argmax_columns", "transpose"}) {
+  std::vector<Job> jobs{
+      {"gelu", "f32", {1 << 28}}, {"add", "bf16", {16384, 16384}}, {"sum", "f32", {1 << 28}}};
+  for (const char* name :
+       {"sum_rows", "sum_columns", "argmax_rows", "argmax_columns", "transpose"}) {
     jobs.push_back({name, "f32", {16384, 16384}});
   }
   for (const char* name : {"softmax", "layer_norm", "rms_norm"}) {

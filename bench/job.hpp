@@ -14,6 +14,7 @@ struct Job {
 
   /// As a peer is asked for it, such as "softmax bf16 32768 4096".
   std::string text() const;
+  static Job parse(const std::string& text);
 };
 
 /// Matmuls of Llama 3 8B and GPT-2, whose weights are {n, k}: from one token to a long prompt.

@@ -1,7 +1,5 @@
 #include "library.hpp"
 
-#include "oracle.hpp"
-
 #include <random>
 
 namespace cubist::bench {
@@ -15,17 +13,15 @@ constexpr u64 checked_elements = 2048;
 constexpr double least_plain_microseconds = 100;
 constexpr int graph_calls = 20;
 
-struct Work {
-  std::function<void()> run;
-  std::vector<std::pair<AnyTensorBuffer, oracle::Oracle>> results;
-};
-
 class Maker {
  public:
   Maker(const Device& device, const Job& job)
       : device_(device), name_(job.name), sizes_(job.sizes), type_(type_named(job.type)) {}
 
-  Work make() const {
+  /// In the order in which they were made.
+  std::vector<AnyTensorBuffer> inputs;
+
+  Work make() {
     if (name_ == "gelu" || name_ == "add" || name_ == "transpose") return elementwise();
     if (name_.starts_with("sum") || name_.starts_with("argmax")) return reduction();
     if (name_ == "softmax" || name_.ends_with("_norm")) return norm();
@@ -44,18 +40,18 @@ class Maker {
     throw std::invalid_argument("no job has the type " + name);
   }
 
-  AnyTensorBuffer random(const Dims& shape, f64 low, f64 high, ElementType type) const {
+  AnyTensorBuffer random(const Dims& shape, f64 low, f64 high, ElementType type) {
     const AnyTensorBuffer made = device_.alloc_tensor(type, shape);
     kernels::uniform({std::random_device()()}, low, high, made);
-    return made;
+    return inputs.emplace_back(made);
   }
-  AnyTensorBuffer random(const Dims& shape, f64 limit = 1) const {
+  AnyTensorBuffer random(const Dims& shape, f64 limit = 1) {
     return random(shape, -limit, limit, type_);
   }
   AnyTensorBuffer output(const Dims& shape) const { return device_.alloc_tensor(type_, shape); }
 
   /// The sizes are the shape. "add" adds one row to all.
-  Work elementwise() const {
+  Work elementwise() {
     const AnyTensorBuffer x = random(sizes_, 4);
     const HostTensor host(x);
     if (name_ == "transpose") {
@@ -80,7 +76,7 @@ class Maker {
   }
 
   /// The sizes are the shape.
-  Work reduction() const {
+  Work reduction() {
     // A sum that cancels could not be told from one that skips values.
     const AnyTensorBuffer x = random(sizes_, 0, 4, type_);
     const int axis = name_.ends_with("_rows") ? 1 : 0;
@@ -97,7 +93,7 @@ class Maker {
   }
 
   /// The sizes are the shape.
-  Work norm() const {
+  Work norm() {
     const AnyTensorBuffer x = random(sizes_, 4), out = output(sizes_);
     if (name_ == "softmax") {
       return {[=] { kernels::softmax(x, 1, out); }, {{out, oracle::softmax(x, 1)}}};
@@ -110,19 +106,21 @@ class Maker {
   }
 
   /// The sizes are m, n and k. For "linear", `b` lies transposed. Bytes give bf16 or i32.
-  Work product() const {
+  Work product() {
     const u64 m = sizes_[0], n = sizes_[1], k = sizes_[2];
     const f64 limit = type_ == ElementType::i8 ? 127 : 1;
     const AnyTensorBuffer a = random({m, k}, limit);
     const AnyTensorBuffer b =
         name_ == "linear" ? random({n, k}, limit).permute({1, 0}) : random({k, n}, limit);
+    inputs.back() = b;
     const ElementType of_bytes = type_ == ElementType::i8 ? ElementType::i32 : ElementType::bf16;
-    const AnyTensorBuffer out = device_.alloc_tensor(size_of(type_) == 1 ? of_bytes : type_, {m, n});
+    const AnyTensorBuffer out =
+        device_.alloc_tensor(size_of(type_) == 1 ? of_bytes : type_, {m, n});
     return {[=] { kernels::matmul(a, b, out); }, {{out, oracle::product(a, b)}}};
   }
 
   /// The sizes are the shape of each tensor.
-  Work attention() const {
+  Work attention() {
     const AnyTensorBuffer q = random(sizes_, 2), k = random(sizes_, 2), v = random(sizes_);
     const AnyTensorBuffer out = output(sizes_);
     const kernels::AttentionOptions options{.causal = name_.starts_with("causal")};
@@ -131,7 +129,7 @@ class Maker {
   }
 
   /// The sizes are the count of the images, their side, and their channels. Filters are 3 x 3.
-  Work convolution() const {
+  Work convolution() {
     const Dims shape{sizes_[0], sizes_[1], sizes_[1], sizes_[2]};
     const AnyTensorBuffer images = random(shape), out = output(shape);
     const AnyTensorBuffer filters = random({sizes_[2], 3, 3, sizes_[2]});
@@ -140,19 +138,19 @@ class Maker {
             {{out, oracle::convolved(images, filters, options)}}};
   }
 
-  Work scan() const {
+  Work scan() {
     const AnyTensorBuffer x = random(sizes_, 0, 4, type_), out = output(sizes_);
     return {[=] { kernels::scan(x, 0, out); }, {{out, oracle::scanned(x, 0)}}};
   }
 
   /// With values of i64, as PyTorch's positions are.
-  Work sort() const {
+  Work sort() {
     const AnyTensorBuffer keys = random(sizes_), out_keys = output(sizes_);
     const AnyTensorBuffer values = random(sizes_, 0, 0x1p40, ElementType::i64);
     const AnyTensorBuffer out_values = device_.alloc_tensor<i64>(sizes_);
-    return {[=] { kernels::sort(keys, values, out_keys, out_values); },
-            {{out_keys, oracle::sorted(keys, keys, 0)},
-             {out_values, oracle::sorted(keys, values, 0)}}};
+    return {
+        [=] { kernels::sort(keys, values, out_keys, out_values); },
+        {{out_keys, oracle::sorted(keys, keys, 0)}, {out_values, oracle::sorted(keys, values, 0)}}};
   }
 
   const Device& device_;
@@ -163,8 +161,25 @@ class Maker {
 
 }  // namespace
 
+Work work_for(const Device& device, const Job& job) {
+  Maker maker(device, job);
+  Work work = maker.make();
+  work.inputs = maker.inputs;
+  return work;
+}
+
+void check(const Job& job, const Work& work, const std::function<void()>& run) {
+  for (const auto& [out, exact] : work.results) kernels::fill(-1, out);
+  work.inputs[0].buffer().device().wait();
+  run();
+  for (const auto& [out, exact] : work.results) {
+    const std::string wrong = oracle::mismatch(out, exact, checked_elements);
+    if (!wrong.empty()) throw std::runtime_error(job.text() + ": " + wrong);
+  }
+}
+
 Timer library_timer(const Device& device, const Job& job) {
-  const Work work = Maker(device, job).make();
+  const Work work = work_for(device, job);
   const auto wait = [device] { device.wait(); };
   work.run();  // which tunes
   Timer timer{[=, run = work.run] { return time_calls(run, wait); }};
@@ -176,13 +191,7 @@ Timer library_timer(const Device& device, const Job& job) {
     timed = [graph] { graph.launch(); };
     timer = {[=] { return time_calls(timed, wait) / graph_calls; }, "graph"};
   }
-
-  for (const auto& [out, exact] : work.results) kernels::fill(-1, out);
-  timed();
-  for (const auto& [out, exact] : work.results) {
-    const std::string wrong = oracle::mismatch(out, exact, checked_elements);
-    if (!wrong.empty()) throw std::runtime_error(job.text() + ": " + wrong);
-  }
+  check(job, work, timed);
   return timer;
 }
 

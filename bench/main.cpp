@@ -2,6 +2,7 @@
 #include "library.hpp"
 #include "ours.hpp"
 #include "peer.hpp"
+#include "problem.hpp"
 #include "runtime.hpp"
 
 #include <fmt/format.h>
@@ -72,6 +73,25 @@ Match against_device(const std::string& id, const Contests& contests) {
   return {id, start, contests};
 }
 
+Match against_unchecked(const std::string& id, Contests contests) {
+  for (Contest& contest : contests) contest.name = "checks::" + contest.name;
+  const auto start = [=] {
+    return Rival{"Cubist without bounds checks", [device = Device::open(id)](const Contest& one) {
+                   return our_timer(device, Workload::parse(one.request), Checks::off);
+                 }};
+  };
+  return {id, start, contests};
+}
+
+/// Gives the CPU's peers its threads and its instruction set.
+void equip_peers(const DeviceInfo& cpu) {
+  setenv("OMP_NUM_THREADS", std::to_string(cpu.compute_units).c_str(), 1);
+  if (cpu.target != "avx2") return;
+  setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
+  setenv("OPENBLAS_CORETYPE", "Haswell", 1);
+  setenv("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2", 1);
+}
+
 /// What reads and writes each element once is also timed against a copy of the same bytes.
 Contests gpu_library_contests() {
   Contests contests;
@@ -104,8 +124,14 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
   const auto gibibyte = [](const char* name) { return Workload{name, 1, 1U << 28}; };
   const Workload compile{"compile", 1, 1024}, compile4{"compile4", 1, 1024};
   if (device.plugin == "cpu") {
-    return {against_program("peer-opencl", "",
-                            {gelu, sum, softmax, matmul, round_trip, compile, compile4})};
+    equip_peers(device);
+    Contests kernels{gelu, sum, softmax, matmul};
+    for (const char* name : problem_names) kernels.emplace_back(Workload{name});
+    Contests all = kernels;
+    all.insert(all.end(), {round_trip, compile, compile4});
+    const std::vector<Job> jobs = library_jobs(true);
+    return {against_program("peer-opencl", "", all), against_unchecked(device.id, kernels),
+            against_program("peer-libraries", "", Contests(jobs.begin(), jobs.end()))};
   }
   if (device.id == "cuda:0") {
     return {against_program("pytorch.py", "python3", {gelu, sum, softmax, matmul16}),
@@ -118,7 +144,17 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
   if (device.plugin != "vulkan") return {};
   for (const DeviceInfo& native : Device::list()) {
     if (is_same_hardware(device, native)) {
-      return {against_device(native.id, {gelu, sum, softmax, matmul, launch, graph})};
+      Contests contests{gelu, sum, softmax, matmul, launch, graph};
+      if (is_cpu) return {against_device(native.id, contests)};
+      Contests products;
+      for (const Job& job : library_jobs(false)) {
+        if (job.sizes.size() <= 2 && job.name != "scan" && job.name != "sort")
+          contests.emplace_back(job);
+        if (job.name == "matmul" && job.type != "bf16" && job.sizes[0] == 4096)
+          products.emplace_back(job);
+      }
+      return {against_device(native.id, contests),
+              against_program("pytorch_library.py", "python3", products)};
     }
   }
   return {};
@@ -161,8 +197,11 @@ void add_mean(Json& results, const std::string& id) {
   const std::string title = fmt::format("linear bf16, mean of {}", jobs.size());
   const double ratio = std::exp(logarithms / static_cast<double>(jobs.size()));
   fmt::print("{:36} {:8} {:41.2f}  {}\n", title, id, ratio, peer);
-  results.push_back(
-      {{"name", "kernels::linear"}, {"device", id}, {"peer", peer}, {"ratio", ratio}, {"job", title}});
+  results.push_back({{"name", "kernels::linear"},
+                     {"device", id},
+                     {"peer", peer},
+                     {"ratio", ratio},
+                     {"job", title}});
 }
 
 Json show(const std::string& name, const std::string& id, const Figure& figure) {
@@ -177,11 +216,15 @@ int run(int argc, char** argv) {
   CLI::App app("Times Cubist beside its peers", "bench");
   std::vector<std::string> names, ids;
   std::string json_file;
-  std::set<std::string> known{"gelu", "sum", "softmax", "matmul", "matmul16", "launch", "round_trip",
-                             "graph", "upload", "download", "upload_pinned", "download_pinned",
-                             "compile", "compile4", "alloc", "restart", "threads", "kernels"};
+  std::set<std::string> known{
+      "gelu",  "sum",     "softmax",  "matmul",        "matmul16",        "launch",  "round_trip",
+      "graph", "upload",  "download", "upload_pinned", "download_pinned", "compile", "compile4",
+      "alloc", "restart", "threads",  "kernels",       "checks"};
+  known.insert(problem_names.begin(), problem_names.end());
   for (const Contest& contest : gpu_library_contests()) known.insert(contest.name);
-  app.add_option("WORKLOAD", names, "Only these; `kernels` is the whole library")
+  app.add_option(
+         "WORKLOAD", names,
+         "Only these; `kernels` is the whole library, and `checks` the cost of bounds checks")
       ->check(CLI::IsMember(known));
   app.add_option("--device", ids, "Only this device")->allow_extra_args(false);
   app.add_option("--json", json_file, "Also write the results to this file");
@@ -196,7 +239,7 @@ int run(int argc, char** argv) {
 
   const auto is_wanted = [&](const std::string& name) {
     return names.empty() || std::ranges::count(names, name) != 0 ||
- std::ranges::count(names, name.substr(0, name.find("::"))) != 0;
+           std::ranges::count(names, name.substr(0, name.find("::"))) != 0;
   };
   const std::array figures{std::pair("alloc", &time_allocation),
                            std::pair("restart", &time_restart),

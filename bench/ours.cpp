@@ -2,17 +2,23 @@
 
 #include "../examples/matmul.hpp"
 #include "kernels.hpp"
+#include "problem.hpp"
+#include "problem_kernels.hpp"
 
 namespace cubist::bench {
 namespace {
 
-Grid cubes(u32 count) { return {.cube_count = {count}, .cube_dim = {cube_size}}; }
+Grid with(Checks checks, const Grid& grid) {
+  return checks == Checks::on ? grid : grid.unchecked();
+}
 
 class OurRunner : public Runner {
  public:
-  OurRunner(const Device& device, const Workload& workload, const std::vector<f32>& input)
+  OurRunner(const Device& device, const Workload& workload, Checks checks,
+            const std::vector<f32>& input)
       : device_(device),
         workload_(workload),
+        checks_(checks),
         in_(device.upload(input)),
         out_(device.alloc<f32>(workload.count())) {}
 
@@ -31,6 +37,10 @@ class OurRunner : public Runner {
 
  private:
   using Launch = void (OurRunner::*)(Variant);
+
+  Grid cubes(u32 count) const {
+    return with(checks_, {.cube_count = {count}, .cube_dim = {cube_size}});
+  }
 
   static Launch launch_for(const std::string& name) {
     if (name == "sum") return &OurRunner::launch_sum;
@@ -55,7 +65,7 @@ class OurRunner : public Runner {
   void launch_matmul(Variant /*variant*/) {
     const u32 n = workload_.rows, tiles = (n + tile - 1) / tile;
     const u64 count = workload_.count();
-    device_.launch<matmul>({.cube_count = {tiles, tiles}, .cube_dim = {tile, tile}},
+    device_.launch<matmul>(with(checks_, {.cube_count = {tiles, tiles}, .cube_dim = {tile, tile}}),
                            in_.slice(0, count), in_.slice(count, count), out_, n);
   }
 
@@ -65,12 +75,16 @@ class OurRunner : public Runner {
   void add_up(Variant variant, const Buffer<f32>& values, const Buffer<f32>& space) {
     const u32 count = variant.cubes(values.size());
     const Buffer<f32> sums = space.slice(count == 1 ? 0 : space.size() - count, count);
-    device_.launch<sum>(cubes(count), values.vectorized(variant.width), sums, variant.items);
+    // The last sums do not fill a cube, and rely on the checks.
+    const bool is_whole = values.size() == u64{count} * cube_size * variant.width * variant.items;
+    device_.launch<sum>(is_whole ? cubes(count) : Grid{{count}, {cube_size}},
+                        values.vectorized(variant.width), sums, variant.items);
     if (count > 1) add_up(sum_of_sums, sums, space.slice(0, space.size() - count));
   }
 
   Device device_;
   Workload workload_;
+  Checks checks_;
   Launch launch_ = launch_for(workload_.name);
   Buffer<f32> in_, out_;
   Buffer<Vec<f32>> vector_in_, vector_out_;
@@ -120,22 +134,47 @@ Transfer transfer_for(const Device& device, const Workload& workload) {
   return {pinned.address(), copier(buffer, pinned), copier(pinned, buffer)};
 }
 
+Timer problem_timer(const Device& device, const std::string& name, const Problem& problem,
+                    Checks checks) {
+  std::vector<Buffer<u32>> in;
+  for (const Words& input : problem.inputs) in.push_back(device.upload(input));
+  const Buffer<u32> start = device.upload(problem.start), out = device.upload(problem.start);
+  const Grid grid = with(checks, {.cube_count = {problem.cubes[0], problem.cubes[1]},
+                                  .cube_dim = {problem.cube[0], problem.cube[1]}});
+  const auto floats = [](const Buffer<u32>& words) { return Buffer<f32>(words.bytes()); };
+  const auto run = [=] {
+    if (problem.works_in_place) out.copy_from(start);
+    for (const auto [a, b] : problem.numbers) {
+      if (name == "stencil") device.launch<stencil>(grid, floats(in[0]), floats(out), a, b);
+      if (name == "mandelbrot") device.launch<mandelbrot>(grid, out, a, b);
+      if (name == "nbody") device.launch<nbody>(grid, floats(in[0]), floats(out), a, b);
+      if (name == "histogram") device.launch<histogram>(grid, in[0], out, a, b);
+      if (name == "bitonic") device.launch<bitonic>(grid, out, a, b);
+      if (name != "spmv") continue;
+      device.launch<spmv>(grid, in[0], in[1], floats(in[2]), floats(in[3]), floats(out), a, b);
+    }
+  };
+  return prepare(problem, run, [device] { device.wait(); }, [&] { return out.read(); });
+}
+
 }  // namespace
 
-Timer our_timer(const Device& device, const Workload& workload) {
+Timer our_timer(const Device& device, const Workload& workload, Checks checks) {
+  if (const auto problem = problem_named(workload.name))
+    return problem_timer(device, workload.name, *problem, checks);
   if (workload.transfers()) return prepare(workload, transfer_for(device, workload));
   if (!workload.compiles()) {
     return prepare(workload, [&](const auto& input) -> std::shared_ptr<Runner> {
       if (workload.name == "matmul16")
         return std::make_shared<ExampleRunner>(device, workload.rows, input);
-      return std::make_shared<OurRunner>(device, workload, input);
+      return std::make_shared<OurRunner>(device, workload, checks, input);
     });
   }
   const auto buffer = [&] {
     return device.zeros<f32>(workload.count()).vectorized(workload.compiled().width);
   };
   return {[device, in = buffer(), out = buffer(), number = 0]() mutable {
-    return microseconds([&] { device.launch<fresh_gelu>(cubes(0), in, out, ++number); });
+    return microseconds([&] { device.launch<fresh_gelu>({{0}, {cube_size}}, in, out, ++number); });
   }};
 }
 

@@ -11,17 +11,13 @@
 #include <numeric>
 #include <random>
 #include <span>
+#include <sstream>
 #include <utility>
 
 namespace cubist::bench {
 namespace {
 
 using Floats = std::span<const float>;
-
-void require_close(double value, double exact, double tolerance) {
-  if (std::abs(value - exact) <= tolerance) return;
-  throw std::runtime_error(fmt::format("a result is {}, and should be {}", value, exact));
-}
 
 void check_softmax(Floats in, Floats out) {
   std::vector<double> powers;
@@ -96,6 +92,12 @@ Variant fastest(Runner& runner, const std::vector<Variant>& variants) {
 }
 
 }  // namespace
+
+Workload Workload::parse(const std::string& text) {
+  Workload workload;
+  std::istringstream(text) >> workload.name >> workload.rows >> workload.columns;
+  return workload;
+}
 
 std::vector<Variant> Workload::variants() const {
   if (multiplies()) return {Variant{}};
@@ -196,6 +198,11 @@ double microseconds(const std::function<void()>& work) {
       .count();
 }
 
+void require_close(double value, double exact, double tolerance) {
+  if (std::abs(value - exact) <= tolerance) return;
+  throw std::runtime_error(fmt::format("a result is {}, and should be {}", value, exact));
+}
+
 double time_calls(const std::function<void()>& call, const std::function<void()>& wait) {
   const auto each_of = [&](int count) {
     return microseconds([&] {
@@ -213,15 +220,15 @@ double median(std::vector<double> values) {
 }
 
 int serve(const std::function<std::string()>& start,
-          const std::function<Timer(const Workload&)>& timer_for) {
+          const std::function<Timer(const std::string&)>& timer_for) {
   try {
     std::cout << start() << '\n' << std::flush;
     std::string prepared;
     Timer timer;
-    for (Workload asked; std::cin >> asked.name >> asked.rows >> asked.columns;) {
-      if (std::exchange(prepared, asked.name) != asked.name) {
+    for (std::string request; std::getline(std::cin, request);) {
+      if (std::exchange(prepared, request) != request) {
         timer = {};
-        timer = timer_for(asked);
+        timer = timer_for(request);
       }
       std::cout << timer.measure() << ' ' << timer.choice << '\n' << std::flush;
     }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,9 @@ struct Workload {
   std::string name;
   std::uint32_t rows = 1;
   std::uint32_t columns = 1;
+
+  /// From "name rows columns".
+  static Workload parse(const std::string& text);
 
   std::uint64_t count() const { return std::uint64_t{rows} * columns; }
   /// "compile" is about GELU on scalars, and "compile4" on vectors of 4.
@@ -86,15 +90,18 @@ struct Transfer {
 /// Checks that random values come back, and times the workload's direction.
 Timer prepare(const Workload& workload, const Transfer& transfer);
 
+/// Throws otherwise.
+void require_close(double value, double exact, double tolerance);
+
 double microseconds(const std::function<void()>& work);
 /// Of one call, in a run of them that is long enough for the clock.
 double time_calls(const std::function<void()>& call, const std::function<void()>& wait);
 double median(std::vector<double> values);
 
-/// The `main` of a peer. It prints its name, and answers each line "name rows columns" with a line
-/// "microseconds choice".
+/// The `main` of a peer. It prints its name, and answers each request, a workload or a job, with a
+/// line "microseconds choice".
 int serve(const std::function<std::string()>& start,
-          const std::function<Timer(const Workload&)>& timer_for);
+          const std::function<Timer(const std::string&)>& timer_for);
 
 /// A file in the program's own folder.
 std::filesystem::path beside_program(const std::string& name);

@@ -121,7 +121,8 @@ std::string start() {
   return fmt::format("CUDA {}.{}", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
 }
 
-Timer timer_for(const Workload& workload) {
+Timer timer_for(const std::string& request) {
+  const Workload workload = Workload::parse(request);
   if (workload.transfers()) return {prepare(workload, transfer_for(workload)).measure, "cuMemcpy"};
   if (workload.compiles()) {
     return {[variant = workload.compiled(), source = read_text(beside_program("kernels.cu"))] {

@@ -1,5 +1,5 @@
 // The same kernels on Intel's OpenCL runtime for CPUs.
-#include "../workload.hpp"
+#include "../problem.hpp"
 
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 300
@@ -127,7 +127,45 @@ std::string start() {
                      device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>());
 }
 
-Timer timer_for(const Workload& workload) {
+Timer problem_timer(const std::string& name, const Problem& problem) {
+  const cl::CommandQueue queue(cl::Context::getDefault());
+  const auto memories = std::make_shared<std::vector<Memory>>();
+  const auto upload = [&](const Words& words) {
+    const cl::Buffer buffer = memories->emplace_back(words.size()).buffer();
+    queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, words.size() * sizeof words[0], words.data());
+    return buffer;
+  };
+  cl::Kernel kernel(cl::Program(read_text(beside_program("problems.cl")), true), name.c_str());
+  cl_uint place = 0;
+  for (const Words& input : problem.inputs) kernel.setArg(place++, upload(input));
+  const cl::Buffer start = upload(problem.start), out = upload(problem.start);
+  kernel.setArg(place, out);
+
+  const std::size_t bytes = problem.start.size() * sizeof problem.start[0];
+  const auto [x, y] = problem.cube;
+  const cl::NDRange cube(x, y),
+      all(std::size_t{x} * problem.cubes[0], std::size_t{y} * problem.cubes[1]);
+  const auto run = [=, keeps = memories]() mutable {
+    if (problem.works_in_place) queue.enqueueCopyBuffer(start, out, 0, 0, bytes);
+    for (const auto [first, second] : problem.numbers) {
+      kernel.setArg(place + 1, first);
+      kernel.setArg(place + 2, second);
+      queue.enqueueNDRangeKernel(kernel, cl::NullRange, all, cube);
+    }
+  };
+  return prepare(
+      problem, run, [=] { queue.finish(); },
+      [&] {
+        Words words(problem.start.size());
+        queue.enqueueReadBuffer(out, CL_TRUE, 0, bytes, words.data());
+        return words;
+      });
+}
+
+Timer timer_for(const std::string& request) {
+  const Workload workload = Workload::parse(request);
+  if (const auto problem = problem_named(workload.name))
+    return problem_timer(workload.name, *problem);
   if (!workload.compiles()) {
     return prepare(workload, [&](const auto& input) {
       return std::make_shared<OpenclRunner>(workload, input);
