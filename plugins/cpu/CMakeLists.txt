@@ -13,7 +13,12 @@ target_include_directories(cubist-cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_definitions(cubist-cpu PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
 
 # Linked statically: a shared libLLVM crashes beside the one that a graphics driver brings.
-llvm_map_components_to_libnames(llvm_libraries orcjit orcdebugging passes nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries orcjit orcdebugging passes nativecodegen aarch64codegen)
 target_link_libraries(cubist-cpu PRIVATE ${llvm_libraries} TBB::tbb fmt::fmt Threads::Threads)
 target_link_options(cubist-cpu PRIVATE "LINKER:--gc-sections" "LINKER:--as-needed"
                     "LINKER:--wrap=__cxa_atexit")  # see statics.cpp
+
+if(CUBIST_TESTS)
+  cubist_add_offline_test(cpu.neon "@clang-19@ --target=aarch64-linux-gnu -x assembler -c $code -o $code.o"
+                          native:cpu:neon)
+endif()

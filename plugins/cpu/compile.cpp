@@ -106,13 +106,19 @@ void initialize_llvm() {
   std::call_once(once, [] {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
   });
 }
 
 std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output) {
   initialize_llvm();
   const sdk::DefaultFloatEnvironment for_folding;
-  const Message triple(LLVMGetDefaultTargetTriple());
+  const Message triple(target.name == std::string_view("neon")
+                           ? LLVMCreateMessage("aarch64-unknown-linux-gnu")
+                           : LLVMGetDefaultTargetTriple());
   const BorrowedMachine machine(target, triple.get());
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -123,8 +129,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
       LLVMCreateTargetDataLayout(machine.get()));
   LLVMSetModuleDataLayout(module, layout.get());
 
-  emit_module(sdk::Reader(kernel), owned_module,
-              std::string_view(target.details).ends_with(debug_mark));
+  emit_module(sdk::Reader(kernel), target, owned_module);
   // Broken IR would make LLVM abort the process.
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
   optimize(module, machine.get());

@@ -3,10 +3,12 @@
 
 #include "frame.hpp"
 
+#include <cubist/abi/plugin.h>
+
 namespace cubist::cpu {
 
 /// What compile.hpp says that the object file defines.
-void emit_module(const sdk::Reader& kernel, llvm::Module& module, bool has_debug_info);
+void emit_module(const sdk::Reader& kernel, const cubist_target& target, llvm::Module& module);
 
 /// Gives what follows the op's file and line, if the function has debug info.
 void note_location(Frame& frame, const sdk::Op& op);

@@ -67,17 +67,34 @@ class PlaneAccess {
   }
 
   llvm::Value* atomic() {
-    std::vector<llvm::Value*> wide;
-    for (Value operand : operands(op_)) wide.push_back(frame_.wide(operand));
-    llvm::Value* none = zero(frame_.wide_type(type_));
-    return frame_.for_lanes(frame_.mask, none, [&](llvm::Value* lane, llvm::Value* results) {
-      std::vector<llvm::Value*> own;
-      for (llvm::Value* operand : wide) own.push_back(out_.CreateExtractElement(operand, lane));
+    // Through the stack, a lane costs one load for each operand, and no shuffle.
+    const auto lane_of = [&](llvm::Value* slot, Type type, llvm::Value* lane) {
+      return out_.CreateGEP(frame_.lane_type(type), slot, lane);
+    };
+    const auto on_stack = [&](llvm::Value* wide) {
+      llvm::Value* slot = frame_.stack_slot(wide->getType());
+      out_.CreateStore(wide, slot);
+      return slot;
+    };
+    std::vector<llvm::Value*> held;
+    for (Value operand : operands(op_)) {
+      held.push_back(frame_.is_uniform(operand) ? frame_.get(operand)
+                                                : on_stack(frame_.wide(operand)));
+    }
+    llvm::Value* results = on_stack(llvm::Constant::getNullValue(frame_.wide_type(type_)));
+    frame_.for_lanes(frame_.mask, [&](llvm::Value* lane) {
+      std::vector<llvm::Value*> own = held;
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        if (frame_.is_uniform(op_.operands[i])) continue;
+        const Type type = frame_.kernel.type(op_.operands[i]);
+        own[i] = out_.CreateLoad(frame_.lane_type(type), lane_of(held[i], type, lane));
+      }
       llvm::Value* at = address(own[0]);
       const bool is_shared = access_.root.space == CUBIST_SPACE_SHARED;
       llvm::Value* old = is_shared ? plain_update(at, own) : atomic_update(at, own);
-      return is_store_ ? nullptr : out_.CreateInsertElement(results, old, lane);
+      if (!is_store_) out_.CreateStore(old, lane_of(results, type_, lane));
     });
+    return is_store_ ? nullptr : out_.CreateLoad(frame_.wide_type(type_), results);
   }
 
  private:
@@ -199,15 +216,18 @@ class PlaneAccess {
     llvm::Type *type = frame_.wide_type(type_), *unit = frame_.unit_type(type_);
     llvm::Value* staged = frame_.stack_slot(type);
     out_.CreateStore(is_store_ ? stored_ : zero(type), staged);
-    const auto copy = [&](llvm::Value* lane, llvm::Value* /*carried*/) {
+    const auto copy = [&](llvm::Value* lane) {
       llvm::Value* from = address(out_.CreateExtractElement(indices, lane));
       llvm::Value* to = out_.CreateGEP(unit, staged, lane);
       if (is_store_) std::swap(from, to);
       out_.CreateAlignedStore(out_.CreateAlignedLoad(unit, from, align_), to, align_);
-      return nullptr;
     };
     frame_.choose(
-        frame_.any(lanes_), [&] { return frame_.for_lanes(lanes_, nullptr, copy); },
+        frame_.any(lanes_),
+        [&] {
+          frame_.for_lanes(lanes_, copy);
+          return nullptr;
+        },
         [] { return nullptr; });
     return is_store_ ? nullptr : out_.CreateLoad(type, staged);
   }

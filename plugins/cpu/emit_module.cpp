@@ -1,5 +1,6 @@
 #include "compile.hpp"
 #include "emit.hpp"
+#include "target.hpp"
 
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/Module.h>
@@ -74,7 +75,8 @@ std::vector<llvm::Value*> root_addresses(const Reader& kernel, Builder& out,
 }
 
 /// Gives the size of the context.
-std::uint64_t define_cubes(const Reader& kernel, llvm::Function& cubes) {
+std::uint64_t define_cubes(const Reader& kernel, const cubist_target& target,
+                           llvm::Function& cubes) {
   // The linker drops an internal function's name, which a profiler needs.
   if (cubes.getSubprogram() == nullptr) cubes.setLinkage(llvm::Function::InternalLinkage);
   for (const Parameter own : {arguments, scratch, context})
@@ -97,6 +99,7 @@ std::uint64_t define_cubes(const Reader& kernel, llvm::Function& cubes) {
                .context = cubes.getArg(context),
                .cube_id = {x, cubes.getArg(y), cubes.getArg(z)},
                .streams = out.CreateIsNotNull(cubes.getArg(streams)),
+               .has_byte_dots = has_byte_dots(target),
                .roots = std::move(roots)},
               local_bytes);
   emit_cube(frame);
@@ -132,7 +135,7 @@ void note_location(Frame& frame, const Op& op) {
   frame.out.SetCurrentDebugLocation(llvm::DILocation::get(owner, op.line, 0, scope));
 }
 
-void emit_module(const Reader& kernel, llvm::Module& module, bool has_debug_info) {
+void emit_module(const Reader& kernel, const cubist_target& target, llvm::Module& module) {
   llvm::Function* run = declare(module, run_symbol, context);
   Builder out(&run->getEntryBlock());
   std::vector<llvm::Value*> passed;
@@ -146,11 +149,11 @@ void emit_module(const Reader& kernel, llvm::Module& module, bool has_debug_info
   }
   // A profiler shows this name.
   llvm::Function* cubes = declare(module, kernel.identifier().c_str(), passed.size());
-  if (has_debug_info) add_debug_info(*cubes, kernel->name);
+  if (std::string_view(target.details).ends_with(debug_mark)) add_debug_info(*cubes, kernel->name);
   out.CreateCall(cubes, passed);
   out.CreateRetVoid();
 
-  const std::uint64_t scratch_bytes = shared_bytes + define_cubes(kernel, *cubes);
+  const std::uint64_t scratch_bytes = shared_bytes + define_cubes(kernel, target, *cubes);
   add_constant(module, out.getInt64(scratch_bytes), scratch_bytes_symbol)
       ->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }

@@ -3,6 +3,7 @@
 #include <cubist/sdk/guard.hpp>
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 namespace cubist::cpu {
 
@@ -99,6 +100,22 @@ llvm::Value* dot4(Builder& out, std::uint64_t signs, llvm::ArrayRef<llvm::Value*
   return sum;
 }
 
+/// AVX-512 estimates 14 bits, and a Newton step doubles them.
+llvm::Value* reciprocal_root(const Frame& frame, Value root, llvm::Value* x) {
+  Builder& out = frame.out;
+  llvm::Type* type = x->getType();
+  const auto fma = [&](llvm::Value* a, llvm::Value* b, llvm::Value* c) {
+    return out.CreateIntrinsic(intrinsic::fma, {type}, {a, b, c});
+  };
+  llvm::Value* y = out.CreateIntrinsic(intrinsic::x86_avx512_rsqrt14_ps_512, {},
+                                       {x, x, out.getInt16(UINT16_MAX)});
+  llvm::Value* error = fma(out.CreateFNeg(out.CreateFMul(x, y)), y, llvm::ConstantFP::get(type, 1));
+  llvm::Value* better = fma(out.CreateFMul(y, llvm::ConstantFP::get(type, 0.5)), error, y);
+  // For 0 and infinity the estimate is exact, and the step gives a NaN.
+  llvm::Value* result = out.CreateSelect(out.CreateFCmpORD(error, error), better, y);
+  return frame.is_uniform(root) ? out.CreateExtractElement(result, std::uint64_t{0}) : result;
+}
+
 /// The one of three that goes with floats, signed integers, or the rest.
 template <class Choice>
 Choice by_type(Type type, Choice for_float, Choice for_signed, Choice for_unsigned) {
@@ -176,6 +193,8 @@ llvm::Value* emit_pure(Frame& frame, const Op& op) {
   if (op.operand_count == 0) return input(frame, op);
   if (code(op) == Opcode::construct) return construct(frame, op);
   if (code(op) == Opcode::extract) return extract(frame, op);
+  if (code(op) == Opcode::rsqrt)
+    return reciprocal_root(frame, op.results[0], frame.wide(op.operands[0]));
 
   // An op that keeps a stride is linear, so it can act on lane 0 alone.
   const Value result = op.results[0];
@@ -185,7 +204,15 @@ llvm::Value* emit_pure(Frame& frame, const Op& op) {
         code(op) == Opcode::select && values.empty() && frame.is_uniform(operand);
     values.push_back(picks_for_all ? frame.get(operand) : frame.get_as(result, operand));
   }
-  if (code(op) == Opcode::dot4) return dot4(frame.out, op.attributes[0], values);
+  if (code(op) == Opcode::dot4) {
+    const std::uint64_t signs = op.attributes[0];
+    if (!frame.inputs.has_byte_dots || frame.is_uniform(result) || (signs != 1 && signs != 2)) {
+      return dot4(frame.out, signs, values);
+    }
+    // The unsigned factor comes first.
+    return frame.out.CreateIntrinsic(intrinsic::x86_avx512_vpdpbusd_512, {},
+                                     {values[2], values[2 - signs], values[signs - 1]});
+  }
   const Type type = frame.kernel.type(operands(op).back());
   if (code(op) == Opcode::div_unchecked && !frame.is_uniform(result) &&
       !frame.kernel.constant(op.operands[1])) {

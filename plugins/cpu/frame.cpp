@@ -185,27 +185,18 @@ llvm::Value* Frame::choose(llvm::Value* condition, const std::function<llvm::Val
   return result;
 }
 
-llvm::Value* Frame::for_lanes(
-    llvm::Value* lanes, llvm::Value* initial,
-    const std::function<llvm::Value*(llvm::Value*, llvm::Value*)>& body) const {
+void Frame::for_lanes(llvm::Value* lanes, const std::function<void(llvm::Value*)>& body) const {
   llvm::Value* bits = out.CreateZExt(bits_of(lanes), out.getInt32Ty());
   llvm::BasicBlock *top = block(), *after = block();
   llvm::BasicBlock* before = out.CreateBr(top)->getParent();
   out.SetInsertPoint(top);
   llvm::PHINode* left = out.CreatePHI(bits->getType(), 2);
-  llvm::PHINode* carried = initial != nullptr ? out.CreatePHI(initial->getType(), 2) : nullptr;
-  llvm::Value* result =
-      body(out.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, out.getTrue()), carried);
+  body(out.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, out.getTrue()));
   llvm::Value* rest = out.CreateAnd(left, out.CreateSub(left, out.getInt32(1)));
   llvm::BasicBlock* bottom = out.CreateCondBr(out.CreateIsNotNull(rest), top, after)->getParent();
   left->addIncoming(bits, before);
   left->addIncoming(rest, bottom);
-  if (carried != nullptr) {
-    carried->addIncoming(initial, before);
-    carried->addIncoming(result, bottom);
-  }
   out.SetInsertPoint(after);
-  return result;
 }
 
 llvm::Value* Frame::live_lanes_address() {

@@ -21,6 +21,8 @@ struct Inputs {
   llvm::Value* context = nullptr;
   std::array<llvm::Value*, 3> cube_id{};
   llvm::Value* streams = nullptr;
+  /// Whether the processor adds products of bytes in one instruction, for a whole plane.
+  bool has_byte_dots = false;
   /// For each root, its address; for a local one, that of the first plane's copy.
   std::vector<llvm::Value*> roots;
 };
@@ -77,9 +79,8 @@ class Frame {
   /// Branches on a scalar. Each side gives a value, or both give null.
   llvm::Value* choose(llvm::Value* condition, const std::function<llvm::Value*()>& then,
                       const std::function<llvm::Value*()>& otherwise) const;
-  /// Runs `body` for each lane of a mask that has one. It takes the lane and what it gave before.
-  llvm::Value* for_lanes(llvm::Value* lanes, llvm::Value* initial,
-                         const std::function<llvm::Value*(llvm::Value*, llvm::Value*)>& body) const;
+  /// Runs `body` for each lane of a mask that has one.
+  void for_lanes(llvm::Value* lanes, const std::function<void(llvm::Value* lane)>& body) const;
 
   // Sweeps. Entering and leaving do nothing where that is so already.
   void enter_sweep(std::uint32_t plane_limit = UINT32_MAX);

@@ -71,7 +71,11 @@ Strides::Stride Strides::of_plain_op(const Op& op) const {
     case Opcode::bitcast: {
       // Widening would show where the narrower value wraps between two lanes.
       const Type from = kernel_.type(first);
-      return from.is_integer() && from.bits() >= type.bits() ? Stride(wrapped(x)) : std::nullopt;
+      const Op* source = kernel_.maker(first);
+      const bool is_small = source != nullptr &&
+                            (code(*source) == Opcode::unit_id || code(*source) == Opcode::lane_id);
+      return from.is_integer() && (from.bits() >= type.bits() || is_small) ? Stride(wrapped(x))
+                                                                           : std::nullopt;
     }
     default: return std::nullopt;
   }

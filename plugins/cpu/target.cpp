@@ -39,11 +39,12 @@ bool converts_f16(const cubist_op_query& op) {
 Target Target::named(std::string_view isa) {
   if (isa == "native") return on_host(isa);
   if (isa == "baseline") return {"baseline", 4, is_x86 ? "x86-64 " : "generic "};
+  if (isa == "neon") return {"neon", 4, "generic +neon"};
   if (is_x86 && isa == "avx2") return {"avx2", 8, "x86-64-v3 "};
   if (is_x86 && isa == "avx512") return {"avx512", 16, "x86-64-v4 "};
   throw sdk::Failure(CUBIST_UNSUPPORTED,
                      fmt::format("there is no such instruction set; use native, {}",
-                                 is_x86 ? "avx512, avx2 or baseline" : "or baseline"));
+                                 is_x86 ? "avx512, avx2, baseline or neon" : "baseline or neon"));
 }
 
 Target Target::on_host(std::string_view isa) {
@@ -90,14 +91,19 @@ cubist_target Target::describe() const {
           .flags = CUBIST_TARGET_UNBANKED_SHARED};
 }
 
+bool has_byte_dots(const cubist_target& target) {
+  return target.plane_dim == 16 &&
+         std::string_view(target.details).find("+avx512vnni") != std::string_view::npos;
+}
+
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_SURVIVORS;
   if (sdk::is_tile_op(code)) return false;
 
-  const bool has_avx2 = std::string_view(target.name) != "baseline";
+  const bool is_modern = std::string_view(target.name) != "baseline";
   if (!is_plain(op.type) || !std::all_of(op.results, op.results + op.result_count, is_plain)) {
-    return has_avx2 && converts_f16(op);
+    return is_modern && converts_f16(op);
   }
 
   const sdk::Type type = op.type;
@@ -118,7 +124,8 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::floor:
     case Opcode::ceil:
     case Opcode::round:
-    case Opcode::trunc: return has_avx2;
+    case Opcode::trunc: return is_modern;
+    case Opcode::rsqrt: return target.plane_dim == 16 && type.scalar == sdk::Scalar::f32;
     case Opcode::atomic_min:
     case Opcode::atomic_max: return type.is_integer();
     case Opcode::unit_id:

@@ -33,6 +33,8 @@ class Target {
   std::string details_;
 };
 
+/// VNNI, at the width of its planes.
+bool has_byte_dots(const cubist_target& target);
 bool supports(const cubist_target& target, const cubist_op_query& op);
 
 }  // namespace cubist::cpu
