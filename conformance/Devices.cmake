@@ -28,7 +28,10 @@ function(add_library_test id)
   if(NOT id STREQUAL "reference:0" AND NOT DEFINED ENV{CUBIST_UNSAMPLED})
     set(filter "~[shapes]")
   endif()
-  add_test(kernels.${id} ${cmake} -E env CUBIST_DEVICE=${id} CUBIST_CONFIG=${configs}/default.json
+  if(id MATCHES "^(vulkan|levelzero)")
+    set(pretence CUBIST_TEST_AS=gpu)  # a software driver stands in for one
+  endif()
+  add_test(kernels.${id} ${cmake} -E env ${pretence} CUBIST_DEVICE=${id} CUBIST_CONFIG=${configs}/default.json
            ${kernels_test} ${filter})
 endfunction()
 

@@ -19,6 +19,8 @@ class Machine {
   /// Of up to 32 planes, so that one value from each is quickly combined.
   u32 largest_cube() const;
   u32 usual_cube() const;
+  /// The most lanes that are worth a vector. On a CPU neighbouring units make the vectors.
+  u32 widest_vector() const { return is_cpu() ? 1 : max_vector_width; }
   /// Null if its matrix unit has none for these factors and that sum.
   const MatrixShape* shape_for(ElementType a, ElementType b, ElementType sum, bool is_group) const;
 

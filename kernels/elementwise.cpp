@@ -32,7 +32,8 @@ void launch_map(const Tensors& tensors, bool gives_bools, const Launch& launch) 
   const auto repeats = [&](const AnyTensorBuffer& tensor) { return tensor.strides()[last] == 0; };
   Tensors moving = tensors;
   std::erase_if(moving, repeats);
-  const u32 width = common_width(moving);
+  const Machine machine(out);
+  const u32 width = common_width(moving, machine.widest_vector());
   MapLaunch form{.gives_bools = gives_bools, .out = out.vectorized(width)};
   u64 bytes = size_of(out.type());
   for (const AnyTensorBuffer& input : std::span(tensors).subspan(1)) {
@@ -41,10 +42,10 @@ void launch_map(const Tensors& tensors, bool gives_bools, const Launch& launch) 
     bytes += size_of(input.type());
   }
 
-  const Machine machine(out);
   std::vector<Candidate> candidates;
   for (const u32 more : {1U, 2U, 4U}) {
-    const u32 items = more * std::max(4 / width, 1U), cube = machine.usual_cube();
+    const u32 items = more * (machine.is_cpu() ? 1 : std::max(4 / width, 1U)),
+              cube = machine.usual_cube();
     candidates.push_back({fmt::format("{} x {}", width, items), [&, items, cube] {
                             form.items = items;
                             form.grid = {

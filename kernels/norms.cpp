@@ -74,7 +74,8 @@ class Line {
   void for_each(const std::function<void(const Values&, const U32&)>& visit) const {
     for (u32 item = 0; item < held_.size(); ++item) visit(held_[item], position(item));
     if (!held_.empty()) return;
-    for (const U32& at : range(team.member, source_.shape(0), team.form.size).unroll(4)) {
+    for (const U32& start : range(0, source_.shape(0), team.form.size).unroll(4)) {
+      const U32 at = start + team.member;
       Values value(source_.read_checked(at));
       for (const Change& function : changes_) value = function(value);
       visit(value, at);

@@ -38,12 +38,13 @@ void reduce_lines(View<const Vec<In>, 3> in, std::optional<View<const Vec<u32>, 
   const Team team(teams);
   const Combiner op{reduction.combine};
   const View<const Vec<In>, 1> line = team.line_of(in);
-  const U32 part = cube_pos_z(), first = part * part_length + team.member;
+  const U32 part = cube_pos_z(), first = part * part_length;
   const U32 end = lang::min((part + 1) * part_length, line.shape(0));
 
   Values own = op.identity<Sum>(in.width());
-  Positions found = broadcast(first, in.width());
-  for (const U32& start : range(first, end, items * teams.size)) {
+  Positions found = broadcast(first + team.member, in.width());
+  for (const U32& step : range(first, end, items * teams.size)) {
+    const U32 start = step + team.member;
     std::vector<Values> loaded;
     for (u32 item = 0; item < items; ++item) {
       const U32 position = start + item * teams.size;

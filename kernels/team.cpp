@@ -21,15 +21,18 @@ Lines::Lines(const Tensors& tensors, const Tensors& results, ElementType sum, u3
     all.insert(all.end(), results.begin(), results.end());
     for (AnyTensorBuffer& tensor : all) tensor = transposed(tensor);
   }
-  width_ = common_width(all, std::min(width_limit, most_sum_bytes / size_of(sum)));
+  width_ = common_width(all, std::min({width_limit, most_sum_bytes / size_of(sum),
+                                       Machine(tensors[0]).widest_vector()}));
 }
 
 Teams Lines::teams(const Machine& machine, u64 size) const {
-  const u32 cube = machine.usual_cube();
+  u32 cube = machine.usual_cube();
   u32 members = power_within(size, 1, are_across_ ? cube : machine.largest_cube());
   if (are_across_) {
     members = std::min(members, cube / power_within(line_vectors(), 1, most_teams_across));
   }
+  // A CPU gains nothing from more planes, and sees of one alone that its units are neighbours.
+  if (machine.is_cpu() && !are_across_) cube = machine.limits.plane_dim;
   return {members, std::max(cube / members, 1U), are_across_};
 }
 

@@ -34,6 +34,7 @@ void multiply(const Product& product) {
   const bool is_skinny = !product.windows && product.rows() <= most_skinny_rows;
   if (is_skinny) add_skinny(machine, product, candidates);
   add_pipelined(machine, product, candidates);
+  if (candidates.empty()) add_panels(machine, product, candidates);
   if (candidates.empty()) add_tiled(machine, product, candidates);
 
   const u64 taps = product.windows ? u64{product.windows->size[0]} * product.windows->size[1] : 0;

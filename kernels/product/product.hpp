@@ -35,6 +35,8 @@ struct Product {
 
 /// For a device that multiplies a group's tiles while its copy engine loads the next.
 void add_pipelined(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For a CPU.
+void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to);
 /// For every device, with its matrix unit if that takes the types.
 void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to);
 /// For a few rows, where all that counts is to read `b` once.

@@ -41,10 +41,9 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
   const U32 end = lang::min((part + 1) * part_length, line.shape(0));
 
   std::vector<Sums> sums(plan.rows, broadcast(Val<Sum>(), are_across ? b.width() : 1));
-  for (const U32& start :
-       range(part * part_length + team.member, end, plan.items() * plan.teams.size)) {
+  for (const U32& start : range(part * part_length, end, plan.items() * plan.teams.size)) {
     for (u32 item = 0; item < plan.items(); ++item) {
-      const U32 position = start + item * plan.teams.size;
+      const U32 position = start + team.member + item * plan.teams.size;
       const Sums right(line.read_checked(position));
       for (u32 row = 0; row < plan.rows; ++row) {
         const Sums left = a_for(a.at(0, batch).at(0, row), position, b.width(), are_across);

@@ -24,7 +24,7 @@ struct Plan {
   bool operator==(const Plan&) const = default;
   u32 holders() const { return rows / own_rows * (columns / own_columns); }
   /// Keeps the units that store along the depth in different banks.
-  u32 padding() const { return run == 1 ? 0 : run; }
+  u32 padding() const { return run; }
 };
 
 /// Each unit adds outer products of a few rows and columns.
@@ -46,8 +46,7 @@ class UnitMultiplier {
   }
 
   void multiply(const U32& stage) {
-    const bool is_simd = plan_.run == 1;
-    for (const U32& k : range(plan_.depth).unroll(is_simd ? 2 : plan_.depth)) {
+    for (const U32& k : range(plan_.depth).unroll(plan_.depth)) {
       const std::vector<Val<Sum>> left = read(a_, stage, k), right = read(b_, stage, k);
       for (std::size_t i = 0; i < sums_.size(); ++i) {
         sums_[i] += left[i / right.size()] * right[i % right.size()];
@@ -211,13 +210,6 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
     return {{sum, 4 * side, 4 * side, depth, 2 * side, side, k},
             {sum, 2 * side, 2 * side, depth, side, side, k},
             {sum, 2 * side, 2 * side, k, side, side, k}};
-  }
-  if (machine.is_cpu()) {
-    // A lane for each column, and as many sums as the core has registers for.
-    const u32 rows = plane >= 16 ? 8 : 4;
-    return {{sum, 16 * rows, 8 * plane, 64, rows, 2, 0, 1, plane},
-            {sum, 4 * rows, 2 * plane, 32, rows, 2, 0, 1, plane},
-            {sum, 4 * rows, 2 * plane, 8, rows, 2, 0, 1, plane}};
   }
   const u32 run = 16 / size_of(sum), own = 2 * run;
   return {{sum, 16 * own, 16 * own, 8, own, own, 0, run, 8},

@@ -26,6 +26,7 @@ TEST_CASE("matmul takes any shape and transposition", "[products]") {
 
 TEST_CASE("matmul cuts a long depth into parts, and takes an empty one", "[products]") {
   check_matmul({E::f16, {16, 520}}, {E::f16, {520, 16}, columns}, {E::f16, {16, 16}});
+  check_matmul({E::f32, {9, 4103}}, {E::f32, {4103, 9}}, {E::f32, {9, 9}});
   check_matmul({E::f32, {9, 0}}, {E::f32, {0, 11}}, {E::f32, {9, 11}});
   check_matmul({E::f32, {2, 0}}, {E::f32, {0, 3}}, {E::f32, {2, 3}});
   check_matmul({E::f32, {0, 5}}, {E::f32, {5, 3}}, {E::f32, {0, 3}});
@@ -45,6 +46,7 @@ TEST_CASE("matmul takes skinny shapes", "[products]") {
 TEST_CASE("matmul takes bytes and f64", "[products]") {
   check_matmul({E::e4m3, {24, 160}}, {E::e4m3, {160, 16}, columns}, {E::bf16, {24, 16}});
   check_matmul({E::i8, {17, 48}}, {E::i8, {48, 20}}, {E::i32, {17, 20}});
+  check_matmul({E::i8, {2, 9, 13}, gaps}, {E::i8, {13, 10}, columns}, {E::i32, {2, 9, 10}, gaps});
   if (has(E::f64)) check_matmul({E::f64, {9, 10}}, {E::f64, {10, 11}}, {E::f64, {9, 11}});
 }
 
@@ -91,7 +93,10 @@ TEST_CASE("a convolution has stride, padding and dilation", "[products]") {
   for (const Row& row :
        {Row{{E::f16, {2, 6, 7, 16}}, {16, 2, 2, 16}, {.padding = {1, 0}}, {2, 7, 6, 16}},
         {{E::bf16, {1, 9, 8, 24}}, {9, 1, 3, 24}, {{2, 3}, {0, 2}, {1, 2}}, {1, 5, 3, 9}},
-        {{E::f32, {2, 11, 7, 3}, gaps}, {5, 3, 2, 3}, {{3, 1}, {2, 1}, {2, 1}, biased}, {2, 4, 8, 5}},
+        {{E::f32, {2, 11, 7, 3}, gaps},
+         {5, 3, 2, 3},
+         {{3, 1}, {2, 1}, {2, 1}, biased},
+         {2, 4, 8, 5}},
         {{E::f32, {0, 4, 4, 2}}, {3, 2, 2, 2}, {}, {0, 3, 3, 3}}}) {
     INFO(text(row.images));
     const AnyTensorBuffer images = random(row.images);
@@ -103,6 +108,14 @@ TEST_CASE("a convolution has stride, padding and dilation", "[products]") {
                            activation),
           [&](const auto& out) { conv2d(images, filters, row.options, out); });
   }
+}
+
+TEST_CASE("a convolution takes bytes", "[products]") {
+  const AnyTensorBuffer images = factor({E::i8, {2, 5, 6, 7}}),
+                        filters = factor({E::i8, {3, 2, 3, 7}});
+  const ConvolutionOptions options{.padding = {1, 2}};
+  check({E::i32, {2, 6, 8, 3}}, oracle::convolved(images, filters, options),
+        [&](const auto& out) { conv2d(images, filters, options, out); });
 }
 
 TEST_CASE("attention takes grouped heads and unequal lengths", "[attention]") {

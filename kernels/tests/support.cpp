@@ -16,9 +16,10 @@ DeviceInfo pretended() {
   DeviceInfo info = device().info();
   const char* name = std::getenv("CUBIST_TEST_AS");
   if (name == nullptr) return info;
+  info.type = DeviceType::gpu;
+  if (name == std::string_view("gpu")) return info;
   const bool is_hopper = name == std::string_view("hopper");
   REQUIRE((is_hopper || name == std::string_view("small_gpu")));
-  info.type = DeviceType::gpu;
   info.compute_units = 2;  // so that small tensors give a cube several blocks
   Capabilities& limits = info.capabilities;
   limits.max_shared_bytes = is_hopper ? 227 << 10 : 16 << 10;

@@ -1,0 +1,267 @@
+// For planes that are a core's SIMD lanes. A cube is one plane, whose units each copy a few columns
+// of `b` to their local memory, where they stay in the core's cache. All the units then go down the
+// same rows of `a`, a few at a time, with as many sums as there are registers for.
+#include "numbers.hpp"
+#include "product/factors.hpp"
+#include "product/results.hpp"
+
+#include <cubist/kernels/elementwise.hpp>
+
+namespace cubist::kernels::product {
+namespace {
+
+/// Of a panel. It then leaves room in the second cache for the rows that pass.
+constexpr u32 most_panel_bytes = 512 << 10;
+/// Fewer rows would not pay for copying the panel.
+constexpr u64 least_block_rows = 192;
+/// What turns four signed bytes into unsigned ones that are 128 greater.
+constexpr u32 sign_bits = 0x80808080;
+
+struct Plan {
+  ElementType sum_type;
+  /// Of the sums that a unit holds, and the most depth that its local memory does.
+  u32 rows, columns, depth;
+  /// Then each factor's element is four bytes; those of `a` are unsigned, and may have been
+  /// shifted.
+  bool has_bytes, is_shifted;
+  bool has_windows;
+
+  bool operator==(const Plan&) const = default;
+};
+
+Val<Sum> multiply_add(const Val<Sum>& a, const Val<Sum>& b, const Val<Sum>& sum, const Plan& plan) {
+  if (!plan.has_bytes) return a * b + sum;
+  return Val<Sum>(dot4(reinterpret<Vec<u8>>(a), reinterpret<Vec<i8>>(b), I32(sum)));
+}
+
+/// The columns of `b` that a unit holds, for a stretch of the depth. They lie a plane apart.
+class Panel {
+ public:
+  explicit Panel(const Plan& plan)
+      : plan_(plan),
+        first_(cube_pos_x() * (plan.columns * plane_dim()) + unit_pos()),
+        memory_(local<Sum>(u64{plan.depth} * plan.columns).unchecked()),
+        starts_(plan.columns) {}
+
+  U32 column(const U32& i) const { return first_ + i * plane_dim(); }
+  Val<Sum> at(const U32& k, u32 i) const { return memory_[k * plan_.columns + i]; }
+  /// What a sum starts with, to make up for the shift of `a`.
+  const Val<Sum>& start(u32 i) const { return starts_[i]; }
+
+  void load(const Factor<B>& b, const U32& begin, const U32& end) {
+    const View<const Vec<B>, 2> matrix = b.matrix(cube_pos_z());
+    const u32 width = matrix.width();
+    std::vector<Val<Sum>> excess(plan_.columns);
+    for (const U32& k : range(begin / width, end / width).unroll(1)) {
+      for (u32 i = 0; i < plan_.columns; ++i) {
+        const Val<Vec<Sum>> values(b.is_depth_last ? matrix.read_checked({column(i), k})
+                                                   : matrix.read_checked({k, column(i)}));
+        for (u32 lane = 0; lane < width; ++lane) {
+          memory_[(k * width + lane - begin) * plan_.columns + i] = values.extract(lane);
+          if (!plan_.is_shifted) continue;
+          excess[i] =
+              multiply_add(Val<Sum>(U32(sign_bits)), values.extract(lane), excess[i], plan_);
+        }
+      }
+    }
+    for (u32 i = 0; i < plan_.columns; ++i) starts_[i] = Val<Sum>() - excess[i];
+  }
+
+ private:
+  const Plan& plan_;
+  U32 first_;
+  Slice<Sum> memory_;
+  std::vector<Val<Sum>> starts_;
+};
+
+/// Adds the products of a few rows with the panel. `a` is {batch, images, down, across, taps down,
+/// taps across, channels}: three axes for the rows, and three for the depth.
+void multiply_rows(const Tensor<const Sum>& a, const std::vector<U32>& rows, const Panel& panel,
+                   const U32& begin, const U32& end, std::vector<Val<Sum>>& sums,
+                   const Plan& plan) {
+  const auto offset_of = [&](const U32& number, u32 first_axis) {
+    const U32 middle = a.shape(first_axis + 1), last = a.shape(first_axis + 2);
+    const U32 line = number / last;
+    return U64(line / middle) * a.stride64(first_axis) +
+           U64(line % middle) * a.stride64(first_axis + 1) +
+           U64(number % last) * a.stride64(first_axis + 2);
+  };
+  std::vector<U64> starts;
+  for (const U32& row : rows) {
+    starts.push_back(U64(cube_pos_z()) * a.stride64(0) +
+                     (plan.has_windows ? offset_of(row, 1) : U64(row) * a.stride64(1)));
+  }
+
+  const Slice<const Sum> memory = a.as_slice().unchecked();
+  U32 k = begin;
+  While (k < end) {
+    const U32 run_end = plan.has_windows ? lang::min(k - k % a.shape(6) + a.shape(6), end) : end;
+    U64 offset = plan.has_windows ? offset_of(k, 4) : U64(k);
+    for (const U32& depth : range(k - begin, run_end - begin).unroll(1)) {
+      std::vector<Val<Sum>> right;
+      for (u32 i = 0; i < plan.columns; ++i) right.push_back(panel.at(depth, i));
+      for (u32 row = 0; row < plan.rows; ++row) {
+        const Val<Sum> left = memory[starts[row] + offset];
+        for (u32 i = 0; i < plan.columns; ++i) {
+          Val<Sum>& sum = sums[row * plan.columns + i];
+          sum = multiply_add(left, right[i], sum, plan);
+        }
+      }
+      offset += 1;
+    }
+    k = run_end;
+  }
+}
+
+/// Where the depth takes several stretches, the sums wait in `so_far`.
+void multiply_panels(Tensor<const Sum> a, Factor<B> b, std::optional<View<Sum, 3>> so_far,
+                     View<Out, 3> out, Finish finish, U32 block_rows, U32 depth, U32 stretch,
+                     Plan plan) {
+  const U32 batch = cube_pos_z(), top = cube_pos_y() * block_rows;
+  const U32 bottom = lang::min(top + block_rows, out.shape(1));
+  const Slice<Sum> done = local<Sum>(u64{plan.rows} * plan.columns).unchecked();
+  Panel panel(plan);
+  for (const U32& begin : range(0, depth, stretch)) {
+    const U32 end = lang::min(begin + stretch, depth);
+    panel.load(b, begin, end);
+    for (const U32& first : range(top, bottom, plan.rows)) {
+      std::vector<U32> rows;
+      std::vector<Val<Sum>> sums;
+      for (u32 row = 0; row < plan.rows; ++row) {
+        rows.push_back(lang::min(first + row, bottom - 1));
+        for (u32 i = 0; i < plan.columns; ++i) sums.push_back(panel.start(i));
+      }
+      multiply_rows(a, rows, panel, begin, end, sums, plan);
+
+      // A loop finishes them, so that the epilogue's code is there once.
+      for (u32 i = 0; i < sums.size(); ++i) done[i] = sums[i];
+      for (const U32& i : range(lang::min(bottom - first, plan.rows) * plan.columns).unroll(1)) {
+        const Coords<3> at{batch, first + i / plan.columns, panel.column(i % plan.columns)};
+        Val<Sum> sum = done[i];
+        if (so_far) {
+          If (begin > 0) {
+            sum += so_far->read_checked(at);
+          }
+          If (end < depth) {
+            so_far->write_checked(at, sum);
+            Continue();
+          }
+        }
+        out.write_checked(at, finish(sum, at));
+      }
+    }
+  }
+}
+
+/// In that type, with its last axis in one run, and with zeros around it to fill `shape`.
+AnyTensorBuffer staged(const AnyTensorBuffer& x, ElementType type, const Dims& shape,
+                       const Dims& origin) {
+  if (x.type() == type && x.shape() == shape && x.strides()[3] == 1) return x;
+  const AnyTensorBuffer made = x.buffer().device().alloc_tensor(type, shape);
+  if (x.shape() != shape) fill(0, made);
+  cast(x, made.slice(origin, x.shape()));
+  return made;
+}
+
+void join_bytes(Slice<const Vec<u8>> bytes, Slice<i32> words, U32 flipped) {
+  words[absolute_pos64()] = I32(reinterpret<u32>(bytes[absolute_pos64()]) ^ flipped);
+}
+
+AnyTensorBuffer words_of(const AnyTensorBuffer& bytes, u32 flipped) {
+  const AnyTensorBuffer vectors = as_type(contiguous(bytes), ElementType::u8).vectorized(4);
+  const Device device = bytes.buffer().device();
+  const TensorBuffer<i32> words = device.alloc_tensor<i32>(vectors.shape());
+  device.launch<join_bytes>(units(words.size()), vectors.buffer(), words.buffer(), flipped);
+  return words;
+}
+
+/// As the kernel takes them.
+struct Factors {
+  AnyTensorBuffer a, b;
+};
+
+Factors factors_of(const Product& product, const Plan& plan) {
+  const auto once = [](const AnyTensorBuffer& factor) {
+    return factor.strides()[0] == 0 ? factor.slice(0, 0, 1) : factor;
+  };
+  const Windows<2> windows = product.windows.value_or(Windows<2>{.size = {1, 1}});
+  AnyTensorBuffer a = product.windows ? product.a : with_new_axis(once(product.a), 2),
+                  b = product.b;
+  const u64 channels = a.shape()[3], taps = product.depth() / channels;
+  const u64 padded = round_up(channels, plan.has_bytes ? 4 : 1);
+  const auto [above, beside] = windows.padding;
+  a = staged(a, plan.has_bytes ? a.type() : plan.sum_type,
+             {a.shape()[0], a.shape()[1] + 2ULL * above, a.shape()[2] + 2ULL * beside, padded},
+             {0, above, beside, 0});
+  if (plan.has_bytes) {
+    a = words_of(a, plan.is_shifted ? sign_bits : 0);
+    const u64 count = once(b).shape()[0], columns = product.columns();
+    b = staged(once(b).reshape({count, columns, taps, channels}), b.type(),
+               {count, columns, taps, padded}, {0, 0, 0, 0});
+    b = words_of(b, 0).reshape({count, columns, taps * padded / 4});
+    b = b.broadcast({product.batches(), columns, b.shape()[2]});
+  }
+
+  const Dims shape = a.shape(), steps = a.strides();
+  if (!product.windows) {
+    return {a.buffer().tensor({product.batches(), shape[1], 1, 1, 1, 1, shape[3]},
+                              {shape[0] == 1 ? 0 : steps[0], steps[1], 0, 0, 0, 0, 1}),
+            b};
+  }
+  // The taps of a row are one run, if nothing lies between them.
+  const bool joins = windows.dilation[1] * steps[2] == shape[3];
+  const Dims own = product.a.shape();
+  return {
+      a.buffer().tensor(
+          {1, shape[0], window_count(windows, 0, own[1]), window_count(windows, 1, own[2]),
+           windows.size[0], joins ? 1 : windows.size[1], (joins ? windows.size[1] : 1) * shape[3]},
+          {0, steps[0], windows.stride[0] * steps[1], windows.stride[1] * steps[2],
+           windows.dilation[0] * steps[1], windows.dilation[1] * steps[2], 1}),
+      b};
+}
+
+void launch(const Machine& machine, const Product& product, const Plan& plan) {
+  const auto [a, b] = factors_of(product, plan);
+  const FactorArgument right = matrix_argument(b, is_depth_last(b) ? 4 : 1);
+  const u64 depth = b.shape()[2], stretches = ceil_div(depth, plan.depth);
+  const u64 panels = ceil_div(product.columns(), u64{plan.columns} * machine.limits.plane_dim);
+  const u64 blocks = ceil_div(4ULL * machine.info.compute_units, panels * product.batches());
+  const u64 block_rows =
+      round_up(std::max(ceil_div(product.rows(), blocks), least_block_rows), plan.rows);
+  const Grid grid{.cube_count = {panels, ceil_div(product.rows(), block_rows), product.batches()},
+                  .cube_dim = {machine.limits.plane_dim}};
+  std::optional<AnyTensorBuffer> so_far;
+  if (stretches > 1) so_far = machine.device.alloc_tensor(plan.sum_type, product.out.shape());
+  run_in_parts(product, 1, [&, &left = a](const auto& out, const auto& finish) {
+    machine.device.launch<multiply_panels>(grid, left, right, so_far, out, finish, block_rows,
+                                           depth, round_up(ceil_div(depth, stretches), 4), plan);
+  });
+}
+
+}  // namespace
+
+void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+  const ElementType sum = product.sum_type, a = product.a.type();
+  if (!machine.is_cpu() || product.a.empty() || product.depth() == 0) return;
+  const bool has_bytes =
+      size_of(a) == 1 && product.b.type() == ElementType::i8 && sum == ElementType::i32;
+  // Planes of 16 come with 32 registers, and smaller ones with 16.
+  using Sizes = std::vector<std::pair<u32, u32>>;
+  const u32 plane = machine.limits.plane_dim, size = size_of(sum);
+  for (const auto& [rows, registers] :
+       plane >= 16 ? Sizes{{6, 4}, {8, 3}} : Sizes{{6, 2}, {4, 3}}) {
+    const u32 columns = std::max(registers * 4 / size, 1U);
+    const u32 room = std::min(most_panel_bytes / plane, machine.limits.max_local_bytes - 1024);
+    const Plan plan{sum,
+                    rows,
+                    columns,
+                    room / (columns * size) / 4 * 4,
+                    has_bytes,
+                    has_bytes && a == ElementType::i8,
+                    product.windows.has_value()};
+    to.push_back({fmt::format("panels {} x {}", rows, columns * plane),
+                  [&, plan] { launch(machine, product, plan); }});
+  }
+}
+
+}  // namespace cubist::kernels::product
