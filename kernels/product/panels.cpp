@@ -14,6 +14,8 @@ namespace {
 constexpr u32 most_panel_bytes = 512 << 10;
 /// Fewer rows would not pay for copying the panel.
 constexpr u64 least_block_rows = 192;
+/// Where the depth of `b` is last in memory, a unit loads so much of it at once.
+constexpr u32 most_lanes = 4;
 /// What turns four signed bytes into unsigned ones that are 128 greater.
 constexpr u32 sign_bits = 0x80808080;
 
@@ -74,43 +76,70 @@ class Panel {
   std::vector<Val<Sum>> starts_;
 };
 
-/// Adds the products of a few rows with the panel. `a` is {batch, images, down, across, taps down,
-/// taps across, channels}: three axes for the rows, and three for the depth.
-void multiply_rows(const Tensor<const Sum>& a, const std::vector<U32>& rows, const Panel& panel,
-                   const U32& begin, const U32& end, std::vector<Val<Sum>>& sums,
-                   const Plan& plan) {
-  const auto offset_of = [&](const U32& number, u32 first_axis) {
-    const U32 middle = a.shape(first_axis + 1), last = a.shape(first_axis + 2);
-    const U32 line = number / last;
-    return U64(line / middle) * a.stride64(first_axis) +
-           U64(line % middle) * a.stride64(first_axis + 1) +
-           U64(number % last) * a.stride64(first_axis + 2);
-  };
-  std::vector<U64> starts;
-  for (const U32& row : rows) {
-    starts.push_back(U64(cube_pos_z()) * a.stride64(0) +
-                     (plan.has_windows ? offset_of(row, 1) : U64(row) * a.stride64(1)));
+/// Sees `a` as a matrix. It is {batch, images, down, across, taps down, taps across, channels}: three
+/// axes for the rows, and three for the depth.
+class Rows {
+ public:
+  Rows(const Tensor<const Sum>& a, const Plan& plan) : a_(a) {
+    if (plan.has_windows) offsets_.emplace(shared<u32>(plan.depth).unchecked());
   }
 
-  const Slice<const Sum> memory = a.as_slice().unchecked();
-  U32 k = begin;
-  While (k < end) {
-    const U32 run_end = plan.has_windows ? lang::min(k - k % a.shape(6) + a.shape(6), end) : end;
-    U64 offset = plan.has_windows ? offset_of(k, 4) : U64(k);
-    for (const U32& depth : range(k - begin, run_end - begin).unroll(1)) {
-      std::vector<Val<Sum>> right;
-      for (u32 i = 0; i < plan.columns; ++i) right.push_back(panel.at(depth, i));
-      for (u32 row = 0; row < plan.rows; ++row) {
-        const Val<Sum> left = memory[starts[row] + offset];
-        for (u32 i = 0; i < plan.columns; ++i) {
-          Val<Sum>& sum = sums[row * plan.columns + i];
-          sum = multiply_add(left, right[i], sum, plan);
-        }
-      }
-      offset += 1;
+  /// Notes where in a window each element of a stretch lies.
+  void prepare(const U32& begin, const U32& end) {
+    begin_ = begin;
+    if (!offsets_) return;
+    sync_plane();
+    for (const U32& i : range(unit_pos(), end - begin, plane_dim())) {
+      (*offsets_)[i] = U32(offset_of(begin + i, 4));
     }
-    k = run_end;
+    sync_plane();
   }
+
+  /// The memory from a row's start on.
+  Slice<const Sum> operator[](const U32& row) const {
+    const U64 start = U64(cube_pos_z()) * a_.stride64(0) +
+           (offsets_ ? offset_of(row, 1) : U64(row) * a_.stride64(1) + U64(begin_));
+    return a_.as_slice().unchecked().slice(start, UINT32_MAX);
+  }
+
+  /// In that memory.
+  U32 place_of(const U32& k) const { return offsets_ ? U32((*offsets_)[k]) : k; }
+
+ private:
+  U64 offset_of(const U32& number, u32 first_axis) const {
+    const U32 middle = a_.shape(first_axis + 1), last = a_.shape(first_axis + 2);
+    const U32 line = number / last;
+    return U64(line / middle) * a_.stride64(first_axis) +
+           U64(line % middle) * a_.stride64(first_axis + 1) +
+           U64(number % last) * a_.stride64(first_axis + 2);
+  }
+
+  const Tensor<const Sum>& a_;
+  std::optional<Slice<u32>> offsets_;
+  U32 begin_;
+};
+
+/// Gives the sums of some rows, one row after the other.
+std::vector<Val<Sum>> multiply_rows(const Rows& a, const U32& first, const U32& last, const Panel& panel,
+                                    const U32& depth, const Plan& plan) {
+  std::vector<Slice<const Sum>> rows;
+  std::vector<Val<Sum>> sums;
+  for (u32 row = 0; row < plan.rows; ++row) {
+    rows.push_back(a[lang::min(first + row, last)]);
+    for (u32 i = 0; i < plan.columns; ++i) sums.push_back(panel.start(i));
+  }
+  for (const U32& k : range(depth).unroll(1)) {
+    std::vector<Val<Sum>> right;
+    for (u32 i = 0; i < plan.columns; ++i) right.push_back(panel.at(k, i));
+    for (u32 row = 0; row < plan.rows; ++row) {
+      const Val<Sum> left = rows[row][a.place_of(k)];
+      for (u32 i = 0; i < plan.columns; ++i) {
+        Val<Sum>& sum = sums[row * plan.columns + i];
+        sum = multiply_add(left, right[i], sum, plan);
+      }
+    }
+  }
+  return sums;
 }
 
 /// Where the depth takes several stretches, the sums wait in `so_far`.
@@ -120,18 +149,14 @@ void multiply_panels(Tensor<const Sum> a, Factor<B> b, std::optional<View<Sum, 3
   const U32 batch = cube_pos_z(), top = cube_pos_y() * block_rows;
   const U32 bottom = lang::min(top + block_rows, out.shape(1));
   const Slice<Sum> done = local<Sum>(u64{plan.rows} * plan.columns).unchecked();
+  Rows rows(a, plan);
   Panel panel(plan);
   for (const U32& begin : range(0, depth, stretch)) {
     const U32 end = lang::min(begin + stretch, depth);
+    rows.prepare(begin, end);
     panel.load(b, begin, end);
     for (const U32& first : range(top, bottom, plan.rows)) {
-      std::vector<U32> rows;
-      std::vector<Val<Sum>> sums;
-      for (u32 row = 0; row < plan.rows; ++row) {
-        rows.push_back(lang::min(first + row, bottom - 1));
-        for (u32 i = 0; i < plan.columns; ++i) sums.push_back(panel.start(i));
-      }
-      multiply_rows(a, rows, panel, begin, end, sums, plan);
+      const std::vector<Val<Sum>> sums = multiply_rows(rows, first, bottom - 1, panel, end - begin, plan);
 
       // A loop finishes them, so that the epilogue's code is there once.
       for (u32 i = 0; i < sums.size(); ++i) done[i] = sums[i];
@@ -208,13 +233,11 @@ Factors factors_of(const Product& product, const Plan& plan) {
                               {shape[0] == 1 ? 0 : steps[0], steps[1], 0, 0, 0, 0, 1}),
             b};
   }
-  // The taps of a row are one run, if nothing lies between them.
-  const bool joins = windows.dilation[1] * steps[2] == shape[3];
   const Dims own = product.a.shape();
   return {
       a.buffer().tensor(
           {1, shape[0], window_count(windows, 0, own[1]), window_count(windows, 1, own[2]),
-           windows.size[0], joins ? 1 : windows.size[1], (joins ? windows.size[1] : 1) * shape[3]},
+           windows.size[0], windows.size[1], shape[3]},
           {0, steps[0], windows.stride[0] * steps[1], windows.stride[1] * steps[2],
            windows.dilation[0] * steps[1], windows.dilation[1] * steps[2], 1}),
       b};
@@ -222,7 +245,7 @@ Factors factors_of(const Product& product, const Plan& plan) {
 
 void launch(const Machine& machine, const Product& product, const Plan& plan) {
   const auto [a, b] = factors_of(product, plan);
-  const FactorArgument right = matrix_argument(b, is_depth_last(b) ? 4 : 1);
+  const FactorArgument right = matrix_argument(b, is_depth_last(b) ? most_lanes : 1);
   const u64 depth = b.shape()[2], stretches = ceil_div(depth, plan.depth);
   const u64 panels = ceil_div(product.columns(), u64{plan.columns} * machine.limits.plane_dim);
   const u64 blocks = ceil_div(4ULL * machine.info.compute_units, panels * product.batches());
@@ -234,7 +257,7 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
   if (stretches > 1) so_far = machine.device.alloc_tensor(plan.sum_type, product.out.shape());
   run_in_parts(product, 1, [&, &left = a](const auto& out, const auto& finish) {
     machine.device.launch<multiply_panels>(grid, left, right, so_far, out, finish, block_rows,
-                                           depth, round_up(ceil_div(depth, stretches), 4), plan);
+                                           depth, round_up(ceil_div(depth, stretches), most_lanes), plan);
   });
 }
 
@@ -255,7 +278,7 @@ void add_panels(const Machine& machine, const Product& product, std::vector<Cand
     const Plan plan{sum,
                     rows,
                     columns,
-                    room / (columns * size) / 4 * 4,
+                    room / (columns * size) / most_lanes * most_lanes,
                     has_bytes,
                     has_bytes && a == ElementType::i8,
                     product.windows.has_value()};

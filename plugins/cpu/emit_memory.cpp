@@ -22,6 +22,21 @@ llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
   }
 }
 
+/// Whether it is plain to see that the number is from 0 to 2^30.
+bool is_small(const Reader& kernel, Value value, int depth = 4) {
+  constexpr std::uint64_t limit = 1 << 30;
+  const Op* op = kernel.maker(value);
+  if (op == nullptr || depth == 0 || !kernel.type(value).is_integer() || kernel.type(value).is_signed() || kernel.type(value).is_narrow()) return false;
+  switch (code(*op)) {
+    case Opcode::constant: return op->attributes[0] <= limit;
+    case Opcode::argument: return op->attributes[1] != 0 && op->attributes[1] <= limit;
+    case Opcode::convert:
+    case Opcode::min:
+      return std::ranges::any_of(operands(*op), [&](Value operand) { return is_small(kernel, operand, depth - 1); });
+    default: return false;
+  }
+}
+
 /// One op's accesses for a whole plane: as one scalar, as one vector, or lane by lane.
 class PlaneAccess {
  public:
@@ -51,7 +66,7 @@ class PlaneAccess {
       const bool is_adjacent =
           is_local_ ? stride == 0
                     : static_cast<std::uint64_t>(*stride) * access_.stride == type_.bytes();
-      return is_adjacent ? adjacent(frame_.get(access_.index), out_.getTrue()) : scattered();
+      return is_adjacent ? adjacent(first_address(), out_.getTrue()) : scattered();
     }
     if (!can_be_adjacent) return scattered();
 
@@ -62,7 +77,7 @@ class PlaneAccess {
     llvm::Value* expected = out_.CreateAdd(out_.CreateVectorSplat(frame_.plane_dim, first),
                                            frame_.steps(first->getType(), neighbour));
     return adjacent(
-        first,
+        address(first),
         out_.CreateNot(frame_.any(frame_.both(lanes_, out_.CreateICmpNE(indices, expected)))));
   }
 
@@ -110,6 +125,21 @@ class PlaneAccess {
     return out_.CreateGEP(bytes(access_.stride * copies), base, index);
   }
 
+  /// Of lane 0. Where a small number was added to the index, such as a constant or the start of a
+  /// slice, each term moves the address by itself, which is free or can leave a loop. That differs
+  /// only if the sum wraps, and then it is no index of an active lane.
+  llvm::Value* first_address() const {
+    const Reader& kernel = frame_.kernel;
+    const Op* sum = kernel.maker(access_.index);
+    if (sum == nullptr || code(*sum) != Opcode::add ||
+        std::ranges::none_of(operands(*sum), [&](Value term) { return is_small(kernel, term); }) ||
+        !frame_.strides.of(sum->operands[0]) || !frame_.strides.of(sum->operands[1])) {
+      return address(frame_.get(access_.index));
+    }
+    return out_.CreateGEP(bytes(access_.stride * (is_local_ ? frame_.plane_dim : 1)),
+                          address(frame_.get(sum->operands[0])), frame_.get(sum->operands[1]));
+  }
+
   llvm::Type* bytes(std::uint64_t count) const {
     return llvm::ArrayType::get(out_.getInt8Ty(), count);
   }
@@ -126,7 +156,7 @@ class PlaneAccess {
 
   llvm::Value* for_one(llvm::Value* condition) {
     llvm::Type* type = frame_.unit_type(type_);
-    llvm::Value* at = address(frame_.get(access_.index));
+    llvm::Value* at = first_address();
     llvm::Value* stored = is_store_ ? frame_.get(data_) : nullptr;
     return frame_.choose(
         condition, [&] { return move(type, at, stored); }, [&] { return zero(type); });
@@ -143,9 +173,8 @@ class PlaneAccess {
     return lanes_ == nullptr ? all : out_.CreateSelect(lanes_, all, zero(all->getType()));
   }
 
-  /// One vector access from lane 0's index on, if `holds`.
-  llvm::Value* adjacent(llvm::Value* first, llvm::Value* holds) {
-    llvm::Value* at = address(first);
+  /// One vector access from lane 0's address on, if `holds`.
+  llvm::Value* adjacent(llvm::Value* at, llvm::Value* holds) {
     if (access_.root.space != CUBIST_SPACE_GLOBAL) return cached(at, holds);
     const std::uint32_t size = type_.bytes() * frame_.plane_dim;
     if (!is_store_) prefetch(at, size);
