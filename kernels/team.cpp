@@ -9,6 +9,8 @@ namespace {
 constexpr u32 most_sum_bytes = 32;
 /// A run of so many vectors across the lines is as fast to read as a longer one.
 constexpr u32 most_teams_across = 32;
+/// A core's prefetcher follows about so many runs of memory at once.
+constexpr u32 most_streams = 32;
 
 }  // namespace
 
@@ -28,6 +30,7 @@ Lines::Lines(const Tensors& tensors, const Tensors& results, ElementType sum, u3
 Teams Lines::teams(const Machine& machine, u64 size) const {
   u32 cube = machine.usual_cube();
   u32 members = power_within(size, 1, are_across_ ? cube : machine.largest_cube());
+  if (goes_by_rows(machine)) return {1, cube, true};
   if (are_across_) {
     members = std::min(members, cube / power_within(line_vectors(), 1, most_teams_across));
   }
@@ -42,6 +45,7 @@ Grid Lines::grid(Teams teams, u64 parts) const {
 }
 
 u64 Lines::part_length(const Machine& machine, Teams teams, u64 step, u64 cubes_per_unit) const {
+  if (goes_by_rows(machine)) return round_up(most_streams, step);
   const u64 cubes = ceil_div(line_vectors(), teams.count) * shape_[0];
   const u64 parts = std::max<u64>(machine.info.compute_units * cubes_per_unit / cubes, 1);
   return round_up(ceil_div(std::max<u64>(length(), 1), parts), step);

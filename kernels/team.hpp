@@ -51,6 +51,10 @@ class Lines {
   std::vector<u64> key() const;
 
  private:
+  /// Where memory runs across many lines, a core is fastest along a few whole rows at a time.
+  bool goes_by_rows(const Machine& machine) const {
+    return machine.is_cpu() && are_across_ && line_vectors() >= machine.usual_cube();
+  }
   u64 line_vectors() const { return are_across_ ? shape_[1] / width_ : shape_[1]; }
 
   Dims shape_;

@@ -1,4 +1,4 @@
-// A team takes one column of `b`, or one for each lane, and multiplies it with all the rows of `a`.
+// A team takes a few columns of `b`, or one for each lane, and multiplies them with all rows of `a`.
 #include "numbers.hpp"
 #include "product/results.hpp"
 #include "team.hpp"
@@ -13,10 +13,12 @@ struct Plan {
   Teams teams;
   /// At least those of `a`.
   u32 rows;
+  /// The lines of `b` that a team takes, a whole grid apart.
+  u32 lines;
 
   bool operator==(const Plan&) const = default;
-  /// So many loads of `b` are under way in each unit.
-  u32 items() const { return rows <= 2 ? 4 : 2; }
+  /// So many loads from each line are under way in a unit.
+  u32 items() const { return std::max((rows <= 2 ? 4U : 2U) / lines, 1U); }
 };
 
 /// The values of `a` that go with that vector of `b`, in vectors of `width`.
@@ -36,36 +38,37 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
                     const Plan& plan) {
   const Team team(plan.teams);
   const bool are_across = plan.teams.are_across;
-  const View<const Vec<T>, 1> line = team.line_of(b);
   const U32 batch = cube_pos_y(), part = cube_pos_z();
-  const U32 end = lang::min((part + 1) * part_length, line.shape(0));
+  const U32 end = lang::min((part + 1) * part_length, team.line_of(b).shape(0));
+  const auto line = [&](u32 i) { return team.line + i * plan.teams.count * cube_count_x(); };
 
-  std::vector<Sums> sums(plan.rows, broadcast(Val<Sum>(), are_across ? b.width() : 1));
+  std::vector<Sums> sums(std::size_t{plan.lines} * plan.rows,
+                         broadcast(Val<Sum>(), are_across ? b.width() : 1));
   for (const U32& start : range(part * part_length, end, plan.items() * plan.teams.size)) {
     for (u32 item = 0; item < plan.items(); ++item) {
       const U32 position = start + team.member + item * plan.teams.size;
-      const Sums right(line.read_checked(position));
-      for (u32 row = 0; row < plan.rows; ++row) {
-        const Sums left = a_for(a.at(0, batch).at(0, row), position, b.width(), are_across);
+      for (u32 i = 0; i < sums.size(); ++i) {
+        // What is read twice here is loaded once.
+        const Sums left = a_for(a.at(0, batch).at(0, i % plan.rows), position, b.width(), are_across);
+        const Sums right(b.at(0, batch).at(are_across ? 1 : 0, line(i / plan.rows)).read_checked(position));
         if (are_across) {
-          sums[row] += left * right;
+          sums[i] += left * right;
           continue;
         }
-        for (u32 lane = 0; lane < b.width(); ++lane)
-          sums[row] += left.extract(lane) * right.extract(lane);
+        for (u32 lane = 0; lane < b.width(); ++lane) sums[i] += left.extract(lane) * right.extract(lane);
       }
     }
   }
 
-  for (u32 row = 0; row < plan.rows; ++row) {
-    const Sums total = team.combine(sums[row], std::plus());
+  for (u32 i = 0; i < sums.size(); ++i) {
+    const Sums total = team.combine(sums[i], std::plus());
     If (team.member == 0) {
       for (u32 lane = 0; lane < total.width(); ++lane) {
-        const Coords<3> at{batch * cube_count_z() + part, row, team.line * total.width() + lane};
+        const Coords<3> at{batch * cube_count_z() + part, i % plan.rows, line(i / plan.rows) * total.width() + lane};
         out.write_checked(at, finish(total.extract(lane), at));
       }
     }
-    if (team.sections > 1) sync_cube();  // so that the rows can have the same shared memory
+    if (team.sections > 1) sync_cube();  // so that the sums can have the same shared memory
   }
 }
 
@@ -90,15 +93,27 @@ void add_plans(const Machine& machine, const Product& product, const Lines& line
                const Launch& launch, std::vector<Candidate>& to) {
   const u32 plane = std::max(machine.limits.plane_dim, 8U);
   const u64 size = lines.are_across() ? machine.usual_cube() : plane;
-  for (const auto& [members, cubes_per_unit] : {std::pair(size, 4U), {4 * size, 16U}}) {
+  struct Way {
+    u64 members;
+    u32 cubes_per_unit, lines;
+  };
+  std::vector<Way> ways{{size, 4, 1}, {4 * size, 16, 1}};
+  // Several lines share the loads of `a`, and give a core's prefetcher more streams.
+  if (!lines.are_across()) {
+    ways.insert(machine.is_cpu() ? ways.begin() : ways.end(), {size, 4, product.rows() <= 4 ? 4U : 2U});
+  }
+  for (const Way& way : ways) {
+    const u64 members = way.members, cubes_per_unit = way.cubes_per_unit;
     const Teams teams = lines.teams(machine, std::min(members, lines.length()));
-    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows)};
+    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows), way.lines};
     const u64 step = u64{plan.items()} * teams.size;
     const u64 length = std::max(lines.part_length(machine, teams, step, cubes_per_unit), 2 * step);
     const u64 parts = std::max<u64>(ceil_div(lines.length(), length), 1);
-    to.push_back({fmt::format("skinny {} x {}", members, cubes_per_unit), [=, &product] {
+    Grid grid = lines.grid(teams, parts);
+    grid.cube_count.x = (grid.cube_count.x - 1) / way.lines + 1;
+    to.push_back({fmt::format("skinny {} x {} x {}", members, cubes_per_unit, way.lines), [=, &product] {
                     run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
-                      launch(lines.grid(teams, parts), out, finish, length, plan);
+                      launch(grid, out, finish, length, plan);
                     });
                   }});
   }

@@ -29,6 +29,7 @@ void check_reduction(R reduction, const AnyTensorBuffer& x, u32 axis, ElementTyp
 TEST_CASE("a sum takes any shape, axis and strides", "[lines]") {
   for (const auto& [x, axis] : {Along{{E::f32, {5, 1028}}, 1},
                                 {{E::bf16, {1031, 24}}, 0},
+{{E::f32, {70, 300}}, 0},
                                 {{E::f16, {3, 17, 5}, Order::gaps}, 1},
                                 {{E::i8, {1, 40009}}, 1},
                                 {{E::f64, {7, 3}}, 1},
@@ -85,6 +86,7 @@ TEST_CASE("a scan takes any shape, axis and strides", "[lines]") {
        {Row{{{E::i32, {2, 20012}}, 1}},
         {{{E::f32, {9001}}, 0}, {.exclusive = true}},
         {{{E::bf16, {1201, 8}}, 0}},
+{{{E::i32, {70, 300}}, 0}},
         {{{E::i64, {5, 37}, Order::gaps}, 1}, {.exclusive = true}},
         {{{E::f32, {3, 19, 6}}, 1}, {Combine::max, true}},
         {{{E::f16, {7, 11}}, 1}, {Combine::prod}},

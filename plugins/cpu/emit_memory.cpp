@@ -1,4 +1,7 @@
 #include "emit.hpp"
+#include "target.hpp"
+
+#include <llvm/IR/Module.h>
 
 namespace cubist::cpu {
 
@@ -157,9 +160,23 @@ class PlaneAccess {
   llvm::Value* for_one(llvm::Value* condition) {
     llvm::Type* type = frame_.unit_type(type_);
     llvm::Value* at = first_address();
-    llvm::Value* stored = is_store_ ? frame_.get(data_) : nullptr;
-    return frame_.choose(
-        condition, [&] { return move(type, at, stored); }, [&] { return zero(type); });
+    if (is_store_) {
+      llvm::Value* stored = frame_.get(data_);
+      return frame_.choose(condition, [&] { return move(type, at, stored); }, [] { return nullptr; });
+    }
+    // Without a branch, the load can be part of the instruction that uses it.
+    return move(type, out_.CreateSelect(condition, at, zeros()), nullptr);
+  }
+
+  /// Enough for any one unit's value.
+  llvm::Value* zeros() const {
+    llvm::Module& module = *out_.GetInsertBlock()->getModule();
+    llvm::Type* type = llvm::ArrayType::get(out_.getInt64Ty(), max_access_lanes);
+    return module.getOrInsertGlobal("zeros", type, [&] {
+      // The module owns it.
+      return new llvm::GlobalVariable(module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                      llvm::Constant::getNullValue(type), "zeros");
+    });
   }
 
   llvm::Value* for_all() {
@@ -203,8 +220,8 @@ class PlaneAccess {
     for (std::uint32_t offset = 0; offset < size; offset += cache_line) {
       llvm::Value* ahead =
           out_.CreateConstGEP1_64(out_.getInt8Ty(), at, prefetch_distance + offset);
-      llvm::Value *read = out_.getInt32(0), *near = out_.getInt32(3), *data = out_.getInt32(1);
-      out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()}, {ahead, read, near, data});
+      llvm::Value *read = out_.getInt32(0), *level_2 = out_.getInt32(2), *data = out_.getInt32(1);
+      out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()}, {ahead, read, level_2, data});
     }
   }
 

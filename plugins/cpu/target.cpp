@@ -21,9 +21,6 @@ constexpr bool is_x86 = true;
 constexpr bool is_x86 = false;
 #endif
 
-/// The widest vector that one unit loads or stores at once.
-constexpr std::uint32_t max_access_lanes = 16;
-
 bool is_plain(cubist_type type) { return type.scalar >= CUBIST_BOOL && type.scalar <= CUBIST_F64; }
 
 /// The processors convert f16, and do nothing else with it.

@@ -10,6 +10,9 @@ namespace cubist::cpu {
 /// At the end of a target's details.
 inline constexpr std::string_view debug_mark = " lines";
 
+/// The widest vector that one unit loads or stores at once.
+inline constexpr std::uint32_t max_access_lanes = 16;
+
 /// An instruction set to compile for. Its vector registers hold one plane of 32-bit values.
 class Target {
  public:
