@@ -181,27 +181,27 @@ Json compare(const Device& device, const Rival& peer, const Contest& contest) {
   return row;
 }
 
-/// Adds the geometric mean of the language models' shapes, if all of them were timed.
-void add_mean(Json& results, const std::string& id) {
-  const std::vector<Job> jobs = language_model_jobs();
+/// Adds the geometric mean of some rows, if all of them were timed. It is like the last of them.
+void add_mean(Json& results, const std::string& id, const std::string& title,
+              const Contests& contests) {
   double logarithms = 0;
-  std::string peer;
-  for (const Job& job : jobs) {
+  Json mean;
+  for (const Contest& contest : contests) {
     const auto row = std::ranges::find_if(results, [&](const Json& one) {
-      return one["device"] == id && one.value("job", "") == job.text();
+      return one["device"] == id && one["name"] == contest.name &&
+             (!contest.job || one["job"] == contest.request);
     });
     if (row == results.end()) return;
     logarithms += std::log((*row)["ratio"].get<double>());
-    peer = (*row)["peer"];
+    mean = *row;
   }
-  const std::string title = fmt::format("linear bf16, mean of {}", jobs.size());
-  const double ratio = std::exp(logarithms / static_cast<double>(jobs.size()));
-  fmt::print("{:36} {:8} {:41.2f}  {}\n", title, id, ratio, peer);
-  results.push_back({{"name", "kernels::linear"},
-                     {"device", id},
-                     {"peer", peer},
-                     {"ratio", ratio},
-                     {"job", title}});
+  const double ratio = std::exp(logarithms / static_cast<double>(contests.size()));
+  fmt::print("{:36} {:8} {:41.2f}\n", title, id, ratio);
+  mean.erase("time_us");
+  mean.erase("peer_time_us");
+  mean["ratio"] = ratio;
+  mean[mean.contains("job") ? "job" : "name"] = title;
+  results.push_back(mean);
 }
 
 Json show(const std::string& name, const std::string& id, const Figure& figure) {
@@ -217,9 +217,10 @@ int run(int argc, char** argv) {
   std::vector<std::string> names, ids;
   std::string json_file;
   std::set<std::string> known{
-      "gelu",  "sum",     "softmax",  "matmul",        "matmul16",        "launch",  "round_trip",
-      "graph", "upload",  "download", "upload_pinned", "download_pinned", "compile", "compile4",
-      "alloc", "restart", "threads",  "kernels",       "checks"};
+      "gelu",       "sum",      "softmax", "matmul",   "matmul16",      "launch",
+      "round_trip", "graph",    "upload",  "download", "upload_pinned", "download_pinned",
+      "compile",    "compile4", "alloc",   "restart",  "threads",       "large_kernel",
+      "idle",       "kernels",  "checks"};
   known.insert(problem_names.begin(), problem_names.end());
   for (const Contest& contest : gpu_library_contests()) known.insert(contest.name);
   app.add_option(
@@ -242,8 +243,9 @@ int run(int argc, char** argv) {
            std::ranges::count(names, name.substr(0, name.find("::"))) != 0;
   };
   const std::array figures{std::pair("alloc", &time_allocation),
-                           std::pair("restart", &time_restart),
-                           std::pair("threads", &time_threads)};
+                           std::pair("restart", &time_restart), std::pair("threads", &time_threads),
+                           std::pair("large_kernel", &time_large_kernel),
+                           std::pair("idle", &time_idle)};
   Json results = Json::array();
   fmt::print("{:36} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
              "PEER (us)", "RATIO", "PEER");
@@ -267,7 +269,12 @@ int run(int argc, char** argv) {
         }
       }
     }
-    add_mean(results, id);
+    const std::vector<Job> linears = language_model_jobs();
+    add_mean(results, id, "linear bf16, mean of 12 shapes",
+             Contests(linears.begin(), linears.end()));
+    Contests seven{Workload{"matmul"}};
+    for (const char* name : problem_names) seven.emplace_back(Workload{name});
+    add_mean(results, id, "mean of matmul and the six", seven);
   }
   if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << '\n' << std::flush)) {
     throw std::runtime_error(json_file + " cannot be written");

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <ctime>
 #include <fstream>
 #include <random>
 #include <thread>
@@ -21,6 +22,40 @@ void scaled_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, f32 scale) {
 
 void add_to_last(Slice<const u32> from, Slice<u32> to, U32 amount) {
   to[to.len() - 1] = from[from.len() - 1] + amount;
+}
+
+/// Each with the ops that one repeat of it leaves in the optimised IR.
+constexpr std::array<std::pair<const char*, u32>, 6> large_kinds{{{"arithmetic", 5},
+                                                                  {"accesses", 8},
+                                                                  {"gathers", 6},
+                                                                  {"branches", 15},
+                                                                  {"loops", 12},
+                                                                  {"barriers", 7}}};
+
+void large_kernel(Slice<const f32> in, Slice<f32> out, U32 n, u32 kind, u32 repeats) {
+  const U32 i = absolute_pos();
+  const Slice<f32> all = shared<f32>(cube_dim());
+  F32 x = in[i], y = 1;
+  for (u32 k = 0; k < repeats; ++k) {
+    if (kind == 0) y -= 0.5f * (x = x * y + static_cast<f32>(k));
+    if (kind == 1) out[i + k * n] = x += in[i + k * n];
+    if (kind == 2) x += in[U32(x) + k];
+    if (kind == 3) {
+      If (x > static_cast<f32>(k)) {
+        out[i + k] = x *= 0.5f;
+      } else {
+        x += in[k];
+      }
+    } else if (kind == 4) {
+      for (const U32& j : range(n)) x = x * 0.5f + in[j + k];
+    } else if (kind == 5) {
+      all[unit_pos()] = x;
+      sync_cube();
+      x += all[unit_pos() ^ k % cube_dim()];
+      sync_cube();
+    }
+  }
+  out[i] = x;
 }
 
 double resident_mebibytes() {
@@ -102,6 +137,33 @@ Figure time_threads(const std::string& device_id) {
   });
   if (wrong != 0) throw std::runtime_error("a thread's sum is wrong");
   return {time / launches, remark};
+}
+
+Figure time_large_kernel(const std::string& device_id) {
+  const Device device = Device::open(device_id);
+  const Buffer<f32> in = device.zeros<f32>(1), out = device.zeros<f32>(1);
+  const auto time = [&](u32 kind, u32 ops) {
+    const u32 repeats = ops / large_kinds.at(kind).second;
+    return microseconds(
+        [&] { device.launch<large_kernel>({{0}, {cube_size}}, in, out, 1U, kind, repeats); });
+  };
+  std::pair<double, u32> worst;
+  for (u32 kind = 0; kind < large_kinds.size(); ++kind)
+    worst = std::max(worst, {time(kind, 10'000), kind});
+  return {worst.first, fmt::format("{}; twice as many take {:.1f} times as long",
+                                   large_kinds.at(worst.second).first,
+                                   time(worst.second, 20'000) / worst.first)};
+}
+
+Figure time_idle(const std::string& device_id) {
+  const Device device = Device::open(device_id);
+  const Buffer<Vec<f32>> values = device.zeros<f32>(1 << 20).vectorized(1);
+  device.launch<gelu>(units(values.size()), values, values, 1U);
+  device.wait();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  return {1e6 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC, "in a second"};
 }
 
 }  // namespace cubist::bench

@@ -16,5 +16,9 @@ Figure time_allocation(const std::string& device_id);
 Figure time_restart(const std::string& device_id);
 /// Of each of a million allocations and launches, by 8 threads.
 Figure time_threads(const std::string& device_id);
+/// Of compiling a kernel of 10,000 ops, for the slowest of a few kinds.
+Figure time_large_kernel(const std::string& device_id);
+/// The processor time that the process takes in a second without work.
+Figure time_idle(const std::string& device_id);
 
 }  // namespace cubist::bench

@@ -62,6 +62,8 @@ class DeadCode {
     bool is_needed = has_effect(op) || std::ranges::any_of(op.results, [&](Value result) {
                        return static_cast<bool>(is_live_[result]);
                      });
+    // Ahead of its body, or a row of loops would take a walk over the kernel for each.
+    if (is_needed && op.code == Opcode::loop) live_ops_.insert(&op);
     for (const Region& region : op.regions) {
       pass_on(op.code == Opcode::loop ? region.parameters : op.results, region.yields);
       is_needed |= mark(region, &op);

@@ -27,6 +27,37 @@ constexpr const char* passes =
     "loop-mssa(loop-rotate,licm),loop-unroll<O2;no-partial;no-runtime;no-peeling>,"
     "instcombine<no-verify-fixpoint>,simplifycfg)";
 
+constexpr const char* quick_passes = "function(sroa,early-cse,simplifycfg)";
+
+/// LLVM's best passes take time with the square of a function's size: past this, seconds. The
+/// weights are from timing kernels that are long runs of one kind of op.
+bool is_huge(const sdk::Reader& kernel) {
+  constexpr std::uint32_t most_weight = 16000;
+  std::uint32_t weight = 0;
+  sdk::walk(kernel.body(), [&](const sdk::Op& op) {
+    const sdk::Opcode code = sdk::code(op);
+    const bool branches = op.region_count != 0 || code == sdk::Opcode::load_if ||
+                          code == sdk::Opcode::store_if || sdk::is_atomic(code);
+    weight += code == sdk::Opcode::sync_cube ? 24 : branches ? 12 : sdk::is_access(code) ? 8 : 1;
+  });
+  return weight > most_weight;
+}
+
+/// Selecting instructions takes time with the square of a block's length, at every level.
+void split_long_blocks(llvm::Module& module) {
+  constexpr std::size_t length = 256;
+  for (llvm::Function& function : module) {
+    std::vector<llvm::Instruction*> cuts;
+    for (llvm::BasicBlock& block : function) {
+      std::size_t count = 0;
+      for (auto at = block.getFirstNonPHIOrDbgOrAlloca(); at != block.end(); ++at) {
+        if (++count % length == 0) cuts.push_back(const_cast<llvm::Instruction*>(&*at));
+      }
+    }
+    for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
+  }
+}
+
 template <class Handle, void (*dispose)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
                               decltype([](Handle handle) { dispose(handle); })>;
@@ -42,29 +73,30 @@ void check(const auto& call) {
   if (has_failed) throw sdk::Failure(CUBIST_FAILED, std::string("LLVM: ") + text);
 }
 
-Machine create_machine(const cubist_target& target, const char* triple) {
+Machine create_machine(const cubist_target& target, const char* triple, LLVMCodeGenOptLevel level) {
   LLVMTargetRef backend = nullptr;
   check([&](char** message) { return LLVMGetTargetFromTriple(triple, &backend, message); });
-  std::string details = target.details;
-  if (details.ends_with(debug_mark)) details.resize(details.size() - debug_mark.size());
+  const std::string details = target.details;
   const std::size_t blank = details.find(' ');
+  const std::string rest = details.substr(blank + 1), features = rest.substr(0, rest.find(' '));
   return Machine(LLVMCreateTargetMachine(backend, triple, details.substr(0, blank).c_str(),
-                                         details.substr(blank + 1).c_str(), LLVMCodeGenLevelDefault,
-                                         LLVMRelocPIC, LLVMCodeModelSmall));
+                                         features.c_str(), level, LLVMRelocPIC,
+                                         LLVMCodeModelSmall));
 }
 
 /// Setting up a machine takes a good part of a small kernel's compile time, so they are kept. Each
 /// serves one thread at a time.
 class BorrowedMachine {
  public:
-  BorrowedMachine(const cubist_target& target, const char* triple) {
+  BorrowedMachine(const cubist_target& target, const char* triple, LLVMCodeGenOptLevel level) {
+    const Machines::key_type key(target.details, level);
     {
       const std::scoped_lock lock(shelf().mutex);
-      entry_ = shelf().machines.extract(target.details);
+      entry_ = shelf().machines.extract(key);
     }
     if (entry_.empty()) {
       Machines made;
-      entry_ = made.extract(made.emplace(target.details, create_machine(target, triple)));
+      entry_ = made.extract(made.emplace(key, create_machine(target, triple, level)));
     }
   }
 
@@ -76,7 +108,7 @@ class BorrowedMachine {
   LLVMTargetMachineRef get() const { return entry_.mapped().get(); }
 
  private:
-  using Machines = std::multimap<std::string, Machine>;
+  using Machines = std::multimap<std::pair<std::string, LLVMCodeGenOptLevel>, Machine>;
   struct Shelf {
     std::mutex mutex;
     Machines machines;
@@ -90,10 +122,10 @@ class BorrowedMachine {
   Machines::node_type entry_;
 };
 
-void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine, const char* pipeline) {
   const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(
       LLVMCreatePassBuilderOptions());
-  if (LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options.get())) {
+  if (LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, options.get())) {
     const Owned<char*, LLVMDisposeErrorMessage> message(LLVMGetErrorMessage(error));
     throw sdk::Failure(CUBIST_FAILED, std::string("LLVM: ") + message.get());
   }
@@ -119,7 +151,11 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
   const Message triple(target.name == std::string_view("neon")
                            ? LLVMCreateMessage("aarch64-unknown-linux-gnu")
                            : LLVMGetDefaultTargetTriple());
-  const BorrowedMachine machine(target, triple.get());
+  const sdk::Reader reader(kernel);
+  const bool is_quick =
+      has_mark(target, never_mark) || (!has_mark(target, always_mark) && is_huge(reader));
+  const BorrowedMachine machine(target, triple.get(),
+                                is_quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module owned_module("cubist", context);
@@ -129,10 +165,11 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
       LLVMCreateTargetDataLayout(machine.get()));
   LLVMSetModuleDataLayout(module, layout.get());
 
-  emit_module(sdk::Reader(kernel), target, owned_module);
+  emit_module(reader, target, owned_module);
   // Broken IR would make LLVM abort the process.
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
-  optimize(module, machine.get());
+  optimize(module, machine.get(), is_quick ? quick_passes : passes);
+  if (is_quick) split_long_blocks(owned_module);
 
   LLVMMemoryBufferRef emitted = nullptr;
   check([&](char** message) {

@@ -149,7 +149,7 @@ void emit_module(const Reader& kernel, const cubist_target& target, llvm::Module
   }
   // A profiler shows this name.
   llvm::Function* cubes = declare(module, kernel.identifier().c_str(), passed.size());
-  if (std::string_view(target.details).ends_with(debug_mark)) add_debug_info(*cubes, kernel->name);
+  if (has_mark(target, debug_mark)) add_debug_info(*cubes, kernel->name);
   out.CreateCall(cubes, passed);
   out.CreateRetVoid();
 

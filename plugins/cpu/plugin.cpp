@@ -50,8 +50,13 @@ constexpr cubist_option threads_option{.size = sizeof(cubist_option),
                                        .max = 4096};
 constexpr cubist_option debug_option{
     .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
-constexpr std::array<const cubist_option*, 4> options{&isa_option, &threads_option, &debug_option,
-                                                      nullptr};
+constexpr std::array<const char*, 4> optimize_choices{"auto", "always", "never", nullptr};
+constexpr cubist_option optimize_option{.size = sizeof(cubist_option),
+                                        .kind = CUBIST_OPTION_CHOICE,
+                                        .name = "optimize",
+                                        .choices = optimize_choices.data()};
+constexpr std::array<const cubist_option*, 5> options{&isa_option, &threads_option, &debug_option,
+                                                      &optimize_option, nullptr};
 
 bool has_debug_info(cubist_settings settings) {
   return settings[2] != nullptr && std::string_view(settings[2]) == "true";
@@ -70,7 +75,8 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
                            const cubist_sink* error) {
   return guard(error, [&] {
     Target host = Target::on_host(isa(settings));
-    if (has_debug_info(settings)) host.add_debug_info();
+    if (has_debug_info(settings)) host.add_mark(debug_mark);
+    if (settings[3] != nullptr) host.add_mark(std::string(" ") + settings[3]);
     const cubist_target target = host.describe();
     const std::string name = processor_name();
     const cubist_device_info device{.size = sizeof device,

@@ -89,8 +89,7 @@ cubist_target Target::describe() const {
 }
 
 bool has_byte_dots(const cubist_target& target) {
-  return target.plane_dim == 16 &&
-         std::string_view(target.details).find("+avx512vnni") != std::string_view::npos;
+  return target.plane_dim == 16 && has_mark(target, "+avx512vnni");
 }
 
 bool supports(const cubist_target& target, const cubist_op_query& op) {

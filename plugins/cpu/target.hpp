@@ -7,8 +7,13 @@
 
 namespace cubist::cpu {
 
-/// At the end of a target's details.
-inline constexpr std::string_view debug_mark = " lines";
+// Words at the end of a target's details.
+inline constexpr std::string_view debug_mark = " lines", always_mark = " always",
+                                  never_mark = " never";
+
+inline bool has_mark(const cubist_target& target, std::string_view mark) {
+  return std::string_view(target.details).find(mark) != std::string_view::npos;
+}
 
 /// The widest vector that one unit loads or stores at once.
 inline constexpr std::uint32_t max_access_lanes = 16;
@@ -21,7 +26,7 @@ class Target {
   /// For any machine that has them.
   static Target named(std::string_view isa);
 
-  void add_debug_info() { details_ += debug_mark; }
+  void add_mark(std::string_view mark) { details_ += mark; }
 
   /// It points into this object.
   cubist_target describe() const;
