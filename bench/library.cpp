@@ -79,7 +79,7 @@ class Maker {
   Work reduction() {
     // A sum that cancels could not be told from one that skips values.
     const AnyTensorBuffer x = random(sizes_, 0, 4, type_);
-    const int axis = name_.ends_with("_rows") ? 1 : 0;
+    const u8 axis = name_.ends_with("_rows") ? 1 : 0;
     Dims shape = sizes_;
     shape[axis] = 1;
     if (name_.starts_with("sum")) {

@@ -56,13 +56,12 @@ struct Match {
   Contests contests;
 };
 
-Match against_program(const std::string& file, const std::string& interpreter,
-                      const Contests& contests) {
+Match against_program(const std::vector<std::string>& command, const Contests& contests) {
   const auto start = [=] {
-    const auto peer = std::make_shared<Peer>(file, interpreter);
+    const auto peer = std::make_shared<Peer>(command);
     return Rival{peer->name(), [=](const Contest& one) { return peer->timer_for(one.request); }};
   };
-  return {file, start, contests};
+  return {command[0], start, contests};
 }
 
 Match against_device(const std::string& id, const Contests& contests) {
@@ -88,6 +87,7 @@ void equip_peers(const DeviceInfo& cpu) {
   setenv("OMP_NUM_THREADS", std::to_string(cpu.compute_units).c_str(), 1);
   if (cpu.target != "avx2") return;
   setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
+  setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
   setenv("OPENBLAS_CORETYPE", "Haswell", 1);
   setenv("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2", 1);
 }
@@ -130,16 +130,19 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
     Contests all = kernels;
     all.insert(all.end(), {round_trip, compile, compile4});
     const std::vector<Job> jobs = library_jobs(true);
-    return {against_program("peer-opencl", "", all), against_unchecked(device.id, kernels),
-            against_program("peer-libraries", "", Contests(jobs.begin(), jobs.end()))};
+    Contests sgemms;
+    std::ranges::copy_if(jobs, std::back_inserter(sgemms),
+                         [](const Job& job) { return job.name == "matmul" && job.type == "f32"; });
+    return {against_program({"peer-opencl"}, all), against_unchecked(device.id, kernels),
+            against_program({"peer-libraries"}, Contests(jobs.begin(), jobs.end())),
+            against_program({"pytorch_library.py", "cpu"}, sgemms)};
   }
   if (device.id == "cuda:0") {
-    return {against_program("pytorch.py", "python3", {gelu, sum, softmax, matmul16}),
-            against_program(
-                "peer-cuda", "",
-                {matmul, launch, graph, gibibyte("upload"), gibibyte("download"),
-                 gibibyte("upload_pinned"), gibibyte("download_pinned"), compile, compile4}),
-            against_program("pytorch_library.py", "python3", gpu_library_contests())};
+    return {against_program({"pytorch.py"}, {gelu, sum, softmax, matmul16}),
+            against_program({"peer-cuda"}, {matmul, launch, graph, gibibyte("upload"),
+                                            gibibyte("download"), gibibyte("upload_pinned"),
+                                            gibibyte("download_pinned"), compile, compile4}),
+            against_program({"pytorch_library.py", "cuda"}, gpu_library_contests())};
   }
   if (device.plugin != "vulkan") return {};
   for (const DeviceInfo& native : Device::list()) {
@@ -154,7 +157,7 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
           products.emplace_back(job);
       }
       return {against_device(native.id, contests),
-              against_program("pytorch_library.py", "python3", products)};
+              against_program({"pytorch_library.py", "cuda"}, products)};
     }
   }
   return {};
@@ -247,6 +250,7 @@ int run(int argc, char** argv) {
                            std::pair("large_kernel", &time_large_kernel),
                            std::pair("idle", &time_idle)};
   Json results = Json::array();
+  bool has_failed = false;
   fmt::print("{:36} {:8} {:8} {:>12} {:>12} {:>6}  {}\n", "NAME", "DEVICE", "CHOICE", "TIME (us)",
              "PEER (us)", "RATIO", "PEER");
   for (const std::string& id : ids) {
@@ -258,14 +262,20 @@ int run(int argc, char** argv) {
     for (Match& match : matches) {
       std::erase_if(match.contests, [&](const Contest& one) { return !is_wanted(one.name); });
       if (match.contests.empty()) continue;
-      const Rival peer = match.start();
+      Rival peer = match.start();
       for (const Contest& contest : match.contests) {
         if (contest.name == "matmul16" && device.info().capabilities.max_shared_bytes < 209 << 10) {
           fmt::print("{:36} {:8} skipped: its tiles do not fit shared memory\n", contest.name, id);
         } else if (peer.name.empty()) {
           fmt::print("{:36} {:8} skipped: {} did not start\n", contest.name, id, match.rival);
         } else {
-          results.push_back(compare(device, peer, contest));
+          try {
+            results.push_back(compare(device, peer, contest));
+          } catch (const std::exception& error) {  // the other rows are still worth having
+            fmt::print("{:36} {:8} failed: {}\n", contest.request, id, error.what());
+            has_failed = true;
+            peer = match.start();
+          }
         }
       }
     }
@@ -279,7 +289,7 @@ int run(int argc, char** argv) {
   if (!json_file.empty() && !(std::ofstream(json_file) << results.dump(2) << '\n' << std::flush)) {
     throw std::runtime_error(json_file + " cannot be written");
   }
-  return results.empty() ? 1 : 0;
+  return has_failed || results.empty() ? 1 : 0;
 }
 
 }  // namespace

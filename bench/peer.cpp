@@ -16,10 +16,9 @@ struct Peer::Process {
   process::child child;
 };
 
-Peer::Peer(const std::string& file, const std::string& interpreter)
-    : process_(std::make_unique<Process>()) {
-  std::vector<std::string> command{"/usr/bin/env", beside_program(file)};
-  if (!interpreter.empty()) command.insert(command.begin() + 1, interpreter);
+Peer::Peer(std::vector<std::string> command) : process_(std::make_unique<Process>()) {
+  command[0] = beside_program(command[0]);
+  if (command[0].ends_with(".py")) command.insert(command.begin(), {"/usr/bin/env", "python3"});
   process_->child = process::child(command, (process::std_in < process_->requests),
                                    (process::std_out > process_->answers));
   std::getline(process_->answers, name_);

@@ -7,8 +7,8 @@ namespace cubist::bench {
 /// A peer, in a process of its own so that its libraries and threads are not Cubist's: see `serve`.
 class Peer {
  public:
-  /// Runs a program in the benchmark's folder, through the interpreter if one is named.
-  explicit Peer(const std::string& file, const std::string& interpreter = "");
+  /// Runs a program or a Python script in the benchmark's folder, with its arguments.
+  explicit Peer(std::vector<std::string> command);
   ~Peer();
 
   /// Empty if it could not start.

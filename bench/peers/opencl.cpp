@@ -128,7 +128,7 @@ std::string start() {
 }
 
 Timer problem_timer(const std::string& name, const Problem& problem) {
-  const cl::CommandQueue queue(cl::Context::getDefault());
+  cl::CommandQueue queue(cl::Context::getDefault());
   const auto memories = std::make_shared<std::vector<Memory>>();
   const auto upload = [&](const Words& words) {
     const cl::Buffer buffer = memories->emplace_back(words.size()).buffer();

@@ -1,4 +1,5 @@
-// The kernels of ../problem_kernels.hpp in OpenCL C, with the signed indices that suit its compiler.
+// The kernels of ../problem_kernels.hpp in OpenCL C, with the signed indices that suit its
+// compiler.
 #define CUBE 256
 
 kernel void stencil(global const float* restrict in, global float* restrict out, int width,

@@ -34,7 +34,8 @@ def microseconds_each(run: Callable[[], object]) -> float:
         start = time.perf_counter()
         for _ in range(count):
             run()
-        torch.cuda.synchronize()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         return (time.perf_counter() - start) * 1e6 / count
 
     return each_of(max(1, min(int(30000 / each_of(1)), 1000)))

@@ -1,4 +1,4 @@
-"""PyTorch's side of the kernel library's jobs, on the first GPU, with cuBLAS and cuDNN.
+"""pytorch_library.py cuda|cpu: PyTorch's side of the kernel library's jobs.
 
 It speaks as `serve` in workload.hpp does. library.cpp says what each job's sizes are.
 """
@@ -46,7 +46,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
 
 def work_for(name: str, kind: torch.dtype, sizes: list[int]) -> tuple[Operation, list[Tensor]]:
     def random(shape: list[int], low: float = -1, high: float = 1) -> Tensor:
-        return torch.empty(shape, device="cuda").uniform_(low, high).to(kind)
+        return torch.empty(shape).uniform_(low, high).to(kind)
 
     if name in ON_ONE_TENSOR:
         adds = name.startswith(("sum", "scan", "argmax"))
@@ -69,7 +69,7 @@ def work_for(name: str, kind: torch.dtype, sizes: list[int]) -> tuple[Operation,
         return lambda x, w: F.conv2d(x, w, padding=1), inputs
 
     m, n, k = sizes
-    one = torch.ones((), device="cuda")
+    one = torch.ones(())
 
     def product(a: Tensor, b: Tensor) -> Tensor:
         if a.element_size() > 1:
@@ -98,7 +98,7 @@ def timer_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
     def run() -> Tensor:
         return operation(*inputs)
 
-    if microseconds_each(run) >= LEAST_PLAIN_MICROSECONDS:
+    if inputs[0].is_cpu or microseconds_each(run) >= LEAST_PLAIN_MICROSECONDS:
         return lambda: f"{microseconds_each(run)} "
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -113,7 +113,8 @@ def timer_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
 
 
 def main() -> None:
-    torch.cuda.init()
+    torch.set_default_device(sys.argv[1])
+    torch.empty(1)  # which fails without that device
     torch.backends.cudnn.benchmark = True
     print(f"PyTorch {torch.__version__}", flush=True)
     timers: dict[str, Callable[[], str]] = {}

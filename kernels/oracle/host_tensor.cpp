@@ -9,7 +9,7 @@ namespace {
 template <class Visit>
 auto with_type(ElementType type, const Visit& visit) {
   switch (type) {
-    case ElementType::bool_:
+    case ElementType::bool_:  // NOLINT(bugprone-branch-clone): the types differ
     case ElementType::u8: return visit(u8());
     case ElementType::i8: return visit(i8());
     case ElementType::i16: return visit(i16());

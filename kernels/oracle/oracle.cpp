@@ -225,9 +225,10 @@ Oracle finished(const Oracle& sums, const kernels::Epilogue& epilogue, f64 (*act
     const f64 factor = scale * value_or(a_scales, at, 1) * value_or(b_scales, at, 1);
     const f64 inner = sum.value * factor + value_or(bias, at, 0);
     constexpr f64 steepest = 1.2;  // of the activations
-    return Exact{(activation != nullptr ? activation(inner) : inner) + value_or(residual, at, 0),
-                 steepest * sum.slack * std::abs(factor) +
-                     sum_error(ElementType::f32) * (std::abs(inner) + std::abs(sum.value * factor))};
+    return Exact{
+        (activation != nullptr ? activation(inner) : inner) + value_or(residual, at, 0),
+        steepest * sum.slack * std::abs(factor) +
+            sum_error(ElementType::f32) * (std::abs(inner) + std::abs(sum.value * factor))};
   }};
 }
 

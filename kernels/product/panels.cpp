@@ -76,8 +76,8 @@ class Panel {
   std::vector<Val<Sum>> starts_;
 };
 
-/// Sees `a` as a matrix. It is {batch, images, down, across, taps down, taps across, channels}: three
-/// axes for the rows, and three for the depth.
+/// Sees `a` as a matrix. It is {batch, images, down, across, taps down, taps across, channels}:
+/// three axes for the rows, and three for the depth.
 class Rows {
  public:
   Rows(const Tensor<const Sum>& a, const Plan& plan) : a_(a) {
@@ -98,7 +98,7 @@ class Rows {
   /// The memory from a row's start on.
   Slice<const Sum> operator[](const U32& row) const {
     const U64 start = U64(cube_pos_z()) * a_.stride64(0) +
-           (offsets_ ? offset_of(row, 1) : U64(row) * a_.stride64(1) + U64(begin_));
+                      (offsets_ ? offset_of(row, 1) : U64(row) * a_.stride64(1) + U64(begin_));
     return a_.as_slice().unchecked().slice(start, UINT32_MAX);
   }
 
@@ -120,8 +120,8 @@ class Rows {
 };
 
 /// Gives the sums of some rows, one row after the other.
-std::vector<Val<Sum>> multiply_rows(const Rows& a, const U32& first, const U32& last, const Panel& panel,
-                                    const U32& depth, const Plan& plan) {
+std::vector<Val<Sum>> multiply_rows(const Rows& a, const U32& first, const U32& last,
+                                    const Panel& panel, const U32& depth, const Plan& plan) {
   std::vector<Slice<const Sum>> rows;
   std::vector<Val<Sum>> sums;
   for (u32 row = 0; row < plan.rows; ++row) {
@@ -156,7 +156,8 @@ void multiply_panels(Tensor<const Sum> a, Factor<B> b, std::optional<View<Sum, 3
     rows.prepare(begin, end);
     panel.load(b, begin, end);
     for (const U32& first : range(top, bottom, plan.rows)) {
-      const std::vector<Val<Sum>> sums = multiply_rows(rows, first, bottom - 1, panel, end - begin, plan);
+      const std::vector<Val<Sum>> sums =
+          multiply_rows(rows, first, bottom - 1, panel, end - begin, plan);
 
       // A loop finishes them, so that the epilogue's code is there once.
       for (u32 i = 0; i < sums.size(); ++i) done[i] = sums[i];
@@ -234,13 +235,12 @@ Factors factors_of(const Product& product, const Plan& plan) {
             b};
   }
   const Dims own = product.a.shape();
-  return {
-      a.buffer().tensor(
-          {1, shape[0], window_count(windows, 0, own[1]), window_count(windows, 1, own[2]),
-           windows.size[0], windows.size[1], shape[3]},
-          {0, steps[0], windows.stride[0] * steps[1], windows.stride[1] * steps[2],
-           windows.dilation[0] * steps[1], windows.dilation[1] * steps[2], 1}),
-      b};
+  return {a.buffer().tensor(
+              {1, shape[0], window_count(windows, 0, own[1]), window_count(windows, 1, own[2]),
+               windows.size[0], windows.size[1], shape[3]},
+              {0, steps[0], windows.stride[0] * steps[1], windows.stride[1] * steps[2],
+               windows.dilation[0] * steps[1], windows.dilation[1] * steps[2], 1}),
+          b};
 }
 
 void launch(const Machine& machine, const Product& product, const Plan& plan) {
@@ -257,7 +257,8 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
   if (stretches > 1) so_far = machine.device.alloc_tensor(plan.sum_type, product.out.shape());
   run_in_parts(product, 1, [&, &left = a](const auto& out, const auto& finish) {
     machine.device.launch<multiply_panels>(grid, left, right, so_far, out, finish, block_rows,
-                                           depth, round_up(ceil_div(depth, stretches), most_lanes), plan);
+                                           depth, round_up(ceil_div(depth, stretches), most_lanes),
+                                           plan);
   });
 }
 

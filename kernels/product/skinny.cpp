@@ -1,4 +1,5 @@
-// A team takes a few columns of `b`, or one for each lane, and multiplies them with all rows of `a`.
+// A team takes a few columns of `b`, or one for each lane, and multiplies them with all rows of
+// `a`.
 #include "numbers.hpp"
 #include "product/results.hpp"
 #include "team.hpp"
@@ -49,13 +50,16 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
       const U32 position = start + team.member + item * plan.teams.size;
       for (u32 i = 0; i < sums.size(); ++i) {
         // What is read twice here is loaded once.
-        const Sums left = a_for(a.at(0, batch).at(0, i % plan.rows), position, b.width(), are_across);
-        const Sums right(b.at(0, batch).at(are_across ? 1 : 0, line(i / plan.rows)).read_checked(position));
+        const Sums left =
+            a_for(a.at(0, batch).at(0, i % plan.rows), position, b.width(), are_across);
+        const Sums right(
+            b.at(0, batch).at(are_across ? 1 : 0, line(i / plan.rows)).read_checked(position));
         if (are_across) {
           sums[i] += left * right;
           continue;
         }
-        for (u32 lane = 0; lane < b.width(); ++lane) sums[i] += left.extract(lane) * right.extract(lane);
+        for (u32 lane = 0; lane < b.width(); ++lane)
+          sums[i] += left.extract(lane) * right.extract(lane);
       }
     }
   }
@@ -64,7 +68,8 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
     const Sums total = team.combine(sums[i], std::plus());
     If (team.member == 0) {
       for (u32 lane = 0; lane < total.width(); ++lane) {
-        const Coords<3> at{batch * cube_count_z() + part, i % plan.rows, line(i / plan.rows) * total.width() + lane};
+        const Coords<3> at{batch * cube_count_z() + part, i % plan.rows,
+                           line(i / plan.rows) * total.width() + lane};
         out.write_checked(at, finish(total.extract(lane), at));
       }
     }
@@ -100,22 +105,25 @@ void add_plans(const Machine& machine, const Product& product, const Lines& line
   std::vector<Way> ways{{size, 4, 1}, {4 * size, 16, 1}};
   // Several lines share the loads of `a`, and give a core's prefetcher more streams.
   if (!lines.are_across()) {
-    ways.insert(machine.is_cpu() ? ways.begin() : ways.end(), {size, 4, product.rows() <= 4 ? 4U : 2U});
+    ways.insert(machine.is_cpu() ? ways.begin() : ways.end(),
+                {size, 4, product.rows() <= 4 ? 4U : 2U});
   }
   for (const Way& way : ways) {
     const u64 members = way.members, cubes_per_unit = way.cubes_per_unit;
     const Teams teams = lines.teams(machine, std::min(members, lines.length()));
-    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows), way.lines};
+    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows),
+                    way.lines};
     const u64 step = u64{plan.items()} * teams.size;
     const u64 length = std::max(lines.part_length(machine, teams, step, cubes_per_unit), 2 * step);
     const u64 parts = std::max<u64>(ceil_div(lines.length(), length), 1);
     Grid grid = lines.grid(teams, parts);
     grid.cube_count.x = (grid.cube_count.x - 1) / way.lines + 1;
-    to.push_back({fmt::format("skinny {} x {} x {}", members, cubes_per_unit, way.lines), [=, &product] {
-                    run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
-                      launch(grid, out, finish, length, plan);
-                    });
-                  }});
+    to.push_back(
+        {fmt::format("skinny {} x {} x {}", members, cubes_per_unit, way.lines), [=, &product] {
+           run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
+             launch(grid, out, finish, length, plan);
+           });
+         }});
   }
 }
 

@@ -52,8 +52,12 @@ TEST_CASE("an input may overlap the output", "[elements]") {
 }
 
 TEST_CASE("copy, cast and transpose take any strides", "[elements]") {
-  for (const Sample& in : {Sample{E::f32, {2, 72, 132}}, {E::bf16, {136, 40}}, {E::u8, {48, 80}},
-                           {E::i64, {67, 31}, Order::gaps}, {E::f16, {3, 50}}, {E::f32, {0, 9}}}) {
+  for (const Sample& in : {Sample{E::f32, {2, 72, 132}},
+                           {E::bf16, {136, 40}},
+                           {E::u8, {48, 80}},
+                           {E::i64, {67, 31}, Order::gaps},
+                           {E::f16, {3, 50}},
+                           {E::f32, {0, 9}}}) {
     INFO(text(in));
     const AnyTensorBuffer x = random(in, 0, 100);
     const AnyTensorBuffer turned = x.rank() == 2 ? x.permute({1, 0}) : x.permute({0, 2, 1});
@@ -96,8 +100,11 @@ TEST_CASE("the random bits are those of Philox4x32-10", "[elements]") {
 TEST_CASE("random numbers depend on neither the device nor the strides", "[elements]") {
   const Seed seed{0x0123456789abcdef, 0xfedcba9876543210};
   using Draw = void (*)(Seed, f64, f64, const TensorArgument&);
-  for (const auto& [draw, type] : {std::pair<Draw, E>{uniform, E::f32}, {uniform, E::bf16},
-                                   {uniform, E::i16}, {normal, E::f32}, {normal, E::f16},
+  for (const auto& [draw, type] : {std::pair<Draw, E>{uniform, E::f32},
+                                   {uniform, E::bf16},
+                                   {uniform, E::i16},
+                                   {normal, E::f32},
+                                   {normal, E::f16},
                                    {normal, E::f64}}) {
     if (!has(type)) continue;
     const AnyTensorBuffer standard = Device::open("reference:0").alloc_tensor(type, {37, 11});
@@ -115,7 +122,8 @@ TEST_CASE("random numbers have their distributions", "[elements]") {
   const auto follows = [&](std::vector<f32> values, const auto& share_below) {
     std::ranges::sort(values);
     f64 distance = 0, rank = 0.5;
-    for (const f64 x : values) distance = std::max(distance, std::abs(share_below(x) - rank++ / count));
+    for (const f64 x : values)
+      distance = std::max(distance, std::abs(share_below(x) - rank++ / count));
     return distance < 2.23 / std::sqrt(count);
   };
   CHECK(follows(drawn<f32>(count, [](const auto& out) { uniform({1}, -2, 6, out); }),
@@ -187,7 +195,8 @@ TEST_CASE("quantised values are packed from the lowest bits up", "[elements]") {
   check({E::f32, {3, 4}},
         same_as(tensor_of({E::f32, {3, 4}}, {14, -14, 4, 4, 0, 0, 0, 0, nan, nan, nan, nan})),
         [&](const auto& to) { dequantize(stored, to); });
-  check_refused({"quantize", "{3, 5}", "{3, 4}"}, [&] { quantize(blank({E::f32, {3, 5}}), stored); });
+  check_refused({"quantize", "{3, 5}", "{3, 4}"},
+                [&] { quantize(blank({E::f32, {3, 5}}), stored); });
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void check_reduction(R reduction, const AnyTensorBuffer& x, u32 axis, ElementTyp
 TEST_CASE("a sum takes any shape, axis and strides", "[lines]") {
   for (const auto& [x, axis] : {Along{{E::f32, {5, 1028}}, 1},
                                 {{E::bf16, {1031, 24}}, 0},
-{{E::f32, {70, 300}}, 0},
+                                {{E::f32, {70, 300}}, 0},
                                 {{E::f16, {3, 17, 5}, Order::gaps}, 1},
                                 {{E::i8, {1, 40009}}, 1},
                                 {{E::f64, {7, 3}}, 1},
@@ -56,10 +56,10 @@ TEST_CASE("each reduction agrees with the host", "[lines]") {
 }
 
 TEST_CASE("reductions treat NaN and infinity as PyTorch does", "[lines]") {
-  const AnyTensorBuffer x = tensor_of({E::f32, {4, 4}}, {1, nan, 9, nan,                     //
-                                                         -infinity, -infinity, -infinity, -infinity,
-                                                         infinity, infinity, 2, 2,  //
-                                                         0, 3, 3, nan});
+  const AnyTensorBuffer x = tensor_of(
+      {E::f32, {4, 4}}, {1, nan, 9, nan,                                                        //
+                         -infinity, -infinity, -infinity, -infinity, infinity, infinity, 2, 2,  //
+                         0, 3, 3, nan});
   for (const R reduction : {R::sum, R::min, R::max}) check_reduction(reduction, x, 1, E::f32);
   for (const u32 axis : {0U, 1U}) {
     for (const R reduction : {R::argmin, R::argmax}) check_reduction(reduction, x, axis, E::i32);
@@ -82,15 +82,14 @@ TEST_CASE("a scan takes any shape, axis and strides", "[lines]") {
     Along along;
     ScanOptions options{};
   };
-  for (const auto& [along, options] :
-       {Row{{{E::i32, {2, 20012}}, 1}},
-        {{{E::f32, {9001}}, 0}, {.exclusive = true}},
-        {{{E::bf16, {1201, 8}}, 0}},
-{{{E::i32, {70, 300}}, 0}},
-        {{{E::i64, {5, 37}, Order::gaps}, 1}, {.exclusive = true}},
-        {{{E::f32, {3, 19, 6}}, 1}, {Combine::max, true}},
-        {{{E::f16, {7, 11}}, 1}, {Combine::prod}},
-        {{{E::f32, {0, 3}}, 0}}}) {
+  for (const auto& [along, options] : {Row{{{E::i32, {2, 20012}}, 1}},
+                                       {{{E::f32, {9001}}, 0}, {.exclusive = true}},
+                                       {{{E::bf16, {1201, 8}}, 0}},
+                                       {{{E::i32, {70, 300}}, 0}},
+                                       {{{E::i64, {5, 37}, Order::gaps}, 1}, {.exclusive = true}},
+                                       {{{E::f32, {3, 19, 6}}, 1}, {Combine::max, true}},
+                                       {{{E::f16, {7, 11}}, 1}, {Combine::prod}},
+                                       {{{E::f32, {0, 3}}, 0}}}) {
     INFO(text(along.x));
     const AnyTensorBuffer x = random(along.x, -1, 2);
     check(along.x, oracle::scanned(x, along.axis, options),
@@ -152,7 +151,8 @@ TEST_CASE("a sort is stable, and moves the values", "[lines]") {
     const AnyTensorBuffer values = random({row.values, in.shape}, 0, 2000);
     const SortOptions options{static_cast<int>(axis), row.descending};
     for_each_kernel([&, sample = in, along = axis] {
-      const AnyTensorBuffer out_keys = blank(sample), out_values = blank({row.values, sample.shape});
+      const AnyTensorBuffer out_keys = blank(sample),
+                            out_values = blank({row.values, sample.shape});
       sort(keys, values, options, out_keys, out_values);
       check(out_keys, oracle::sorted(keys, keys, along, row.descending));
       check(out_values, oracle::sorted(keys, values, along, row.descending));
@@ -178,7 +178,8 @@ TEST_CASE("wrong arguments along an axis are quoted", "[lines]") {
   check_refused({"mean", "i32", "floats"}, [&] { mean(x, 0, blank({E::i32, {3}})); });
   check_refused({"max", "{0, 3}", "nothing"}, [&] { max(blank({E::f32, {0, 3}}), 0, line); });
   check_refused({"argmax", "f32", "integers"}, [&] { argmax(x, 0, line); });
-  check_refused({"argmin", "i8", "300"}, [&] { argmin(blank({E::f32, {300}}), blank({E::i8, {}})); });
+  check_refused({"argmin", "i8", "300"},
+                [&] { argmin(blank({E::f32, {300}}), blank({E::i8, {}})); });
   check_refused({"scan", "{3}", "{2, 3}"}, [&] { scan(x, 0, line); });
   check_refused({"softmax", "i32"}, [&] { softmax(blank({E::i32, {3}}), 0, line); });
   check_refused({"layer_norm", "weight", "{3}", "{2}"},

@@ -97,7 +97,8 @@ TEST_CASE("random convolutions", "[shapes]") {
       const u32 stride = options.stride.at(i) = 1 + static_cast<u32>(dice.below(3));
       const u64 padding = options.padding.at(i) = static_cast<u32>(dice.below(4));
       const u32 dilation = options.dilation.at(i) = 1 + static_cast<u32>(dice.below(3));
-      shape[i + 1] = (images[i + 1] + 2 * padding - (filters[i + 1] - 1) * dilation - 1) / stride + 1;
+      shape[i + 1] =
+          (images[i + 1] + 2 * padding - (filters[i + 1] - 1) * dilation - 1) / stride + 1;
     }
     const AnyTensorBuffer x = random(dice.lying(type, images));
     const AnyTensorBuffer weights = random(dice.lying(type, filters));

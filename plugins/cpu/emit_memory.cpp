@@ -29,13 +29,16 @@ llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
 bool is_small(const Reader& kernel, Value value, int depth = 4) {
   constexpr std::uint64_t limit = 1 << 30;
   const Op* op = kernel.maker(value);
-  if (op == nullptr || depth == 0 || !kernel.type(value).is_integer() || kernel.type(value).is_signed() || kernel.type(value).is_narrow()) return false;
+  if (op == nullptr || depth == 0 || !kernel.type(value).is_integer() ||
+      kernel.type(value).is_signed() || kernel.type(value).is_narrow())
+    return false;
   switch (code(*op)) {
     case Opcode::constant: return op->attributes[0] <= limit;
     case Opcode::argument: return op->attributes[1] != 0 && op->attributes[1] <= limit;
     case Opcode::convert:
     case Opcode::min:
-      return std::ranges::any_of(operands(*op), [&](Value operand) { return is_small(kernel, operand, depth - 1); });
+      return std::ranges::any_of(
+          operands(*op), [&](Value operand) { return is_small(kernel, operand, depth - 1); });
     default: return false;
   }
 }
@@ -162,7 +165,8 @@ class PlaneAccess {
     llvm::Value* at = first_address();
     if (is_store_) {
       llvm::Value* stored = frame_.get(data_);
-      return frame_.choose(condition, [&] { return move(type, at, stored); }, [] { return nullptr; });
+      return frame_.choose(
+          condition, [&] { return move(type, at, stored); }, [] { return nullptr; });
     }
     // Without a branch, the load can be part of the instruction that uses it.
     return move(type, out_.CreateSelect(condition, at, zeros()), nullptr);
@@ -221,7 +225,8 @@ class PlaneAccess {
       llvm::Value* ahead =
           out_.CreateConstGEP1_64(out_.getInt8Ty(), at, prefetch_distance + offset);
       llvm::Value *read = out_.getInt32(0), *level_2 = out_.getInt32(2), *data = out_.getInt32(1);
-      out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()}, {ahead, read, level_2, data});
+      out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()},
+                           {ahead, read, level_2, data});
     }
   }
 
