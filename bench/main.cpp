@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <set>
+#include <thread>
 
 namespace cubist::bench {
 namespace {
@@ -165,10 +166,17 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
 
 Json compare(const Device& device, const Rival& peer, const Contest& contest) {
   const Timer ours = contest.ours(device), theirs = peer.timer_for(contest);
+  const auto measure = [&](const Timer& timer) {
+    if (device.info().type == DeviceType::cpu) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));  // the other's threads may spin
+      timer.measure();  // cores that have idled are slow at first
+    }
+    return timer.measure();
+  };
   std::vector<double> our_times, their_times;
   for (int round = 0; round < rounds; ++round) {
-    our_times.push_back(ours.measure());
-    their_times.push_back(theirs.measure());
+    our_times.push_back(measure(ours));
+    their_times.push_back(measure(theirs));
   }
   const double time = median(our_times), peer_time = median(their_times);
   std::string peer_name = peer.name;

@@ -15,6 +15,8 @@ using Positions = Val<Vec<u32>>;
 
 /// So many loads of a unit are under way at once.
 constexpr u32 items = 4;
+/// A core reads fastest from about so many pages at once.
+constexpr u32 cpu_streams = 8, page_bytes = 4096;
 
 /// The position of the first of the values that won, given where each lane found its own.
 Positions first_winner(const Team& team, const Values& own, Positions found, const Values& best) {
@@ -30,33 +32,36 @@ Positions first_winner(const Team& team, const Values& own, Positions found, con
 }
 
 /// Reduces each part of each line. Where `in` holds the results of parts, `in_places` says where
-/// those lay.
+/// those lay. A part is read in order, or as so many `streams` side by side.
 void reduce_lines(View<const Vec<In>, 3> in, std::optional<View<const Vec<u32>, 3>> in_places,
                   std::optional<View<Vec<Out>, 3>> out, std::optional<View<Vec<Place>, 3>> places,
-                  U32 part_length, std::optional<U64> divisor, Reduction reduction, Teams teams) {
+                  U32 part_length, std::optional<U64> divisor, Reduction reduction, Teams teams,
+                  u32 streams) {
   bind_type<Sum>(reduction.type);
   const Team team(teams);
   const Combiner op{reduction.combine};
   const View<const Vec<In>, 1> line = team.line_of(in);
   const U32 part = cube_pos_z(), first = part * part_length;
-  const U32 end = lang::min((part + 1) * part_length, line.shape(0));
+  const bool is_in_order = streams == 1;
+  const U32 gap = is_in_order ? U32(teams.size) : part_length / streams;
+  const U32 end = lang::min(first + (is_in_order ? part_length : gap), line.shape(0));
 
   Values own = op.identity<Sum>(in.width());
   Positions found = broadcast(first + team.member, in.width());
-  for (const U32& step : range(first, end, items * teams.size)) {
+  for (const U32& step : range(first, end, (is_in_order ? items : 1) * teams.size)) {
     const U32 start = step + team.member;
     std::vector<Values> loaded;
-    for (u32 item = 0; item < items; ++item) {
-      const U32 position = start + item * teams.size;
+    for (u32 item = 0; item < (is_in_order ? items : streams); ++item) {
+      const U32 position = start + item * gap;
       loaded.push_back(reduction.takes_sizes ? abs(Values(line.read_checked(position)))
                                              : op.read<Sum>(line, position));
     }
-    for (u32 item = 0; item < items; ++item) {
+    for (u32 item = 0; item < loaded.size(); ++item) {
       const Values& value = loaded[item];
       if (places) {
         const Val<Vec<bool>> stays = op.kind == Combine::min ? own <= value : own >= value;
         // NOLINTNEXTLINE(misc-redundant-expression): as above
-        found = select(stays | (own != own), found, start + item * teams.size);
+        found = select(stays | (own != own), found, start + item * gap);
       }
       own = op(own, value);
     }
@@ -90,9 +95,14 @@ struct Job {
       return result ? std::optional(lines.result_argument(*result)) : std::nullopt;
     };
     const AnyTensorBuffer& written = out ? *out : *places;
-    written.buffer().device().launch<reduce_lines>(
+    const Machine machine(written);
+    // The first winner is found only in order.
+    const bool has_streams = machine.is_cpu() && !places && !teams.are_across &&
+                             part_length * size_of(x.type()) >= u64{cpu_streams} * page_bytes &&
+                             part_length % (u64{cpu_streams} * teams.size) == 0;
+    machine.device.launch<reduce_lines>(
         lines.grid(teams, written.shape()[2]), lines.argument(x), argument(x_places), argument(out),
-        argument(places), part_length, divisor, reduction, teams);
+        argument(places), part_length, divisor, reduction, teams, has_streams ? cpu_streams : 1);
   }
 };
 
@@ -106,9 +116,9 @@ Teams teams_for(const Machine& machine, const Lines& lines, u64 share) {
 
 void reduce_in_parts(const Machine& machine, const Job& job, const Lines& lines, Teams teams,
                      u64 cubes_per_unit) {
-  const u64 step = u64{items} * teams.size;
-  const u64 part_length =
-      std::max(lines.part_length(machine, teams, step, cubes_per_unit), 4 * step);
+  const u64 step = u64{machine.is_cpu() ? cpu_streams : items} * teams.size;
+  const u64 part_length = std::max(lines.part_length(machine, teams, step, cubes_per_unit),
+                                   u64{4} * items * teams.size);
   const u64 parts = ceil_div(lines.length(), part_length);
   if (parts <= 1) return job.launch(lines, teams, part_length);
 

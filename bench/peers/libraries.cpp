@@ -75,15 +75,18 @@ std::function<void()> by_onednn(const Job& job, Work work) {
   return [=] { primitive.execute(stream, arguments); };
 }
 
-/// As fast as memory is read.
+/// As fast as memory is read, which takes several streams for each core.
 void add_up(const float* values, u64 count, float* out) {
-  constexpr u64 lanes = 64, run = 1 << 14;
+  constexpr u64 lanes = 16, streams = 8, gap = 1 << 14;
   double total = 0;
 #pragma omp parallel for reduction(+ : total)
-  for (u64 start = 0; start < count; start += run) {
-    std::array<float, lanes> sums{};
-    for (u64 i = start; i < start + run; i += lanes) {
-      for (u64 lane = 0; lane < lanes; ++lane) sums[lane] += values[i + lane];
+  for (u64 start = 0; start < count; start += streams * gap) {
+    std::array<float, streams * lanes> sums{};
+    for (u64 i = start; i < start + gap; i += lanes) {
+      for (u64 stream = 0; stream < streams; ++stream) {
+        for (u64 lane = 0; lane < lanes; ++lane)
+          sums[stream * lanes + lane] += values[i + stream * gap + lane];
+      }
     }
     total += std::reduce(sums.begin(), sums.end());
   }
@@ -117,15 +120,11 @@ Timer timer_for(const std::string& request) {
   const Job job = Job::parse(request);
   const Device device = Device::open("cpu:0");
   const Work work = work_for(device, job);
-  const auto measure = [work](const std::function<void()>& run) {
-    const double time = time_calls(run, [] {});
-    // Their threads spin for a while, which would slow whoever is timed next.
-    std::this_thread::sleep_for(std::chrono::milliseconds(150));
-    return time;
-  };
+  const auto measure = [work](const std::function<void()>& run) { return time_calls(run, [] {}); };
   std::map<double, Timer> timers;
   for (const auto& [name, run] : ways_for(job, work)) {
     check(job, work, run);
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));  // the last one's threads may spin
     timers[median({measure(run), measure(run), measure(run)})] = {std::bind_front(measure, run),
                                                                   name};
   }

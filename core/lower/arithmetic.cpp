@@ -50,11 +50,13 @@ Value magnitude(Builder& out, Value x) {
 }
 
 Value extreme(Builder& out, Opcode code, Value a, Value b) {
+  // Only the second is tested for a NaN, since it is often a constant.
+  const Value second = b;
+  if (code == Opcode::minimum || code == Opcode::maximum) std::swap(a, b);
   const bool takes_less = code == Opcode::min || code == Opcode::minimum;
   Value takes_a = out.apply(Opcode::lt, takes_less ? Values{a, b} : Values{b, a});
   if (out.type(a).is_float()) {
-    const Value tested = code == Opcode::min || code == Opcode::max ? b : a;
-    takes_a = out.apply(Opcode::or_, {takes_a, out.apply(Opcode::ne, {tested, tested})});
+    takes_a = out.apply(Opcode::or_, {takes_a, out.apply(Opcode::ne, {second, second})});
   }
   return out.select(takes_a, a, b);
 }

@@ -106,7 +106,10 @@ void add_plans(const Machine& machine, const Product& product, const Lines& line
   // Several lines share the loads of `a`, and give a core's prefetcher more streams.
   if (!lines.are_across()) {
     ways.insert(machine.is_cpu() ? ways.begin() : ways.end(),
-                {size, 4, product.rows() <= 4 ? 4U : 2U});
+                {size, 4,
+                 machine.is_cpu() && product.rows() <= 2 ? 8U
+                 : product.rows() <= 4                   ? 4U
+                                                         : 2U});
   }
   for (const Way& way : ways) {
     const u64 members = way.members, cubes_per_unit = way.cubes_per_unit;

@@ -219,14 +219,15 @@ class PlaneAccess {
   }
 
   /// Planes and cubes run in order, so a later one is likely to read what lies ahead. The hardware
-  /// sees only short runs in several places.
+  /// sees only short runs in several places. Asking for level 2 alone slows a Xeon's own
+  /// prefetcher.
   void prefetch(llvm::Value* at, std::uint32_t size) const {
     for (std::uint32_t offset = 0; offset < size; offset += cache_line) {
       llvm::Value* ahead =
           out_.CreateConstGEP1_64(out_.getInt8Ty(), at, prefetch_distance + offset);
-      llvm::Value *read = out_.getInt32(0), *level_2 = out_.getInt32(2), *data = out_.getInt32(1);
+      llvm::Value *read = out_.getInt32(0), *level_1 = out_.getInt32(3), *data = out_.getInt32(1);
       out_.CreateIntrinsic(llvm::Intrinsic::prefetch, {at->getType()},
-                           {ahead, read, level_2, data});
+                           {ahead, read, level_1, data});
     }
   }
 
