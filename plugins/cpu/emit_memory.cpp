@@ -43,6 +43,29 @@ bool is_small(const Reader& kernel, Value value, int depth = 4) {
   }
 }
 
+/// Whether a guard holds in all lanes, found with scalars, which leave the vector units free. Null
+/// unless it is made of bounds on rising indices.
+llvm::Value* holds_in_all(Frame& frame, Value guard, int depth = 3) {
+  if (frame.is_uniform(guard)) return frame.get(guard);
+  const Op* op = frame.kernel.maker(guard);
+  if (op == nullptr || depth == 0) return nullptr;
+  Builder& out = frame.out;
+  if (code(*op) == Opcode::and_) {
+    llvm::Value* a = holds_in_all(frame, op->operands[0], depth - 1);
+    llvm::Value* b = holds_in_all(frame, op->operands[1], depth - 1);
+    return a != nullptr && b != nullptr ? out.CreateAnd(a, b) : nullptr;
+  }
+  if (code(*op) != Opcode::lt) return nullptr;
+  const Value index = op->operands[0], bound = op->operands[1];
+  const std::int64_t stride = frame.strides.of(index).value_or(0);
+  if (frame.kernel.type(index) != Type(Scalar::u32) || stride <= 0 || stride > UINT32_MAX ||
+      !frame.is_uniform(bound))
+    return nullptr;
+  const auto wide = [&](Value value) { return out.CreateZExt(frame.get(value), out.getInt64Ty()); };
+  llvm::Value* reach = out.getInt64(static_cast<std::uint64_t>(stride) * (frame.plane_dim - 1));
+  return out.CreateICmpULT(out.CreateAdd(wide(index), reach), wide(bound));
+}
+
 /// One op's accesses for a whole plane: as one scalar, as one vector, or lane by lane.
 class PlaneAccess {
  public:
@@ -62,6 +85,7 @@ class PlaneAccess {
     if (is_one_place && frame_.is_uniform(data_)) return for_all();
 
     lanes_ = frame_.both(frame_.mask, access_.guard ? frame_.wide(*access_.guard) : nullptr);
+    if (frame_.mask == nullptr && access_.guard) is_whole_ = holds_in_all(frame_, *access_.guard);
     if (is_store_) stored_ = frame_.wide(data_);
     if (is_one_place && !is_store_ && !type_.is_vector()) return broadcast();
 
@@ -146,6 +170,8 @@ class PlaneAccess {
                           address(frame_.get(sum->operands[0])), frame_.get(sum->operands[1]));
   }
 
+  llvm::Value* is_whole() const { return is_whole_ != nullptr ? is_whole_ : frame_.all(lanes_); }
+
   llvm::Type* bytes(std::uint64_t count) const {
     return llvm::ArrayType::get(out_.getInt8Ty(), count);
   }
@@ -213,9 +239,8 @@ class PlaneAccess {
                         llvm::MDNode::get(out_.getContext(), yes));
       return nullptr;
     };
-    return frame_.choose(
-        out_.CreateAnd({frame_.inputs.streams, is_aligned, frame_.all(lanes_), holds}), stream,
-        [&] { return cached(at, holds); });
+    return frame_.choose(out_.CreateAnd({frame_.inputs.streams, is_aligned, is_whole(), holds}),
+                         stream, [&] { return cached(at, holds); });
   }
 
   /// Planes and cubes run in order, so a later one is likely to read what lies ahead. The hardware
@@ -236,17 +261,18 @@ class PlaneAccess {
     const auto whole = [&] { return move(type, at, stored_); };
     const auto apart = [&] { return scattered(); };
     if (lanes_ == nullptr) return frame_.choose(holds, whole, apart);
-    if (type_.is_vector())
-      return frame_.choose(out_.CreateAnd(frame_.all(lanes_), holds), whole, apart);
+    if (type_.is_vector()) return frame_.choose(out_.CreateAnd(is_whole(), holds), whole, apart);
 
     const auto masked = [&]() -> llvm::Value* {
       if (!is_store_) return out_.CreateMaskedLoad(type, at, align_, lanes_, zero(type));
       out_.CreateMaskedStore(stored_, at, align_, lanes_);
       return nullptr;
     };
-    // Only AVX-512, which has planes of 16, masks an access at no cost.
+    // With AVX-512, which has planes of 16, a mask is free once it has been computed.
+    const bool saves_mask = is_whole_ != nullptr && access_.root.space == CUBIST_SPACE_GLOBAL;
     const auto best = [&] {
-      return frame_.plane_dim == 16 ? masked() : frame_.choose(frame_.all(lanes_), whole, masked);
+      return frame_.plane_dim == 16 && !saves_mask ? masked()
+                                                   : frame_.choose(is_whole(), whole, masked);
     };
     return frame_.choose(holds, best, apart);
   }
@@ -329,6 +355,8 @@ class PlaneAccess {
   const bool is_local_;
   /// The lanes that take part; null if all do.
   llvm::Value* lanes_ = nullptr;
+  /// If not null, a quicker test for whether all do.
+  llvm::Value* is_whole_ = nullptr;
   llvm::Value* stored_ = nullptr;
 };
 
