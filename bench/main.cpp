@@ -130,7 +130,10 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
     for (const char* name : problem_names) kernels.emplace_back(Workload{name});
     Contests all = kernels;
     all.insert(all.end(), {round_trip, compile, compile4});
-    const std::vector<Job> jobs = library_jobs(true);
+    std::vector<Job> jobs = library_jobs(true);
+    // Without AVX-512, oneDNN has no bf16, and its sums of bytes saturate.
+    std::erase_if(jobs,
+                  [&](const Job& job) { return job.type != "f32" && device.target != "avx512"; });
     Contests sgemms;
     std::ranges::copy_if(jobs, std::back_inserter(sgemms),
                          [](const Job& job) { return job.name == "matmul" && job.type == "f32"; });

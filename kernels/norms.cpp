@@ -22,6 +22,8 @@ struct Plan {
   Teams teams;
   /// Vectors for each member; 0 if the line is too long to keep.
   u32 items;
+  /// Whether each plane has a run of the line to itself, as suits a core, which runs them in turn.
+  bool has_runs;
 
   bool operator==(const Plan&) const = default;
 };
@@ -32,7 +34,7 @@ class Line {
   using Change = std::function<Values(const Values&)>;
 
   Line(const View<const Vec<In>, 3>& in, const Plan& plan)
-      : team(plan.teams), source_(team.line_of(in)) {
+      : team(plan.teams), source_(team.line_of(in)), plan_(plan) {
     for (u32 item = 0; item < plan.items; ++item) {
       held_.emplace_back(source_.read_checked(position(item)));
     }
@@ -69,7 +71,10 @@ class Line {
   }
 
  private:
-  U32 position(u32 item) const { return team.member + item * team.form.size; }
+  U32 position(u32 item) const {
+    if (!plan_.has_runs) return team.member + item * team.form.size;
+    return (plane_pos() * plan_.items + item) * plane_dim() + unit_pos_plane();
+  }
 
   void for_each(const std::function<void(const Values&, const U32&)>& visit) const {
     for (u32 item = 0; item < held_.size(); ++item) visit(held_[item], position(item));
@@ -83,6 +88,7 @@ class Line {
   }
 
   View<const Vec<In>, 1> source_;
+  Plan plan_;
   std::vector<Values> held_;
   std::vector<Change> changes_;
 };
@@ -145,7 +151,8 @@ void for_lines(std::string_view name, const AnyTensorBuffer& x, u32 axis, const 
       const u64 size = ceil_div(lines.length(), std::max(most_items / share, 1U));
       const Teams teams = lines.teams(machine, std::max(size, std::min<u64>(lines.length(), 8)));
       const u64 items = usual_count(ceil_div(lines.length(), teams.size));
-      const Plan plan{type, teams, items <= most_items ? static_cast<u32>(items) : 0};
+      const bool has_runs = machine.is_cpu() && !teams.are_across && teams.count == 1;
+      const Plan plan{type, teams, items <= most_items ? static_cast<u32>(items) : 0, has_runs};
       const std::string title = fmt::format("{} x {}", teams.size, plan.items);
       if (std::ranges::count(candidates, title, &Candidate::name) != 0) continue;
       candidates.push_back(

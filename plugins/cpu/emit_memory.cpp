@@ -9,7 +9,6 @@ using namespace sdk;
 
 namespace {
 
-constexpr std::uint32_t min_streamed_bytes = 32;
 constexpr std::uint32_t prefetch_distance = 16 << 10;
 
 llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
@@ -225,16 +224,16 @@ class PlaneAccess {
     if (access_.root.space != CUBIST_SPACE_GLOBAL) return cached(at, holds);
     const std::uint32_t size = type_.bytes() * frame_.plane_dim;
     if (!is_store_) prefetch(at, size);
-    if (!is_store_ || size < min_streamed_bytes || !frame_.is_write_only(access_.root_index)) {
+    if (!is_store_ || size < cache_line || !frame_.is_write_only(access_.root_index)) {
       return cached(at, holds);
     }
-    // An ordinary store first reads the line that it is about to overwrite.
-    const std::uint32_t align = std::min(size, cache_line);
-    llvm::Value* is_aligned =
-        out_.CreateIsNull(out_.CreateAnd(out_.CreatePtrToInt(at, out_.getInt64Ty()), align - 1));
+    // An ordinary store first reads the line that it is about to overwrite. To stream a part of a
+    // line is slower still.
+    llvm::Value* is_aligned = out_.CreateIsNull(
+        out_.CreateAnd(out_.CreatePtrToInt(at, out_.getInt64Ty()), cache_line - 1));
     const auto stream = [&] {
       llvm::Metadata* yes = llvm::ConstantAsMetadata::get(out_.getInt32(1));
-      out_.CreateAlignedStore(stored_, at, llvm::Align(align))
+      out_.CreateAlignedStore(stored_, at, llvm::Align(cache_line))
           ->setMetadata(llvm::LLVMContext::MD_nontemporal,
                         llvm::MDNode::get(out_.getContext(), yes));
       return nullptr;
