@@ -119,7 +119,12 @@ Ways ways_for(const Job& job, const Work& work) {
 Timer timer_for(const std::string& request) {
   const Job job = Job::parse(request);
   const Device device = Device::open("cpu:0");
-  const Work work = work_for(device, job);
+  Work work = work_for(device, job);
+  if (job.name == "gelu") {  // oneDNN's is less exact than Cubist's has to be
+    work.results[0].second = {[x = oracle::HostTensor(work.inputs[0])](const Dims& at) {
+      return oracle::Exact{oracle::gelu(x.at(at)), 2e-6};
+    }};
+  }
   const auto measure = [work](const std::function<void()>& run) { return time_calls(run, [] {}); };
   std::map<double, Timer> timers;
   for (const auto& [name, run] : ways_for(job, work)) {
