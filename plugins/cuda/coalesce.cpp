@@ -27,7 +27,7 @@ std::set<Value> defined_in(const Region& region) {
   return own;
 }
 
-/// A loop's result stays where all its exits have it.
+/// A loop's result stays where all its exits have it. ptxas would keep some copies in the loop.
 void coalesce_results(Frame& frame, const Op& loop) {
   const std::set<Value> own = defined_in(loop.regions[0]);
   std::set<std::string> taken;
@@ -80,8 +80,11 @@ void coalesce(Frame& frame, const Region& region) {
 
 }  // namespace
 
-void coalesce_accumulators(Frame& frame) {
-  if (frame.has(Opcode::matrix_group_mma)) coalesce(frame, frame.kernel.body());
+void coalesce_registers(Frame& frame) {
+  if (frame.has(Opcode::matrix_group_mma)) return coalesce(frame, frame.kernel.body());
+  walk(frame.kernel.body(), [&](const Op& op) {
+    if (code(op) == Opcode::loop) coalesce_results(frame, op);
+  });
 }
 
 }  // namespace cubist::cuda

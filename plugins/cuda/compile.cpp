@@ -81,7 +81,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
   const Reader reader(kernel);
   Frame frame(target, reader);
   std::string tables = place_roots(frame);
-  coalesce_accumulators(frame);
+  coalesce_registers(frame);
   emit_cube(frame);
 
   for (std::size_t i = 0; i < frame.source_files.size(); ++i) {
@@ -117,6 +117,7 @@ Header read_header(std::string_view ptx) {
   std::string mark;
   std::size_t map_count = 0;
   line >> mark >> header.entry >> header.cube_dim >> header.shared_bytes >> map_count;
+  header.may_be_linked = ptx.find("\n.target sm_90a\n") == std::string_view::npos;
   header.tensor_maps.resize(std::min(map_count, max_tensor_maps));
   for (TensorMap& map : header.tensor_maps) {
     for (std::uint64_t& attribute : map) line >> attribute;

@@ -56,6 +56,7 @@ struct Driver {
   CUBIST_DRIVER_CALL(cuLinkComplete);
   CUBIST_DRIVER_CALL(cuLinkDestroy);
   CUBIST_DRIVER_CALL(cuModuleLoadData);
+  CUBIST_DRIVER_CALL(cuModuleLoadDataEx);
   CUBIST_DRIVER_CALL(cuStreamWaitEvent);
   CUBIST_DRIVER_CALL(cuStreamBeginCapture_v2);
   CUBIST_DRIVER_CALL(cuStreamEndCapture);

@@ -6,8 +6,9 @@
 namespace cubist::cuda {
 
 /// Keeps a sum in the same registers from product to product. Where one that is under way is moved,
-/// the assembler waits for each `wgmma` before it starts the next.
-void coalesce_accumulators(Frame& frame);
+/// the assembler waits for each `wgmma` before it starts the next. A loop's results stay in place
+/// too.
+void coalesce_registers(Frame& frame);
 
 /// All that one cube does.
 void emit_cube(Frame& frame);
