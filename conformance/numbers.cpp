@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace cubist::conformance {
 namespace {
@@ -377,6 +378,37 @@ TEST_CASE("dot4 adds the products of bytes", "[numbers]") {
   check_ops(ops, ElementType::u64, usual_rows(ElementType::u64));
   check_ops(ops, ElementType::u64, extremes);
   check_folded(ops, ElementType::u64, extremes);
+}
+
+/// Makes a word of four bf16 values, or of two f32 values, so modest that no sum is subnormal.
+auto modest(const auto& word) { return (word & 0x87ff87ff87ff87ff) | 0x3800380038003800; }
+
+std::vector<Words> dot2_ops(const Words& a, const Words& b, const Words& c) {
+  const F32 sum = reinterpret<f32>(U32(modest(c).extract(0)));
+  const auto total = [&](const auto& x, const auto& y) {
+    return vec(dot2(reinterpret<Vec<bf16>>(x), reinterpret<Vec<bf16>>(y), sum));
+  };
+  return list_words(total(cast<u32>(modest(a)), cast<u32>(modest(b))), total(modest(a), modest(b)));
+}
+
+std::vector<Expected> dot2_results(ElementType /*type*/, const Row& row) {
+  const auto lane = [&](u32 side, u32 i) {
+    return std::bit_cast<f32>(static_cast<u32>(modest(row[side]) >> (16 * i)) << 16);
+  };
+  f32 sum = std::bit_cast<f32>(static_cast<u32>(modest(row[2])));
+  std::vector<Expected> results;
+  for (const u32 low : {0U, 2U}) {
+    for (const u32 i : {low + 1, low}) sum = std::fma(lane(0, i), lane(1, i), sum);
+    results.push_back({low == 0 ? "dot2 of 2 lanes" : "dot2 of 4 lanes", ElementType::f32,
+                       std::bit_cast<u32>(sum)});
+  }
+  return results;
+}
+
+TEST_CASE("dot2 adds the products of bf16 values in order", "[numbers]") {
+  const OpSet ops{dot2_ops, dot2_results};
+  check_ops(ops, ElementType::u64, usual_rows(ElementType::u64));
+  check_folded(ops, ElementType::u64, pairs_of({0, ~u64{0}, 0x0781'8123'0456'87ff}));
 }
 
 }  // namespace

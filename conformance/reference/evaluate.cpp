@@ -193,6 +193,14 @@ double fma_to_odd(double a, double b, double c) {
   return std::nextafter(sum, lost > 0 ? HUGE_VAL : -HUGE_VAL);
 }
 
+void dot2(const Operands& in) {
+  const Float t(Scalar::f32);
+  const auto add_high = [&](u64 a, u64 b, u64 sum) {
+    return t.result(fma_to_odd(t.value(a & 0xffff0000), t.value(b & 0xffff0000), t.value(sum)));
+  };
+  each(in, [&](u64 a, u64 b, u64 c) { return add_high(a << 16, b << 16, add_high(a, b, c)); });
+}
+
 double smaller(double a, double b) { return std::isnan(a) || b < a ? b : a; }
 double larger(double a, double b) { return std::isnan(a) || b > a ? b : a; }
 
@@ -317,6 +325,7 @@ void evaluate(const Instruction& op, const Operands& operands) {
   if (op.code == Opcode::select) {
     return each(operands, [](u64 holds, u64 a, u64 b) { return holds != 0 ? a : b; });
   }
+  if (op.code == Opcode::dot2) return dot2(operands);
   if ((sdk::info(op.operand_type).type_class & CUBIST_CLASS_BITS) == 0) {
     return evaluate_float(op, operands);
   }

@@ -128,6 +128,7 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
     case Opcode::dot4:
       return unless(type.bytes() == 4 && !type.is_vector() && first <= 3,
                     "it adds to a 32-bit scalar, and has two signs");
+    case Opcode::dot2: return unless(type == Type(Scalar::f32), "it adds to an f32 scalar");
     case Opcode::powi:
       return unless(kernel.types[op.operands[1]].scalar == Scalar::i32, "its exponent is an i32");
     case Opcode::fence:

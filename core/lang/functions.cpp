@@ -131,6 +131,21 @@ Handle dot4(Handle a, Handle b, Handle sum, Where where) {
   return tracer.add(total);
 }
 
+Handle dot2(Handle a, Handle b, Handle sum, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  Builder& out = tracer.out;
+  const Values sides = tracer.read_all(std::array{a, b});
+  if (out.type(sides[0]).lanes < 2)
+    tracer.refuse("dot2 takes vectors of 2 lanes or more, and these have 1");
+  const Values left = regroup(out, sides[0], Scalar::u32),
+               right = regroup(out, sides[1], Scalar::u32);
+  Value total = tracer.read(sum);
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    total = out.emit(Opcode::dot2, Scalar::f32, {left[i], right[i], total});
+  }
+  return tracer.add(total);
+}
+
 PrecisionScope::PrecisionScope(bool is_fast, Where where)
     : outer_(
           static_cast<u8>(std::exchange(Tracer::at(where).out.precision,

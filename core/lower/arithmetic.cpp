@@ -84,6 +84,22 @@ Value to_whole(Builder& out, Opcode code, Value x) {
   return code == Opcode::floor ? step_back(whole, {x, whole}, -1) : step_back(whole, {whole, x}, 1);
 }
 
+// A product of two bf16 values is exact.
+Value dot2(Builder& out, const Op& op) {
+  out.precision = Precision::standard;
+  Value sum = op.operands[2];
+  for (const bool is_high : {true, false}) {
+    const auto half = [&](Value word) {
+      return out.bitcast(is_high ? out.with(Opcode::and_, word, 0xffff0000)
+                                 : out.with(Opcode::shl_unchecked, word, 16),
+                         Scalar::f32);
+    };
+    sum = out.apply(Opcode::add,
+                    {out.apply(Opcode::mul, {half(op.operands[0]), half(op.operands[1])}), sum});
+  }
+  return sum;
+}
+
 Value expand(Builder& out, const Op& op) {
   const Value a = op.operands.front(), b = op.operands.back();
   switch (op.code) {
@@ -96,6 +112,7 @@ Value expand(Builder& out, const Op& op) {
       return out.apply(op.code == Opcode::shl ? Opcode::shl_unchecked : Opcode::shr_unchecked,
                        {a, out.with(Opcode::and_, b, out.type(a).bits() - 1)});
     case Opcode::to_int: return to_int(out, a, out.type(op.result()));
+    case Opcode::dot2: return dot2(out, op);
     case Opcode::abs: return magnitude(out, a);
     case Opcode::floor:
     case Opcode::ceil:

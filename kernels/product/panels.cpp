@@ -23,16 +23,19 @@ struct Plan {
   ElementType sum_type;
   /// Of the sums that a unit holds, and the most depth that its local memory does.
   u32 rows, columns, depth;
-  /// Then each factor's element is four bytes; those of `a` are unsigned, and may have been
-  /// shifted.
-  bool has_bytes, is_shifted;
+  /// The factors' elements in each word that is multiplied: 1, 2 of bf16, or 4 bytes.
+  u32 packed;
+  /// The bytes of `a` are unsigned, which signed ones become by a shift.
+  bool is_shifted;
   bool has_windows;
 
   bool operator==(const Plan&) const = default;
 };
 
 Val<Sum> multiply_add(const Val<Sum>& a, const Val<Sum>& b, const Val<Sum>& sum, const Plan& plan) {
-  if (!plan.has_bytes) return a * b + sum;
+  if (plan.packed == 1) return a * b + sum;
+  if (plan.packed == 2)
+    return Val<Sum>(dot2(reinterpret<Vec<bf16>>(a), reinterpret<Vec<bf16>>(b), F32(sum)));
   return Val<Sum>(dot4(reinterpret<Vec<u8>>(a), reinterpret<Vec<i8>>(b), I32(sum)));
 }
 
@@ -52,12 +55,23 @@ class Panel {
 
   void load(const Factor<B>& b, const U32& begin, const U32& end) {
     const View<const Vec<B>, 2> matrix = b.matrix(cube_pos_z());
-    const u32 width = matrix.width();
+    const auto read = [&](const U32& k, u32 i) -> Val<Vec<B>> {
+      return b.is_depth_last ? matrix.read_checked({column(i), k})
+                             : matrix.read_checked({k, column(i)});
+    };
+    // Bytes have been joined already, and pairs are joined here.
+    const auto read_words = [&](const U32& k, u32 i) {
+      if (plan_.packed != 2) return Val<Vec<Sum>>(read(k, i));
+      if (matrix.width() > 1) return reinterpret<Vec<Sum>>(read(k, i));
+      Val<Vec<B>> pair = broadcast(read(2 * k, i).extract(0), 2);
+      pair.insert(1, read(2 * k + 1, i).extract(0));
+      return reinterpret<Vec<Sum>>(pair);
+    };
+    const u32 width = std::max(matrix.width() / (plan_.packed == 2 ? 2 : 1), 1U);
     std::vector<Val<Sum>> excess(plan_.columns);
     for (const U32& k : range(begin / width, end / width).unroll(1)) {
       for (u32 i = 0; i < plan_.columns; ++i) {
-        const Val<Vec<Sum>> values(b.is_depth_last ? matrix.read_checked({column(i), k})
-                                                   : matrix.read_checked({k, column(i)}));
+        const Val<Vec<Sum>> values = read_words(k, i);
         for (u32 lane = 0; lane < width; ++lane) {
           memory_[(k * width + lane - begin) * plan_.columns + i] = values.extract(lane);
           if (!plan_.is_shifted) continue;
@@ -189,15 +203,15 @@ AnyTensorBuffer staged(const AnyTensorBuffer& x, ElementType type, const Dims& s
   return made;
 }
 
-void join_bytes(Slice<const Vec<u8>> bytes, Slice<i32> words, U32 flipped) {
-  words[absolute_pos64()] = I32(reinterpret<u32>(bytes[absolute_pos64()]) ^ flipped);
+void join(Slice<const Vec<A>> parts, Slice<Sum> words, U32 flipped) {
+  words[absolute_pos64()] = reinterpret<Sum>(reinterpret<u32>(parts[absolute_pos64()]) ^ flipped);
 }
 
-AnyTensorBuffer words_of(const AnyTensorBuffer& bytes, u32 flipped) {
-  const AnyTensorBuffer vectors = as_type(contiguous(bytes), ElementType::u8).vectorized(4);
-  const Device device = bytes.buffer().device();
-  const TensorBuffer<i32> words = device.alloc_tensor<i32>(vectors.shape());
-  device.launch<join_bytes>(units(words.size()), vectors.buffer(), words.buffer(), flipped);
+AnyTensorBuffer words_of(const AnyTensorBuffer& parts, const Plan& plan, u32 flipped) {
+  const AnyTensorBuffer vectors = contiguous(parts).vectorized(plan.packed);
+  const Device device = parts.buffer().device();
+  const AnyTensorBuffer words = device.alloc_tensor(plan.sum_type, vectors.shape());
+  device.launch<join>(units(words.size()), vectors.buffer(), words.buffer(), flipped);
   return words;
 }
 
@@ -214,17 +228,17 @@ Factors factors_of(const Product& product, const Plan& plan) {
   AnyTensorBuffer a = product.windows ? product.a : with_new_axis(once(product.a), 2),
                   b = product.b;
   const u64 channels = a.shape()[3], taps = product.depth() / channels;
-  const u64 padded = round_up(channels, plan.has_bytes ? 4 : 1);
+  const u64 padded = round_up(channels, plan.packed);
   const auto [above, beside] = windows.padding;
-  a = staged(a, plan.has_bytes ? a.type() : plan.sum_type,
+  a = staged(a, plan.packed > 1 ? a.type() : plan.sum_type,
              {a.shape()[0], a.shape()[1] + 2ULL * above, a.shape()[2] + 2ULL * beside, padded},
              {0, above, beside, 0});
-  if (plan.has_bytes) {
-    a = words_of(a, plan.is_shifted ? sign_bits : 0);
+  if (plan.packed > 1) a = words_of(a, plan, plan.is_shifted ? sign_bits : 0);
+  if (plan.packed == 4) {
     const u64 count = once(b).shape()[0], columns = product.columns();
     b = staged(once(b).reshape({count, columns, taps, channels}), b.type(),
                {count, columns, taps, padded}, {0, 0, 0, 0});
-    b = words_of(b, 0).reshape({count, columns, taps * padded / 4});
+    b = words_of(b, plan, 0).reshape({count, columns, taps * padded / 4});
     b = b.broadcast({product.batches(), columns, b.shape()[2]});
   }
 
@@ -246,7 +260,8 @@ Factors factors_of(const Product& product, const Plan& plan) {
 void launch(const Machine& machine, const Product& product, const Plan& plan) {
   const auto [a, b] = factors_of(product, plan);
   const FactorArgument right = matrix_argument(b, is_depth_last(b) ? most_lanes : 1);
-  const u64 depth = b.shape()[2], stretches = ceil_div(depth, plan.depth);
+  const u64 depth = a.shape()[4] * a.shape()[5] * a.shape()[6],
+            stretches = ceil_div(depth, plan.depth);
   const u64 panels = ceil_div(product.columns(), u64{plan.columns} * machine.limits.plane_dim);
   const u64 blocks = ceil_div(4ULL * machine.info.compute_units, panels * product.batches());
   const u64 block_rows =
@@ -267,24 +282,32 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
 void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
   const ElementType sum = product.sum_type, a = product.a.type();
   if (!machine.is_cpu() || product.a.empty() || product.depth() == 0) return;
-  const bool has_bytes =
-      size_of(a) == 1 && product.b.type() == ElementType::i8 && sum == ElementType::i32;
+  const ElementType b = product.b.type();
+  const u32 plane = machine.limits.plane_dim, size = size_of(sum);
+  std::vector<u32> packings{
+      size_of(a) == 1 && b == ElementType::i8 && sum == ElementType::i32 ? 4U : 1U};
+  // Pairs are faster only where the processor has an instruction for them, which the trials show.
+  if (a == ElementType::bf16 && b == a && sum == ElementType::f32 && plane >= 16 &&
+      (!product.windows || product.a.shape()[3] % 2 == 0)) {
+    packings.push_back(2);
+  }
   // Planes of 16 come with 32 registers, and smaller ones with 16.
   using Sizes = std::vector<std::pair<u32, u32>>;
-  const u32 plane = machine.limits.plane_dim, size = size_of(sum);
-  for (const auto& [rows, registers] :
-       plane >= 16 ? Sizes{{6, 4}, {8, 3}} : Sizes{{6, 2}, {4, 3}}) {
-    const u32 columns = std::max(registers * 4 / size, 1U);
-    const u32 room = std::min(most_panel_bytes / plane, machine.limits.max_local_bytes - 1024);
-    const Plan plan{sum,
-                    rows,
-                    columns,
-                    room / (columns * size) / most_lanes * most_lanes,
-                    has_bytes,
-                    has_bytes && a == ElementType::i8,
-                    product.windows.has_value()};
-    to.push_back({fmt::format("panels {} x {}", rows, columns * plane),
-                  [&, plan] { launch(machine, product, plan); }});
+  for (const u32 packed : packings) {
+    for (const auto& [rows, registers] :
+         plane >= 16 ? Sizes{{6, 4}, {8, 3}} : Sizes{{6, 2}, {4, 3}}) {
+      const u32 columns = std::max(registers * 4 / size, 1U);
+      const u32 room = std::min(most_panel_bytes / plane, machine.limits.max_local_bytes - 1024);
+      const Plan plan{sum,
+                      rows,
+                      columns,
+                      room / (columns * size) / most_lanes * most_lanes,
+                      packed,
+                      packed == 4 && a == ElementType::i8,
+                      product.windows.has_value()};
+      to.push_back({fmt::format("panels {} x {} x {}", rows, columns * plane, packed),
+                    [&, plan] { launch(machine, product, plan); }});
+    }
   }
 }
 

@@ -100,6 +100,21 @@ llvm::Value* dot4(Builder& out, std::uint64_t signs, llvm::ArrayRef<llvm::Value*
   return sum;
 }
 
+/// By AVX-512 BF16, which has no form for one unit.
+llvm::Value* dot2(Builder& out, llvm::ArrayRef<llvm::Value*> operands) {
+  constexpr unsigned lanes = 16;
+  const bool is_uniform = !operands[2]->getType()->isVectorTy();
+  const auto spread = [&](llvm::Value* value) {
+    return is_uniform ? out.CreateVectorSplat(lanes, value) : value;
+  };
+  llvm::Type* halves = llvm::FixedVectorType::get(out.getBFloatTy(), 2 * lanes);
+  llvm::Value* sums =
+      out.CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                          {spread(operands[2]), out.CreateBitCast(spread(operands[0]), halves),
+                           out.CreateBitCast(spread(operands[1]), halves)});
+  return is_uniform ? out.CreateExtractElement(sums, std::uint64_t{0}) : sums;
+}
+
 /// AVX-512 estimates 14 bits, and a Newton step doubles them.
 llvm::Value* reciprocal_root(const Frame& frame, Value root, llvm::Value* x) {
   Builder& out = frame.out;
@@ -204,6 +219,7 @@ llvm::Value* emit_pure(Frame& frame, const Op& op) {
         code(op) == Opcode::select && values.empty() && frame.is_uniform(operand);
     values.push_back(picks_for_all ? frame.get(operand) : frame.get_as(result, operand));
   }
+  if (code(op) == Opcode::dot2) return dot2(frame.out, values);
   if (code(op) == Opcode::dot4) {
     const std::uint64_t signs = op.attributes[0];
     if (!frame.inputs.has_byte_dots || frame.is_uniform(result) || (signs != 1 && signs != 2)) {

@@ -122,6 +122,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::round:
     case Opcode::trunc: return is_modern;
     case Opcode::rsqrt: return target.plane_dim == 16 && type.scalar == sdk::Scalar::f32;
+    case Opcode::dot2: return target.plane_dim == 16 && has_mark(target, "+avx512bf16");
     case Opcode::atomic_min:
     case Opcode::atomic_max: return type.is_integer();
     case Opcode::unit_id:

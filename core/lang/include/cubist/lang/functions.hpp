@@ -200,6 +200,18 @@ auto fma(A&& a, B&& b, C&& c, Where where = Where::current()) {
                              std::forward<C>(c));
 }
 
+namespace detail {
+
+Handle dot2(Handle a, Handle b, Handle sum, Where where);
+
+}  // namespace detail
+
+/// Adds the products of the lanes to `sum`, a pair at a time and the higher lane first. The width
+/// must be even. Any device may take a subnormal as zero here.
+inline F32 dot2(const Val<Vec<bf16>>& a, const Val<Vec<bf16>>& b, detail::Addend<f32> sum) {
+  return F32(detail::dot2(a.handle(), b.handle(), sum.handle, sum.where));
+}
+
 template <NumberType T>
 Val<T> abs(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::abs, where, x);
