@@ -36,14 +36,24 @@ double quantum(const SmallFormat& format) {
   return std::ldexp(1.0, 1 - format.bias - format.fraction_bits);
 }
 
-Value round_magnitude(Builder& out, Value size, const SmallFormat& format) {
+/// So that dropping its low bits rounds it to nearest even.
+Value raised(Builder& out, Value bits, const SmallFormat& format) {
   const u32 dropped = dropped_bits(format);
-  const Value is_odd = out.with(Opcode::and_, out.with(Opcode::shr, size, dropped), 1);
-  const Value raised = out.with(Opcode::add, out.apply(Opcode::add, {size, is_odd}),
-                                (1U << (dropped - 1)) - 1 - rebias(format));
-  const Value normal = out.with(Opcode::shr, raised, dropped);
-  if (format.bias == f32_bias) return normal;
+  const Value is_odd = out.with(Opcode::and_, out.with(Opcode::shr, bits, dropped), 1);
+  return out.with(Opcode::add, out.apply(Opcode::add, {bits, is_odd}),
+                  (1U << (dropped - 1)) - 1 - rebias(format));
+}
 
+/// For a format with the exponent of an f32, where no carry but a NaN's reaches the sign.
+Value shorten(Builder& out, Value x, const SmallFormat& format) {
+  const Value bits = out.select(out.apply(Opcode::ne, {x, x}), word(out, ~f32_sign),
+                                raised(out, out.bitcast(x, Scalar::u32), format));
+  return format.unused_low_bits != 0 ? out.with(Opcode::and_, bits, ~0U << dropped_bits(format))
+                                     : out.with(Opcode::shr, bits, dropped_bits(format));
+}
+
+Value round_magnitude(Builder& out, Value size, const SmallFormat& format) {
+  const Value normal = out.with(Opcode::shr, raised(out, size, format), dropped_bits(format));
   // Beside this, an f32 has just the steps of the format's subnormals.
   const u64 anchor = float_bits(Scalar::f32, std::ldexp(quantum(format), f32_fraction_bits));
   const Value anchored = out.with(Opcode::add, out.bitcast(size, Scalar::f32), anchor);
@@ -53,9 +63,9 @@ Value round_magnitude(Builder& out, Value size, const SmallFormat& format) {
 }
 
 Value round_up_scale(Builder& out, Value bits, const SmallFormat& format) {
-  const Value raised = out.with(Opcode::add, bits, (1U << f32_fraction_bits) - 1);
+  const Value carried = out.with(Opcode::add, bits, (1U << f32_fraction_bits) - 1);
   const Value exponent =
-      out.with(Opcode::min, out.with(Opcode::shr, raised, f32_fraction_bits), format.largest());
+      out.with(Opcode::min, out.with(Opcode::shr, carried, f32_fraction_bits), format.largest());
   const Value is_least = out.with(Opcode::le, out.bitcast(bits, Scalar::i32), smallest_scale);
   return out.select(is_least, word(out, 0), exponent);
 }
@@ -89,6 +99,7 @@ Value integer_to_odd(Builder& out, Value number) {
 
 Value encode(Builder& out, Value x, Scalar small) {
   const SmallFormat format(small);
+  if (format.bias == f32_bias && !format.is_scale()) return shorten(out, x, format);
   const Value bits = out.bitcast(x, Scalar::u32);
   const Value size = out.with(Opcode::and_, bits, ~f32_sign);
   Value code = 0;
@@ -100,8 +111,7 @@ Value encode(Builder& out, Value x, Scalar small) {
     code = out.apply(Opcode::or_, {sign, round_magnitude(out, size, format)});
   }
   const Value nan = word(out, format.all_ones());
-  return out.with(Opcode::shl, out.select(above(out, size, f32_infinity), nan, code),
-                  static_cast<u32>(format.unused_low_bits));
+  return out.select(above(out, size, f32_infinity), nan, code);
 }
 
 Value decode(Builder& out, Value bits, Scalar small) {

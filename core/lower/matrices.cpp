@@ -32,7 +32,7 @@ class Expander : public Rewriter {
     location = op.location;
     switch (op.code) {
       case Opcode::fragment_position: return replace(op.result(), position(op));
-      case Opcode::fragment_move: return replace(op.results, move(op).values);
+      case Opcode::fragment_move: return replace(op.results, packed_early(op, move(op).values));
       case Opcode::fragment_reduce: return replace(op.results, reduce(op).values);
       case Opcode::fragment_load:
         return replace(op.results, load(context_, tile_of(op), layout(op, 2)).values);
@@ -80,6 +80,20 @@ class Expander : public Rewriter {
     return rearranged(*this, from, layout(op, 0), [&](Position at) {
       return Position{first.row + at.row, (first.column + at.column) % from.layout.size.column};
     });
+  }
+
+  /// A new factor for a group's product goes into its words here. Where that waits until the
+  /// product, the wider values that it was cast from keep their registers meanwhile.
+  Values packed_early(const Op& op, const Values& values) {
+    const auto form = form_in<cubist_fragment_form>(op.attributes[0]);
+    const Type type = element_of(form);
+    if (!takes_groups_ || form.role != CUBIST_ROLE_A || type.bits() != 16) return values;
+    Values result = values;
+    for (std::size_t i = 0; i + 1 < values.size(); i += 2) {
+      const Value word = context_.words.pack(*this, {values[i], values[i + 1]});
+      std::ranges::copy(context_.words.unpack(*this, word, type.scalar), &result[i]);
+    }
+    return result;
   }
 
   Held reduce(const Op& op) {

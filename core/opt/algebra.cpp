@@ -185,9 +185,47 @@ Algebra::Simpler Algebra::bitwise(const Op& op) {
   const auto k = constant(b);
   if (a == b) return op.code == Opcode::xor_ ? number(type, 0) : a;
   if (k == 0) return op.code == Opcode::and_ ? b : a;
+  if (op.code == Opcode::or_ && type == Type(Scalar::u32)) {
+    constexpr u32 depth = 10;  // enough for a word that was taken apart into bytes
+    const auto whole = joined(field_of(a, depth), field_of(b, depth));
+    if (whole && whole->shift == 0 && whole->mask == type.mask() &&
+        out_.type(whole->source) == type)
+      return whole->source;
+  }
   if (k != type.mask()) return std::nullopt;
   if (op.code == Opcode::xor_) return build(Opcode::not_, type, {a});
   return op.code == Opcode::and_ ? a : b;
+}
+
+Algebra::Field Algebra::field_of(Value value, u32 depth) const {
+  const Type type = out_.type(value);
+  const Field itself{value, 0, type.mask()};
+  if (depth == 0 || value >= definitions_.size()) return itself;
+  const Values& parts = definitions_[value].operands;
+  if (parts.empty()) return itself;
+  const Type from = out_.type(parts[0]);
+  if (!from.is_integer() || from.is_signed() || from.is_vector() || from.bits() > 32) return itself;
+  const auto first = [&] { return field_of(parts[0], depth - 1); };
+  const auto k = constant(parts.back());
+  const auto changed = [&](int shift, u64 kept) {
+    const Field inner = first();
+    const u64 mask = shift >= 0 ? inner.mask << shift : inner.mask >> -shift;
+    return Field{inner.source, inner.shift + shift, mask & kept & type.mask()};
+  };
+  const bool is_amount = k && *k < from.bits();
+  switch (definitions_[value].code) {
+    case Opcode::convert: return changed(0, type.mask());
+    case Opcode::and_: return k ? changed(0, *k) : itself;
+    case Opcode::or_: return joined(first(), field_of(parts[1], depth - 1)).value_or(itself);
+    case Opcode::shl_unchecked: return is_amount ? changed(static_cast<int>(*k), ~u64{0}) : itself;
+    case Opcode::shr_unchecked: return is_amount ? changed(-static_cast<int>(*k), ~u64{0}) : itself;
+    default: return itself;
+  }
+}
+
+std::optional<Algebra::Field> Algebra::joined(const Field& a, const Field& b) {
+  if (a.source != b.source || a.shift != b.shift) return std::nullopt;
+  return Field{a.source, a.shift, a.mask | b.mask};
 }
 
 Algebra::Simpler Algebra::negation(Value value) {

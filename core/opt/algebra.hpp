@@ -23,6 +23,12 @@ class Algebra {
     ir::Values operands;
     u64 attribute = 0;
   };
+  /// A value that is `(source << shift) & mask`, where the shift may be negative.
+  struct Field {
+    ir::Value source;
+    int shift;
+    u64 mask;
+  };
   using Simpler = std::optional<ir::Value>;
 
   /// Null unless an op of this code made the value. It is valid until the next op is built.
@@ -34,6 +40,9 @@ class Algebra {
   Simpler integer_arithmetic(const ir::Op& op);
   Simpler float_arithmetic(const ir::Op& op);
   Simpler bitwise(const ir::Op& op);
+  /// For unsigned values. It looks through at most `depth` ops.
+  Field field_of(ir::Value value, u32 depth) const;
+  static std::optional<Field> joined(const Field& a, const Field& b);
   Simpler negation(ir::Value value);
   Simpler selection(const ir::Op& op);
   Simpler conversion(const ir::Op& op);

@@ -43,6 +43,19 @@ TEST_CASE("simplify applies identities") {
   check_kept(simplify, "%k: f32 = constant 0\n%r: f32 = add %f, %k");
 }
 
+TEST_CASE("simplify sees that a word was taken apart and put together again") {
+  const std::string halves =
+      "%k: u32 = constant 16\n%s: u32 = shr_unchecked %n, %k\n%h: u16 = convert %s\n"
+      "%l: u16 = convert %n\n%a: u32 = convert %h\n%b: u32 = convert %l\n";
+  check_ops(simplify,
+            halves + "%c: u32 = shl_unchecked %a, %k\n%w: u32 = or %c, %b\n%r: u32 = not %w",
+            "%r: u32 = not %n");
+  check_kept(simplify, halves + "%c: u32 = shl_unchecked %b, %k\n%r: u32 = or %c, %a");
+  check_kept(simplify,
+             "%k: u32 = constant 16\n%s: u32 = shr_unchecked %n, %k\n%l: i16 = convert %n\n"
+             "%b: u32 = convert %l\n%c: u32 = shl_unchecked %s, %k\n%r: u32 = or %c, %b");
+}
+
 TEST_CASE("simplify brings in no op that a target might lack") {
   check_kept(simplify, "%a: u64 = argument offset=16\n%b: u32 = convert %a\n%r: u8 = convert %b");
   check_kept(simplify, "%a: u8 = convert %n\n%k: u8 = constant 8\n%r: u8 = rem %a, %k");
