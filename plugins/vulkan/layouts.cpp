@@ -1,5 +1,6 @@
 #include "layouts.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace cubist::vulkan {
@@ -91,9 +92,13 @@ std::optional<cubist_matrix_shape> Trials::with_layouts(std::size_t shape) const
   const auto label = [&](cubist_matrix_role role, int bit, int place) {
     found.layouts[role].bits[bit] = static_cast<std::uint8_t>(place);
   };
-  // A unit's own elements come first, so that they are neighbours in memory.
+  // Neighbours in memory are a word or a pair of a unit's own, and then those of the next units.
+  // So a plane's accesses to a swizzled tile fall in different banks.
   const auto bit_at = [&](cubist_matrix_role role, int turn) {
-    return (turn + std::countr_zero(plane_dim_)) % bits_of(shape, role);
+    const int lanes = std::countr_zero(plane_dim_);
+    const int own =
+        std::min(sdk::type_in(found, role).bytes() == 1 ? 2 : 1, bits_of(shape, role) - lanes);
+    return turn < own ? lanes + turn : turn < own + lanes ? turn - own : turn;
   };
   int rows = 0, columns = 0, steps = 0;
   for (int turn = 0; turn < bits_of(shape, role_c); ++turn) {

@@ -211,10 +211,14 @@ Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_
     index = frame_.emit(OpUConvert, Scalar::u32, {index});
   }
   const std::uint64_t offset = start + access.offset;
-  const std::uint64_t step = (access.stride | offset) % size == 0 ? size : 1;
-  index = apply(OpIAdd, apply(OpIMul, index, access.stride / step), offset / step);
-  if (step == size) return index;
-  return apply(OpShiftRightLogical, index, static_cast<std::uint64_t>(std::countr_zero(size)));
+  if (access.stride % size == 0) {
+    index = apply(OpIMul, index, access.stride / size);
+  } else {
+    index = apply(OpShiftRightLogical,
+                  apply(OpIAdd, apply(OpIMul, index, access.stride), offset % size),
+                  static_cast<std::uint64_t>(std::countr_zero(size)));
+  }
+  return apply(OpIAdd, index, offset / size);  // last, so that the access itself can add it
 }
 
 Id Memory::array(Type element, std::uint64_t bytes, bool has_layout) {

@@ -53,6 +53,7 @@ class Access {
   /// An index, and a constant offset from it that the swizzle does not touch.
   std::pair<Value, u32> address(Value start, Position position) {
     const cubist_tile_form form = tile_.form;
+    if (form.swizzle != 0 && has_own_bits()) return address_by_bits(start, position);
     const Position mixed =
         form.swizzle != 0 ? Position{position.row % 8, position.column} : Position{};
     const Value column = out_.with(Opcode::add, tile_.first_column, mixed.column);
@@ -60,6 +61,24 @@ class Access {
         out_.apply(Opcode::add, {start, tile_step(out_, form, number(mixed.row), column)});
     return {swizzled(out_, form, index), (position.row - mixed.row) * sdk::row_pitch(form) +
                                              (position.column - mixed.column) * type_.bytes()};
+  }
+
+  /// Whether no carry comes from adding a position to the part's start, as far as the swizzle sees.
+  bool has_own_bits() const {
+    return (std::has_single_bit(size_.row) || size_.row % 8 == 0) &&
+           (std::has_single_bit(size_.column) ||
+            size_.column * type_.bytes() % tile_.form.swizzle == 0);
+  }
+
+  /// The two can then be swizzled apart, so that all positions share a few indices.
+  std::pair<Value, u32> address_by_bits(Value start, Position position) {
+    const cubist_tile_form form = tile_.form;
+    const u32 moved = sdk::swizzled_bits(form);
+    const u32 step = position.row * form.swizzle + sdk::column_offset(form, position.column);
+    const Value first =
+        out_.apply(Opcode::add, {start, tile_step(out_, form, number(0), tile_.first_column)});
+    return {out_.with(Opcode::xor_, swizzled(out_, form, first), (step ^ step >> 3) & moved),
+            step & ~moved};
   }
 
   void move_vectors() {
