@@ -1,11 +1,12 @@
 // Element types that are known at run time, and the sizes of things.
 #pragma once
 
-#include <cubist/types.hpp>
+#include <cubist/cubist.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <initializer_list>
+#include <optional>
 
 namespace cubist::kernels {
 
@@ -37,6 +38,10 @@ constexpr u64 round_up(u64 count, u64 size) { return ceil_div(count, size) * siz
 /// The power of two that a count rounds up to, within limits that are such powers.
 constexpr u32 power_within(u64 count, u32 least, u32 most) {
   return static_cast<u32>(std::bit_ceil(std::clamp<u64>(count, least, most)));
+}
+
+inline std::optional<FastMath> fast_math_if(bool is_wanted) {
+  return is_wanted ? std::optional<FastMath>(std::in_place) : std::nullopt;
 }
 
 }  // namespace cubist::kernels

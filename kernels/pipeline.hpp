@@ -4,6 +4,9 @@
 
 namespace cubist::kernels {
 
+/// Of shared memory: for the barriers, and for aligning the tiles.
+inline constexpr u32 pipeline_spare_bytes = 2048;
+
 /// A ring of stages, which one unit fills by tensor maps and whole groups use. Each side counts
 /// its own steps from 0.
 class Pipeline {

@@ -38,19 +38,23 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
 /// For every device, and the best for a few queries.
 void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to);
 
-/// In a kernel: this cube's queries, and which keys they see.
+/// In a kernel: a block of queries, and which keys they see.
 struct Queries {
-  /// `q` and `k` are views or tensor maps.
+  /// `q` and `k` are views or tensor maps, and `at` is a batch, a head and the first query.
   template <class Map>
-  Queries(const Map& q, const Map& k, u32 count, bool causal)
+  Queries(const Map& q, const Map& k, const Coords<3>& at, bool causal)
       : is_causal(causal),
-        batch(cube_pos_z()),
-        head(cube_pos_y()),
+        batch(at[0]),
+        head(at[1]),
         key_head(head / (q.shape(1) / k.shape(1))),
-        // The last queries see the most keys, so they start first.
-        first((cube_count_x() - 1 - cube_pos_x()) * count),
+        first(at[2]),
         query_count(q.shape(2)),
         key_count(k.shape(2)) {}
+
+  /// In `Job::grid`. The last queries see the most keys, so they start first.
+  static Coords<3> of_cube(u32 count) {
+    return {cube_pos_z(), cube_pos_y(), (cube_count_x() - 1 - cube_pos_x()) * count};
+  }
 
   /// It sees the keys before this one.
   U32 end_for(const U32& query) const {

@@ -31,7 +31,7 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
   const u32 width = q.width(), teams = cube_dim() / plan.members;
   const Val<Real> scale =
       given_scale ? Val<Real>(*given_scale) : rsqrt(Val<Real>(q.shape(3) * width));
-  const Queries own(q, k, 1, plan.is_causal);
+  const Queries own(q, k, Queries::of_cube(1), plan.is_causal);
   const Team team({plan.members, teams, false});
   const auto read = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& row,
                         u32 item) {

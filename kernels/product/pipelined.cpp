@@ -11,8 +11,6 @@ namespace {
 constexpr u32 band_rows = 64;
 /// One step takes this much of each row of a factor: one panel of the widest swizzle.
 constexpr u32 step_bytes = 128;
-/// For the barriers, and for aligning the tiles.
-constexpr u32 spare_bytes = 2048;
 
 struct Block {
   /// The groups that multiply, and the bands of rows that each of them has.
@@ -195,7 +193,7 @@ void launch(const Machine& machine, const Product& product, Block block,
   if (suits_tensor_map(out) && product.columns() * out_size % 16 == 0) {
     plan.out_columns = std::min(1U << std::countr_zero(block.columns), 256 / out_size);
   }
-  const u32 room = machine.limits.max_shared_bytes - spare_bytes -
+  const u32 room = machine.limits.max_shared_bytes - pipeline_spare_bytes -
                    block.groups * band_rows * plan.out_columns * out_size;
   plan.stages = std::min(room / ((block.rows() + block.columns) * step_bytes), 12U);
 
@@ -247,9 +245,10 @@ void add_pipelined(const Machine& machine, const Product& product, std::vector<C
   if (!suits(machine, product)) return;
   const u64 taps = taps_of(product);
   const u64 steps = taps * ceil_div(product.depth() / taps * size_of(product.a.type()), step_bytes);
-  std::vector<Block> blocks{{2, 2, 128}, {2, 1, 192}, {2, 1, 128},
-                            {2, 1, 64},  {1, 1, 128}, {1, 1, 64}};
-  if (!adds_roughly(product.a.type())) blocks.insert(blocks.begin(), {2, 1, 256});
+  std::vector<Block> blocks{{2, 1, 128}, {2, 1, 64}, {1, 1, 128}, {1, 1, 64}};
+  if (!adds_roughly(product.a.type())) {  // which takes a second set of sums
+    blocks.insert(blocks.begin(), {{2, 1, 256}, {2, 2, 128}, {2, 1, 192}});
+  }
 
   struct Option {
     Block block;
@@ -262,7 +261,7 @@ void add_pipelined(const Machine& machine, const Product& product, std::vector<C
       if (wanted == 0 || shares.parts > 1) options.push_back({block, shares});
     }
   }
-  constexpr u32 most_tried = 5;
+  constexpr u32 most_tried = 4;
   for (u32 tried = 0; tried < most_tried; ++tried) {
     const auto best = std::ranges::min_element(options, {}, [&](const Option& option) {
       return estimate(machine, product, option.shares);
