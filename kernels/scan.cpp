@@ -27,7 +27,7 @@ struct Plan {
 class Stretch {
  public:
   Stretch(const Team& team, const Plan& plan, const View<const Vec<In>, 1>& line, const U32& start)
-      : team_(team),
+      : team_(&team),
         op_{plan.reduction.combine},
         place_(team.member % team.section_size),
         first_(start + team.member / team.section_size * (plan.items * team.section_size) + place_),
@@ -61,12 +61,12 @@ class Stretch {
   }
 
  private:
-  U32 position(u32 item) const { return first_ + item * team_.section_size; }
-  Values identity(u32 width) const { return op_.identity<Sum>(team_.form.are_across ? width : 1); }
+  U32 position(u32 item) const { return first_ + item * team_->section_size; }
+  Values identity(u32 width) const { return op_.identity<Sum>(team_->form.are_across ? width : 1); }
 
   /// In place. It gives the whole vector's result for each of its lines.
   Values scan_lanes(Values& value, bool is_exclusive) const {
-    if (team_.form.are_across) {
+    if (team_->form.are_across) {
       const Values own = value;
       if (is_exclusive) value = identity(own.width());
       return own;
@@ -82,22 +82,22 @@ class Stretch {
   }
 
   Values scan_section(Values value) const {
-    for (u32 distance = 1; distance < team_.section_size; distance *= 2) {
+    for (u32 distance = 1; distance < team_->section_size; distance *= 2) {
       value = select(place_ >= distance, op_(shifted(value, distance), value), value);
     }
     return value;
   }
 
   Values shifted(const Values& value, u32 members) const {
-    return team_.section_size == 1 ? value : plane_shuffle_up(value, members * team_.spacing());
+    return team_->section_size == 1 ? value : plane_shuffle_up(value, members * team_->spacing());
   }
 
   Values of_last_member(const Values& value) const {
-    const u32 last = (team_.section_size - 1) * team_.spacing();
+    const u32 last = (team_->section_size - 1) * team_->spacing();
     return last == 0 ? value : plane_shuffle(value, unit_pos_plane() | last);
   }
 
-  const Team& team_;
+  const Team* team_;
   Combiner op_;
   U32 place_, first_;
   Values total_, before_section_;
@@ -122,47 +122,77 @@ void scan_parts(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out,
   }
 }
 
-/// One pass over memory, with a cube for each stretch. Cubes take their stretches in the order in
-/// which they start, so each waits only for those that are running.
+/// How the cubes of one line take its stretches, in order, and tell each other their totals.
 ///
-/// A line's slots start as zeros. The first counts the cubes, and stretch i posts in slot i + 1:
-/// its own total; or, after each `cube_dim()` stretches, the result for all so far. So a cube needs
-/// one slot for each unit, and adds them in the same order in every run.
-void scan_chained(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out, View<u64, 3> all_slots,
-                  Plan plan) {
+/// The slots start as zeros. The first counts the stretches taken, and stretch i posts in slot
+/// i + 1: its own total; or, where it ends a round of `cube_dim()`, the result for all so far. So a
+/// cube needs one slot for each unit, and adds them in the same order in every run.
+class Chain {
+ public:
+  explicit Chain(const View<u64, 1>& slots) : slots_(slots) {}
+
+  Bool has(const U32& number) const { return number + 1 < slots_.shape(0); }
+  static Bool ends_round(const U32& number) { return (number + 1) % cube_dim() == 0; }
+
+  U32 take_number() const {
+    If (unit_pos() == 0) {
+      ticket_[0] = U32(slots_.atomic(0).fetch_add(1));
+    }
+    sync_cube();
+    return ticket_[0];
+  }
+
+  void post(const Bool& is_due, const U32& number, const Values& value) const {
+    If (is_due && unit_pos() == 0) {
+      slots_.atomic(number + 1).store(U64(reinterpret<u32>(value.extract(0))) | posted);
+    }
+  }
+
+  /// Waits for this unit's share of what lies before a stretch, if it has one.
+  Values earlier(const U32& number, Values otherwise) const {
+    const U32 own = number - number % cube_dim() + unit_pos();
+    If (own > 0 && own <= number) {
+      U64 word = slots_.atomic(own).load();
+      While (word < posted) {
+        word = slots_.atomic(own).load();
+      }
+      otherwise = broadcast(reinterpret<Sum>(U32(word)), 1);
+    }
+    return otherwise;
+  }
+
+ private:
+  static constexpr u64 posted = u64{1} << 32;
+
+  View<u64, 1> slots_;
+  Slice<u32> ticket_ = shared<u32>(1);
+};
+
+/// One pass over memory. A cube reads its next stretch before it finishes one, so the totals that
+/// it then needs have mostly been posted. It waits only for cubes that are running.
+void scan_chained(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out, View<u64, 3> slots, Plan plan) {
   require_feature(Feature::cube_progress);
   bind_type<Sum>(plan.reduction.type);
-  constexpr u64 posted = u64{1} << 32;
   const Team team(plan.teams);
   const Combiner op{plan.reduction.combine};
-  const View<u64, 1> slots = team.line_of(all_slots);
-
-  const Slice<u32> ticket = shared<u32>(1);
-  If (unit_pos() == 0) {
-    ticket[0] = U32(slots.atomic(0).fetch_add(1));
-  }
-  sync_cube();
-  const U32 number = ticket[0], rank = number % cube_dim();
-  const auto post = [&](const Bool& is_due, const Values& value) {
-    If (is_due && unit_pos() == 0) {
-      slots.atomic(number + 1).store(U64(reinterpret<u32>(value.extract(0))) | posted);
-    }
+  const Chain chain(team.line_of(slots));
+  const auto start = [&](const U32& number) {
+    Stretch stretch(team, plan, team.line_of(in), number * plan.stretch());
+    chain.post(!Chain::ends_round(number), number, stretch.total());
+    return stretch;
   };
 
-  const Stretch stretch(team, plan, team.line_of(in), number * plan.stretch());
-  post(rank + 1 < cube_dim(), stretch.total());
-  Values earlier = op.identity<Sum>(1);
-  const U32 own_slot = number - rank + unit_pos();
-  If (own_slot > 0 && own_slot <= number) {
-    U64 word = slots.atomic(own_slot).load();
-    While (word < posted) {
-      word = slots.atomic(own_slot).load();
-    }
-    earlier = broadcast(reinterpret<Sum>(U32(word)), 1);
+  U32 number = chain.take_number();
+  Stretch held = start(number);
+  While (chain.has(number)) {
+    const U32 next_number = chain.take_number();
+    const Stretch next = start(next_number);
+    const Values carry = team.combine(chain.earlier(number, op.identity<Sum>(1)), op);
+    chain.post(Chain::ends_round(number), number, op(carry, held.total()));
+    held.write(team.line_of(out), carry);
+    number = next_number;
+    held = next;
   }
-  const Values carry = team.combine(earlier, op);
-  post(rank + 1 == cube_dim(), op(carry, stretch.total()));
-  stretch.write(team.line_of(out), carry);
 }
 
 struct Job {
@@ -173,11 +203,13 @@ struct Job {
   Lines lines{{x, out}, {}, reduction.type};
 
   /// Each member holds up to so many numbers.
-  Plan plan_for(u32 numbers) const {
+  Plan plan_for(u32 numbers) const { return plan_for(numbers, machine.usual_cube()); }
+
+  Plan plan_for(u32 numbers, u32 most_members) const {
     const u32 most_items = std::max(numbers / lines.width(), 1U);
     const u64 least = lines.are_across() ? 1 : std::min<u64>(lines.length(), 8);
     const u64 size = std::max(ceil_div(lines.length(), most_items), least);
-    const Teams teams = lines.teams(machine, std::min<u64>(size, machine.usual_cube()));
+    const Teams teams = lines.teams(machine, std::min<u64>(size, most_members));
     return {reduction, is_exclusive, teams,
             power_within(ceil_div(lines.length(), teams.size), 1, most_items)};
   }
@@ -214,18 +246,20 @@ struct Job {
     const AnyTensorBuffer slots =
         lines.alloc_results(machine.device, ElementType::u64, stretches + 1);
     fill(0, slots);
-    machine.device.launch<scan_chained>(lines.grid(plan.teams, stretches), lines.argument(x),
+    constexpr u64 cubes_per_unit = 4;  // as many as might run at once
+    const u64 cubes = std::min(stretches, cubes_per_unit * machine.info.compute_units);
+    machine.device.launch<scan_chained>(lines.grid(plan.teams, cubes), lines.argument(x),
                                         lines.argument(out), slots, plan);
   }
 };
 
 void scan_batch(const Job& job) {
   std::vector<Candidate> candidates;
-  for (const u32 numbers : {32U, 16U}) {
-    const Plan plan = job.plan_for(numbers);
-    if (job.can_chain(plan)) {
+  for (const u32 members : {job.machine.usual_cube(), 2 * job.machine.usual_cube()}) {
+    const Plan plan = job.plan_for(32, members);
+    if (plan.teams.size == members && job.can_chain(plan)) {
       candidates.push_back(
-          {fmt::format("chained, {} each", numbers), [&, plan] { job.run_chained(plan); }});
+          {fmt::format("chained, {} units", members), [&, plan] { job.run_chained(plan); }});
     }
   }
   candidates.push_back({"in parts", [&] { job.run_in_parts(job.plan_for(16)); }});
