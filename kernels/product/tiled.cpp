@@ -20,6 +20,9 @@ struct Plan {
   /// Without one: a unit's rows and columns come in runs of this length, and so many neighbouring
   /// units share their rows.
   u32 run = 1, neighbours = 1;
+  /// Whether the loads are in a branch. That keeps some compilers from putting them off, and makes
+  /// others wait for them.
+  bool branches = false;
 
   bool operator==(const Plan&) const = default;
   u32 holders() const { return rows / own_rows * (columns / own_columns); }
@@ -54,10 +57,12 @@ class UnitMultiplier {
     }
   }
 
+  /// Calls `visit(sums, row, column)` for each `width` neighbours in a row.
   template <class Visit>
-  void for_each(const Visit& visit) const {
-    for (u32 i = 0; i < sums_.size(); ++i) {
-      visit(sums_[i], position(a_, i / plan_.own_columns), position(b_, i % plan_.own_columns));
+  void for_each(u32 width, const Visit& visit) const {
+    for (u32 i = 0; i < sums_.size(); i += width) {
+      visit(std::span(sums_).subspan(i, width), position(a_, i / plan_.own_columns),
+            position(b_, i % plan_.own_columns));
     }
   }
 
@@ -141,9 +146,9 @@ class PlaneMultiplier {
   }
 
   template <class Visit>
-  void for_each(const Visit& visit) const {
+  void for_each(u32 /*width*/, const Visit& visit) const {
     sums_.for_each([&](const Val<Sum>& sum, const U32& row, const U32& column) {
-      visit(sum, down_ * plan_.own_rows + row, across_ * plan_.own_columns + column);
+      visit(std::span(&sum, 1), down_ * plan_.own_rows + row, across_ * plan_.own_columns + column);
     });
   }
 
@@ -163,7 +168,7 @@ class PlaneMultiplier {
 };
 
 template <class Multiplier>
-void multiply_tiles(Factor<A> a, Factor<B> b, View<Out, 3> out, Finish finish, Shares shares,
+void multiply_tiles(Factor<A> a, Factor<B> b, View<Vec<Out>, 3> out, Finish finish, Shares shares,
                     Plan plan) {
   bind_type<Sum>(plan.sum_type);
   const Share share = shares[cube_pos()];
@@ -176,15 +181,23 @@ void multiply_tiles(Factor<A> a, Factor<B> b, View<Out, 3> out, Finish finish, S
     right.fetch_step(step);
   };
   fetch(share.first_step);
+  multiplier.put(left, right, share.first_step % stages);
   for (const U32& step : range(share.first_step, share.end_step).unroll(1)) {
-    multiplier.put(left, right, step % stages);
+    If (!plan.branches || step + 1 < share.end_step) {
+      fetch(step + 1);
+    }
     sync_cube();
-    fetch(step + 1);
     multiplier.multiply(step % stages);
+    multiplier.put(left, right, (step + 1) % stages);
   }
-  multiplier.for_each([&](const Val<Sum>& sum, const U32& row, const U32& column) {
-    const Coords<3> at{share.slot, share.row + row, share.column + column};
-    out.write_checked(at, finish(sum, at));
+  const u32 width = out.width();
+  multiplier.for_each(width, [&](std::span<const Val<Sum>> sums, const U32& i, const U32& j) {
+    const U32 row = share.row + i, column = share.column + j;
+    Val<Vec<Out>> results = broadcast(Val<Out>(), width);
+    for (u32 lane = 0; lane < width; ++lane) {
+      results.insert(lane, finish(sums[lane], {share.slot, row, column + lane}));
+    }
+    out.write_checked({share.slot, row, column / width}, results);
   });
 }
 
@@ -207,13 +220,15 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
   if (shape != nullptr && size_of(sum) == 4) {
     const u32 side = std::max({plane, shape->rows, shape->columns});
     const u32 k = shape->depth, depth = std::max(64 / size_of(a), k);
-    return {{sum, 4 * side, 4 * side, depth, 2 * side, side, k},
+    return {{sum, 4 * side, 4 * side, depth, 2 * side, 2 * side, k},
+            {sum, 4 * side, 4 * side, depth, 4 * side, side, k},
             {sum, 2 * side, 2 * side, depth, side, side, k},
             {sum, 2 * side, 2 * side, k, side, side, k}};
   }
   const u32 run = 16 / size_of(sum), own = 2 * run;
-  return {{sum, 16 * own, 16 * own, 8, own, own, 0, run, 8},
-          {sum, 16 * own, 16 * own, 16, own, own, 0, run, 8},
+  return {{sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8, true},
+          {sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8},
+          {sum, 16 * own, 16 * own, 8, own, own, 0, run, 8},
           {sum, 8 * own, 8 * own, 8, own, own, 0, run, 8},
           {sum, 8 * run, 8 * run, 16, run, run, 0, run, 8}};
 }
@@ -245,17 +260,19 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
                                                 const FinishArgument& finish) {
       const u32 lanes = plan.unit_depth != 0 ? std::min(plan.depth, plan.rows) : plan.run;
       const FactorArgument a = a_argument(product, lanes), b = matrix_argument(product.b, lanes);
+      const AnyTensorBuffer vectors = out.vectorized(common_width({out}, plan.run));
       if (plan.unit_depth != 0) {
-        machine.device.launch<multiply_tiles<PlaneMultiplier>>(grid, a, b, out, finish, shares,
+        machine.device.launch<multiply_tiles<PlaneMultiplier>>(grid, a, b, vectors, finish, shares,
                                                                plan);
       } else {
-        machine.device.launch<multiply_tiles<UnitMultiplier>>(grid, a, b, out, finish, shares,
+        machine.device.launch<multiply_tiles<UnitMultiplier>>(grid, a, b, vectors, finish, shares,
                                                               plan);
       }
     };
-    to.push_back(
-        {fmt::format("tiled {} x {} x {} in {}", plan.rows, plan.columns, plan.depth, shares.parts),
-         [&product, shares, launch] { run_in_parts(product, shares.parts, launch); }});
+    to.push_back({fmt::format("tiled {} x {} x {} by {} x {} in {}{}", plan.rows, plan.columns,
+                              plan.depth, plan.own_rows, plan.own_columns, shares.parts,
+                              plan.branches ? ", branching" : ""),
+                  [&product, shares, launch] { run_in_parts(product, shares.parts, launch); }});
   }
 }
 
