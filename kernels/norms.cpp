@@ -61,6 +61,12 @@ class Line {
     return team.combine(own, op);
   }
 
+  /// Of a total, once for each line and not for each lane.
+  Values derived(const Values& total, const Change& function) const {
+    return team.form.are_across ? function(total)
+                                : at_width(function(at_width(total, 1)), total.width());
+  }
+
   /// `finish` takes a value and its position.
   template <class Finish>
   void write(const View<Vec<Out>, 3>& out, const Finish& finish) const {
@@ -98,13 +104,15 @@ void softmax_lines(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out, Plan plan) 
   Line line(in, plan);
   const Values highest = line.total(Combine::max);
   line.change([&](const Values& x) {
-    std::optional<FastMath> scope;
-    if (size_of(element_type<Out>()) <= 2) scope.emplace();  // its error is far below a last bit
+    // For 16 bits, its error is far below a last one.
+    const std::optional<FastMath> scope = fast_math_if(size_of(element_type<Out>()) <= 2);
     return exp(x - highest);
   });
   // A fast `exp` need not keep a NaN, so the difference brings it back.
   // NOLINTNEXTLINE(misc-redundant-expression)
-  const Values scale = 1 / line.total(Combine::sum) + (highest - highest);
+  const Values scale =
+      (highest - highest) +
+      line.derived(line.total(Combine::sum), [](const Values& sum) { return 1 / sum; });
   line.write(out, [&](const Values& power, const U32& /*at*/) { return power * scale; });
 }
 
@@ -120,7 +128,8 @@ void normalize_lines(View<const Vec<In>, 3> in, std::optional<Slice<const Vec<We
     line.change([&](const Values& x) { return x - *mean; });
   }
   const Values squares = line.total(Combine::sum, [](const Values& x) { return x * x; });
-  const Values scale = rsqrt(squares * share + Val<Real>(epsilon));
+  const Values scale = line.derived(
+      squares, [&](const Values& sum) { return rsqrt(sum * share + Val<Real>(epsilon)); });
   line.write(out, [&](const Values& x, const U32& at) {
     Values result = x * scale;
     if (weight) result *= at_width(Values((*weight)[at]), x.width());
