@@ -34,6 +34,47 @@ TEST_CASE("barriers in loops and branches", "[barriers]") {
   });
 }
 
+TEST_CASE("ops across a cube", "[barriers][planes]") {
+  const u32 size = GENERATE(1U, 100U, 256U);
+  const auto kernel = [](Slice<i32> out) {
+    const I32 own(unit_pos());
+    const Val<Vec<f32>> pair = vec(F32(own), select(own == 0, NAN, F32(-own)));
+    const std::array results{cube_sum(own),
+                             cube_prod(I32(select(own % 50 == 0, -3, 1))),
+                             cube_min(own + 7),
+                             I32(cube_max(I8(own % 100 - 100))),
+                             I32(cube_sum(pair).extract(0)),
+                             I32(cube_min(pair).extract(1))};
+    for (u32 i = 0; i < results.size(); ++i) out[absolute_pos() * results.size() + i] = results[i];
+  };
+  const i32 last = static_cast<i32>(size) - 1;
+  const std::array expected{last * (last + 1) / 2,
+                            static_cast<i32>(std::pow(-3, last / 50 + 1)),
+                            7,
+                            std::min(last, 99) - 100,
+                            last * (last + 1) / 2,
+                            -last};
+  check_each(run<i32>(cubes(2, size), 2 * expected.size() * size, kernel),
+             [&](u32 i) { return expected[i % expected.size()]; });
+}
+
+TEST_CASE("ops across a cube leave out the units that have terminated", "[barriers][planes]") {
+  constexpr u32 size = 200, leaving = 70;
+  const auto kernel = [](Slice<u32> out) {
+    for (const U32& turn : range(3)) {
+      If (unit_pos() < turn * leaving) {
+        Terminate();
+      }
+      const U32 count = cube_sum(U32(1));
+      out[unit_pos()] = count * 1000 + U32(cube_min(F32(unit_pos())));
+    }
+  };
+  check_each(run(cubes(1, size), size, kernel), [](u32 i) {
+    const u32 first = i / leaving * leaving;
+    return (size - first) * 1000 + first;
+  });
+}
+
 TEST_CASE("only the first units work between two barriers", "[barriers]") {
   const auto kernel = [](Slice<u32> out) {
     u32 mark = 1;

@@ -123,6 +123,13 @@ void fill_shared(Handle array, Literal value, Where where) {
     tracer.refuse(
         "a shared array is filled once, when its cube starts; declare it before the loop");
   }
+  const Scalar type = tracer.span(array).element.scalar;
+  fill_when_cube_starts(
+      tracer, array, [&] { return literal(type, value, Fit::exact, where); }, where);
+}
+
+void fill_when_cube_starts(Tracer& tracer, Handle array, const std::function<Handle()>& make_lane,
+                           Where where) {
   Span span = tracer.span(array);
   const u64 count = span.static_length.value_or(0);
   // At the kernel's very start, no unit has terminated.
@@ -130,8 +137,7 @@ void fill_shared(Handle array, Literal value, Where where) {
     Tracer start(tracer.out, tracer.signature);
     span.length = start.out.constant(Scalar::u32, count);
     const Handle slice = add_span(start, span);
-    const Handle lane = literal(span.element.scalar, value, Fit::exact, where);
-    const Handle filler = broadcast(lane, span.element.lanes, where);
+    const Handle filler = broadcast(make_lane(), span.element.lanes, where);
     for (const U32& i : range(unit_pos(where), count, cube_dim(), where)) {
       assign(reference(slice, i.handle(), where), filler);
     }

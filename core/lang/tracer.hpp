@@ -213,6 +213,10 @@ Handle add_reference_to(Tracer& tracer, const Place& place);
 /// Refuses a value that is no reference to memory.
 Place place_of(Tracer& tracer, Handle reference);
 
+/// Fills a shared array with the scalar that `make_lane` traces.
+void fill_when_cube_starts(Tracer& tracer, Handle array, const std::function<Handle()>& make_lane,
+                           Where where);
+
 /// Ends the units of `units(n)` from n on.
 void terminate_surplus_units(Tracer& tracer);
 

@@ -7,6 +7,7 @@
 #include <cubist/lang/branches.hpp>
 #include <cubist/lang/cell.hpp>
 #include <cubist/lang/control.hpp>
+#include <cubist/lang/cube.hpp>
 #include <cubist/lang/divisor.hpp>
 #include <cubist/lang/fragment.hpp>
 #include <cubist/lang/functions.hpp>

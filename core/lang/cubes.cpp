@@ -1,0 +1,68 @@
+#include <cubist/lang/control.hpp>
+#include <cubist/lang/cube.hpp>
+#include <cubist/lang/macros.hpp>
+#include <cubist/lang/memory.hpp>
+#include <cubist/lang/plane.hpp>
+#include <cubist/lang/topology.hpp>
+
+#include "lang/tracer.hpp"
+
+#include <limits>
+
+namespace cubist::lang::detail {
+namespace {
+
+Opcode pairwise(Opcode over_plane) {
+  switch (over_plane) {
+    case Opcode::plane_sum: return Opcode::add;
+    case Opcode::plane_product: return Opcode::mul;
+    case Opcode::plane_min: return Opcode::min;
+    default: return Opcode::max;
+  }
+}
+
+/// What the op gives back the other operand for, bit for bit.
+Handle identity(Opcode code, ir::Type type, Where where) {
+  const auto number = [&](auto value) {
+    return literal(type.scalar, Literal(value), Fit::exact, where);
+  };
+  if (code == Opcode::mul) return number(1);
+  if (code == Opcode::add) return type.is_float() ? number(-0.0) : number(0);
+  return type.is_float() ? number(std::numeric_limits<f64>::quiet_NaN())
+                         : extreme(type.scalar, code == Opcode::min, where);
+}
+
+}  // namespace
+
+Handle over_cube(Opcode over_plane, Handle value, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const Handle of_plane = apply(over_plane, {value}, where);
+  if (plane_count() == 1) return of_plane;
+
+  // A plane that has terminated leaves the identity in its slot.
+  const Opcode code = pairwise(over_plane);
+  const ir::Type type = tracer.out.type(tracer.read(of_plane));
+  const Handle slots = new_array(Storage::shared, {type.scalar, type.lanes}, plane_count(), where);
+  fill_when_cube_starts(tracer, slots, [&] { return identity(code, type, where); }, where);
+  const auto store_own = [&](Handle own) {
+    CUBIST_IF (plane_elect(where)) {
+      assign(reference(slots, plane_pos(where).handle(), where), own);
+    }
+  };
+  const auto slot = [&](u32 plane) { return reference(slots, Index(plane, where).handle, where); };
+
+  store_own(of_plane);
+  sync_cube(where);
+  Handle result = copy(slot(0), where);
+  for (u32 plane = 1; plane < plane_count(); ++plane) {
+    result = apply(code, {result, slot(plane)}, where);
+  }
+  if (tracer.is_in_loop()) {
+    sync_cube(where);
+    store_own(broadcast(identity(code, type, where), type.lanes, where));
+    sync_plane(where);
+  }
+  return result;
+}
+
+}  // namespace cubist::lang::detail
