@@ -193,6 +193,24 @@ TEST_CASE("all of the shared memory can be used, and no more", "[memory]") {
               [&] { device().launch(kernel, cubes(1, 64), out, words + 1); });
 }
 
+TEST_CASE("a buffer's bytes are read, written and taken as another type", "[memory]") {
+  const AnyBuffer halves = device().alloc(ElementType::f16, 4);
+  const std::array<f16, 4> given{f16(1.0f), f16(2.0f), f16(-2.0f), f16(0.0f)};
+  halves.write(std::as_bytes(std::span(given)));
+  const Buffer<u32> words = halves.reinterpret(ElementType::u32).as<u32>();
+  CHECK(words.read() == std::vector<u32>{0x40003c00, 0x0000c000});
+  device().launch([](Slice<u8> bytes) { bytes[3] = 7; }, units(1),
+                  words.slice(1, 1).reinterpret<u8>());
+  std::array<std::byte, 2> last{};
+  halves.slice(3, 1).read(last);
+  CHECK(last == std::array{std::byte{0}, std::byte{7}});
+  check_error(ErrorCode::invalid_argument, {"reinterpret: 6 bytes", "slice"},
+              [&] { halves.slice(0, 3).reinterpret(ElementType::f32); });
+  check_error(ErrorCode::invalid_argument, {"aligned", "slice"},
+              [&] { halves.slice(1, 2).reinterpret(ElementType::f32); });
+  check_error(ErrorCode::invalid_argument, {"read", "8", "2"}, [&] { halves.read(last); });
+}
+
 TEST_CASE("buffers above 4 GiB work", "[memory]") {
   constexpr u64 far = (u64{1} << 32) + 5;
   if (device().info().max_allocation_bytes < far + 100) {

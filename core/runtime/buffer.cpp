@@ -80,6 +80,17 @@ Bytes Bytes::vectorized(u32 new_width) const {
   return {allocation, offset, scalars() / new_width, lane_size, new_width};
 }
 
+Bytes Bytes::reinterpreted(u32 new_lane_size) const {
+  if (count == 0) return {allocation, offset, 0, new_lane_size, 1};
+  if (size() % new_lane_size != 0 || runtime::address_of(*this) % new_lane_size != 0) {
+    fail(ErrorCode::invalid_argument,
+         "reinterpret: {} bytes, {} bytes into their memory, are no whole and aligned elements of "
+         "{} bytes; slice the buffer at multiples of that",
+         size(), offset, new_lane_size);
+  }
+  return {allocation, offset, size() / new_lane_size, new_lane_size, 1};
+}
+
 void Bytes::read(void* to, u64 scalar_count) const {
   if (const auto mark = start_read(*this, to, scalar_count)) allocation->device->wait(*mark);
 }
@@ -170,6 +181,10 @@ std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
 }
 
 }  // namespace cubist::detail
+
+cubist::AnyBuffer cubist::AnyBuffer::reinterpret(ElementType type) const {
+  return {type, bytes_.reinterpreted(ir::Type(type).bytes())};
+}
 
 void cubist::AnyBuffer::require(ElementType type) const {
   if (type == type_) return;

@@ -35,6 +35,7 @@ struct Bytes {
 
   Bytes slice(u64 first, u64 length) const;
   Bytes vectorized(u32 new_width) const;
+  Bytes reinterpreted(u32 new_lane_size) const;
   void read(void* to, u64 scalar_count) const;
   void write(const void* from, u64 scalar_count) const;
   Event read_async(void* to, u64 scalar_count) const;
@@ -83,6 +84,14 @@ class Buffer {
     requires(!StructType<T>)
   {
     return Buffer<Vec<Lane<T>>>(bytes_.vectorized(width));
+  }
+
+  /// The same bytes as scalars of another type, of which they must fill a whole number.
+  template <class U>
+  Buffer<U> reinterpret() const {
+    static_assert(!is_vec<U>, "reinterpret as scalars, and call vectorized on the buffer");
+    static_cast<void>(detail::scalar_of<U>());
+    return Buffer<U>(bytes_.reinterpreted(sizeof(U)));
   }
 
   /// The same memory as a row-major tensor, which must have as many elements.
@@ -166,8 +175,15 @@ class AnyBuffer {
     return {type_, bytes_.slice(offset, count)};
   }
   AnyBuffer vectorized(u32 width) const { return {type_, bytes_.vectorized(width)}; }
+  AnyBuffer reinterpret(ElementType type) const;
   AnyTensorBuffer tensor(const Dims& shape) const;
   AnyTensorBuffer tensor(const Dims& shape, const Dims& strides) const;
+
+  // Its bytes, as they lie in memory. The other side must have as many.
+  void read(std::span<std::byte> to) const { bytes_.reinterpreted(1).read(to.data(), to.size()); }
+  void write(std::span<const std::byte> from) const {
+    bytes_.reinterpreted(1).write(from.data(), from.size());
+  }
 
   /// The source must have the same type.
   void copy_from(const AnyBuffer& source) const {
