@@ -137,7 +137,8 @@ std::vector<KnownFailure> read_known_failures(std::filesystem::path plugin_file,
                                               const std::vector<Case>& cases) {
   const std::filesystem::path file = plugin_file.replace_extension(".known-failures.json");
   if (!exists(symlink_status(file))) return {};
-  const runtime::Document document(runtime::read_file(file, ErrorCode::invalid_config), file);
+  const runtime::Document document(
+      runtime::read_file(file, ErrorCode::invalid_config, runtime::max_config_bytes), file);
   std::vector<KnownFailure> entries;
   for (const Node& node : document.root().items("a list of known failures")) {
     if (const auto entry = read_entry(node, target, cases)) entries.push_back(*entry);

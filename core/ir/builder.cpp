@@ -1,5 +1,7 @@
 #include "ir/builder.hpp"
 
+#include "ir/verify.hpp"
+
 #include <bit>
 
 namespace cubist::ir {
@@ -9,6 +11,12 @@ Region Builder::close(Values yields) {
   open_.pop_back();
   closed.yields = std::move(yields);
   return closed;
+}
+
+void Builder::append(Op op) {
+  if (++op_count_ > max_ops) refuse_op_count(op.location);
+  if (depth() > max_depth) refuse_depth(op.location);
+  open_.back().ops.push_back(std::move(op));
 }
 
 Op Builder::make(Opcode code, Values operands, Attributes attributes) const {

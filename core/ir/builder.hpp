@@ -36,7 +36,8 @@ class Builder {
     for (Op& op : region(build).ops) open_[outer_depth - 1].ops.push_back(std::move(op));
   }
 
-  void append(Op op) { open_.back().ops.push_back(std::move(op)); }
+  /// Throws `unsupported` past `max_ops`.
+  void append(Op op);
   Value emit(Opcode code, Type result, Values operands = {}, Attributes attributes = {});
   void emit_effect(Opcode code, Values operands = {}, Attributes attributes = {});
   /// The results take the types of what the regions yield.
@@ -68,6 +69,7 @@ class Builder {
   Op make(Opcode code, Values operands, Attributes attributes = {}) const;
 
   std::deque<Region> open_;
+  u32 op_count_ = 0;
 };
 
 /// The bits of the float that is nearest to `value`.

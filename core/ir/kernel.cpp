@@ -1,8 +1,8 @@
 #include "ir/kernel.hpp"
 
-#include <cubist/abi/plugin.h>
+#include "ir/fail.hpp"
 
-#include <fmt/format.h>
+#include <cubist/abi/plugin.h>
 
 #include <algorithm>
 
@@ -98,6 +98,13 @@ std::string to_string(Type type) {
 std::string_view to_string(Space space) {
   constexpr std::array<std::string_view, 4> names{"global", "shared", "local", "constant"};
   return names.at(static_cast<std::size_t>(space) - 1);
+}
+
+void refuse_op_count(Location location) {
+  fail(ErrorCode::unsupported,
+       "{}the kernel has more than {} ops; make a long C++ loop, which is unrolled, a device loop "
+       "with range(n), or split the kernel",
+       message_prefix(location), max_ops);
 }
 
 std::string message_prefix(Location location) {

@@ -92,6 +92,10 @@ struct Root {
 
 inline constexpr u32 max_cluster_dim = 8;
 
+/// In a kernel, as it is traced or parsed and after each pass. It bounds the compiler's memory.
+inline constexpr u32 max_ops = 1'000'000;
+[[noreturn]] void refuse_op_count(Location location);
+
 struct Kernel {
   std::string name;
   Dim3 cube_dim;

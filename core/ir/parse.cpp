@@ -171,6 +171,7 @@ class Parser {
 
   Op op(u32 depth) {
     Op op{.location = in_.location()};
+    if (++op_count_ > max_ops) refuse_op_count(op.location);
     if (in_.peek().starts_with('%')) {
       op.results = definitions();
       in_.expect("=");
@@ -235,6 +236,7 @@ class Parser {
   Kernel kernel_;
   Scanner in_;
   std::unordered_map<std::string_view, Value> names_;
+  u32 op_count_ = 0;
 };
 
 }  // namespace

@@ -103,7 +103,7 @@ class Verifier {
       }
     }
     parents_.push_back(&op);
-    require(op, parents_.size() <= max_depth || op.regions.empty(), "regions nest too deep");
+    if (parents_.size() >= max_depth && !op.regions.empty()) refuse_depth(op.location);
     for (const Region& inner : op.regions) region(inner);
     parents_.pop_back();
     define(op, op.results);
@@ -154,6 +154,13 @@ class Verifier {
 };
 
 }  // namespace
+
+void refuse_depth(Location location) {
+  fail(ErrorCode::unsupported,
+       "{}blocks nest deeper than {}, where what follows a Continue() or a nested exit counts as a "
+       "block; make a long C++ loop, which is unrolled, a device loop with range(n)",
+       message_prefix(location), max_depth);
+}
 
 void verify(const Kernel& kernel) {
   verify_declarations(kernel);

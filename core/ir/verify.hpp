@@ -6,6 +6,7 @@ namespace cubist::ir {
 
 /// How deep regions may nest. Passes recurse, so this bounds their stack.
 inline constexpr u32 max_depth = 512;
+[[noreturn]] void refuse_depth(Location location);
 
 /// Throws `invalid_kernel` at the first broken rule of scope, structure, type or attribute.
 void verify(const Kernel& kernel);

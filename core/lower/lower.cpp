@@ -74,6 +74,7 @@ void verify_lowered(const Kernel& kernel, const Target& target) {
       }
     });
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::unsupported) throw;
     fail(ErrorCode::internal, "a bug in Cubist broke kernel {} while lowering it: {}", kernel.name,
          error.what());
   }

@@ -26,40 +26,50 @@ bool is_digest(std::string_view text) {
   return text.size() == digest_length && text.find_first_not_of("0123456789abcdef") == text.npos;
 }
 
-Json json_of(const CacheEntry& entry) {
-  const auto binary = [](const std::string& bytes) {
-    return Json::binary({bytes.begin(), bytes.end()});
+/// A line of JSON, and then the bytes that it counts. Parsers of binary JSON recurse without bound.
+std::string record_of(const CacheEntry& entry) {
+  const Json head{
+      {"key", entry.key},       {"kind", entry.kind},          {"name", entry.name},
+      {"device", entry.device}, {"value", entry.value.size()}, {"extra", entry.extra.size()}};
+  return head.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' + entry.value +
+         entry.extra;
+}
+
+std::string sealed(std::string_view format, std::string_view records) {
+  return fmt::format("{}{}{}", format, digest_of(records), records);
+}
+
+/// Nothing unless the text is whole.
+std::optional<std::vector<CacheEntry>> unsealed(std::string_view format,
+                                                std::string_view text) try {
+  const auto take = [&](std::size_t count) {
+    const std::string_view rest = text.substr(count);  // throws if there are fewer
+    return std::string(std::exchange(text, rest).substr(0, count));
   };
-  return {{"key", entry.key},       {"kind", entry.kind},           {"name", entry.name},
-          {"device", entry.device}, {"value", binary(entry.value)}, {"extra", binary(entry.extra)}};
+  if (take(format.size()) != format) return std::nullopt;
+  if (const std::string digest = take(digest_length); digest != digest_of(text))
+    return std::nullopt;
+  std::vector<CacheEntry> entries;
+  while (!text.empty()) {
+    const Json head = Json::parse(take(text.find('\n')));
+    take(1);
+    const auto bytes = [&](const char* name) {
+      return take(head.at(name).get_ref<const Json::number_unsigned_t&>());
+    };
+    entries.push_back({head.at("key"), head.at("kind"), head.at("name"), head.at("device"),
+                       bytes("value"), bytes("extra")});
+  }
+  return entries;
+} catch (const Json::exception&) {
+  return std::nullopt;
+} catch (const std::out_of_range&) {
+  return std::nullopt;
 }
 
-CacheEntry entry_of(const Json& json) {
-  const auto bytes = [&](const char* name) {
-    const Json::binary_t& binary = json.at(name).get_binary();
-    return std::string(binary.begin(), binary.end());
-  };
-  return {json.at("key"),    json.at("kind"), json.at("name"),
-          json.at("device"), bytes("value"),  bytes("extra")};
-}
-
-std::string sealed(std::string_view format, const Json& json) {
-  std::string body;
-  Json::to_cbor(json, body);
-  return fmt::format("{}{}{}", format, digest_of(body), body);
-}
-
-/// Null unless it is whole.
-Json unsealed(std::string_view format, std::string_view text) {
-  if (!text.starts_with(format) || text.size() < format.size() + digest_length) return {};
-  const std::string_view body = text.substr(format.size() + digest_length);
-  return text.substr(format.size(), digest_length) == digest_of(body) ? Json::from_cbor(body)
-                                                                      : Json();
-}
-
-std::optional<CacheEntry> read_entry(const fs::path& file) try {
-  CacheEntry entry = entry_of(unsealed(entry_format, read_file(file, ErrorCode::invalid_argument)));
-  return entry.key == file.stem() ? std::optional(std::move(entry)) : std::nullopt;
+std::optional<CacheEntry> read_entry(const fs::path& file, u64 max_bytes) try {
+  auto entries = unsealed(entry_format, read_file(file, ErrorCode::invalid_argument, max_bytes));
+  if (!entries || entries->size() != 1 || entries->front().key != file.stem()) return std::nullopt;
+  return std::move(entries->front());
 } catch (const std::exception&) {
   return std::nullopt;
 }
@@ -142,7 +152,7 @@ std::shared_ptr<DiskCache> DiskCache::open(const Settings& settings) {
 
 std::optional<CacheEntry> DiskCache::find(const std::string& key) const {
   const fs::path file = folder / (key + std::string(entry_suffix));
-  std::optional<CacheEntry> entry = read_entry(file);
+  std::optional<CacheEntry> entry = read_entry(file, max_bytes);
   std::error_code read_only;
   if (entry) fs::last_write_time(file, fs::file_time_type::clock::now(), read_only);
   return entry;
@@ -162,7 +172,7 @@ void DiskCache::keep(const CacheEntry& entry) {
 }
 
 void DiskCache::store(const CacheEntry& entry) {
-  const std::string text = sealed(entry_format, json_of(entry));
+  const std::string text = sealed(entry_format, record_of(entry));
   // Its code is run, so nobody else may put any there.
   if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
   write_whole(folder / (entry.key + std::string(entry_suffix)), text);
@@ -192,7 +202,7 @@ void DiskCache::evict() const {
 std::vector<DiskCache::Stored> DiskCache::list() const {
   std::vector<Stored> all;
   for (const File& file : files_in(folder)) {
-    if (!file.is_partial) all.push_back({read_entry(file.path), file.bytes});
+    if (!file.is_partial) all.push_back({read_entry(file.path, file.bytes), file.bytes});
   }
   return all;
 }
@@ -205,36 +215,42 @@ std::size_t DiskCache::clear() const {
 }
 
 std::size_t DiskCache::export_to(const fs::path& bundle) const {
-  Json entries = Json::array();
+  std::string records;
+  std::size_t count = 0;
   for (const Stored& stored : list()) {
-    if (stored.entry) entries.push_back(json_of(*stored.entry));
+    if (!stored.entry) continue;
+    records += record_of(*stored.entry);
+    ++count;
   }
-  write_whole(bundle, sealed(bundle_format, entries));
-  return entries.size();
+  write_whole(bundle, sealed(bundle_format, records));
+  return count;
 }
 
 std::size_t DiskCache::import_from(const fs::path& bundle) {
-  const std::string text = read_file(bundle, ErrorCode::invalid_argument);
   const auto refuse = [&](std::string_view fault) {
-    fail(ErrorCode::invalid_argument, "{} {}", bundle.string(), fault);
+    return Error(ErrorCode::invalid_argument, fmt::format("{} {}", bundle.string(), fault));
   };
-  if (!text.starts_with("cubist-bundle "))
-    refuse("is no bundle; make one with `cubist cache export`");
-  if (!text.starts_with(bundle_format)) refuse("is of a later format; update Cubist");
-  std::vector<CacheEntry> entries;
-  try {
-    const Json all = unsealed(bundle_format, text);
-    for (const Json& json : all.get_ref<const Json::array_t&>()) entries.push_back(entry_of(json));
-  } catch (const Json::exception&) {
-    refuse("is damaged; copy or export it again");
+  const auto require_room = [&](u64 bytes) {
+    if (bytes <= max_bytes - max_bytes / 8) return;
+    throw refuse(
+        fmt::format("has {}, too much for a cache of {}; raise the config's cache.max_size",
+                    size_text(bytes), size_text(max_bytes)));
+  };
+  std::error_code no_plain_file;
+  if (const u64 size = fs::file_size(bundle, no_plain_file); !no_plain_file) require_room(size);
+  const std::string text = read_file(bundle, ErrorCode::invalid_argument, max_bytes);
+  if (!text.starts_with("cubist-bundle ")) {
+    throw refuse("is no bundle; make one with `cubist cache export`");
   }
-  if (!std::ranges::all_of(entries, is_digest, &CacheEntry::key)) refuse("has a key that is none");
-  if (text.size() + 64 * entries.size() > max_bytes - max_bytes / 8) {
-    refuse(fmt::format("has {}, too much for a cache of {}; raise the config's cache.max_size",
-                       size_text(text.size()), size_text(max_bytes)));
+  if (!text.starts_with(bundle_format)) throw refuse("is of a later format; update Cubist");
+  const auto entries = unsealed(bundle_format, text);
+  if (!entries) throw refuse("is damaged; copy or export it again");
+  if (!std::ranges::all_of(*entries, is_digest, &CacheEntry::key)) {
+    throw refuse("has a key that is none");
   }
-  for (const CacheEntry& entry : entries) store(entry);
-  return entries.size();
+  require_room(text.size() + 64 * entries->size());
+  for (const CacheEntry& entry : *entries) store(entry);
+  return entries->size();
 }
 
 }  // namespace cubist::runtime

@@ -188,7 +188,7 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
 }
 
 Settings load_settings(const std::string& path, Trust trust) {
-  const std::string text = read_file(path, ErrorCode::invalid_config);
+  const std::string text = read_file(path, ErrorCode::invalid_config, max_config_bytes);
   return parse_settings(text, path, fs::absolute(path).parent_path(), trust);
 }
 

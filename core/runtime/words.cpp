@@ -85,7 +85,7 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
-std::string read_file(const std::string& path, ErrorCode code) {
+std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes) {
   try {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw std::system_error(errno, std::generic_category());
@@ -93,6 +93,11 @@ std::string read_file(const std::string& path, ErrorCode code) {
     std::array<char, 1 << 14> part;
     while (const std::streamsize count = file.rdbuf()->sgetn(part.data(), part.size())) {
       text.append(part.data(), static_cast<std::size_t>(count));
+      if (text.size() > max_bytes) {
+        fail(code,
+             "{}: it is larger than {}, the limit for such a file; check that it is the right one",
+             path, size_text(max_bytes));
+      }
     }
     return text;
   } catch (const std::system_error& error) {

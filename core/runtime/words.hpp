@@ -24,7 +24,10 @@ std::string size_text(u64 bytes);
 /// The variable's value, unless it is unset or empty.
 std::optional<std::string> environment(const char* name);
 
-/// Throws `code` with the system's reason if the file cannot be read.
-std::string read_file(const std::string& path, ErrorCode code);
+// The most bytes in a file of each kind.
+inline constexpr u64 max_config_bytes = u64{1} << 20, max_ir_bytes = u64{256} << 20;
+
+/// Throws `code` with the reason if the file cannot be read, or is larger than `max_bytes`.
+std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes = max_ir_bytes);
 
 }  // namespace cubist::runtime
