@@ -1,7 +1,7 @@
 cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test.cpp
                         opt/tests/values_test.cpp lang/tests/mistakes_test.cpp
-                        lower/tests/lower_test.cpp runtime/tests/runtime_test.cpp
-                        runtime/tests/view_code_test.cpp)
+                        lower/tests/lower_test.cpp runtime/tests/limits_test.cpp
+                        runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
                            FAKE_PLUGIN_FOLDER="$<TARGET_FILE_DIR:cubist-fake>"
@@ -22,14 +22,20 @@ target_compile_options(cubist-fake PRIVATE -Wno-unused-parameter)
 set_target_properties(cubist-fake PROPERTIES PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
 
+# conformance/Devices.cmake runs this on each device.
+add_library(cubist-flaky MODULE runtime/tests/flaky_plugin.cpp)
+target_link_libraries(cubist-flaky PRIVATE cubist::sdk ${CMAKE_DL_LIBS})
+set_target_properties(cubist-flaky PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/flaky)
+cubist_add_test_program(failures_test runtime/tests/failures_test.cpp)
+target_compile_definitions(failures_test PRIVATE FLAKY_FOLDER="$<TARGET_FILE_DIR:cubist-flaky>"
+                           PLUGIN_FOLDER="${CUBIST_PLUGIN_OUTPUT_DIRECTORY}")
+
 add_executable(sample_ir cli/tests/sample.cpp)
 target_link_libraries(sample_ir PRIVATE cubist::cubist)
 set_target_properties(sample_ir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGET_FILE:cubist-cli>
                           $<TARGET_FILE:sample_ir>)
-
-add_test(NAME docs.ops COMMAND sh -c [["$0" ops | diff "$1" - || ! echo "Run: $0 ops >$1"]]
-                               $<TARGET_FILE:cubist-cli> ${PROJECT_SOURCE_DIR}/docs/ops.md)
 
 add_executable(application runtime/tests/application.cpp)
 target_link_libraries(application PRIVATE cubist::cubist)

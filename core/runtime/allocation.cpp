@@ -26,11 +26,12 @@ Allocation::Allocation(std::shared_ptr<OpenDevice> owner, Pointer kind, void* po
   foreign_ = std::make_shared<Foreign>(Foreign{{.bytes = bytes}, std::move(keeper)});
   block_ = &foreign_->block;
   const u32 own_kind = kind == Pointer::host ? CUBIST_POINTER_HOST : CUBIST_POINTER_DEVICE;
-  check(fmt::format("wrapping {} at {} on {}", size_text(bytes), pointer, device->info.id),
-        [&](const cubist_sink* error) {
-          return wrap(device->handle(), own_kind, pointer, bytes, &block_->handle, &block_->address,
-                      error);
-        });
+  device->loss().check(
+      fmt::format("wrapping {} at {} on {}", size_text(bytes), pointer, device->info.id),
+      [&](const cubist_sink* error) {
+        return wrap(device->handle(), own_kind, pointer, bytes, &block_->handle, &block_->address,
+                    error);
+      });
 }
 
 Allocation::~Allocation() {

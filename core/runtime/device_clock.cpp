@@ -21,10 +21,13 @@ cubist_timestamp* DeviceClock::take() {
   if (!has_timestamps_) return nullptr;
   cubist_timestamp* timestamp = nullptr;
   Sink message;
-  const cubist_status status = calls_.create(device_.handle(), &timestamp, message.get());
+  const std::string doing = "timing on " + device_.info.id;
+  const cubist_status status = device_.loss().attempt(
+      doing, message,
+      [&](const cubist_sink* error) { return calls_.create(device_.handle(), &timestamp, error); });
   has_timestamps_ = status != CUBIST_UNSUPPORTED;
   if (!has_timestamps_) return nullptr;
-  if (status != CUBIST_OK) throw error_of(status, "timing on " + device_.info.id, message);
+  if (status != CUBIST_OK) throw error_of(status, doing, message);
   idle_.reserve(all_.size() + 1);  // so that a release cannot fail
   return all_.emplace_back(timestamp);
 }
@@ -51,7 +54,7 @@ double DeviceClock::microseconds(const Stamp& from, const Stamp& to) const {
     return std::chrono::duration<double, std::micro>(to.on_host - from.on_host).count();
   }
   u64 nanoseconds = 0;
-  check("timing on " + device_.info.id, [&](const cubist_sink* error) {
+  device_.loss().check("timing on " + device_.info.id, [&](const cubist_sink* error) {
     return calls_.elapsed(device_.handle(), from.timestamp.get(), to.timestamp.get(), &nanoseconds,
                           error);
   });

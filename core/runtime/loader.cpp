@@ -43,7 +43,7 @@ Loader::~Loader() {
 }
 
 cubist_program* Loader::load(ir::Kernel kernel) {
-  device_.queues().first().require_alive();
+  device_.loss().require_alive();
   const double start = Profile::now();
   CacheEntry entry{.kind = "kernel", .name = kernel.name, .device = device_.info.name};
   const auto note = [&](std::string_view category) {
@@ -63,11 +63,11 @@ cubist_program* Loader::load(ir::Kernel kernel) {
 
   entry.value = compile(kernel);
   cubist_program* program = nullptr;
-  check(fmt::format("loading {} on {}", entry.name, device_.info.id),
-        [&](const cubist_sink* error) {
-          return device_.calls().load(device_.handle(), entry.value.data(), entry.value.size(),
-                                      &program, error);
-        });
+  device_.loss().check(fmt::format("loading {} on {}", entry.name, device_.info.id),
+                       [&](const cubist_sink* error) {
+                         return device_.calls().load(device_.handle(), entry.value.data(),
+                                                     entry.value.size(), &program, error);
+                       });
   keep(program);
   ++compiled_;
   if (!identity_.empty()) {
@@ -82,12 +82,14 @@ cubist_program* Loader::load_cached(const CacheEntry& entry) const {
   const std::string &code = entry.value, &binary = entry.extra;
   cubist_program* program = nullptr;
   Sink message;
-  const cubist_status status =
-      binaries_.load && !binary.empty()
-          ? binaries_.load(device_.handle(), code.data(), code.size(), binary.data(), binary.size(),
-                           &program, message.get())
-          : device_.calls().load(device_.handle(), code.data(), code.size(), &program,
-                                 message.get());
+  const auto load = [&](const cubist_sink* error) {
+    if (!binaries_.load || binary.empty()) {
+      return device_.calls().load(device_.handle(), code.data(), code.size(), &program, error);
+    }
+    return binaries_.load(device_.handle(), code.data(), code.size(), binary.data(), binary.size(),
+                          &program, error);
+  };
+  const cubist_status status = device_.loss().attempt("loading " + entry.name, message, load);
   return status == CUBIST_OK ? program : nullptr;
 }
 
@@ -104,8 +106,11 @@ std::string Loader::compile(ir::Kernel& kernel) const {
 
 std::string Loader::binary_of(cubist_program* program) const {
   Sink binary, message;
-  const bool is_saved = binaries_.save && binaries_.save(device_.handle(), program, binary.get(),
-                                                         message.get()) == CUBIST_OK;
+  const auto save = [&](const cubist_sink* error) {
+    return binaries_.save(device_.handle(), program, binary.get(), error);
+  };
+  const bool is_saved =
+      binaries_.save && device_.loss().attempt("saving a kernel", message, save) == CUBIST_OK;
   return is_saved ? std::move(binary.text) : "";
 }
 

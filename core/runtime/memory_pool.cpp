@@ -96,16 +96,16 @@ Block* MemoryPool::add_slab(u64 block_bytes, u64 count, std::string& cause) {
   std::list<Slab> made{{std::vector<Block>(count), class_below(block_bytes / granule)}};
   Block whole;
   Sink message;
+  const std::string doing = fmt::format("allocating {} on {}", size_text(bytes), device_.info.id);
   const cubist_status status =
-      options_.allocate(device_.handle(), bytes, &whole.handle, &whole.address, message.get());
+      device_.loss().attempt(doing, message, [&](const cubist_sink* error) {
+        return options_.allocate(device_.handle(), bytes, &whole.handle, &whole.address, error);
+      });
   if (status == CUBIST_OUT_OF_MEMORY) {
     cause = error_of(status, "", message).what();
     return nullptr;
   }
-  if (status != CUBIST_OK) {
-    throw error_of(status, fmt::format("allocating {} on {}", size_text(bytes), device_.info.id),
-                   message);
-  }
+  if (status != CUBIST_OK) throw error_of(status, doing, message);
   Slab& slab = made.front();
   slabs_.splice(slabs_.end(), made);
 

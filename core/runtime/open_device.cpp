@@ -122,7 +122,7 @@ void OpenDevice::wait() {
 
 void OpenDevice::flush() noexcept {
   collect_times();
-  if (!is_checker() && !log_.may_have_records()) return;
+  if (loss_.was_thrown() || (!is_checker() && !log_.may_have_records())) return;
   try {
     wait();
   } catch (const std::exception& error) {

@@ -33,6 +33,7 @@ class OpenDevice {
 
   /// Null where it is off.
   DiskCache* disk_cache() const { return disk_cache_.get(); }
+  Loss& loss() { return loss_; }
   Queues& queues() { return queues_; }
   MemoryPool& pool() { return pool_; }
   /// The other pool again, where the plugin has no such memory.
@@ -89,6 +90,7 @@ class OpenDevice {
   const HostMemoryCalls host_memory_;
   const std::shared_ptr<DiskCache> disk_cache_;
   Opened opened_;
+  Loss loss_;
   Queues queues_;
   MemoryPool pool_;
   std::optional<MemoryPool> pinned_pool_;

@@ -7,12 +7,13 @@
 namespace cubist::runtime {
 
 Error Queue::note(cubist_status status, const char* doing, const Sink& message) {
-  Error error = error_of(status, fmt::format("{} on {}", doing, device_id_), message);
-  if (status == CUBIST_DEVICE_LOST && !lost_) {
-    lost_ = error;
-    is_lost_ = true;
-  }
-  return error;
+  return loss_.note(status, fmt::format("{} on {}", doing, device_id_), message);
+}
+
+void Queue::refuse(cubist_status status, const char* doing, const Sink& message) {
+  const Error error = note(status, doing, message);
+  loss_.require_alive();
+  throw Error(error);
 }
 
 u64 Queue::settled_ticket() {
@@ -28,7 +29,7 @@ void Queue::report(const Error& error) {
 bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
   u64 known = finished_.load();
   if (ticket <= known) return true;
-  if (is_lost_) return true;
+  if (loss_.has_happened()) return true;
 
   Sink message;
   const cubist_status status = calls_.wait(queue_, ticket, timeout_ns, message.get());
@@ -38,7 +39,7 @@ bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
     const std::scoped_lock lock(mutex_);
     const Error error = note(status, "waiting", message);
     if (!unreported_) unreported_ = error;
-    return lost_ || timeout_ns == CUBIST_WAIT_FOREVER;
+    return loss_.has_happened() || timeout_ns == CUBIST_WAIT_FOREVER;
   }
   while (known < ticket && !finished_.compare_exchange_weak(known, ticket)) {
   }
@@ -48,7 +49,7 @@ bool Queue::has_finished(u64 ticket, u64 timeout_ns) {
 void Queue::wait(u64 ticket) {
   has_finished(ticket, CUBIST_WAIT_FOREVER);
   const std::scoped_lock lock(mutex_);
-  if (lost_) throw Error(*lost_);
+  loss_.require_alive();
   if (const auto error = std::exchange(unreported_, std::nullopt)) throw Error(*error);
 }
 

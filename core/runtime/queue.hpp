@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/plugin.hpp"
+#include "runtime/loss.hpp"
 
 #include <atomic>
 #include <mutex>
@@ -12,8 +12,8 @@ class OpenDevice;
 /// A plugin's queue: it counts tickets, lets one thread submit at a time, and remembers failure.
 class Queue {
  public:
-  Queue(const Calls& calls, cubist_queue* queue, std::string device_id)
-      : calls_(calls), queue_(queue), device_id_(std::move(device_id)) {}
+  Queue(const Calls& calls, Loss& loss, cubist_queue* queue, std::string device_id)
+      : calls_(calls), loss_(loss), queue_(queue), device_id_(std::move(device_id)) {}
 
   /// Makes an ABI call that takes the queue and the error sink, and gives its ticket. Gives 0
   /// instead if `veto` is set by the time that it is this thread's turn.
@@ -22,9 +22,9 @@ class Queue {
     Sink message;
     const std::scoped_lock lock(mutex_);
     if (veto != nullptr && *veto) return 0;
-    if (lost_) throw Error(*lost_);
+    loss_.require_alive();
     const cubist_status status = call(queue_, message.get());
-    if (status != CUBIST_OK) throw note(status, doing, message);
+    if (status != CUBIST_OK) refuse(status, doing, message);
     const u64 ticket = submitted_.load(std::memory_order_relaxed) + 1;
     submitted_.store(ticket, std::memory_order_release);
     return ticket;
@@ -45,25 +45,21 @@ class Queue {
   /// A plugin may note a ticket's place only once it is asked, and then waits for later work too.
   void pin(u64 ticket) { has_finished(ticket); }
 
-  void require_alive() {
-    if (is_lost_.load(std::memory_order_acquire)) throw Error(*lost_);
-  }
+  void require_alive() { loss_.require_alive(); }
   /// Keeps the error for `wait`, unless an earlier one is kept.
   void report(const Error& error);
 
  private:
-  /// With the mutex held.
   Error note(cubist_status status, const char* doing, const Sink& message);
+  [[noreturn]] void refuse(cubist_status status, const char* doing, const Sink& message);
 
   const Calls& calls_;
+  Loss& loss_;
   cubist_queue* queue_;
   std::string device_id_;
   std::atomic<u64> submitted_{0};
   std::atomic<u64> finished_{0};
   std::mutex mutex_;
-  /// It is set once, and then the flag is.
-  std::optional<Error> lost_;
-  std::atomic<bool> is_lost_ = false;
   std::optional<Error> unreported_;
 };
 

@@ -80,17 +80,17 @@ void Queue::wait() const {
 }
 
 void* Queue::native_handle(const std::string& type) const {
-  const OpenDevice& device = *device_.device_;
+  OpenDevice& device = *device_.device_;
   device.require_own();
   const auto find = device.plugin().interop().handle;
   if (!find) {
     fail(ErrorCode::unsupported, "{} has no {}, nor any other native handle", device.info.id, type);
   }
   void* handle = nullptr;
-  runtime::check(fmt::format("asking {} for its {}", device.info.id, type),
-                 [&](const cubist_sink* error) {
-                   return find(device.handle(), queue_->handle(), type.c_str(), &handle, error);
-                 });
+  device.loss().check(
+      fmt::format("asking {} for its {}", device.info.id, type), [&](const cubist_sink* error) {
+        return find(device.handle(), queue_->handle(), type.c_str(), &handle, error);
+      });
   return handle;
 }
 

@@ -9,7 +9,7 @@
 namespace cubist::runtime {
 
 Queues::Extra::Extra(OpenDevice& device, cubist_queue* handle, std::optional<void*> stream)
-    : queue(device.calls(), handle, device.info.id), native(stream) {}
+    : queue(device.calls(), device.loss(), handle, device.info.id), native(stream) {}
 
 Queues::Claim::Claim(Queues& queues, std::span<const Use> uses) : queues_(queues) {
   for (const Use& use : uses) {
@@ -27,7 +27,7 @@ Queues::Claim::~Claim() {
 Queues::Queues(OpenDevice& device, cubist_queue* first)
     : device_(device),
       calls_(device.plugin().queues()),
-      first_(device.calls(), first, device.info.id) {}
+      first_(device.calls(), device.loss(), first, device.info.id) {}
 
 Queues::~Queues() {
   for (const Extra& extra : extras_) calls_.destroy(device_.handle(), extra.queue.handle());
@@ -47,7 +47,7 @@ Queue& Queues::take(std::optional<void*> native) {
   });
   if (found == extras_.end()) {
     cubist_queue* handle = nullptr;
-    check("making a queue on " + device_.info.id, [&](const cubist_sink* error) {
+    device_.loss().check("making a queue on " + device_.info.id, [&](const cubist_sink* error) {
       return native ? calls_.adopt(device_.handle(), *native, &handle, error)
                     : calls_.create(device_.handle(), &handle, error);
     });

@@ -52,7 +52,7 @@ void Recording::prepare() {
     for (const Use& use : step.uses) written[use.usage] |= use.is_written;
   }
   for (const auto& [usage, is_written] : written) uses_.push_back({usage, is_written});
-  check("making a graph on " + device->info.id, [&](const cubist_sink* error) {
+  device->loss().check("making a graph on " + device->info.id, [&](const cubist_sink* error) {
     return device->graphs().create(device->handle(), launches.data(), launches.size(), &graph_,
                                    error);
   });

@@ -76,16 +76,19 @@ class Backup {
       copy(destination_, outputs[i].bytes, copies_[i]);
   }
 
-  /// Calls `use` after each run of the recording, and then undoes that run.
-  void try_out(Recording& recording, detail::Action<> use) const {
+  /// Runs the recording, calls `use`, and undoes the run. Gives the error of the first two. A
+  /// failure to undo is thrown, since the buffers then hold what they should not.
+  std::optional<Error> try_out(Recording& recording, detail::Action<> use) const {
+    std::optional<Error> failure;
     try {
       recording.replay(destination_);
       use();
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::device_lost) restore();
-      throw;
+      failure = error;
     }
     restore();
+    destination_.queue->require_alive();
+    return failure;
   }
 
   std::vector<Recording::Output> outputs;
@@ -114,13 +117,8 @@ void warm_up(std::vector<Entrant>& entrants, const Backup& backup, Queue& queue,
         finish(queue);
       }
     };
-    try {
-      if (entrant.is_in_race) backup.try_out(*entrant.recording, fetch);
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::device_lost) throw;
-      entrant.failure = error;
-      entrant.is_in_race = false;
-    }
+    if (entrant.is_in_race) entrant.failure = backup.try_out(*entrant.recording, fetch);
+    if (entrant.failure) entrant.is_in_race = false;
     if (!entrant.is_in_race) continue;
     if (first == nullptr) {
       first = &entrant;
@@ -148,7 +146,8 @@ void race(std::vector<Entrant>& entrants, const Backup& backup, OpenDevice& devi
       if (!entrant.is_in_race) continue;
       const DeviceClock::Stamp start = device.clock().stamp(queue);
       DeviceClock::Stamp end;
-      backup.try_out(*entrant.recording, [&] { end = device.clock().stamp(queue); });
+      const auto note_end = [&] { end = device.clock().stamp(queue); };
+      if (const auto failure = backup.try_out(*entrant.recording, note_end)) throw Error(*failure);
       finish(queue);
       spent += entrant.times.emplace_back(device.clock().microseconds(start, end));
       best = std::min(best, entrant.time());
