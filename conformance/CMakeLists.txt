@@ -32,6 +32,8 @@ file(GENERATE OUTPUT devices.cmake CONTENT "
 set(cubist [[$<TARGET_FILE:cubist-cli>]])
 set(spelling [[$<TARGET_FILE:spelling>]])
 set(kernels_test [[$<TARGET_FILE:kernels_test>]])
+set(failures_test [[$<TARGET_FILE:failures_test>]])
+set(gpt2 [[$<$<TARGET_EXISTS:gpt2>:${PROJECT_BINARY_DIR}/bin/gpt2>]])
 set(kernels [[${CUBIST_SUITE_KERNELS}]])
 set(cmake [[${CMAKE_COMMAND}]])
 include([[${CMAKE_CURRENT_SOURCE_DIR}/Devices.cmake]])

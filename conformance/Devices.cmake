@@ -35,6 +35,20 @@ function(add_library_test id)
            ${kernels_test} ${filter})
 endfunction()
 
+function(add_programs id)
+  set(on_device ${cmake} -E env CUBIST_DEVICE=${id})
+  add_test(failures.${id} ${on_device} ${failures_test})
+  if(NOT gpt2)
+    return()
+  endif()
+  set(gpt2_test ${CMAKE_CURRENT_LIST_DIR}/../examples/gpt2/tests/gpt2_test)
+  add_test(example.gpt2.${id} ${on_device} ${gpt2_test} ${gpt2} small)
+  if(NOT id STREQUAL "reference:0")
+    add_test(example.gpt2.${id}.real ${on_device} ${gpt2_test} ${gpt2} real)
+    set_tests_properties(example.gpt2.${id}.real PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+  endif()
+endfunction()
+
 # A plugin that CUBIST_REQUIRE lists, between commas, may not be skipped.
 string(REPLACE "," ";" required "$ENV{CUBIST_REQUIRE}")
 
@@ -81,6 +95,7 @@ foreach(index ${indices})
   endif()
   add_spelling(${id}.base ${id} base)
   add_library_test(${id})
+  add_programs(${id})
 endforeach()
 
 foreach(plugin ${required})

@@ -1,4 +1,4 @@
-foreach(example gelu library matmul)
+foreach(example gelu library mandelbrot matmul)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE cubist::cubist)
   if(CUBIST_TESTS)
@@ -19,6 +19,8 @@ function(cubist_report_example name is_built library)
     cubist_report("example ${name}" skipped "${library} is missing")
   endif()
 endfunction()
+
+add_subdirectory(gpt2)
 
 find_package(MPI QUIET COMPONENTS C)
 cubist_report_example(heat "${MPI_C_FOUND}" MPI)
