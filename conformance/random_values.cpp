@@ -89,10 +89,9 @@ std::vector<Opcode> exact_ops(cubist_effect effect) {
     // Constants, arguments and `construct` are made as operands.
     const bool is_special =
         row.signature == "*" || row.signature == ">T" || sdk::is_tile_op(row.code);
-    if (row.effect == effect && !is_special && !sdk::is_math(row.code) &&
-        !row.name.ends_with("_unchecked")) {
-      codes.push_back(row.code);
-    }
+    const bool may_vary =
+        sdk::is_math(row.code) || row.code == Opcode::dot2 || row.name.ends_with("_unchecked");
+    if (row.effect == effect && !is_special && !may_vary) codes.push_back(row.code);
   }
   return codes;
 }
