@@ -186,6 +186,7 @@ class Parser {
       op.location.file = kernel_.keep(in_.string());
       in_.expect(":");
       op.location.line = in_.number<u32>();
+      if (op.location.line == 0) in_.refuse("lines count from 1");
     }
     if (op.code == Opcode::if_ || op.code == Opcode::loop) op.regions.push_back(region(depth + 1));
     if (op.code == Opcode::if_) {
