@@ -12,8 +12,14 @@ class BlockLoader {
   /// The size counts scalars.
   BlockLoader(const View<const Vec<T>, 2>& matrix, u32 rows, u32 columns)
       : matrix_(matrix), rows_(rows), vectors_(columns / matrix.width()) {
-    while (held_.size() * cube_dim() < u64{rows} * vectors_) {
-      held_.push_back(broadcast(Val<T>(), matrix.width()));
+    const u32 bytes = size_of(element_type<T>()) * width();
+    while (count_ * cube_dim() < rows * vectors_) {
+      ++count_;
+      if (size_of(element_type<T>()) < 4 && bytes >= 4) {
+        words_.push_back(broadcast(U32(), bytes / 4));
+      } else {
+        values_.push_back(broadcast(Val<T>(), width()));
+      }
     }
   }
 
@@ -22,15 +28,22 @@ class BlockLoader {
   /// The column is a multiple of the width.
   void fetch(const U32& first_row, const U32& first_column) {
     for_each_item([&](u32 item, const U32& row, const U32& vector) {
-      held_[item] = matrix_.read_checked({first_row + row, first_column / width() + vector});
+      const Val<Vec<T>> values =
+          matrix_.read_checked({first_row + row, first_column / width() + vector});
+      if (words_.empty()) {
+        values_[item] = values;
+      } else {
+        words_[item] = reinterpret<Vec<u32>>(values);
+      }
     });
   }
 
   /// Calls `visit(values, row, vector)` for what this unit has fetched.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    for_each_item(
-        [&](u32 item, const U32& row, const U32& vector) { visit(held_[item], row, vector); });
+    for_each_item([&](u32 item, const U32& row, const U32& vector) {
+      visit(words_.empty() ? values_[item] : reinterpret<Vec<T>>(words_[item]), row, vector);
+    });
   }
 
   void put(const Tile<T>& tile) const {
@@ -42,7 +55,7 @@ class BlockLoader {
  private:
   template <class Visit>
   void for_each_item(const Visit& visit) const {
-    for (u32 item = 0; item < held_.size(); ++item) {
+    for (u32 item = 0; item < count_; ++item) {
       const u32 first = item * cube_dim();
       // Apart, the item's share of each is a constant, which an address takes for free.
       const bool splits = cube_dim() % vectors_ == 0 || vectors_ % cube_dim() == 0;
@@ -60,8 +73,10 @@ class BlockLoader {
   }
 
   View<const Vec<T>, 2> matrix_;
-  u32 rows_, vectors_;
-  std::vector<Val<Vec<T>>> held_;
+  u32 rows_, vectors_, count_ = 0;
+  /// It is one of these. A branch or a loop would take narrow lanes apart, and so wait for them.
+  std::vector<Val<Vec<T>>> values_;
+  std::vector<Val<Vec<u32>>> words_;
 };
 
 }  // namespace cubist::kernels

@@ -217,7 +217,9 @@ Algebra::Field Algebra::field_of(Value value, u32 depth) const {
     case Opcode::convert: return changed(0, type.mask());
     case Opcode::and_: return k ? changed(0, *k) : itself;
     case Opcode::or_: return joined(first(), field_of(parts[1], depth - 1)).value_or(itself);
+    case Opcode::shl:
     case Opcode::shl_unchecked: return is_amount ? changed(static_cast<int>(*k), ~u64{0}) : itself;
+    case Opcode::shr:
     case Opcode::shr_unchecked: return is_amount ? changed(-static_cast<int>(*k), ~u64{0}) : itself;
     default: return itself;
   }

@@ -1,5 +1,5 @@
-// A cube multiplies one block, with two stages in shared memory: it fetches the next step into its
-// registers while it multiplies this one.
+// A cube multiplies one block. It fetches a later step into its registers while it multiplies one
+// from shared memory.
 #include "numbers.hpp"
 #include "product/factors.hpp"
 #include "product/results.hpp"
@@ -7,7 +7,8 @@
 namespace cubist::kernels::product {
 namespace {
 
-constexpr u32 stages = 2;
+/// Of a plane's sums, in one pass through shared memory.
+constexpr u32 strip_rows = 16;
 
 struct Plan {
   ElementType sum_type;
@@ -18,11 +19,10 @@ struct Plan {
   /// The depth of the matrix unit's product; 0 without one.
   u32 unit_depth = 0;
   /// Without one: a unit's rows and columns come in runs of this length, and so many neighbouring
-  /// units share their rows.
+  /// units share their rows. With one, only its results do.
   u32 run = 1, neighbours = 1;
-  /// Whether the loads are in a branch. That keeps some compilers from putting them off, and makes
-  /// others wait for them.
-  bool branches = false;
+  /// In shared memory. One leaves room for deeper steps, and takes a second barrier.
+  u32 stages = 2;
 
   bool operator==(const Plan&) const = default;
   u32 holders() const { return rows / own_rows * (columns / own_columns); }
@@ -76,7 +76,7 @@ class UnitMultiplier {
 
   Side side_of(u32 breadth, u32 own) const {
     const u32 pitch = breadth + plan_.padding();
-    return {shared<Sum>(u64{stages} * plan_.depth * pitch), pitch, own, breadth / own};
+    return {shared<Sum>(u64{plan_.stages} * plan_.depth * pitch), pitch, own, breadth / own};
   }
 
   U32 position(const Side& side, u32 i) const {
@@ -145,18 +145,33 @@ class PlaneMultiplier {
     }
   }
 
+  /// The sums pass through shared memory in strips, so that a plane writes whole runs of a row.
   template <class Visit>
-  void for_each(u32 /*width*/, const Visit& visit) const {
-    sums_.for_each([&](const Val<Sum>& sum, const U32& row, const U32& column) {
-      visit(std::span(&sum, 1), down_ * plan_.own_rows + row, across_ * plan_.own_columns + column);
-    });
+  void for_each(u32 width, const Visit& visit) const {
+    const u32 rows = std::min(plan_.own_rows, strip_rows), vectors = plan_.own_columns / width;
+    sync_cube();  // so that the strips can have the factors' memory
+    const Tile<Sum> strip = Tiles<Sum>(plane_count(), rows, plan_.own_columns)[plane_pos()];
+    for (u32 part = 0; part < plan_.own_rows / rows; ++part) {
+      sums_.part(rows, plan_.own_columns, part, 0).store(strip);
+      sync_plane();
+      for (const U32& item : range(rows * vectors / plane_dim())) {
+        const U32 number = item * plane_dim() + unit_pos_plane();
+        const U32 row = number / vectors, vector = number % vectors;
+        const Val<Vec<Sum>> run = strip.vectorized(width)[{row, vector}];
+        std::vector<Val<Sum>> sums;
+        for (u32 lane = 0; lane < width; ++lane) sums.push_back(run.extract(lane));
+        visit(sums, down_ * plan_.own_rows + part * rows + row,
+              across_ * plan_.own_columns + vector * width);
+      }
+      sync_plane();
+    }
   }
 
  private:
   template <class T>
   Tiles<T> tiles_of(u32 breadth, bool is_depth_last) const {
-    return is_depth_last ? Tiles<T>(stages, breadth, plan_.depth)
-                         : Tiles<T>(stages, plan_.depth, breadth);
+    return is_depth_last ? Tiles<T>(plan_.stages, breadth, plan_.depth)
+                         : Tiles<T>(plan_.stages, plan_.depth, breadth);
   }
 
   const Plan& plan_;
@@ -180,15 +195,19 @@ void multiply_tiles(Factor<A> a, Factor<B> b, View<Vec<Out>, 3> out, Finish fini
     left.fetch_step(step);
     right.fetch_step(step);
   };
+  // What is fetched in one turn is stored in the next, so that no compiler can put the loads off.
+  const u32 stages = plan.stages;
   fetch(share.first_step);
-  multiplier.put(left, right, share.first_step % stages);
+  if (stages > 1) {
+    multiplier.put(left, right, share.first_step % stages);
+    fetch(share.first_step + 1);
+  }
   for (const U32& step : range(share.first_step, share.end_step).unroll(1)) {
-    If (!plan.branches || step + 1 < share.end_step) {
-      fetch(step + 1);
-    }
     sync_cube();
-    multiplier.multiply(step % stages);
     multiplier.put(left, right, (step + 1) % stages);
+    fetch(step + stages);
+    if (stages == 1) sync_cube();
+    multiplier.multiply(step % stages);
   }
   const u32 width = out.width();
   multiplier.for_each(width, [&](std::span<const Val<Sum>> sums, const U32& i, const U32& j) {
@@ -206,13 +225,13 @@ u64 shared_bytes(const Product& product, const Plan& plan) {
       plan.unit_depth != 0
           ? plan.rows * size_of(product.a.type()) + plan.columns * size_of(product.b.type())
           : (plan.rows + plan.columns + 2 * plan.padding()) * size_of(plan.sum_type);
-  return per_depth * plan.depth * stages;
+  return per_depth * plan.depth * plan.stages;
 }
 
 /// The largest blocks first.
 std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
   const ElementType sum = product.sum_type, a = product.a.type(), b = product.b.type();
-  const u32 plane = machine.limits.plane_dim;
+  const u32 plane = machine.limits.plane_dim, run = 16 / size_of(sum);
   const MatrixShape* shape = machine.shape_for(a, b, sum, false);
   if (shape == nullptr && is_float(a) && size_of(a) == 1 && size_of(b) == 1) {
     shape = machine.shape_for(ElementType::f16, ElementType::f16, sum, false);
@@ -220,14 +239,13 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
   if (shape != nullptr && size_of(sum) == 4) {
     const u32 side = std::max({plane, shape->rows, shape->columns});
     const u32 k = shape->depth, depth = std::max(64 / size_of(a), k);
-    return {{sum, 4 * side, 4 * side, depth, 2 * side, 2 * side, k},
-            {sum, 4 * side, 4 * side, depth, 4 * side, side, k},
-            {sum, 2 * side, 2 * side, depth, side, side, k},
-            {sum, 2 * side, 2 * side, k, side, side, k}};
+    return {{sum, 4 * side, 4 * side, depth, 2 * side, 2 * side, k, run},
+            {sum, 4 * side, 4 * side, 2 * depth, 2 * side, 2 * side, k, run, 1, 1},
+            {sum, 2 * side, 2 * side, depth, side, side, k, run},
+            {sum, 2 * side, 2 * side, k, side, side, k, run}};
   }
-  const u32 run = 16 / size_of(sum), own = 2 * run;
-  return {{sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8, true},
-          {sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8},
+  const u32 own = 2 * run;
+  return {{sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8},
           {sum, 16 * own, 16 * own, 8, own, own, 0, run, 8},
           {sum, 8 * own, 8 * own, 8, own, own, 0, run, 8},
           {sum, 8 * run, 8 * run, 16, run, run, 0, run, 8}};
@@ -269,9 +287,8 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
                                                               plan);
       }
     };
-    to.push_back({fmt::format("tiled {} x {} x {} by {} x {} in {}{}", plan.rows, plan.columns,
-                              plan.depth, plan.own_rows, plan.own_columns, shares.parts,
-                              plan.branches ? ", branching" : ""),
+    to.push_back({fmt::format("tiled {} x {} x {} by {} x {} in {}", plan.rows, plan.columns,
+                              plan.depth, plan.own_rows, plan.own_columns, shares.parts),
                   [&product, shares, launch] { run_in_parts(product, shares.parts, launch); }});
   }
 }

@@ -217,6 +217,8 @@ Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_
     index = apply(OpShiftRightLogical,
                   apply(OpIAdd, apply(OpIMul, index, access.stride), offset % size),
                   static_cast<std::uint64_t>(std::countr_zero(size)));
+    // Else NVIDIA's compiler moves the offset before the shift, and has two ops for each access.
+    if (!frame_.is_kernel()) index = frame_.hide(index, Scalar::u32);
   }
   return apply(OpIAdd, index, offset / size);  // last, so that the access itself can add it
 }

@@ -50,6 +50,8 @@ TEST_CASE("simplify sees that a word was taken apart and put together again") {
   check_ops(simplify,
             halves + "%c: u32 = shl_unchecked %a, %k\n%w: u32 = or %c, %b\n%r: u32 = not %w",
             "%r: u32 = not %n");
+  check_ops(simplify, halves + "%c: u32 = shl %a, %k\n%w: u32 = or %c, %b\n%r: u32 = not %w",
+            "%r: u32 = not %n");
   check_kept(simplify, halves + "%c: u32 = shl_unchecked %b, %k\n%r: u32 = or %c, %a");
   check_kept(simplify,
              "%k: u32 = constant 16\n%s: u32 = shr_unchecked %n, %k\n%l: i16 = convert %n\n"
