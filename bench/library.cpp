@@ -9,8 +9,8 @@ using oracle::HostTensor;
 
 /// Of each result, so many elements are checked.
 constexpr u64 checked_elements = 2048;
-/// Below this, the host might set the pace, so both sides replay a graph of so many calls.
-constexpr double least_plain_microseconds = 100;
+/// On a GPU, the host might set the pace of "linear", so both sides replay a graph of so many
+/// calls.
 constexpr int graph_calls = 20;
 
 class Maker {
@@ -101,7 +101,9 @@ class Maker {
     const bool centres = name_ == "layer_norm";
     kernels::NormOptions options{.weight = random({sizes_[1]})};
     if (centres) options.bias = random({sizes_[1]});
-    return {[=] { (centres ? kernels::layer_norm : kernels::rms_norm)(x, options, out); },
+    return {[=] {
+              centres ? kernels::layer_norm(x, options, out) : kernels::rms_norm(x, options, out);
+            },
             {{out, oracle::normalized(x, options, centres)}}};
   }
 
@@ -184,7 +186,7 @@ Timer library_timer(const Device& device, const Job& job) {
   work.run();  // which tunes
   Timer timer{[=, run = work.run] { return time_calls(run, wait); }};
   std::function<void()> timed = work.run;
-  if (timer.measure() < least_plain_microseconds) {
+  if (job.name == "linear" && device.info().type != DeviceType::cpu) {
     const Graph graph = device.record([&] {
       for (int call = 0; call < graph_calls; ++call) work.run();
     });

@@ -19,7 +19,17 @@ u32 Checks::axis(int given, const AnyTensorBuffer& tensor) const {
     refuse("the shape {} has no axis {}; name one from {} to {}", text(tensor.shape()), given,
            -count, count - 1);
   }
-  return static_cast<u32>(given < 0 ? given + count : given);
+  const auto found = static_cast<u32>(given < 0 ? given + count : given);
+  length(tensor, tensor.shape()[found]);
+  return found;
+}
+
+void Checks::length(const AnyTensorBuffer& tensor, u64 count) const {
+  if (count <= INT32_MAX) return;
+  refuse(
+      "the shape {} has a line of {} elements; reshape it into lines of fewer than 2^31, and take "
+      "one axis at a time",
+      text(tensor.shape()), count);
 }
 
 void Checks::shape(std::string_view name, const AnyTensorBuffer& tensor, const Dims& wanted) const {
@@ -44,17 +54,32 @@ void Checks::floats(std::string_view name, const AnyTensorBuffer& tensor) const 
 
 void Checks::writable(const AnyTensorBuffer& out) const {
   const Dims shape = out.shape(), strides = out.strides();
-  bool repeats = out.size() > out.buffer().size();
-  for (u32 axis = 0; axis < out.rank(); ++axis) repeats |= shape[axis] > 1 && strides[axis] == 0;
-  if (!repeats || out.empty()) return;
-  refuse("an output has the shape {} and the strides {}, so its elements overlap; allocate one",
-         text(shape), text(strides));
+  if (out.empty()) return;
+  // Each axis must step over all that those with shorter steps reach.
+  bool repeats = false;
+  for (u32 axis = 0; axis < out.rank(); ++axis) {
+    u64 reach = 0;
+    for (u32 other = 0; other < out.rank(); ++other) {
+      if (other != axis && strides[other] <= strides[axis])
+        reach += (shape[other] - 1) * strides[other];
+    }
+    repeats |= shape[axis] > 1 && strides[axis] <= reach;
+  }
+  if (!repeats) return;
+  refuse(
+      "an output has the shape {} and the strides {}, so its elements overlap or interleave; "
+      "allocate one",
+      text(shape), text(strides));
 }
 
 AnyTensorBuffer Checks::broadcast(std::string_view name, const AnyTensorBuffer& tensor,
                                   const Dims& shape) const {
-  const Dims own = tensor.shape();
-  if (own == shape) return tensor;
+  if (tensor.shape() == shape) return tensor;
+  broadcasts(name, tensor.shape(), shape);
+  return tensor.broadcast(shape);
+}
+
+void Checks::broadcasts(std::string_view name, const Dims& own, const Dims& shape) const {
   for (u32 back = 1; back <= own.size(); ++back) {
     const u64 extent = own[own.size() - back];
     if (back <= shape.size() && (extent == 1 || extent == shape[shape.size() - back])) continue;
@@ -63,7 +88,6 @@ AnyTensorBuffer Checks::broadcast(std::string_view name, const AnyTensorBuffer& 
         "extent must be equal or 1",
         name, text(own), text(shape));
   }
-  return tensor.broadcast(shape);
 }
 
 }  // namespace cubist::kernels

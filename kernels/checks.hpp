@@ -21,6 +21,8 @@ class Checks {
 
   /// Counted from the first.
   u32 axis(int given, const AnyTensorBuffer& tensor) const;
+  /// Of a line of that tensor.
+  void length(const AnyTensorBuffer& tensor, u64 count) const;
   void shape(std::string_view name, const AnyTensorBuffer& tensor, const Dims& wanted) const;
   void rank(std::string_view name, const AnyTensorBuffer& tensor, u32 wanted,
             std::string_view axes) const;
@@ -28,6 +30,7 @@ class Checks {
   void floats(std::string_view name, const AnyTensorBuffer& tensor) const;
   /// Each element has a place of its own.
   void writable(const AnyTensorBuffer& out) const;
+  void broadcasts(std::string_view name, const Dims& own, const Dims& shape) const;
   AnyTensorBuffer broadcast(std::string_view name, const AnyTensorBuffer& tensor,
                             const Dims& shape) const;
 

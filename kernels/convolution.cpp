@@ -51,6 +51,11 @@ AnyTensorBuffer as_matrix(const AnyTensorBuffer& tensor) {
 }  // namespace
 
 void conv2d(const TensorArgument& images, const TensorArgument& filters,
+            const TensorArgument& out) {
+  conv2d(images, filters, {}, out);
+}
+
+void conv2d(const TensorArgument& images, const TensorArgument& filters,
             const ConvolutionOptions& options, const TensorArgument& out) {
   const Checks check("conv2d");
   check.rank("images", images, 4, "count, height, width, channels");

@@ -84,10 +84,10 @@ void copy_as(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuf
 }  // namespace
 
 void detail::require_f32(ElementType type) {
-  if (type != ElementType::f64) return;
+  if (is_float(type) && type != ElementType::f64) return;
   Checks("map").refuse(
-      "an input without a static type comes as f32, and one holds f64; pass its "
-      "as<f64>()");
+      "an input without a static type comes as f32, and one holds {0}; pass its as<{0}>()",
+      text(type));
 }
 
 void detail::run_map(std::string_view name, const Tensors& inputs, const AnyTensorBuffer& out,

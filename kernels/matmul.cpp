@@ -43,13 +43,17 @@ void for_each_product(const Checks& check, const AnyTensorBuffer& a, const Tenso
                       Epilogue epilogue, const AnyTensorBuffer& out, ElementType sum,
                       const std::function<void(const Product&, const Tensors&)>& run) {
   const auto in_batch = [&](std::string_view name, const AnyTensorBuffer& factor) {
-    const Dims shape =
-        with_matrix(out.shape(), from_end(factor.shape(), 2), from_end(factor.shape(), 1));
-    return check.broadcast(name, apart_from(out, factor), shape);
+    const auto batch_of = [](const Dims& all) {
+      return Dims(std::span(all.begin(), all.end() - 2));
+    };
+    check.broadcasts(name, batch_of(factor.shape()), batch_of(out.shape()));
+    return apart_from(out, factor)
+        .broadcast(
+            with_matrix(out.shape(), from_end(factor.shape(), 2), from_end(factor.shape(), 1)));
   };
   Tensors all;
-  for (const AnyTensorBuffer& part : b_parts) all.push_back(in_batch("b, transposed,", part));
-  all.insert(all.end(), {out, in_batch("a", a)});
+  for (const AnyTensorBuffer& part : b_parts) all.push_back(in_batch("the batch of b", part));
+  all.insert(all.end(), {out, in_batch("the batch of a", a)});
   for (const std::optional<TensorArgument>* tensor : tensors_of(epilogue)) {
     if (*tensor) all.push_back(**tensor);
   }

@@ -46,6 +46,12 @@ class Line {
     return Val<Real>(source_.shape(0)) * (team.form.are_across ? 1 : source_.width());
   }
 
+  Values first() const {
+    const Values values(source_.read_checked(0));
+    sync_plane();  // the line may be written in place
+    return derived(values, std::identity());
+  }
+
   /// What the function captures must last as long as the line.
   void change(const Change& function) {
     for (Values& value : held_) value = function(value);
@@ -122,9 +128,15 @@ void normalize_lines(View<const Vec<In>, 3> in, std::optional<Slice<const Vec<We
   bind_type<Real>(plan.type);
   Line line(in, plan);
   const Val<Real> share = 1 / line.length();
-  std::optional<Values> mean;
+  std::optional<Values> origin, mean;
+  // So that the mean of equal values is exact. That of 16-bit ones is without this.
+  if (centres && size_of(element_type<In>()) > 2) {
+    origin.emplace(line.first());
+    line.change([&](const Values& x) { return x - *origin; });
+  }
   if (centres) {
-    mean.emplace(line.total(Combine::sum) * share);
+    mean.emplace(line.derived(line.total(Combine::sum),
+                              [&](const Values& sum) { return sum / line.length(); }));
     line.change([&](const Values& x) { return x - *mean; });
   }
   const Values squares = line.total(Combine::sum, [](const Values& x) { return x * x; });
@@ -221,6 +233,9 @@ void softmax(const TensorArgument& x, int axis, const TensorArgument& out) {
 void layer_norm(const TensorArgument& x, const NormOptions& options, const TensorArgument& out) {
   normalize(Checks("layer_norm"), true, x, options, out);
 }
+
+void layer_norm(const TensorArgument& x, const TensorArgument& out) { layer_norm(x, {}, out); }
+void rms_norm(const TensorArgument& x, const TensorArgument& out) { rms_norm(x, {}, out); }
 
 void rms_norm(const TensorArgument& x, const NormOptions& options, const TensorArgument& out) {
   normalize(Checks("rms_norm"), false, x, options, out);

@@ -5,6 +5,8 @@
 
 #include <cubist/kernels/elementwise.hpp>
 
+#include <cmath>
+
 namespace cubist::kernels {
 namespace {
 
@@ -174,10 +176,18 @@ void quantize(const TensorArgument& x, const Quantized& out) {
   check.writable(out.scales);
   if (x.empty()) return fill(0, out.scales);
   const AnyTensorBuffer from = apart_from(out.scales, apart_from(out.values, x));
-  // The difference turns an infinity into a NaN, which no type of scale saturates.
-  // NOLINTNEXTLINE(misc-redundant-expression)
-  map([](auto size, auto greatest) { return size / greatest + (size - size); },
-      block_sizes(from, out), format_of(out.type).greatest, out.scales);
+  const auto scale_for = [](auto size, auto greatest, auto least_normal, auto half_step) {
+    // The difference turns an infinity into a NaN, which no type of scale saturates.
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    const auto scale = size / greatest + (size - size);
+    // A subnormal scale has few bits, so it is rounded up, or it would clip its block.
+    return select(scale < least_normal, scale + half_step, scale);
+  };
+  const sdk::ScalarInfo& format = sdk::info(out.scales.type());
+  const f32 least_normal =
+      format.exponent_bits < 8 ? std::ldexp(4.0f, -(1 << format.exponent_bits) / 2) : 0;
+  map(scale_for, block_sizes(from, out), format_of(out.type).greatest, least_normal,
+      std::ldexp(least_normal, -1 - static_cast<int>(format.fraction_bits)), out.scales);
   const Tensors all{from, scales_by_line(out), as_type(out.values, ElementType::u8)};
   for_each_batch(all, 2, 1, [&](const Tensors& batch) {
     const AnyTensorBuffer bytes = batch[2].vectorized(common_width({batch[2]}, 4));

@@ -138,9 +138,9 @@ void reduce_batch(const Job& job) {
   std::vector<Candidate> candidates;
   for (const auto& [share, cubes_per_unit] : {std::pair(8U, 32U), {32U, 8U}, {4U, 128U}}) {
     candidates.push_back({fmt::format("{} each, {} cubes", share, cubes_per_unit),
-                          [&, share = share, cubes_per_unit = cubes_per_unit] {
-                            reduce_in_parts(machine, job, lines, teams_for(machine, lines, share),
-                                            cubes_per_unit);
+                          [&, each = share, cubes = cubes_per_unit] {
+                            reduce_in_parts(machine, job, lines, teams_for(machine, lines, each),
+                                            cubes);
                           }});
   }
   std::vector<u64> key = lines.key();
@@ -161,9 +161,11 @@ void reduce_all_lines(const AnyTensorBuffer& x, Reduction reduction, Result resu
 }
 
 /// Without an axis, of all the elements.
-void reduce(std::string_view name, Combine combine, Result result, const AnyTensorBuffer& x,
+void reduce(std::string_view name, Combine combine, Result result, const AnyTensorBuffer& given,
             std::optional<int> given_axis, const AnyTensorBuffer& out) {
   const Checks check(name);
+  const AnyTensorBuffer x =
+      given.type() == ElementType::bool_ ? as_type(given, ElementType::u8) : given;
   check.numbers("x", x);
   check.numbers("out", out);
   check.writable(out);
@@ -187,6 +189,7 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
     if (out.size() != 1) {
       check.refuse("out has the shape {}; pass one element, or name an axis", text(out.shape()));
     }
+    check.length(x, x.size());
     // Only a position depends on the order.
     from = contiguous(result == Result::place ? x : merged({x}, 0)[0]).reshape({x.size()});
     to = out.reshape({1});
@@ -200,10 +203,8 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
     const sdk::Type type(out.type());
     const u32 bits = std::min(type.bits() - (type.is_signed() ? 1 : 0), 32U);
     if (!type.is_integer() || (length - 1) >> bits != 0) {
-      check.refuse(
-          "out holds {}; pass integers that hold the positions of {} elements, which must "
-          "be at most 2^32",
-          text(out.type()), length);
+      check.refuse("out holds {}; pass integers that hold the positions of {} elements",
+                   text(out.type()), length);
     }
   }
   if (out.empty()) return;

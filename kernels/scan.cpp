@@ -29,6 +29,9 @@ class Stretch {
   Stretch(const Team& team, const Plan& plan, const View<const Vec<In>, 1>& line, const U32& start)
       : team_(&team),
         op_{plan.reduction.combine},
+        starts_at_extreme_(plan.is_exclusive && is_integer(element_type<Sum>()) &&
+                           is_integer(element_type<Out>()) &&
+                           (op_.kind == Combine::min || op_.kind == Combine::max)),
         place_(team.member % team.section_size),
         first_(start + team.member / team.section_size * (plan.items * team.section_size) + place_),
         total_(identity(line.width())),
@@ -54,7 +57,9 @@ class Stretch {
 
   /// `carry` is the result for all that lies before the stretch.
   void write(const View<Vec<Out>, 1>& line, const Values& carry) const {
-    const Values before = at_width(op_(carry, before_section_), line.width());
+    Values before = at_width(op_(carry, before_section_), line.width());
+    // The identity of a wider integer would wrap.
+    if (starts_at_extreme_) before = op_(before, Values(op_.identity<Out>(line.width())));
     for (u32 item = 0; item < values_.size(); ++item) {
       line.write_checked(position(item), Val<Vec<Out>>(op_(before, values_[item])));
     }
@@ -99,6 +104,7 @@ class Stretch {
 
   const Team* team_;
   Combiner op_;
+  bool starts_at_extreme_;
   U32 place_, first_;
   Values total_, before_section_;
   std::vector<Values> values_;

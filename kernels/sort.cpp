@@ -238,8 +238,9 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
     check.refuse("the keys hold {}; pass integers, or floats of 16 bits or more",
                  text(keys.type()));
   }
-  if (keys.shape()[axis] > INT32_MAX) {
-    check.refuse("the keys have the shape {}; keep the axis below 2^31", text(keys.shape()));
+  if (outputs.size() > 1 && !keys.empty() &&
+      outputs[0].buffer().address() == outputs[1].buffer().address()) {
+    check.refuse("the keys and the values have the same output; allocate one for each");
   }
   Tensors all;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -18,7 +18,6 @@ TYPES = {
     "bf16": torch.bfloat16,
     "e4m3": torch.float8_e4m3fn,
 }
-LEAST_PLAIN_MICROSECONDS = 100
 GRAPH_CALLS = 20
 
 Operation = Callable[..., Tensor]
@@ -98,7 +97,7 @@ def timer_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
     def run() -> Tensor:
         return operation(*inputs)
 
-    if inputs[0].is_cpu or microseconds_each(run) >= LEAST_PLAIN_MICROSECONDS:
+    if inputs[0].is_cpu or name != "linear":
         return lambda: f"{microseconds_each(run)} "
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

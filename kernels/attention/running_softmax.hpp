@@ -37,13 +37,15 @@ class RunningSoftmax {
     highest_ =
         before.map(scores.row_max(), [](const F32& a, const F32& b) { return lang::max(a, b); });
     const Floats base =
-        highest_.map([&](const F32& top) { return select(top == nothing, 0, top * scale_); });
-    const auto weight = [&](const F32& score, const F32& own_base) {
-      const std::optional<FastMath> scope = fast_math_if(is_fast_);
-      return exp2(score * scale_ - own_base);
-    };
-    scores = scores.map(base, weight);
-    const Floats factor = before.map(base, weight);
+        highest_.map([&](const F32& top) { return select(top == nothing, 0, base_of(top)); });
+    // The fast form is one fused op.
+    scores = scores.map(base, [&](const F32& score, const F32& own_base) {
+      return is_fast_ ? power(score * scale_ - own_base) : power((score - own_base) * scale_);
+    });
+    // Exactly 1 while the highest score stays, or each block would add an error.
+    const Floats factor = before.map(base, [&](const F32& top, const F32& own_base) {
+      return power((base_of(top) - own_base) * (is_fast_ ? F32(1) : scale_));
+    });
     totals_ = totals_.map(factor, std::multiplies());
     for (u32 part = 0; part < scores.columns() / totals_.columns(); ++part) {
       totals_ = totals_.map(scores.part(group_queries, totals_.columns(), 0, part), std::plus());
@@ -60,6 +62,16 @@ class RunningSoftmax {
 
  private:
   static constexpr f32 nothing = -std::numeric_limits<f32>::infinity();
+
+  F32 base_of(const F32& top) const {
+    const StrictMath scope;
+    return is_fast_ ? top * scale_ : top;
+  }
+
+  F32 power(const F32& exponent) const {
+    const std::optional<FastMath> scope = fast_math_if(is_fast_);
+    return exp2(exponent);
+  }
 
   const Queries& queries_;
   U32 first_query_;

@@ -93,7 +93,7 @@ f64 value_or(const OptionalTensor& tensor, const Dims& at, f64 otherwise) {
 }  // namespace
 
 std::string mismatch(const HostTensor& out, const Oracle& oracle, u64 most) {
-  constexpr u64 run = 16;
+  const u64 run = oracle.axis ? 16 : 1;  // single elements reach the most blocks
   const u32 rank = out.shape().size(), axis = oracle.axis.value_or(rank - 1);
   Dims walked = out.shape();
   if (rank > 0) std::swap(walked[axis], walked[rank - 1]);

@@ -25,9 +25,9 @@ void add_parts(View<const Sum, 3> parts, View<Out, 3> out, Finish finish, Diviso
 
 Val<Finish::Result> Finish::before_cast(const Val<Sum>& sum, const Coords<3>& at) const {
   const bool has_work = scale || a_scales || b_scales || bias || activation != nullptr || residual;
-  bind_type<Result>(has_work ? sum_type({ElementType::f32, element_type<Out>()})
-                             : element_type<Sum>());
-  Val<Result> value(sum);
+  const ElementType plain = is_unsigned ? ElementType::u32 : element_type<Sum>();
+  bind_type<Result>(has_work ? sum_type({ElementType::f32, element_type<Out>()}) : plain);
+  Val<Result> value = is_unsigned ? Val<Result>(U32(sum)) : Val<Result>(sum);
   if (scale) value *= Val<Result>(*scale);
   if (a_scales) value *= Val<Result>(a_scales->read_checked(at));
   if (b_scales) value *= Val<Result>(b_scales->read_checked(at));
@@ -39,12 +39,15 @@ Val<Finish::Result> Finish::before_cast(const Val<Sum>& sum, const Coords<3>& at
 
 void run_in_parts(const Product& product, u64 parts, const LaunchParts& launch) {
   const Epilogue& epilogue = product.epilogue;
-  const FinishArgument finish{epilogue.scale != 1 ? std::optional(epilogue.scale) : std::nullopt,
-                              epilogue.a_scales,
-                              epilogue.b_scales,
-                              epilogue.bias,
-                              epilogue.activation,
-                              epilogue.residual};
+  const FinishArgument finish{
+      epilogue.scale != 1 ? std::optional(epilogue.scale) : std::nullopt,
+      epilogue.a_scales,
+      epilogue.b_scales,
+      epilogue.bias,
+      epilogue.activation,
+      epilogue.residual,
+      product.sum_type == ElementType::i32 && is_float(product.out.type()) &&
+          !sdk::Type(product.a.type()).is_signed() && !sdk::Type(product.b.type()).is_signed()};
   if (parts == 1) return launch(product.out, finish);
   const Machine machine(product.out);
   const AnyTensorBuffer sums = machine.device.alloc_pitched(

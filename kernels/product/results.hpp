@@ -13,6 +13,8 @@ struct Finish {
   std::optional<View<const AnyNumber<4>, 3>> bias;
   F32 (*activation)(F32);
   std::optional<View<const AnyNumber<5>, 3>> residual;
+  /// Matrix units add unsigned bytes as i32, whose bits are then those of a u32.
+  bool is_unsigned;
 
   /// The type of the sums if there is nothing to do, and else a float.
   using Result = AnyNumber<6>;
@@ -30,6 +32,7 @@ struct FinishArgument {
   std::optional<AnyTensorBuffer> a_scales{}, b_scales{}, bias{};
   F32 (*activation)(F32) = nullptr;
   std::optional<AnyTensorBuffer> residual{};
+  bool is_unsigned = false;
 };
 
 using LaunchParts = std::function<void(const AnyTensorBuffer& out, const FinishArgument&)>;

@@ -75,6 +75,17 @@ TEST_CASE("wrong arguments to element-wise functions are quoted", "[elements]") 
   check_refused({"transpose", "{2, 3}", "{3, 2}"}, [&] { transpose(x, x); });
   check_refused({"transpose", "{4}"}, [&] { transpose(y, y); });
   check_refused({"overlap", "{2, 4}"}, [&] { fill(1, y.broadcast({2, 4})); });
+  check_refused({"overlap", "{20, 10}"},
+                [&] { fill(1, device().alloc<f32>(41).tensor({2, 3}, {20, 10})); });
+  check_refused({"map", "as<i32>()"},
+                [&] { map([](auto a) { return a; }, blank({E::i32, {4}}), y); });
+}
+
+TEST_CASE("host numbers follow the tensors' floats", "[elements]") {
+  const Buffer<f32> x = device().alloc<f32>(3);
+  fill(f16(3.0f), x);
+  map([](auto a, auto factor) { return a * factor; }, x, 0.5, x);
+  CHECK(x.read() == std::vector(3, 1.5f));
 }
 
 template <class T>
@@ -184,6 +195,15 @@ TEST_CASE("quantised values come back within half a step", "[elements]") {
           }},
           [&](const auto& to) { dequantize(stored, to); });
   }
+}
+
+TEST_CASE("a subnormal scale does not clip its block", "[elements]") {
+  const TensorBuffer<f32> x = device().upload<f32>({0.0048f, 0}).tensor({2, 1});
+  const Quantized small = alloc_quantized(device(), QuantizedType::e5m2, x.shape(), 1, E::f16);
+  quantize(x, small);
+  dequantize(small, x);
+  CHECK(std::abs(x.read()[0] - 0.0048f) < 0.0048f / 8);
+  CHECK(x.read()[1] == 0);
 }
 
 TEST_CASE("quantised values are packed from the lowest bits up", "[elements]") {

@@ -126,6 +126,29 @@ TEST_CASE("softmax and the norms take any shape, axis and strides", "[lines]") {
   }
 }
 
+TEST_CASE("an exclusive scan of narrow integers starts at their own extreme", "[lines]") {
+  const Buffer<i8> x = device().upload<i8>({-2, 1, 4, -7}), out = device().alloc<i8>(4);
+  scan(x, 0, {Combine::max, true}, out);
+  CHECK(out.read() == std::vector<i8>{-128, -2, 1, 4});
+  scan(x, 0, {Combine::min, true}, out);
+  CHECK(out.read() == std::vector<i8>{127, -2, -2, -2});
+}
+
+TEST_CASE("a sum counts bools", "[lines]") {
+  const Buffer<u32> count = device().alloc<u32>(1);
+  sum(device().alloc<bool>(300, true), count);
+  CHECK(count.read()[0] == 300);
+}
+
+TEST_CASE("the layer norm of equal values is 0", "[lines]") {
+  for (const E type : {E::f32, E::bf16}) {
+    const AnyTensorBuffer x = blank({type, {2, 768}});
+    fill(12345.678f, x);
+    check({type, x.shape()}, {[](const Dims&) { return oracle::Exact{0}; }},
+          [&](const auto& out) { layer_norm(x, out); });
+  }
+}
+
 TEST_CASE("softmax treats NaN and infinity as PyTorch does", "[lines]") {
   for (const E type : {E::f32, E::bf16}) {
     const Sample in{type, {5, 3}};
@@ -180,6 +203,9 @@ TEST_CASE("wrong arguments along an axis are quoted", "[lines]") {
   check_refused({"argmax", "f32", "integers"}, [&] { argmax(x, 0, line); });
   check_refused({"argmin", "i8", "300"},
                 [&] { argmin(blank({E::f32, {300}}), blank({E::i8, {}})); });
+  const AnyTensorBuffer endless = line.slice(0, 0, 1).broadcast({u64{1} << 31});
+  check_refused({"sum", "{2147483648}", "2^31"}, [&] { sum(endless, line.at(0, 0)); });
+  check_refused({"sort", "same output"}, [&] { sort(x, x, x, x); });
   check_refused({"scan", "{3}", "{2, 3}"}, [&] { scan(x, 0, line); });
   check_refused({"softmax", "i32"}, [&] { softmax(blank({E::i32, {3}}), 0, line); });
   check_refused({"layer_norm", "weight", "{3}", "{2}"},

@@ -50,6 +50,13 @@ TEST_CASE("matmul takes bytes and f64", "[products]") {
   if (has(E::f64)) check_matmul({E::f64, {9, 10}}, {E::f64, {10, 11}}, {E::f64, {9, 11}});
 }
 
+TEST_CASE("a sum of unsigned bytes has all 32 bits", "[products]") {
+  constexpr u32 depth = 40'000;
+  const TensorBuffer<u8> a = device().alloc<u8>(depth, 255).tensor({1, depth});
+  check({E::f32, {1, 1}}, {[](const Dims&) { return oracle::Exact{255.0 * 255 * depth}; }},
+        [&](const auto& out) { matmul(a, a.permute({1, 0}), out); });
+}
+
 TEST_CASE("an epilogue is fused, and its residual may be the output", "[products]") {
   for (const auto& [type, m] : {std::pair(E::bf16, 21), {E::i8, 2}}) {
     const AnyTensorBuffer a = factor({type, {m, 32}}), b = factor({type, {32, 24}});
@@ -140,13 +147,29 @@ TEST_CASE("attention takes grouped heads and unequal lengths", "[attention]") {
   }
 }
 
+TEST_CASE("attention gives equal scores equal weights, however large", "[attention]") {
+  constexpr u32 keys = 128;
+  const AnyTensorBuffer q = blank({E::f32, {1, 1, 8, 8}}), k = blank({E::f32, {1, 1, keys, 8}});
+  const AnyTensorBuffer v = blank({E::f32, k.shape()});
+  fill(1, v);
+  fill(-1, v.slice(2, 0, keys / 2));
+  for (const f32 size : {3.3f, 30000.0f}) {
+    fill(size, q);
+    fill(size, k);
+    check({E::f32, q.shape()}, {[](const Dims&) { return oracle::Exact{0}; }},
+          [&](const auto& out) { attention(q, k, v, out); });
+  }
+}
+
 TEST_CASE("wrong arguments to products are quoted", "[products]") {
   const AnyTensorBuffer a = blank({E::f32, {2, 3}}), b = blank({E::f32, {3, 4}});
   const AnyTensorBuffer out = blank({E::f32, {2, 4}}), images = blank({E::f32, {1, 4, 4, 2}});
   check_refused({"matmul", "{2, 3} times {2, 3}", "{2, 4}"}, [&] { matmul(a, a, out); });
   check_refused({"f32 and i8"}, [&] { matmul(a, blank({E::i8, {3, 4}}), out); });
+  check_refused({"the batch of b", "{3}", "{2}"},
+                [&] { matmul(a, b.broadcast({3, 3, 4}), blank({E::f32, {2, 2, 4}})); });
   check_refused({"bias", "{2, 3}", "{2, 4}"}, [&] { matmul(a, b, {.bias = a}, out); });
-  check_refused({"conv2d", "{2, 3}", "height, width"}, [&] { conv2d(a, images, {}, images); });
+  check_refused({"conv2d", "{2, 3}", "height, width"}, [&] { conv2d(a, images, images); });
   check_refused({"conv2d", "{1, 4, 4, 2}", "{1, 1, 1, 1}"},
                 [&] { conv2d(images, images, {}, images); });
   check_refused({"conv2d", "do not fit"},

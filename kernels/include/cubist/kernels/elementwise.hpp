@@ -9,7 +9,8 @@ namespace cubist::kernels {
 ///
 /// `f` is a lambda that captures nothing. A tensor comes to it as a `Val<Vec<T>>`, in f32 if it
 /// holds smaller floats or is an AnyTensorBuffer. A host number comes as a `Val<T>`, which does not
-/// specialise the kernel.
+/// specialise the kernel: a `double` in f32 if the floats among the tensors all do, and an integer
+/// as it is.
 template <class Function, class... Arguments>
 void map(const Function& /*f*/, const Arguments&... arguments) {
   static_assert(std::is_empty_v<Function>,
@@ -27,7 +28,7 @@ void cast(const TensorArgument& x, const TensorArgument& out);
 void transpose(const TensorArgument& x, const TensorArgument& out);
 
 template <class Number>
-  requires std::is_arithmetic_v<Number>
+  requires std::is_arithmetic_v<Number> || is_small_float<Number>
 void fill(Number value, const TensorArgument& out) {
   if constexpr (std::is_same_v<Number, f64>) {
     if (out.type() != ElementType::f64 && sdk::Type(out.type()).is_float()) {

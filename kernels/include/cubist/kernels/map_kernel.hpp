@@ -34,7 +34,6 @@ template <class T>
 auto map_input(const Tensor<const Vec<T>>& tensor, const U64& position, u32 width) {
   const Val<Vec<T>> value = at_width(tensor.linear().read_checked(position), width);
   if constexpr (FloatType<T> && !std::is_same_v<T, f64>) {
-    require_f32(element_type<T>());
     return lang::cast<f32>(value);
   } else {
     return value;
@@ -86,10 +85,27 @@ Tensor<const Vec<AnyFloat<N>>> parameter_for(const AnyBuffer&);
 template <u32 N, lang::detail::HostNumber T>
 Val<T> parameter_for(const T&);
 
+template <class Parameter>
+inline constexpr bool comes_as_f32 = false;
+template <FloatType T>
+inline constexpr bool comes_as_f32<Tensor<const Vec<T>>> = !std::is_same_v<T, f64>;
+
+/// A `double` follows the tensors among all the parameters to f32.
+template <class Parameter, class... All>
+using Adapted = std::conditional_t<std::is_same_v<Parameter, F64> && (comes_as_f32<All> || ...) &&
+                                       !(std::is_same_v<All, Tensor<const Vec<f64>>> || ...),
+                                   F32, Parameter>;
+
+template <class Function, class... Parameters>
+inline constexpr auto map_kernel_for = map_kernel<Function, Adapted<Parameters, Parameters...>...>;
+
 template <class Function, class... Arguments, std::size_t... Input>
 void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<Input...>) {
   std::vector<AnyTensorBuffer> tensors;
   [[maybe_unused]] const auto add = [&]<class T>(const T& input) {
+    if constexpr (std::is_base_of_v<AnyTensorBuffer, T> || std::is_same_v<T, AnyBuffer>) {
+      require_f32(input.type());
+    }
     if constexpr (!lang::detail::HostNumber<T>) tensors.push_back(TensorArgument(input));
     return tensors.size() - 1;
   };
@@ -105,7 +121,7 @@ void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<I
       }
     };
     constexpr auto kernel =
-        map_kernel<Function, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
+        map_kernel_for<Function, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
     out.buffer().device().launch<kernel>(launch.grid, launch.out, launch.items, launch.gives_bools,
                                          given(std::get<Input>(arguments), places[Input])...);
   });

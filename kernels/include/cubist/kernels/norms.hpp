@@ -16,8 +16,10 @@ struct NormOptions {
 };
 
 /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`
+void layer_norm(const TensorArgument& x, const TensorArgument& out);
 void layer_norm(const TensorArgument& x, const NormOptions& options, const TensorArgument& out);
 /// `x / sqrt(mean(x * x) + epsilon) * weight + bias`
+void rms_norm(const TensorArgument& x, const TensorArgument& out);
 void rms_norm(const TensorArgument& x, const NormOptions& options, const TensorArgument& out);
 
 }  // namespace cubist::kernels

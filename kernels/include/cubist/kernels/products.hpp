@@ -58,6 +58,7 @@ struct ConvolutionOptions {
 
 /// `images` and `out` are {count, height, width, channels}, and `filters` is {channels of out,
 /// height, width, channels of images}. Filters are not flipped. Permute tensors of another order.
+void conv2d(const TensorArgument& images, const TensorArgument& filters, const TensorArgument& out);
 void conv2d(const TensorArgument& images, const TensorArgument& filters,
             const ConvolutionOptions& options, const TensorArgument& out);
 

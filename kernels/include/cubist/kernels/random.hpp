@@ -12,7 +12,8 @@ struct Seed {
   u64 stream = 0;
 };
 
-/// From `low` up to, and without, `high`. For integers, both are whole and within 2^53 of 0.
+/// From `low`, as `out` holds that, up to and without `high`. For integers, both are whole and
+/// within 2^53 of 0.
 void uniform(Seed seed, f64 low, f64 high, const TensorArgument& out);
 void normal(Seed seed, f64 mean, f64 deviation, const TensorArgument& out);
 /// 1 with that probability, and else 0. `out` may hold bools.
