@@ -1,6 +1,7 @@
 #include "compile.hpp"
 
 #include "emit.hpp"
+#include "huge_kernels.hpp"
 #include "target.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
@@ -28,35 +29,6 @@ constexpr const char* passes =
     "instcombine<no-verify-fixpoint>,simplifycfg)";
 
 constexpr const char* quick_passes = "function(sroa,early-cse,simplifycfg)";
-
-/// LLVM's best passes take time with the square of a function's size: past this, seconds. The
-/// weights are from timing kernels that are long runs of one kind of op.
-bool is_huge(const sdk::Reader& kernel) {
-  constexpr std::uint32_t most_weight = 16000;
-  std::uint32_t weight = 0;
-  sdk::walk(kernel.body(), [&](const sdk::Op& op) {
-    const sdk::Opcode code = sdk::code(op);
-    const bool branches = op.region_count != 0 || code == sdk::Opcode::load_if ||
-                          code == sdk::Opcode::store_if || sdk::is_atomic(code);
-    weight += code == sdk::Opcode::sync_cube ? 24 : branches ? 12 : sdk::is_access(code) ? 8 : 1;
-  });
-  return weight > most_weight;
-}
-
-/// Selecting instructions takes time with the square of a block's length, at every level.
-void split_long_blocks(llvm::Module& module) {
-  constexpr std::size_t length = 256;
-  for (llvm::Function& function : module) {
-    std::vector<llvm::Instruction*> cuts;
-    for (llvm::BasicBlock& block : function) {
-      std::size_t count = 0;
-      for (auto at = block.getFirstNonPHIOrDbgOrAlloca(); at != block.end(); ++at) {
-        if (++count % length == 0) cuts.push_back(const_cast<llvm::Instruction*>(&*at));
-      }
-    }
-    for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
-  }
-}
 
 template <class Handle, void (*dispose)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,
@@ -169,7 +141,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel, Ou
   // Broken IR would make LLVM abort the process.
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
   optimize(module, machine.get(), is_quick ? quick_passes : passes);
-  if (is_quick) split_long_blocks(owned_module);
+  if (is_quick) ease_code_generation(owned_module);
 
   LLVMMemoryBufferRef emitted = nullptr;
   check([&](char** message) {

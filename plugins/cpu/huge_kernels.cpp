@@ -1,0 +1,83 @@
+#include "huge_kernels.hpp"
+
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+
+namespace cubist::cpu {
+namespace {
+
+/// A function that makes this call with its own parameters, but for those that must be constants.
+llvm::Function* wrapper_of(const llvm::CallInst& call, llvm::Module& module) {
+  auto* wrapper = llvm::Function::Create(call.getFunctionType(), llvm::Function::InternalLinkage,
+                                         "masked", module);
+  wrapper->addFnAttrs(
+      llvm::AttrBuilder(module.getContext(), call.getFunction()->getAttributes().getFnAttrs()));
+  auto* block = llvm::BasicBlock::Create(module.getContext(), "", wrapper);
+  auto* own = llvm::cast<llvm::CallInst>(call.clone());
+  own->dropUnknownNonDebugMetadata();
+  own->setDebugLoc({});
+  for (unsigned i = 0; i < own->arg_size(); ++i) {
+    if (!own->paramHasAttr(i, llvm::Attribute::ImmArg)) own->setArgOperand(i, wrapper->getArg(i));
+  }
+  own->insertInto(block, block->end());
+  llvm::ReturnInst::Create(module.getContext(), own->getType()->isVoidTy() ? nullptr : own, block);
+  return wrapper;
+}
+
+/// For each masked access that the processor lacks, LLVM goes through the whole function again.
+void outline_masked_accesses(llvm::Module& module) {
+  for (llvm::Function& intrinsic : module) {
+    if (!intrinsic.getName().starts_with("llvm.masked.")) continue;
+    std::map<std::vector<llvm::Value*>, llvm::Function*> by_constants;
+    for (llvm::User* user : llvm::SmallVector<llvm::User*>(intrinsic.users())) {
+      auto& call = llvm::cast<llvm::CallInst>(*user);
+      std::vector<llvm::Value*> constants;
+      for (unsigned i = 0; i < call.arg_size(); ++i) {
+        if (call.paramHasAttr(i, llvm::Attribute::ImmArg))
+          constants.push_back(call.getArgOperand(i));
+      }
+      llvm::Function*& wrapper = by_constants[constants];
+      if (wrapper == nullptr) wrapper = wrapper_of(call, module);
+      call.setCalledFunction(wrapper);
+    }
+  }
+}
+
+/// Selecting instructions takes time with the square of a block's length, at every level.
+void split_long_blocks(llvm::Module& module) {
+  constexpr std::size_t length = 256;
+  for (llvm::Function& function : module) {
+    std::vector<llvm::Instruction*> cuts;
+    for (llvm::BasicBlock& block : function) {
+      std::size_t count = 0;
+      for (auto at = block.getFirstNonPHIOrDbgOrAlloca(); at != block.end(); ++at) {
+        if (++count % length == 0) cuts.push_back(const_cast<llvm::Instruction*>(&*at));
+      }
+    }
+    for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
+  }
+}
+
+}  // namespace
+
+// The weights are from timing kernels that are long runs of one kind of op.
+bool is_huge(const sdk::Reader& kernel) {
+  constexpr std::uint32_t most_weight = 16000;
+  std::uint32_t weight = 0;
+  sdk::walk(kernel.body(), [&](const sdk::Op& op) {
+    const sdk::Opcode code = sdk::code(op);
+    const bool branches = op.region_count != 0 || code == sdk::Opcode::load_if ||
+                          code == sdk::Opcode::store_if || sdk::is_atomic(code);
+    weight += code == sdk::Opcode::sync_cube ? 24 : branches ? 12 : sdk::is_access(code) ? 8 : 1;
+  });
+  return weight > most_weight;
+}
+
+void ease_code_generation(llvm::Module& module) {
+  outline_masked_accesses(module);
+  split_long_blocks(module);
+}
+
+}  // namespace cubist::cpu
