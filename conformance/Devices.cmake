@@ -37,6 +37,10 @@ endfunction()
 
 function(add_programs id)
   set(on_device ${cmake} -E env CUBIST_DEVICE=${id})
+  if(id MATCHES "^(cpu|reference)")
+    add_test(threads.${id} ${cubist} conform --device ${id} --mode native --config
+             ${configs}/one_thread.json thread [queues])
+  endif()
   add_test(failures.${id} ${on_device} ${failures_test})
   if(NOT gpt2)
     return()

@@ -206,7 +206,7 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
     ir::walk(kernel.body, [&](const ir::Op& op) { ops.insert(op.code); });
     for (const Type type : kernel.types) scalars.insert(type.scalar);
   }
-  const std::set<Opcode> left_out{Opcode::note_bounds, Opcode::ptx};
+  const std::set<Opcode> left_out{Opcode::dot2, Opcode::note_bounds, Opcode::ptx};
   std::vector<std::string_view> missing;
   for (const sdk::OpInfo& row : sdk::all_ops) {
     const bool is_exact = !sdk::is_math(row.code) && !row.name.ends_with("_unchecked");

@@ -28,3 +28,9 @@ set_target_properties(cubist-faulty PROPERTIES PREFIX ""
 
 add_test(NAME runner COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/runner_test $<TARGET_FILE:cubist-cli>
          $<TARGET_FILE:sample_suite> $<TARGET_FILE:cubist-faulty> $<TARGET_FILE:suite_kernels>)
+
+add_executable(odd_names tests/odd_names.cpp)
+target_link_libraries(odd_names PRIVATE cubist::cubist)
+set_target_properties(odd_names PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/names_test $<TARGET_FILE:cubist-cli>
+         $<TARGET_FILE:sample_suite> $<TARGET_FILE:cubist-faulty> $<TARGET_FILE:odd_names>)

@@ -31,6 +31,7 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
     if (has_fault("no_features")) target.features = 0;
     cubist_device_info changed = *device;
     changed.target = &target;
+    if (const char* name = std::getenv("FAULTY_NAME")) changed.name = changed.driver = name;
     const auto* host = static_cast<const cubist_device_sink*>(context);
     host->add(host->context, &changed);
   };
