@@ -26,8 +26,9 @@ TEMPLATE_TEST_CASE("outside a slice, reads give 0 and writes do nothing", "[memo
                                           out.slice(offset, scalars).vectorized(width),
                                           shifts.first, shifts.second);
     check_each(out.read(), [&](u32 i) -> double {
+      if (i < offset || i >= offset + scalars) return 120;
       const i32 unit = static_cast<i32>((i - offset) / width) - shifts.second;
-      if (i < offset || i >= offset + scalars || unit < 0) return 120;
+      if (unit < 0) return 120;
       const i32 from = unit + shifts.first;
       if (from < 0 || from >= length) return 1;
       return static_cast<double>(

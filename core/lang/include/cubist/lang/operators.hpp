@@ -295,15 +295,15 @@ decltype(auto) operator--(V&& a) {
 }
 template <detail::AnyVal V>
 auto operator++(V&& a, int) {
-  Val<detail::TypeIn<V>> before(detail::value_before_update(a.handle()));
+  const detail::Handle before = detail::value_before_update(a.handle());
   ++std::forward<V>(a);
-  return before;
+  return Val<detail::TypeIn<V>>(before);
 }
 template <detail::AnyVal V>
 auto operator--(V&& a, int) {
-  Val<detail::TypeIn<V>> before(detail::value_before_update(a.handle()));
+  const detail::Handle before = detail::value_before_update(a.handle());
   --std::forward<V>(a);
-  return before;
+  return Val<detail::TypeIn<V>>(before);
 }
 
 /// Lane by lane, so both sides are evaluated. For scalars, see control.hpp.
