@@ -58,6 +58,11 @@ TEST_CASE("ops across a cube", "[barriers][planes]") {
              [&](u32 i) { return expected[i % expected.size()]; });
 }
 
+TEST_CASE("ops across a cube take floats that have no NaN", "[barriers][planes]") {
+  const auto kernel = [](Slice<f32> out) { out[unit_pos()] = F32(cube_max(Val<e2m3>(1))); };
+  CHECK(run<f32>(units(3), 3, kernel) == std::vector(3, 1.0f));
+}
+
 TEST_CASE("ops across a cube leave out the units that have terminated", "[barriers][planes]") {
   constexpr u32 size = 200, leaving = 70;
   const auto kernel = [](Slice<u32> out) {

@@ -209,6 +209,7 @@ TEST_CASE("a buffer's bytes are read, written and taken as another type", "[memo
               [&] { halves.slice(0, 3).reinterpret(ElementType::f32); });
   check_error(ErrorCode::invalid_argument, {"aligned", "slice"},
               [&] { halves.slice(1, 2).reinterpret(ElementType::f32); });
+  check_error(ErrorCode::invalid_argument, {"no ElementType"}, [&] { halves.reinterpret({}); });
   check_error(ErrorCode::invalid_argument, {"read", "8", "2"}, [&] { halves.read(last); });
 }
 

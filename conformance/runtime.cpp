@@ -328,8 +328,8 @@ TEST_CASE("all_reduce leaves the result in each buffer", "[runtime]") {
   std::vector<Buffer<i32>> buffers;
   for (const i32 first : {-5, 2, 7}) buffers.push_back(device().upload(counting<i32>(9, first)));
   const auto [reduction, expected] =
-      GENERATE(std::pair(Reduction::sum, 7), std::pair(Reduction::product, -96),
-               std::pair(Reduction::min, -4), std::pair(Reduction::max, 8));
+      GENERATE(std::pair(Combine::sum, 7), std::pair(Combine::prod, -96),
+               std::pair(Combine::min, -4), std::pair(Combine::max, 8));
   all_reduce(buffers, reduction);
   for (const Buffer<i32>& buffer : buffers) CHECK(buffer.read()[1] == expected);
   check_error(ErrorCode::invalid_argument, {"buffer 2 has 8 of i32"},

@@ -37,6 +37,7 @@ void draw(View<u8, 3> picture, F32 left, F32 top, F32 pixel_size) {
 
 int main(int argc, char** argv) try {
   const char* const name = argc > 1 ? argv[1] : "mandelbrot.ppm";
+  if (argc > 2 || name[0] == '-') throw std::invalid_argument("usage: mandelbrot [FILE.ppm]");
   const Device device = Device::select();
   const TensorBuffer<u8> picture = device.alloc_tensor<u8>({height, width, 3});
   const Grid grid{.cube_count = {width / 32, height / 4}, .cube_dim = {32, 4}};

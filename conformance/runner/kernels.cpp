@@ -31,7 +31,8 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
 }
 
 std::set<Form> forms_in(const fs::path& file) {
-  const ir::Kernel kernel = ir::parse(runtime::read_file(file, ErrorCode::invalid_argument), file);
+  const ir::Kernel kernel =
+      ir::parse(runtime::read_file(file, ErrorCode::invalid_argument, runtime::max_ir_bytes), file);
   std::set<Form> forms;
   ir::walk(kernel.body, [&](const ir::Op& op) { forms.insert(form_of(kernel, op)); });
   return forms;

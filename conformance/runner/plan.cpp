@@ -51,7 +51,8 @@ Json ask_once(const Command& command, const char* what, const Options& options) 
 Json config_of(const Settings& settings) {
   Json config = Json::object();
   if (settings.source.empty()) return config;
-  const Document document(read_file(settings.source, ErrorCode::invalid_config), settings.source);
+  const Document document(read_file(settings.source, ErrorCode::invalid_config, max_config_bytes),
+                          settings.source);
   for (const auto& [key, node] : document.root().members("an object")) config[key] = node.json();
   config["plugin_paths"] = settings.plugin_paths;
   if (settings.dump && !settings.dump->empty()) config["dump"] = *settings.dump;

@@ -43,7 +43,8 @@ std::shared_ptr<const Compiler> compiler_for(Registry& registry, const std::stri
 }  // namespace
 
 void compile(Registry& registry, const CompileOptions& options) {
-  ir::Kernel kernel = ir::parse(read_file(options.file, ErrorCode::invalid_argument), options.file);
+  ir::Kernel kernel =
+      ir::parse(read_file(options.file, ErrorCode::invalid_argument, max_ir_bytes), options.file);
   if (options.stage == Stage::optimized) {
     opt::optimize(kernel);
     std::cout << ir::print(kernel, options.with_locations);

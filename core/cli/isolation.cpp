@@ -83,7 +83,7 @@ runtime::Listing list_in_child(const std::filesystem::path& file,
 
   const std::optional<int> status = wait_or_kill(child, timeout_seconds);
   const json reply =
-      json::from_cbor(runtime::read_file(reply_file, ErrorCode::internal), true, false);
+      json::from_cbor(runtime::read_file(reply_file, ErrorCode::internal, UINT64_MAX), true, false);
   if (status != 0 || reply.is_discarded()) {
     const std::string fate =
         status ? runner::ending_of(*status)

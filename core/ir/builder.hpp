@@ -36,7 +36,7 @@ class Builder {
     for (Op& op : region(build).ops) open_[outer_depth - 1].ops.push_back(std::move(op));
   }
 
-  /// Throws `unsupported` past `max_ops`.
+  /// Throws `unsupported` past `max_ops` or `max_depth`.
   void append(Op op);
   Value emit(Opcode code, Type result, Values operands = {}, Attributes attributes = {});
   void emit_effect(Opcode code, Values operands = {}, Attributes attributes = {});

@@ -151,7 +151,7 @@ class Parser {
   }
 
   Region region(u32 depth) {
-    if (depth > max_depth) in_.refuse(fmt::format("regions nest deeper than {}", max_depth));
+    if (depth > max_depth) refuse_depth(in_.location());
     Region region;
     if (in_.accept("(")) {
       region.parameters = definitions();

@@ -7,7 +7,7 @@
 
 #include "lang/tracer.hpp"
 
-#include <limits>
+#include <cmath>
 
 namespace cubist::lang::detail {
 namespace {
@@ -28,8 +28,9 @@ Handle identity(Opcode code, ir::Type type, Where where) {
   };
   if (code == Opcode::mul) return number(1);
   if (code == Opcode::add) return type.is_float() ? number(-0.0) : number(0);
-  return type.is_float() ? number(std::numeric_limits<f64>::quiet_NaN())
-                         : extreme(type.scalar, code == Opcode::min, where);
+  const bool has_nan =
+      type.is_float() && std::isnan(ir::float_value(type, ir::float_bits(type, NAN)));
+  return has_nan ? number(NAN) : extreme(type.scalar, code == Opcode::min, where);
 }
 
 }  // namespace

@@ -206,8 +206,9 @@ void Tracer::write(Handle handle, Handle from) {
 void Tracer::open(std::optional<ir::Value> condition) {
   // Flattening exits nests further, so part of the verifier's allowance is kept for that.
   if (blocks_.size() >= ir::max_depth / 2) {
-    refuse(fmt::format("blocks nest deeper than {}; is a function calling itself under an If?",
-                       ir::max_depth / 2));
+    fail(ErrorCode::unsupported,
+         "{}blocks nest deeper than {}; is a function calling itself under an If?",
+         ir::message_prefix(out.location), ir::max_depth / 2);
   }
   const u32 outer_loop = blocks_.empty() ? 0 : blocks_.back().loop_depth;
   blocks_.push_back({.id = ++block_count_,

@@ -14,18 +14,18 @@ using namespace lang;
 using runtime::OpenDevice;
 
 template <class T>
-void combine(Slice<T> total, Slice<const T> part, Reduction reduction) {
+void combine(Slice<T> total, Slice<const T> part, Combine reduction) {
   const U64 i = absolute_pos64();
   const Val<T> a = total[i], b = part[i];
   switch (reduction) {
-    case Reduction::sum: total[i] = a + b; break;
-    case Reduction::product: total[i] = a * b; break;
-    case Reduction::min: total[i] = min(a, b); break;
-    case Reduction::max: total[i] = max(a, b); break;
+    case Combine::sum: total[i] = a + b; break;
+    case Combine::prod: total[i] = a * b; break;
+    case Combine::min: total[i] = min(a, b); break;
+    case Combine::max: total[i] = max(a, b); break;
   }
 }
 
-void reduce_by_copies(const std::vector<AnyBuffer>& buffers, Reduction reduction) {
+void reduce_by_copies(const std::vector<AnyBuffer>& buffers, Combine reduction) {
   const AnyBuffer& total = buffers[0];
   const Device device = total.device();
   const AnyBuffer part = device.alloc(total.type(), total.size());
@@ -53,7 +53,7 @@ bool have_collectives(const std::vector<AnyBuffer>& buffers) {
 /// One call takes a ticket on every queue, so it is made inside a submit to each.
 class Collective {
  public:
-  Collective(const std::vector<AnyBuffer>& buffers, Reduction reduction)
+  Collective(const std::vector<AnyBuffer>& buffers, Combine reduction)
       : buffers_(buffers), reduction_(reduction) {}
 
   void submit() {
@@ -80,14 +80,14 @@ class Collective {
   }
 
   const std::vector<AnyBuffer>& buffers_;
-  Reduction reduction_;
+  Combine reduction_;
   std::vector<cubist_queue*> queues_;
   std::vector<cubist_range> ranges_;
 };
 
 }  // namespace
 
-void all_reduce(const std::vector<AnyBuffer>& buffers, Reduction reduction) {
+void all_reduce(const std::vector<AnyBuffer>& buffers, Combine reduction) {
   std::vector<AnyBuffer> scalars;
   for (const AnyBuffer& buffer : buffers) {
     const AnyBuffer own = scalars.emplace_back(buffer.vectorized(1));

@@ -8,7 +8,7 @@ namespace cubist::runtime {
 Allocation::Allocation(std::shared_ptr<OpenDevice> owner, MemoryPool& pool, u64 bytes)
     : device(std::move(owner)), pool_(&pool) {
   device->require_own();
-  device->queues().first().require_alive();
+  device->loss().require_alive();
   if (bytes != 0) block_ = &pool.take(bytes);
 }
 

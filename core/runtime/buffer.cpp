@@ -182,10 +182,6 @@ std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
 
 }  // namespace cubist::detail
 
-cubist::AnyBuffer cubist::AnyBuffer::reinterpret(ElementType type) const {
-  return {type, bytes_.reinterpreted(ir::Type(type).bytes())};
-}
-
 void cubist::AnyBuffer::require(ElementType type) const {
   if (type == type_) return;
   fail(ErrorCode::invalid_argument, "{} is needed, and the buffer holds {}; ask its type() first",

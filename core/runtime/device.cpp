@@ -102,6 +102,10 @@ AnyBuffer Device::alloc(ElementType type, std::size_t count) const {
   return {type, allocate(count, checked_size("alloc", type))};
 }
 
+AnyBuffer AnyBuffer::reinterpret(ElementType type) const {
+  return {type, bytes_.reinterpreted(checked_size("reinterpret", type))};
+}
+
 AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
   const AnyBuffer buffer = alloc(type, count);
   buffer.bytes().clear();

@@ -233,8 +233,8 @@ std::size_t DiskCache::import_from(const fs::path& bundle) {
   const auto require_room = [&](u64 bytes) {
     if (bytes <= max_bytes - max_bytes / 8) return;
     throw refuse(
-        fmt::format("has {}, too much for a cache of {}; raise the config's cache.max_size",
-                    size_text(bytes), size_text(max_bytes)));
+        fmt::format("needs a cache of {}, and this has {}; raise the config's cache.max_size",
+                    size_text(bytes / 7 * 8 + 8), size_text(max_bytes)));
   };
   std::error_code no_plain_file;
   if (const u64 size = fs::file_size(bundle, no_plain_file); !no_plain_file) require_room(size);

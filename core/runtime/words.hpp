@@ -28,6 +28,6 @@ std::optional<std::string> environment(const char* name);
 inline constexpr u64 max_config_bytes = u64{1} << 20, max_ir_bytes = u64{256} << 20;
 
 /// Throws `code` with the reason if the file cannot be read, or is larger than `max_bytes`.
-std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes = max_ir_bytes);
+std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes);
 
 }  // namespace cubist::runtime

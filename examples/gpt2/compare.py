@@ -95,7 +95,8 @@ def main() -> int:
     speeds: dict[str, list[float]] = {name: [] for name in ("Cubist", *peers)}
     tokens: dict[str, list[list[int]]] = {}
     for _ in range(options.rounds):
-        command = [options.program, options.folder, *texts, "--numbers", f"-n{options.tokens}"]
+        command = [options.program, options.folder, "--numbers", f"-n{options.tokens}"]
+        command += [f"--prompt={text}" for text in texts]
         ours = subprocess.run(command, capture_output=True, text=True, check=False)
         if ours.returncode != 0:
             sys.exit(ours.stderr)

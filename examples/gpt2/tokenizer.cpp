@@ -73,6 +73,9 @@ Tokenizer::Tokenizer(const std::filesystem::path& folder) {
     ranks_.emplace(pair_of(token_of(from_visible(left)), token_of(from_visible(right))),
                    ranks_.size());
   }
+  // Each token is a byte, a pair or the end marker.
+  if (256 + ranks_.size() + 1 != tokens_.size())
+    throw damaged(folder / "merges.txt", "it does not go with vocab.json");
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text) const {

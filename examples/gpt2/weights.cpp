@@ -22,12 +22,15 @@ class Safetensors {
   }
 
   /// As f32.
-  Floats load(const std::string& name) {
+  Floats load(const std::string& name, const Dims& shape) {
     return reading(file_, [&] {
       const Json& entry = header_.at(header_.contains(name) ? name : "transformer." + name);
       const auto [begin, end] = entry.at("data_offsets").get<std::array<u64, 2>>();
-      const AnyTensorBuffer stored = device_.alloc_tensor(
-          type_of(entry.at("dtype")), entry.at("shape").get<std::vector<u64>>());
+      const AnyTensorBuffer stored = device_.alloc_tensor(type_of(entry.at("dtype")), shape);
+      if (!std::ranges::equal(entry.at("shape").get<std::vector<u64>>(), shape) ||
+          end - begin != stored.size() * size_of(stored.type())) {
+        throw damaged(file_, "the size of " + name + " does not go with config.json");
+      }
       stored.buffer().write(bytes(start_ + begin, end - begin));
       if (stored.type() == ElementType::f32) return stored.as<f32>();
       const Floats widened = device_.alloc_tensor<f32>(stored.shape());
@@ -36,14 +39,15 @@ class Safetensors {
     });
   }
 
-  Affine norm(const std::string& name) { return {load(name + ".weight"), load(name + ".bias")}; }
+  Affine norm(const std::string& name, u64 width) {
+    return {load(name + ".weight", {width}), load(name + ".bias", {width})};
+  }
 
   /// A product with one row is fastest where each output's weights are neighbours in memory.
-  Affine linear(const std::string& name) {
-    const auto [weight, bias] = norm(name);
-    const Floats by_output = device_.alloc_tensor<f32>({weight.shape()[1], weight.shape()[0]});
-    kernels::transpose(weight, by_output);
-    return {by_output.permute({1, 0}), bias};
+  Affine linear(const std::string& name, u64 inputs, u64 outputs) {
+    const Floats by_output = device_.alloc_tensor<f32>({outputs, inputs});
+    kernels::transpose(load(name + ".weight", {inputs, outputs}), by_output);
+    return {by_output.permute({1, 0}), load(name + ".bias", {outputs})};
   }
 
  private:
@@ -72,39 +76,52 @@ class Safetensors {
   u64 start_ = 0;
 };
 
+struct Settings {
+  u32 width, inner_width, heads, blocks, vocabulary, context;
+  f32 epsilon;
+};
+
+Settings read_settings(const std::filesystem::path& file) {
+  const Json config = Json::parse(open(file));
+  const Json usual{{"activation_function", "gelu_new"},
+                   {"scale_attn_weights", true},
+                   {"scale_attn_by_inverse_layer_idx", false},
+                   {"tie_word_embeddings", true}};
+  for (const auto& setting : usual.items()) {
+    if (config.value(setting.key(), setting.value()) == setting.value()) continue;
+    throw damaged(file, setting.key() + " is not " + setting.value().dump());
+  }
+  const u32 width = config.at("n_embd"), heads = config.at("n_head");
+  if (heads == 0 || width % heads != 0) throw damaged(file, "n_head does not divide n_embd");
+  const Json inner = config.value("n_inner", Json());
+  return {width,
+          inner.is_null() ? 4 * width : inner.get<u32>(),
+          heads,
+          config.at("n_layer"),
+          config.at("vocab_size"),
+          config.at("n_positions"),
+          config.at("layer_norm_epsilon")};
+}
+
 }  // namespace
 
 Weights load_weights(const Device& device, const std::filesystem::path& folder) {
-  Weights weights;
-  const std::filesystem::path config_file = folder / "config.json";
-  const u32 block_count = reading(config_file, [&] {
-    const Json config = Json::parse(open(config_file));
-    const Json usual{{"activation_function", "gelu_new"},
-                     {"scale_attn_weights", true},
-                     {"scale_attn_by_inverse_layer_idx", false},
-                     {"tie_word_embeddings", true}};
-    for (const auto& setting : usual.items()) {
-      if (config.value(setting.key(), setting.value()) == setting.value()) continue;
-      throw damaged(config_file, setting.key() + " is not " + setting.value().dump());
-    }
-    weights.heads = config.at("n_head");
-    weights.epsilon = config.at("layer_norm_epsilon");
-    return config.at("n_layer").get<u32>();
-  });
-
+  const std::filesystem::path config = folder / "config.json";
+  const Settings settings = reading(config, [&] { return read_settings(config); });
+  const u64 width = settings.width, inner = settings.inner_width;
   Safetensors file(device, folder / "model.safetensors");
-  weights.of_tokens = file.load("wte.weight");
-  weights.of_positions = file.load("wpe.weight");
-  weights.final_norm = file.norm("ln_f");
-  for (u32 i = 0; i < block_count; ++i) {
+  Weights weights{.heads = settings.heads,
+                  .epsilon = settings.epsilon,
+                  .of_tokens = file.load("wte.weight", {settings.vocabulary, width}),
+                  .of_positions = file.load("wpe.weight", {settings.context, width}),
+                  .final_norm = file.norm("ln_f", width)};
+  for (u32 i = 0; i < settings.blocks; ++i) {
     const std::string block = "h." + std::to_string(i);
-    weights.blocks.push_back({file.norm(block + ".ln_1"), file.linear(block + ".attn.c_attn"),
-                              file.linear(block + ".attn.c_proj"), file.norm(block + ".ln_2"),
-                              file.linear(block + ".mlp.c_fc"),
-                              file.linear(block + ".mlp.c_proj")});
-  }
-  if (weights.heads == 0 || weights.width() % weights.heads != 0) {
-    throw damaged(config_file, "n_head does not divide the width");
+    weights.blocks.push_back(
+        {file.norm(block + ".ln_1", width), file.linear(block + ".attn.c_attn", width, 3 * width),
+         file.linear(block + ".attn.c_proj", width, width), file.norm(block + ".ln_2", width),
+         file.linear(block + ".mlp.c_fc", width, inner),
+         file.linear(block + ".mlp.c_proj", inner, width)});
   }
   device.trim_memory();  // of the weights as they were stored
   return weights;

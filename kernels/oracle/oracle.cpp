@@ -10,7 +10,6 @@
 namespace cubist::oracle {
 namespace {
 
-using kernels::Combine;
 using Line = std::vector<f64>;
 using Results = std::vector<Exact>;
 

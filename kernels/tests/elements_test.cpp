@@ -81,6 +81,17 @@ TEST_CASE("wrong arguments to element-wise functions are quoted", "[elements]") 
                 [&] { map([](auto a) { return a; }, blank({E::i32, {4}}), y); });
 }
 
+TEST_CASE("the activations have their values", "[elements]") {
+  const Buffer<f32> x = device().upload<f32>({-1}), out = device().alloc<f32>(1);
+  const auto gives = [&](const auto& activation, f64 expected) {
+    map(activation, x, out);
+    return std::abs(out.read()[0] - expected) < 1e-6;
+  };
+  CHECK(gives([](auto a) { return relu(a); }, 0));
+  CHECK(gives([](auto a) { return silu(a); }, -0.26894142));
+  CHECK(gives([](auto a) { return gelu_tanh(a); }, -0.15880801));
+}
+
 TEST_CASE("host numbers follow the tensors' floats", "[elements]") {
   const Buffer<f32> x = device().alloc<f32>(3);
   fill(f16(3.0f), x);

@@ -74,7 +74,8 @@ TEST_CASE("bad text is refused at its line") {
   refuses("loop %u (%i: u32) {\ncontinue_if %c\nyield %i\n}", "use variables");
   std::string deep;
   for (int i = 0; i < 100000; ++i) deep += "loop {\n";
-  refuses(deep, "nest deeper");
+  testing::check_error(ErrorCode::unsupported, {"nest deeper"},
+                       [&] { parse("cubist-ir 1\nkernel \"deep\" cube=1\n{\n" + deep); });
   check_error(ErrorCode::invalid_kernel, {"version 2", "reads version 1"},
               [] { parse("cubist-ir 2"); });
 }

@@ -54,7 +54,7 @@ TEST_CASE("the limit on ops") {
 
 TEST_CASE("the limit on nesting") {
   CHECK(result_of<nest>(250) == 251);
-  check_error(ErrorCode::invalid_kernel, {__FILE__, "nest deeper than 256"},
+  check_error(ErrorCode::unsupported, {__FILE__, "nest deeper than 256"},
               [] { result_of<nest>(UINT32_MAX); });
   CHECK(result_of<skip_often>(250) == 251);
   check_error(ErrorCode::unsupported, {__FILE__, "nest deeper than 512", "Continue()"},
@@ -64,8 +64,9 @@ TEST_CASE("the limit on nesting") {
 TEST_CASE("the limits on files") {
   check_error(ErrorCode::invalid_config, {"/dev/zero", "larger than 1 MiB"},
               [] { Config::load("/dev/zero"); });
-  check_error(ErrorCode::invalid_argument, {"/dev/zero", "larger than 256 MiB"},
-              [] { runtime::read_file("/dev/zero", ErrorCode::invalid_argument); });
+  check_error(ErrorCode::invalid_argument, {"/dev/zero", "larger than 256 MiB"}, [] {
+    runtime::read_file("/dev/zero", ErrorCode::invalid_argument, runtime::max_ir_bytes);
+  });
 }
 
 }  // namespace

@@ -85,7 +85,8 @@ TEST_CASE("a config that is merely found sets no paths") {
 }
 
 TEST_CASE("the schema has the keys that are read") {
-  const auto schema = nlohmann::json::parse(read_file(CONFIG_SCHEMA, ErrorCode::internal));
+  const auto schema =
+      nlohmann::json::parse(read_file(CONFIG_SCHEMA, ErrorCode::internal, max_config_bytes));
   const auto check_keys = [&](const char* pointer, std::string_view with_unknown_key) {
     std::string known;
     try {
@@ -204,7 +205,7 @@ TEST_CASE("all_reduce is one call of a plugin that has it") {
   const Config both = config(R"("cache": false)");
   const std::vector<Buffer<u32>> buffers{Device::open("fake:0", both).alloc<u32>(2),
                                          Device::open("fake:1", both).alloc<u32>(2)};
-  all_reduce(buffers, Reduction::max);
+  all_reduce(buffers, Combine::max);
   check_error(ErrorCode::plugin_failure, {"only pairs by max"}, [&] { all_reduce(buffers); });
   CHECK(buffers[0].device().kernel_counts().compiled == 0);
 }

@@ -25,8 +25,6 @@ void max(const TensorArgument& x, const TensorArgument& out);
 void argmin(const TensorArgument& x, const TensorArgument& out);
 void argmax(const TensorArgument& x, const TensorArgument& out);
 
-enum class Combine : u8 { sum, prod, min, max };
-
 struct ScanOptions {
   Combine combine = Combine::sum;
   /// Each result then leaves its own element out.

@@ -71,13 +71,13 @@ class Graph {
   std::shared_ptr<runtime::Recording> recording_;
 };
 
-enum class Reduction : u8 { sum, product, min, max };
+enum class Combine : u8 { sum, prod, min, max };
 
 /// Combines buffers of one type and length, on any devices, and leaves the result in each.
-void all_reduce(const std::vector<AnyBuffer>& buffers, Reduction reduction = Reduction::sum);
+void all_reduce(const std::vector<AnyBuffer>& buffers, Combine reduction = Combine::sum);
 
 template <class T>
-void all_reduce(const std::vector<Buffer<T>>& buffers, Reduction reduction = Reduction::sum) {
+void all_reduce(const std::vector<Buffer<T>>& buffers, Combine reduction = Combine::sum) {
   all_reduce(std::vector<AnyBuffer>(buffers.begin(), buffers.end()), reduction);
 }
 
