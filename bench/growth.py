@@ -92,8 +92,8 @@ def main() -> None:
         for name, make, size in KERNELS:
             costs = [cost(cubist, target, make(size * times)) for times in (1, 10)]
             print(f"{target:14}{size:7} {name:20}", *costs, flush=True)
-    costs = [cost(cubist, target, arithmetic(2), rules) for rules in (5_000, 50_000)]
-    print(f"{'':14}{5_000:7} {'rules in a config':20}", *costs)
+    costs = [cost(cubist, target, arithmetic(2), rules) for rules in (100, 1_000)]
+    print(f"{'':14}{100:7} {'rules in a config':20}", *costs)
 
 
 if __name__ == "__main__":

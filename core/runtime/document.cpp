@@ -13,6 +13,8 @@ namespace {
 
 /// A config has three levels; this keeps recursion over it shallow.
 constexpr int max_depth = 16;
+/// In a list or an object. The parser's time grows with the square of this.
+constexpr std::size_t max_entries = 1000;
 
 std::string member_path(const std::string& parent, const std::string& key) {
   return parent.empty() ? key : parent + "." + key;
@@ -74,6 +76,11 @@ Document::Document(std::string_view text, std::string source) : source_(std::mov
       path = item_path(open.back().path, open.back().items++);
     }
     lines_.emplace(path, line);
+    if (!open.empty() && open.back().items + open.back().keys.size() > max_entries) {
+      fail(ErrorCode::invalid_config,
+           "{}:{}: {}: a list or an object holds {} entries at most; keep fewer", source_, line,
+           path, max_entries);
+    }
     if (depth > max_depth) {
       fail(ErrorCode::invalid_config, "{}:{}: this nests deeper than any setting does; remove it",
            source_, line);

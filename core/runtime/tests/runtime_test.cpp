@@ -73,6 +73,13 @@ TEST_CASE("a bad config names the file, the place and the cure") {
   refuses(std::string_view("\xFF\xFE{\0}\0", 6), "my.json:1:1:", "save it as UTF-8");
   refuses("", "my.json:1:1:", "write {}");
   refuses(std::string(100000, '['), "my.json:1:", "nests deeper");
+  std::string rules, keys;
+  for (int i = 0; i < 1000; ++i) {
+    rules += "{},";
+    keys += '"' + std::to_string(i) + "\": 0,";
+  }
+  refuses(R"({"devices": [)" + rules + "{}]}", "devices[1000]", "1000 entries at most");
+  refuses("{" + keys + R"("more": 0})", "more", "1000 entries at most");
   check_error(ErrorCode::invalid_config, {"/no/such.json", "No such file"},
               [] { Config::load("/no/such.json"); });
 }
