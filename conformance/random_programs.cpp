@@ -129,7 +129,7 @@ void check_share_of(u32 first) {
 }
 
 TEST_CASE("random programs that an assembler or a back end got wrong", "[random]") {
-  for (const u32 seed : {73U, 220U, 247U, 305U, 2316U, 2626U, 17599U, 18647U})
+  for (const u32 seed : {73U, 220U, 247U, 305U, 2316U, 2626U, 11899U, 17021U, 17599U, 18647U})
     check_programs(seed, seed + 1);
 }
 

@@ -41,8 +41,10 @@ void choose_planes(spirv::Target& target, const Adapter& adapter) {
   std::uint32_t& cube_dim = target.limits.max_cube_dim;
   const std::uint32_t most_planes = is_fixed ? UINT32_MAX : sizes.maxComputeWorkgroupSubgroups;
   cube_dim = std::min(cube_dim / plane_dim, most_planes) * plane_dim;
+  // NVIDIA's own reductions can leave out units of a plane that is not full.
   target.traits.set(Trait::plane_arithmetic,
-                    (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
+                    (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0 &&
+                        adapter.v12.driverID != VK_DRIVER_ID_NVIDIA_PROPRIETARY);
 }
 
 void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviour& behaviour) {
