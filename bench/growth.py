@@ -54,7 +54,9 @@ def arguments(count: int) -> str:
 
 
 def arrays(space: str) -> Callable[[int], str]:
-    step = "store %unit, %x{0} root={1} stride=4 align=4\n%l{0}: u32 = load %x{0} root={1} align=4\n"
+    step = (
+        "store %unit, %x{0} root={1} stride=4 align=4\n%l{0}: u32 = load %x{0} root={1} align=4\n"
+    )
 
     def text(count: int) -> str:
         roots = "".join(f"root {i + 1}: {space} size=64 align=4\n" for i in range(count))

@@ -76,7 +76,9 @@ def main() -> None:
     last = config["vocab_size"] - 1
     more = {"model_type": "gpt2", "layer_norm_epsilon": 1e-5, "bos_token_id": last}
     options.folder.mkdir(parents=True, exist_ok=True)
-    (options.folder / "config.json").write_text(json.dumps({**config, **more, "eos_token_id": last}))
+    (options.folder / "config.json").write_text(
+        json.dumps({**config, **more, "eos_token_id": last})
+    )
     write_tokenizer(options.folder, config["vocab_size"], draw)
     write_weights(options.folder, config, draw)
 
