@@ -66,14 +66,14 @@ def by_plain_pytorch(model: Any, prompt: list[int]) -> Iterator[int]:
         yield int(tokens)
 
 
-@torch.inference_mode()
 def run(decoder: Decoder, model: Any, prompt: list[int], count: int) -> tuple[list[int], float]:
     """Gives the whole text, and the tokens in a second after the first."""
-    stream = decoder(model, prompt)
-    tokens = [next(stream)]
-    start = time.perf_counter()
-    while len(tokens) < count and tokens[-1] != model.config.eos_token_id:
-        tokens.append(next(stream))
+    with torch.inference_mode():
+        stream = decoder(model, prompt)
+        tokens = [next(stream)]
+        start = time.perf_counter()
+        while len(tokens) < count and tokens[-1] != model.config.eos_token_id:
+            tokens.append(next(stream))
     return prompt + tokens, (len(tokens) - 1) / (time.perf_counter() - start)
 
 

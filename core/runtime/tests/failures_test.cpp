@@ -18,7 +18,7 @@ void add(Slice<const u32> in, Slice<u32> out) {
   out[absolute_pos()] += in[absolute_pos()];
 }
 
-/// Gives `typical_result`.
+/// Gives 105, 10 and 15.
 std::vector<u32> typical_program(const Device& device) {
   const Buffer<u32> x = device.upload<u32>({1, 2, 3}), sum = device.zeros<u32>(3);
   const auto step = [&] { device.launch<add>(units(3), x, sum); };
@@ -38,12 +38,10 @@ std::vector<u32> typical_program(const Device& device) {
   return result;
 }
 
-const std::vector<u32> typical_result{105, 10, 15};
-
 /// Its error, if it has one.
 std::optional<Error> run_typical_program(const Config& config, u32 index) try {
   const auto result = typical_program(Device::open(fmt::format("flaky:{}", index), config));
-  CHECK(result == typical_result);
+  CHECK(result == std::vector<u32>{105, 10, 15});
   return std::nullopt;
 } catch (const Error& error) {
   return error;
