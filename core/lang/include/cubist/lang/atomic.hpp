@@ -60,7 +60,7 @@ class Atomic {
   }
 
   Val<T> fetch_sub(Addend value, MemoryOrder order = relaxed) const {
-    value.handle = detail::apply(Opcode::neg, {value.handle}, value.where);
+    value.handle = detail::apply(Opcode::neg, detail::Operands{value.handle}, value.where);
     return fetch_add(value, order);
   }
 

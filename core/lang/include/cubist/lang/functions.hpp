@@ -26,7 +26,6 @@ template <Plain A>
 using PlainType = decltype(plain_type<A>());
 
 // Functions that are made of several ops. Their operands have one type.
-using Operands = std::initializer_list<Handle>;
 Handle clamp(Operands operands, Where where);
 Handle sign(Operands operands, Where where);
 Handle copysign(Operands operands, Where where);
@@ -36,7 +35,7 @@ Handle is_inf(Operands operands, Where where);
 template <class... Args>
 auto compose(Handle (*function)(Operands, Where), Where where, Args&&... args) {
   using T = Common<Args...>;
-  return Val<T>(function({Operand<T>(std::forward<Args>(args), where).handle...}, where));
+  return Val<T>(function(Operands{Operand<T>(std::forward<Args>(args), where).handle...}, where));
 }
 
 template <class... Args>

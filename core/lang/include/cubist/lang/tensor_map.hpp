@@ -107,7 +107,7 @@ class TensorMap {
     const std::array<u32, Axes> after = windows.padding_after.value_or(windows.padding);
     detail::tensor_map_im2col(
         data_, tile.data(),
-        {windows.size, windows.padding, windows.stride, windows.dilation, after},
+        detail::WindowsData{windows.size, windows.padding, windows.stride, windows.dilation, after},
         {window.handle, tap.handle, channel.handle}, barrier.data(), channel.where);
   }
 

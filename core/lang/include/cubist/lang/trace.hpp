@@ -28,6 +28,9 @@ struct Handle {
   u32 slot = 0;
 };
 
+/// Some calls spell this out, because nvcc 13.0 garbles a bare list in them.
+using Operands = std::initializer_list<Handle>;
+
 template <class N>
 concept HostNumber =
     std::is_arithmetic_v<N> || is_small_float<N> || std::is_same_v<N, e2m1x2> || std::is_enum_v<N>;
@@ -91,7 +94,7 @@ void assign(Handle variable, Handle value);
 /// Assigns to the temporary that indexing gave, and so to memory.
 void store(Handle element, Handle value);
 /// `div`, `rem`, `neg`, `eq` and `ne` stand for their like on every type.
-Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where);
+Handle apply(Opcode code, Operands operands, Where where);
 /// As `copy`, for a postfix increment, whose result is often dropped.
 Handle value_before_update(Handle target);
 Handle cast(Handle value, Scalar type, Where where);

@@ -207,13 +207,13 @@ class Val : public detail::OfType<T> {
   friend Val operator-(detail::Operand<T> a)
     requires NumberType<T>
   {
-    return Val(detail::apply(detail::Opcode::neg, {a.handle}, a.where));
+    return Val(detail::apply(detail::Opcode::neg, detail::Operands{a.handle}, a.where));
   }
 
   friend Val operator~(detail::Operand<T> a)
     requires IntegerType<T>
   {
-    return Val(detail::apply(detail::Opcode::not_, {a.handle}, a.where));
+    return Val(detail::apply(detail::Opcode::not_, detail::Operands{a.handle}, a.where));
   }
 
   // An Operand would tie with the built-in `!`; the copy learns the place instead.
