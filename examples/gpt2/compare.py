@@ -2,6 +2,7 @@
 """Compares the example's tokens with those of Transformers, and its speed with PyTorch's, in f32."""
 
 import argparse
+import functools
 import re
 import statistics
 import subprocess
@@ -26,11 +27,9 @@ def by_transformers(model: Any, prompt: list[int]) -> Iterator[int]:
         yield int(tokens)
 
 
-def by_plain_pytorch(model: Any, prompt: list[int]) -> Iterator[int]:
-    """Eager PyTorch at its best: the fewest calls, and a cache that never moves."""
-    config, body = model.config, model.transformer
-    width, heads = config.n_embd, config.n_head
-    shape = (2, 1, heads, config.n_positions, width // heads)
+def blocks_of(model: Any, length: int) -> list[tuple[Any, ...]]:
+    """Each block's two norms and four products as plain calls, and a cache that never moves."""
+    width, heads = model.config.n_embd, model.config.n_head
 
     def norm(layer: Any) -> Callable[[Any], Any]:
         rest = ((width,), layer.weight, layer.bias, layer.eps)
@@ -40,30 +39,88 @@ def by_plain_pytorch(model: Any, prompt: list[int]) -> Iterator[int]:
         rest = (layer.weight.T.contiguous(), layer.bias)
         return lambda x: functional.linear(x, *rest)
 
-    blocks = [
+    return [
         (
             *map(norm, (block.ln_1, block.ln_2)),
             *map(linear, (block.attn.c_attn, block.attn.c_proj, block.mlp.c_fc, block.mlp.c_proj)),
-            torch.empty(shape, device=model.device),
+            torch.zeros((2, 1, heads, length, width // heads), device=model.device),
         )
-        for block in body.h
+        for block in model.transformer.h
     ]
-    of_tokens, of_positions, final_norm = body.wte.weight, body.wpe.weight, norm(body.ln_f)
+
+
+def next_token(
+    model: Any, blocks: list[tuple[Any, ...]], x: Any, attend: Callable[[Any, Any], Any]
+) -> Any:
+    """`attend` takes a block's queries, keys and values, and its cache."""
+    heads, body = model.config.n_head, model.transformer
+    for first_norm, second_norm, to_heads, from_heads, widen, narrow, cache in blocks:
+        own = to_heads(first_norm(x)).view(1, len(x), 3, heads, -1).permute(2, 0, 3, 1, 4)
+        x = x + from_heads(attend(own, cache).transpose(1, 2).reshape(x.shape))
+        x = x + narrow(functional.gelu(widen(second_norm(x)), approximate="tanh"))
+    return functional.linear(body.ln_f(x[-1:]), body.wte.weight).argmax(-1)
+
+
+def by_eager_pytorch(model: Any, prompt: list[int]) -> Iterator[int]:
+    body, blocks = model.transformer, blocks_of(model, model.config.n_positions)
     tokens, start = torch.tensor(prompt, device=model.device), 0
+
+    def attend(own: Any, cache: Any) -> Any:
+        cache[:, :, :, start:end] = own[1:]
+        keys, values = cache[:, :, :, :end]
+        return functional.scaled_dot_product_attention(own[0], keys, values, is_causal=start == 0)
+
     while True:
         end = start + len(tokens)
-        x = of_tokens[tokens] + of_positions[start:end]
-        for first_norm, second_norm, to_heads, from_heads, widen, narrow, cache in blocks:
-            own = to_heads(first_norm(x)).view(1, -1, 3, heads, shape[-1]).permute(2, 0, 3, 1, 4)
-            cache[:, :, :, start:end] = own[1:]
-            keys, values = cache[:, :, :, :end]
-            mixed = functional.scaled_dot_product_attention(
-                own[0], keys, values, is_causal=start == 0
-            )
-            x += from_heads(mixed.transpose(1, 2).reshape(-1, width))
-            x += narrow(functional.gelu(widen(second_norm(x)), approximate="tanh"))
-        tokens, start = functional.linear(final_norm(x[-1:]), of_tokens).argmax(-1), end
+        x = body.wte.weight[tokens] + body.wpe.weight[start:end]
+        tokens, start = next_token(model, blocks, x, attend), end
         yield int(tokens)
+
+
+@functools.cache
+def fixed_step(model: Any, length: int, compiles: bool) -> tuple[Callable[[], Any], Any, Any]:
+    """A step whose shapes never change, as a CUDA graph on a GPU; its token; and its position."""
+    body, blocks = model.transformer, blocks_of(model, length)
+    token, position = (torch.zeros(1, dtype=torch.long, device=model.device) for _ in range(2))
+    places = torch.arange(length, device=model.device)
+
+    def step() -> None:
+        mask = torch.where(places <= position, 0.0, -torch.inf).view(1, 1, 1, -1)
+
+        def attend(own: Any, cache: Any) -> Any:
+            cache[:, :, :, position] = own[1:]
+            if not compiles:
+                return functional.scaled_dot_product_attention(own[0], cache[0], cache[1], mask)
+            # The compiler fuses these into fewer kernels than it would call for the above.
+            scores = (own[0] * cache[0]).sum(-1).unsqueeze(2) * own.shape[-1] ** -0.5 + mask
+            return (scores.softmax(-1).transpose(2, 3) * cache[1]).sum(2, keepdim=True)
+
+        x = body.wte.weight[token] + body.wpe.weight[position]
+        token.copy_(next_token(model, blocks, x, attend))
+        position.add_(1)
+
+    options = {"coordinate_descent_tuning": True}
+    run_step = torch.compile(step, fullgraph=True, options=options) if compiles else step
+    for _ in range(3):
+        run_step()
+    if model.device.type != "cuda":
+        return run_step, token, position
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run_step()
+    graph.step = step  # a graph does not keep the tensors that it uses
+    return graph.replay, token, position
+
+
+def by_fixed_step(length: int, compiles: bool, model: Any, prompt: list[int]) -> Iterator[int]:
+    step, token, position = fixed_step(model, length, compiles)
+    position.zero_()
+    for given in prompt:
+        token.fill_(given)
+        step()
+    while True:
+        yield int(token)
+        step()
 
 
 def run(decoder: Decoder, model: Any, prompt: list[int], count: int) -> tuple[list[int], float]:
@@ -90,7 +147,12 @@ def main() -> int:
     tokenizer = AutoTokenizer.from_pretrained(options.folder)
     model = AutoModelForCausalLM.from_pretrained(options.folder, dtype=torch.float32)
     model = model.to(options.device).eval()
-    peers: dict[str, Decoder] = {"Transformers": by_transformers, "PyTorch": by_plain_pytorch}
+    longest = max(len(tokenizer.encode(text)) for text in texts) + options.tokens
+    length = -(-longest // 16) * 16
+    peers: dict[str, Decoder] = {"Transformers": by_transformers, "Eager": by_eager_pytorch}
+    if model.device.type == "cuda":
+        peers["CUDA graph"] = functools.partial(by_fixed_step, length, False)
+    peers["Compiled"] = functools.partial(by_fixed_step, length, True)
 
     speeds: dict[str, list[float]] = {name: [] for name in ("Cubist", *peers)}
     tokens: dict[str, list[list[int]]] = {}
