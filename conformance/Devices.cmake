@@ -41,6 +41,8 @@ function(add_programs id)
     add_test(threads.${id} ${cubist} conform --device ${id} --mode native --config
              ${configs}/one_thread.json thread [queues])
   endif()
+  add_test(work.${id} ${on_device} ${work_test} ~[threads])
+  add_test(threads.mixed.${id} ${on_device} ${work_test} [threads])
   add_test(failures.${id} ${on_device} ${failures_test})
   if(NOT gpt2)
     return()

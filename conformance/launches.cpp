@@ -7,7 +7,13 @@
 namespace cubist::conformance {
 namespace {
 
-std::atomic<int> trace_count = 0;
+/// How many kernels have been loaded since the last call.
+int newly_loaded() {
+  static u64 before = 0;
+  const KernelCounts counts = device().kernel_counts();
+  const u64 now = counts.compiled + counts.from_disk;
+  return static_cast<int>(now - std::exchange(before, now));
+}
 
 struct Tile {
   int rows;
@@ -18,7 +24,6 @@ struct Tile {
 enum class Sign : u8 { plus, minus };
 
 void specialised(Slice<f32> out, F32 run_time, Sign sign, const Tile& tile, float plain) {
-  ++trace_count;
   const F32 sum = run_time + tile.rows + tile.label.size() + plain;
   out[0] = sign == Sign::plus ? sum : -sum;
 }
@@ -27,9 +32,9 @@ TEST_CASE("plain parameters specialise a kernel, and nothing else does", "[launc
   const auto result = [](u32 length, f32 run_time, Sign sign, const Tile& tile, float plain) {
     const Buffer<f32> out = device().zeros<f32>(length);
     device().launch<specialised>(units(1), out, run_time, sign, tile, plain);
-    return std::pair(out.read()[0], trace_count.exchange(0));
+    return std::pair(out.read()[0], newly_loaded());
   };
-  trace_count = 0;
+  newly_loaded();
   CHECK(result(1, 1, Sign::plus, {10, "a"}, 100) == std::pair(112.0f, 1));
   CHECK(result(9, 2, Sign::plus, {10, "a"}, 100) == std::pair(113.0f, 0));
   CHECK(result(1, 1, Sign::minus, {10, "a"}, 100) == std::pair(-112.0f, 1));
@@ -98,13 +103,12 @@ TEST_CASE("mistakes with buffers name the cause and the cure", "[launches]") {
   CHECK(ten.read() == std::vector<f32>(10, 0));
 }
 
-TEST_CASE("many threads share a device, and each kernel is traced once", "[launches]") {
+TEST_CASE("many threads share a device, and each kernel is compiled once", "[launches]") {
   const auto add = [](Slice<u32> own, Slice<u32> total, u32 amount) {
-    ++trace_count;
     own[absolute_pos()] += amount;
     total.atomic(0).fetch_add(1);
   };
-  trace_count = 0;
+  newly_loaded();
   const Buffer<u32> total = device().zeros<u32>(1);
   std::atomic<int> right_results = 0;
   {
@@ -123,7 +127,7 @@ TEST_CASE("many threads share a device, and each kernel is traced once", "[launc
   }
   CHECK(right_results == 8 * 20);
   CHECK(total.read()[0] == 8 * 20 * 4 * 500);
-  CHECK(trace_count == 4);
+  CHECK(newly_loaded() == 4);
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ TEST_CASE("freed memory is used again, in the order of the work", "[runtime][poo
     advance_on(device().queue(), ones, temporary, i);
     results.slice(i, 1).copy_from(temporary.slice(99, 1));
   };
+  device().trim_memory();
   round(0);
   const MemoryUsage before = device().memory_usage();
   for (u32 i = 1; i < 200; ++i) round(i);

@@ -1,6 +1,7 @@
 cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test.cpp
                         opt/tests/values_test.cpp lang/tests/mistakes_test.cpp
-                        lower/tests/lower_test.cpp runtime/tests/limits_test.cpp
+                        lower/tests/lower_test.cpp runtime/tests/footprint_test.cpp
+                        runtime/tests/limits_test.cpp
                         runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
@@ -30,6 +31,22 @@ set_target_properties(cubist-flaky PROPERTIES PREFIX ""
 cubist_add_test_program(failures_test runtime/tests/failures_test.cpp)
 target_compile_definitions(failures_test PRIVATE FLAKY_FOLDER="$<TARGET_FILE_DIR:cubist-flaky>"
                            PLUGIN_FOLDER="${CUBIST_PLUGIN_OUTPUT_DIRECTORY}")
+
+# So is this. Its two modules each have a kernel of one name.
+cubist_add_test_program(work_test runtime/tests/errors_test.cpp runtime/tests/identity_test.cpp
+                        runtime/tests/lifetimes_test.cpp runtime/tests/threads_test.cpp
+                        runtime/tests/tuning_test.cpp)
+target_link_libraries(work_test PRIVATE cubist::kernels Threads::Threads ${CMAKE_DL_LIBS})
+foreach(number 1 2)
+  add_library(module${number} MODULE runtime/tests/module.cpp)
+  target_link_libraries(module${number} PRIVATE cubist::cubist)
+  target_compile_definitions(module${number} PRIVATE NUMBER=${number})
+  target_compile_options(module${number} PRIVATE -O0)
+  set_target_properties(module${number} PROPERTIES CXX_VISIBILITY_PRESET default
+                        VISIBILITY_INLINES_HIDDEN OFF
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(work_test module${number})
+endforeach()
 
 add_executable(sample_ir cli/tests/sample.cpp)
 target_link_libraries(sample_ir PRIVATE cubist::cubist)

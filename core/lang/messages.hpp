@@ -8,26 +8,34 @@
 
 namespace cubist::lang {
 
-/// A device's log is an array of u32. A record is its message's number, and then its values.
-namespace log_layout {
+/// A record is its message's number, and then its values, all as u32.
+inline constexpr u32 max_record_words = 1022;
+
+/// The page that a queue's kernels print to, in words.
+namespace print_layout {
 
 /// How many words the prints have asked for.
 inline constexpr u32 used = 0;
-inline constexpr u32 has_failed = 1;
-/// The first assertion that fails has room of its own, so that prints cannot crowd it out.
-inline constexpr u32 failure = 2;
-inline constexpr u32 max_record = 1022;
-inline constexpr u32 prints = failure + max_record;
+inline constexpr u32 records = 1;
 inline constexpr u32 size = 1U << 21;
-/// Among the prints. Any record that starts by then fits.
-inline constexpr u32 last_start = size - prints - max_record;
+/// Among the records. Any that starts by then fits.
+inline constexpr u32 last_start = size - records - max_record_words;
 
-}  // namespace log_layout
+}  // namespace print_layout
+
+/// The slot for the first assertion that fails in one launch, in words.
+namespace failure_layout {
+
+inline constexpr u32 has_failed = 0;
+inline constexpr u32 record = 1;
+
+}  // namespace failure_layout
 
 /// Follows the other arguments of a kernel that has messages, aligned to 8 bytes.
 struct LogArgument {
-  u64 address;
-  /// The number, in this log, of the kernel's first message.
+  u64 prints_address;
+  u64 failure_address;
+  /// The number, in the page of prints, of the kernel's first message.
   u64 first_message;
 };
 
@@ -35,6 +43,8 @@ struct Message {
   struct DeviceValue {
     ir::Type type;
     bool is_vector;
+
+    bool operator==(const DeviceValue&) const = default;
   };
   using Argument = std::variant<DeviceValue, i64, u64, float, double, bool, std::string>;
 
@@ -45,6 +55,7 @@ struct Message {
   /// Of its values.
   u32 word_count = 0;
 
+  bool operator==(const Message&) const = default;
   std::string to_text(std::span<const u32> words) const;
 };
 

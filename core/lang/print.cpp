@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace cubist::lang::detail {
 namespace {
 
@@ -15,18 +17,28 @@ using ir::Values;
 /// One call's message, and the words that a unit writes for it.
 class Record {
  public:
-  Record(Tracer& tracer, std::string format) : tracer_(tracer), out_(tracer.out) {
+  /// `address_field` is the place in LogArgument of the memory that it goes to.
+  Record(Tracer& tracer, std::string format, u64 address_field)
+      : tracer_(tracer), out_(tracer.out), log_(ir::round_up(tracer.signature.argument_bytes, 8)) {
     message.format = std::move(format);
-    const u64 offset = ir::round_up(tracer.signature.argument_bytes, 8);
-    if (!tracer.log_root) {
-      out_.kernel.argument_bytes = static_cast<u32>(offset + sizeof(LogArgument));
-      tracer.log_root = out_.kernel.add_root(
-          {.align = 4, .offset = static_cast<u32>(offset), .is_unaliased = true});
-    }
-    place_ = {*tracer.log_root, 4, 0, 4};
-    const Value first = out_.emit(Opcode::argument, Scalar::u32, {},
-                                  {offset + offsetof(LogArgument, first_message)});
-    words.push_back(out_.with(Opcode::add, first, tracer.messages.size()));
+    out_.kernel.argument_bytes = static_cast<u32>(log_ + sizeof(LogArgument));
+    const auto offset = static_cast<u32>(log_ + address_field);
+    std::vector<ir::Root>& roots = out_.kernel.roots;
+    const auto found = std::ranges::find_if(roots, [&](const ir::Root& other) {
+      return other.space == ir::Space::global && other.offset == offset;
+    });
+    const auto root = static_cast<u64>(found - roots.begin());
+    if (root == roots.size())
+      out_.kernel.add_root({.align = 4, .offset = offset, .is_unaliased = true});
+    place_ = {root, 4, 0, 4};
+    words.push_back(number(tracer.messages.size()));
+  }
+
+  /// For a page that several kernels share.
+  void count_from_first_message() {
+    const Value first =
+        out_.emit(Opcode::argument, Scalar::u32, {}, {log_ + offsetof(LogArgument, first_message)});
+    words[0] = out_.with(Opcode::add, first, tracer_.messages.size());
   }
 
   Message message;
@@ -35,9 +47,9 @@ class Record {
   /// Ends the message, and checks its format now, where the line is known.
   void finish(std::initializer_list<Printable> arguments) {
     for (const Printable& argument : arguments) message.arguments.push_back(add(argument));
-    if (words.size() > log_layout::max_record) {
+    if (words.size() > max_record_words) {
       tracer_.refuse(fmt::format("this message has more than {} words of values; split it",
-                                 log_layout::max_record - 1));
+                                 max_record_words - 1));
     }
     message.word_count = static_cast<u32>(words.size() - 1);
     try {
@@ -87,6 +99,8 @@ class Record {
 
   Tracer& tracer_;
   ir::Builder& out_;
+  /// The place of the LogArgument in the argument block.
+  u64 log_;
   ir::Attributes place_{};
 };
 
@@ -95,19 +109,21 @@ class Record {
 void print_message(Text format, std::initializer_list<Printable> arguments, bool ends_line) {
   Tracer& tracer = Tracer::at(format.where);
   ir::Builder& out = tracer.out;
-  Record record(tracer, std::string(format.text) + (ends_line ? "\n" : ""));
+  Record record(tracer, std::string(format.text) + (ends_line ? "\n" : ""),
+                offsetof(LogArgument, prints_address));
+  record.count_from_first_message();
   record.finish(arguments);
 
   // Once the log is full its counter stops, so that it never wraps.
-  const u32 room = log_layout::last_start;
+  const u32 room = print_layout::last_start;
   const Value is_open =
-      out.with(Opcode::le, record.atomic(Opcode::atomic_load, log_layout::used), room);
+      out.with(Opcode::le, record.atomic(Opcode::atomic_load, print_layout::used), room);
   out.emit_if(is_open, out.region([&] {
     const Value start =
-        record.atomic(Opcode::atomic_add, log_layout::used, {record.number(record.words.size())});
+        record.atomic(Opcode::atomic_add, print_layout::used, {record.number(record.words.size())});
     const Value has_room = out.with(Opcode::le, start, room);
     out.emit_if(has_room, out.region([&] {
-      record.write_from(out.with(Opcode::add, start, log_layout::prints));
+      record.write_from(out.with(Opcode::add, start, print_layout::records));
     }));
   }));
 }
@@ -117,7 +133,7 @@ void assert_that(Operand<bool> condition, std::string_view format,
   const Where where = condition.where;
   Tracer& tracer = Tracer::at(where);
   ir::Builder& out = tracer.out;
-  Record record(tracer, std::string(format));
+  Record record(tracer, std::string(format), offsetof(LogArgument, failure_address));
   record.message.assertion = fmt::format("{}kernel {} failed an assertion",
                                          ir::message_prefix(out.location), tracer.signature.name);
   for (const U32& position :
@@ -129,10 +145,10 @@ void assert_that(Operand<bool> condition, std::string_view format,
   const Value fails = out.emit(Opcode::not_, Scalar::bool_, {tracer.read(condition.handle)});
   out.emit_if(fails, out.region([&] {
     const Value before =
-        record.atomic(Opcode::atomic_exchange, log_layout::has_failed, {record.number(1)});
+        record.atomic(Opcode::atomic_exchange, failure_layout::has_failed, {record.number(1)});
     const Value is_first = out.with(Opcode::eq, before, 0);
     out.emit_if(is_first,
-                out.region([&] { record.write_from(record.number(log_layout::failure)); }));
+                out.region([&] { record.write_from(record.number(failure_layout::record)); }));
   }));
   out.emit_effect(Opcode::terminate_if, {fails});
   tracer.failed_assertions.push_back(fails);

@@ -136,7 +136,6 @@ class Tracer {
   u32 parameters_taken = 0;
   Bindings bindings{};
   std::vector<Message> messages;
-  std::optional<u32> log_root;
   /// The condition on which each `Assert` ends its unit.
   std::vector<ir::Value> failed_assertions;
   /// For `sync_group`: a root with a barrier for each group, and a variable with its phase.

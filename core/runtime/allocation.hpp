@@ -15,10 +15,20 @@ class Allocation {
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
 
-  /// Unless it has no bytes.
+  // Unless it has no bytes.
   Block& block() const { return *block_; }
+  Usage& usage() const { return *usage_; }
+  /// Null for foreign memory.
+  const MemoryPool* pool() const { return pool_; }
+  bool is_empty() const { return block_ == nullptr; }
 
   const std::shared_ptr<OpenDevice> device;
+  /// It was made inside a recording or a compile, and the work that writes it has not run.
+  std::atomic<bool> is_unfilled = false;
+  /// The user has taken its address, so it stays where it is.
+  std::atomic<bool> is_exposed = false;
+  /// The device's Failures guard this.
+  std::shared_ptr<Stains> stains;
 
  private:
   struct Foreign {
@@ -27,9 +37,16 @@ class Allocation {
   };
 
   Block* block_ = nullptr;
+  Usage* usage_ = nullptr;
   MemoryPool* pool_ = nullptr;
   std::shared_ptr<Foreign> foreign_;
 };
+
+/// For foreign memory without a keeper. Its last copy waits for the device's work, since the user
+/// may then free the memory, whoever else holds the allocation.
+std::shared_ptr<Allocation> on_loan(std::shared_ptr<Allocation> allocation);
+/// What `on_loan` was given for this pointer; null for any other.
+std::shared_ptr<Allocation> behind_loan(const std::shared_ptr<Allocation>& allocation);
 
 // For bytes that are not empty.
 inline u64 address_of(const detail::Bytes& bytes) {
@@ -40,7 +57,7 @@ inline cubist_range range_of(const detail::Bytes& bytes, bool is_written) {
   return {block.handle, block.offset + bytes.offset, bytes.size(), is_written ? 1U : 0U};
 }
 inline Use use_of(const detail::Bytes& bytes, bool is_written) {
-  return {&bytes.allocation->block().usage, is_written};
+  return {&bytes.allocation->usage(), is_written};
 }
 
 }  // namespace cubist::runtime

@@ -2,6 +2,10 @@
 
 #include "ir/fail.hpp"
 
+#define XXH_INLINE_ALL
+#include <link.h>
+#include <xxhash.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -32,7 +36,7 @@ Arguments::Arguments(const OpenDevice& device, const Grid& grid, const detail::C
     : device_(device), call_(call) {
   set_grid(grid);
   if (grid.cluster_dim != Dim3()) set_cluster(grid.cluster_dim);
-  add_to_key(reinterpret_cast<std::uintptr_t>(call.identity()));
+  add_to_key(call.identity());
   call.bind(*this);
   type_waiting_scalars();
   position_ = 0;
@@ -52,6 +56,12 @@ void Arguments::set_grid(const Grid& grid) {
   const Capabilities& limits = device_.info.capabilities;
   Dim3 cube_count = grid.cube_count;
   shape_ = {.cube_dim = grid.cube_dim, .is_checked = grid.checked};
+  const int counts_given = int{grid.cube_count != Dim3()} + int{grid.unit_count.has_value()} +
+                           int{grid.cube_count_buffer.has_value()};
+  if (counts_given > 1) {
+    refuse(ErrorCode::invalid_argument,
+           "its grid is counted in two ways; give one of cube_count, units(n) and cubes_from");
+  }
   if (const auto& buffer = grid.cube_count_buffer) {
     std::array<u32, 3> counts{1, 1, 1};
     if (buffer->empty() || buffer->size() > counts.size()) {
@@ -63,16 +73,7 @@ void Arguments::set_grid(const Grid& grid) {
     buffer->read({counts.data(), buffer->size()});
     cube_count = Dim3(counts[0], counts[1], counts[2]);
   } else if (grid.unit_count) {
-    const u64 cubes =
-        *grid.unit_count == 0 ? 0 : (*grid.unit_count - 1) / limits.preferred_cube_dim + 1;
-    if (cubes > UINT32_MAX) {
-      refuse(
-          ErrorCode::unsupported,
-          fmt::format("units({}) needs 2^32 cubes or more; let each unit loop", *grid.unit_count));
-    }
-    cube_count = Dim3(cubes);
-    shape_.cube_dim = Dim3(limits.preferred_cube_dim);
-    shape_.counts_units = true;
+    cube_count = cubes_for_units(grid);
   }
   const Dim3 cube = shape_.cube_dim;
   if (volume(cube) == 0 || volume(cube) > limits.max_cube_dim) {
@@ -84,6 +85,22 @@ void Arguments::set_grid(const Grid& grid) {
                  .first_cube = {},
                  .unit_count = grid.unit_count.value_or(0)};
   shape_.is_large = volume(cube_count) * volume(cube) > lang::max_small_size;
+}
+
+Dim3 Arguments::cubes_for_units(const Grid& grid) {
+  Dim3& cube = shape_.cube_dim;
+  if (cube.y != 1 || cube.z != 1) {
+    refuse(ErrorCode::invalid_argument,
+           fmt::format("units(n) lie along x, and its cube_dim is {} x {} x {}; give x alone, or "
+                       "use a cube_count",
+                       cube.x, cube.y, cube.z));
+  }
+  if (cube.x == 0) cube.x = device_.info.capabilities.preferred_cube_dim;
+  shape_.counts_units = true;
+  const u64 units = *grid.unit_count, cubes = units == 0 ? 0 : (units - 1) / cube.x + 1;
+  if (cubes <= UINT32_MAX) return {cubes};
+  refuse(ErrorCode::unsupported,
+         fmt::format("units({}) needs 2^32 cubes or more; let each unit loop", units));
 }
 
 void Arguments::set_cluster(Dim3 cluster) {
@@ -136,7 +153,10 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
     }
     slice.address = address_of(bytes);
     uses_[range_count_] = use_of(bytes, !is_read_only);
-    touches_[range_count_] = {&bytes.allocation, bytes.offset, type};
+    touches_[range_count_] = reading(bytes);
+    touches_[range_count_].scalar = type;
+    touches_[range_count_].argument = static_cast<u16>(ir::round_up(block_bytes_, 8));
+    touches_[range_count_].is_written = !is_read_only;
     ranges_[range_count_++] = range_of(bytes, !is_read_only);
     shape_.is_large |= bytes.size() > lang::max_small_size;
   }
@@ -206,48 +226,41 @@ void Arguments::type_waiting_scalars() {
   }
 }
 
-void Arguments::add_log(Block& log, u64 first_message) {
-  const lang::LogArgument argument{log.address, first_message};
-  block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, 8));
-  std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &argument, sizeof argument);
-  block_bytes_ += sizeof argument;
-  uses_[range_count_] = {&log.usage, true};
-  touches_[range_count_] = {};
-  ranges_[range_count_++] = {log.handle, log.offset, log.bytes, 1};
-}
-
 void Arguments::add_plain_number(u64 bits) {
   count_parameter();
   add_to_key(bits);
 }
 
-void Arguments::add_struct(StructValue value) {
-  count_parameter();
-  struct_positions_[struct_count_] = static_cast<u16>(position_);
-  structs_[struct_count_++] = value;
+void Arguments::spell(const void* bytes, u64 size) {
+  const auto* const first = static_cast<const char*>(bytes);
+  spelling_.insert(spelling_.end(), first, first + size);
+}
+
+void Arguments::end_plain_value() {
+  const XXH128_hash_t hash = XXH3_128bits(spelling_.data(), spelling_.size());
+  add_plain_number(hash.low64);
+  add_to_key(hash.high64);
+  spelling_.clear();
+}
+
+void Arguments::space_out(const detail::TensorBytes& tensor) {
+  touches_[range_count_ - 1].spacing = &spacings_.emplace_front(spacing_of(tensor));
 }
 
 bool Arguments::is_unaliased() const {
-  const auto start_of = [](const Touch& touch) {
-    return (*touch.allocation)->block().address + touch.offset;
-  };
   for (u32 i = 0; i < range_count_; ++i) {
     for (u32 j = 0; j < i; ++j) {
       const cubist_range &a = ranges_[i], &b = ranges_[j];
       if (a.is_written == 0 && b.is_written == 0) continue;
       // By address, since the same foreign memory may be wrapped twice.
-      const u64 first = start_of(touches_[i]), second = start_of(touches_[j]);
+      const u64 first = touches_[i].address(), second = touches_[j].address();
       if (first < second + b.bytes && second < first + a.bytes) return false;
     }
   }
   return true;
 }
 
-KernelKey Arguments::key() const {
-  return {{key_.data(), key_words_}, {structs_.data(), struct_count_}};
-}
-
-std::vector<u64> Arguments::general_words() const {
+std::vector<u64> Arguments::general_key() const {
   std::vector<u64> words(key_.begin(), key_.begin() + key_words_);
   for (u32 i = 0; i < parameter_count_; ++i) {
     auto parameter = std::bit_cast<lang::Parameter>(words[parameter_words_[i]]);
@@ -261,13 +274,9 @@ std::vector<u64> Arguments::general_words() const {
 }
 
 void Arguments::generalise() {
-  std::ranges::copy(general_words(), key_.begin());
+  std::ranges::copy(general_key(), key_.begin());
   for (u32 i = 0; i < parameter_count_; ++i) parameters_[i].is_aligned &= !parameters_[i].is_vector;
   shape_.is_unaliased = false;
-}
-
-u32 Arguments::position_of(std::size_t part) const {
-  return part < key_words_ ? word_positions_.at(part) : struct_positions_.at(part - key_words_);
 }
 
 lang::Signature Arguments::signature() const {
@@ -278,8 +287,14 @@ lang::Signature Arguments::signature() const {
           .capabilities = device_.info.capabilities};
 }
 
+void Arguments::fit_to(const CompiledKernel& kernel) {
+  for (Touch& touch : std::span(touches_.data(), range_count_)) {
+    touch.is_read = std::ranges::binary_search(kernel.read_arguments, touch.argument);
+  }
+  if (shape_.is_large) require_fit(kernel.narrow_forms);
+}
+
 void Arguments::require_fit(const lang::NarrowForms& forms) const {
-  if (!shape_.is_large) return;
   const auto require = [&](bool is_used, double highest, std::string_view form,
                            std::string_view wide) {
     if (!is_used || highest <= UINT32_MAX) return;
@@ -358,8 +373,26 @@ void refuse_narrowing(const Literal& value) {
 
 void add_plain_number(runtime::Arguments& to, u64 bits) { to.add_plain_number(bits); }
 
-void add_struct(runtime::Arguments& to, const void* value, const KeyType& type) {
-  to.add_struct({value, &type});
+u64 new_identity() {
+  static std::atomic<u64> last = 0;
+  return ++last;
 }
+
+void spell_bytes(runtime::Arguments& to, const void* bytes, u64 size) { to.spell(bytes, size); }
+
+// Once a shared library has been unloaded, another function may come to lie at the same address.
+void spell_function(runtime::Arguments& to, void (*function)()) {
+  std::array<u64, 2> words{reinterpret_cast<std::uintptr_t>(function)};
+  const auto count_unloads = [](dl_phdr_info* info, std::size_t /*size*/, void* count) {
+    *static_cast<u64*>(count) = info->dlpi_subs;
+    return 1;
+  };
+  dl_iterate_phdr(count_unloads, &words[1]);
+  to.spell(words.data(), sizeof words);
+}
+
+void spell_pointer(runtime::Arguments& to) { to.spell_pointer(); }
+
+void end_plain_value(runtime::Arguments& to) { to.end_plain_value(); }
 
 }  // namespace cubist::detail

@@ -3,6 +3,10 @@
 #include "lang/literal.hpp"
 #include "runtime/work.hpp"
 
+#include <boost/container/small_vector.hpp>
+
+#include <forward_list>
+
 namespace cubist::runtime {
 
 /// The name of a call's kernel.
@@ -18,25 +22,28 @@ class Arguments {
   void add_scalar(ir::Scalar type, const detail::Literal& value);
   void add_divisor(ir::Scalar type, const detail::Literal& value);
   void add_plain_number(u64 bits);
-  void add_struct(StructValue value);
+  void spell(const void* bytes, u64 size);
+  void spell_pointer() { has_pointer_ = true; }
+  void end_plain_value();
+  /// The last slice is that of this tensor, which has gaps.
+  void space_out(const detail::TensorBytes& tensor);
   void bind_placeholder(u32 placeholder, ir::Scalar type);
   void add_placeholder_scalar(u32 placeholder, const detail::Literal& value);
   [[noreturn]] void refuse_argument(const std::string& fault) const;
 
-  /// For a kernel with messages, once its key has been taken.
-  void add_log(Block& log, u64 first_message);
-
-  KernelKey key() const;
-  /// The words of the key, for buffers that are unaligned and overlap.
-  std::vector<u64> general_words() const;
+  KernelKey key() const { return {key_.data(), key_words_}; }
+  /// The same for buffers that are unaligned and overlap.
+  std::vector<u64> general_key() const;
   /// Makes the launch one of those.
   void generalise();
-  bool has_memory() const { return range_count_ != 0; }
-  /// The argument that gives a part of the key, as KernelCache counts them; 0 for the grid.
-  u32 position_of(std::size_t part) const;
+  /// Whether a plain value points to host memory, which the key does not cover.
+  bool has_pointer() const { return has_pointer_; }
+  /// The argument that gives a word of the key; 0 for the grid.
+  u32 position_of(std::size_t word) const { return word_positions_.at(word); }
   lang::Signature signature() const;
-  /// Refuses a launch that overflows a 32-bit form that the kernel uses.
-  void require_fit(const lang::NarrowForms& forms) const;
+  /// Notes which buffers the kernel only writes. Refuses a launch that overflows a 32-bit form that
+  /// it uses.
+  void fit_to(const CompiledKernel& kernel);
 
   Dim3 cluster_dim() const { return shape_.cluster(); }
   lang::GridArguments& grid() { return block_.grid; }
@@ -47,12 +54,16 @@ class Arguments {
 
  private:
   static constexpr std::size_t max_parameters = 256;
+  /// The kernel, up to two words for each parameter, and the shape.
+  static constexpr std::size_t max_key_words = 1 + 2 * max_parameters + 3;
 
   [[noreturn]] void refuse(ErrorCode code, const std::string& message) const;
   void set_grid(const Grid& grid);
+  Dim3 cubes_for_units(const Grid& grid);
   void set_cluster(Dim3 cluster);
   void count_parameter();
   void require_fit(ir::Scalar type, const detail::Literal& value) const;
+  void require_fit(const lang::NarrowForms& forms) const;
   void type_waiting_scalars();
   template <class Value>
   void add_parameter(lang::Parameter parameter, const Value& value);
@@ -73,29 +84,30 @@ class Arguments {
     detail::Literal value;
   };
   std::vector<WaitingScalar> waiting_;
+  std::forward_list<Spacing> spacings_;
+  /// Of the plain value under way.
+  boost::container::small_vector<char, 256> spelling_;
+  bool has_pointer_ = false;
 
   // The arrays are not cleared, which would take longer than all the rest.
   struct {
     lang::GridArguments grid;
-    std::array<std::byte, (max_parameters + 1) * sizeof(lang::SliceArgument)> parameters;
+    std::array<std::byte, max_parameters * sizeof(lang::SliceArgument)> parameters;
   } block_;
-  /// The kernel, a word for each parameter, and the shape.
-  std::array<u64, 1 + max_parameters + 3> key_;
+  std::array<u64, max_key_words> key_;
   std::array<lang::Parameter, max_parameters> parameters_;
-  std::array<cubist_range, max_parameters + 1> ranges_;
-  std::array<Use, max_parameters + 1> uses_;
-  std::array<Touch, max_parameters + 1> touches_;
-  std::array<StructValue, max_parameters> structs_;
-  /// The argument behind each word and each struct, and the word of each parameter.
-  std::array<u16, 1 + max_parameters + 3> word_positions_;
-  std::array<u16, max_parameters> struct_positions_, parameter_words_;
+  std::array<cubist_range, max_parameters> ranges_;
+  std::array<Use, max_parameters> uses_;
+  std::array<Touch, max_parameters> touches_;
+  /// The argument behind each word, and the word of each parameter.
+  std::array<u16, max_key_words> word_positions_;
+  std::array<u16, max_parameters> parameter_words_;
   u32 block_bytes_ = sizeof(lang::GridArguments);
   u32 key_words_ = 0;
   u32 position_ = 0;
   u32 part_count_ = 0;
   u32 parameter_count_ = 0;
   u32 range_count_ = 0;
-  u32 struct_count_ = 0;
 };
 
 }  // namespace cubist::runtime

@@ -1,6 +1,7 @@
 #include <cubist/runtime/device.hpp>
 
 #include "ir/fail.hpp"
+#include "runtime/kernels.hpp"
 #include "runtime/recording.hpp"
 
 #include <algorithm>
@@ -12,6 +13,7 @@ namespace {
 using runtime::OpenDevice;
 using runtime::part_of;
 using runtime::Scope;
+using runtime::Waiting;
 
 /// `fill` writes this much from the host, and doubles it on the device.
 constexpr u64 fill_seed_bytes = u64{64} << 10;
@@ -29,8 +31,9 @@ void require_length(const Bytes& buffer, std::string_view operation, u64 scalars
 std::optional<runtime::Mark> start_read(const Bytes& from, void* to, u64 scalar_count) {
   require_length(from, "read", scalar_count);
   if (from.count == 0) return std::nullopt;
-  runtime::Queue& queue = Scope::queue_for(*from.allocation->device, "reading a buffer");
-  return {{&queue, runtime::start_read(queue, from, to)}};
+  OpenDevice& device = *from.allocation->device;
+  runtime::Queue& queue = Scope::queue_for(device, "reading a buffer");
+  return {{&queue, runtime::start_read(Scope::of(device), from, to)}};
 }
 
 std::optional<runtime::Mark> start_write(const Bytes& to, const void* from, u64 scalar_count) {
@@ -38,12 +41,26 @@ std::optional<runtime::Mark> start_write(const Bytes& to, const void* from, u64 
   if (to.count == 0) return std::nullopt;
   const runtime::Destination destination = Scope::of(*to.allocation->device);
   runtime::Queue& queue = *destination.queue;
-  if (runtime::is_spared(destination, to)) return std::nullopt;
-  if (destination.recording == nullptr) return {{&queue, runtime::start_write(queue, to, from)}};
-  // The values of now are kept, and each replay copies them.
+  runtime::Precompiler* const precompiler = destination.precompiler;
+  if (precompiler != nullptr && !precompiler->admits(std::array{runtime::replacing(to)})) {
+    return std::nullopt;
+  }
+  if (destination.recording == nullptr)
+    return {{&queue, runtime::start_write(destination, to, from)}};
+  // The values of now are kept, and each replay copies them. An error of earlier work is left for a
+  // real wait, since here it would be taken for a candidate's own.
   const Bytes kept = runtime::new_bytes(to.allocation->device, to.size());
+  queue.has_finished(runtime::start_write(destination, kept, from), CUBIST_WAIT_FOREVER);
+  queue.require_alive();
+  destination.recording->note_values(kept.allocation);
   runtime::copy(destination, to, kept);
-  return {{&queue, runtime::start_write(queue, kept, from)}};
+  return std::nullopt;
+}
+
+std::shared_ptr<const runtime::Awaited> awaited(const Bytes& bytes,
+                                                std::optional<runtime::Mark> mark) {
+  if (!mark) return nullptr;
+  return std::make_shared<runtime::Awaited>(bytes.allocation->device, *mark, Waiting::for_transfer);
 }
 
 /// Null unless the host can reach them.
@@ -92,25 +109,21 @@ Bytes Bytes::reinterpreted(u32 new_lane_size) const {
 }
 
 void Bytes::read(void* to, u64 scalar_count) const {
-  if (const auto mark = start_read(*this, to, scalar_count)) allocation->device->wait(*mark);
+  if (const auto mark = start_read(*this, to, scalar_count))
+    allocation->device->wait(*mark, Waiting::for_transfer);
 }
 
 void Bytes::write(const void* from, u64 scalar_count) const {
-  if (const auto mark = start_write(*this, from, scalar_count)) allocation->device->wait(*mark);
+  if (const auto mark = start_write(*this, from, scalar_count))
+    allocation->device->wait(*mark, Waiting::for_transfer);
 }
 
 Event Bytes::read_async(void* to, u64 scalar_count) const {
-  const auto mark = start_read(*this, to, scalar_count);
-  if (!mark) return {};
-  mark->queue->pin(mark->ticket);
-  return {allocation->device, *mark->queue, mark->ticket};
+  return Event(awaited(*this, start_read(*this, to, scalar_count)));
 }
 
 Event Bytes::write_async(const void* from, u64 scalar_count) const {
-  const auto mark = start_write(*this, from, scalar_count);
-  if (!mark) return {};
-  mark->queue->pin(mark->ticket);
-  return {allocation->device, *mark->queue, mark->ticket};
+  return Event(awaited(*this, start_write(*this, from, scalar_count)));
 }
 
 void Bytes::map(Action<void*> use) const {
@@ -130,13 +143,28 @@ void Bytes::map(Action<void*> use) const {
   } else {
     device.queues().prepare(queue, uses);
   }
-  device.wait({&queue, queue.last_ticket()});
+  std::array touches{runtime::reading(*this)};
+  runtime::require_filled(touches);
+  const runtime::Mark mark{&queue, queue.last_ticket()};
+  if (device.failures().is_watching()) device.failures().note(touches, mark);
+  device.wait(mark, Waiting::for_transfer);
   use(first);
+  if (device.failures().is_watching())
+    device.failures().note(std::array{runtime::replacing(*this)}, mark);
 }
 
+u64 Bytes::position() const { return count == 0 ? 0 : runtime::address_of(*this); }
+
 void* Bytes::address() const {
+  if (count == 0) return nullptr;
+  OpenDevice& device = *allocation->device;
+  if (!allocation->is_exposed && !Scope::of(device).is_native) {
+    device.queues().finish(allocation->usage(), allocation->block().given_back_at);
+  }
+  allocation->is_exposed = true;
+  allocation->is_unfilled = false;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): other libraries take a device's address as a pointer
-  return count == 0 ? nullptr : reinterpret_cast<void*>(runtime::address_of(*this));
+  return reinterpret_cast<void*>(position());
 }
 
 Device Bytes::device() const {

@@ -113,14 +113,15 @@ AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
 }
 
 detail::Bytes Device::allocate(u64 count, u32 lane_size, bool is_pinned) const {
-  const auto [queue, recording, precompiler] = Scope::of(*device_);
+  const Destination destination = Scope::of(*device_);
+  if (destination.recording != nullptr) destination.recording->pack_temporaries();
   detail::Bytes bytes{.allocation = std::make_shared<Allocation>(
                           device_, is_pinned ? device_->pinned_pool() : device_->pool(),
                           bytes_in(info(), count, lane_size)),
                       .count = count,
                       .lane_size = lane_size};
-  if (recording != nullptr) recording->note_new(bytes.allocation);
-  if (precompiler != nullptr) precompiler->note_new(bytes.allocation);
+  if (destination.recording != nullptr) destination.recording->note_new(bytes.allocation);
+  if (destination.precompiler != nullptr) destination.precompiler->note_new(bytes.allocation);
   return bytes;
 }
 
@@ -138,8 +139,10 @@ detail::Bytes Device::borrow(Pointer kind, void* first, u64 count, u32 lane_size
          "wrap: the pointer is {}; pass one that is not null, and is a multiple of {}", first,
          alignment);
   }
-  return {.allocation = std::make_shared<Allocation>(
-              device_, kind, first, bytes_in(info(), count, lane_size), std::move(owner)),
+  const bool is_owned = owner != nullptr;
+  auto allocation = std::make_shared<Allocation>(
+      device_, kind, first, bytes_in(info(), count, lane_size), std::move(owner));
+  return {.allocation = is_owned ? std::move(allocation) : on_loan(std::move(allocation)),
           .count = count,
           .lane_size = lane_size};
 }
@@ -160,21 +163,13 @@ void Device::run(const Grid& grid, const detail::Call& call) const {
   const Destination destination = Scope::of(*device_);
   Arguments arguments(*device_, grid, call);
   if (destination.precompiler != nullptr) return destination.precompiler->add(arguments, call);
-  const runtime::CompiledKernel& kernel = kernel_for(*device_, arguments, call);
+  const auto kernel = kernel_for(*device_, arguments, call);
   if (std::ranges::min(arguments.grid().cube_count) == 0) return;
-  arguments.require_fit(kernel.narrow_forms);
-  std::unique_lock<std::mutex> log_lock;
-  if (kernel.first_message) {
-    runtime::Log::Page& page = destination.recording != nullptr
-                                   ? destination.recording->log_page()
-                                   : device_->log().page_of(*destination.queue);
-    if (destination.recording == nullptr) log_lock = page.open_for(*destination.queue);
-    arguments.add_log(*page.memory, *kernel.first_message);
-  }
+  arguments.fit_to(*kernel);
   cubist_launch launch = arguments.launch();
-  launch.program = kernel.program;
+  launch.program = kernel->program.get();
   launch_pieces(*device_, arguments, launch, 2, [&] {
-    add_work(*device_, destination, {launch, arguments.uses(), arguments.touches(), kernel.name});
+    add_work(*device_, destination, {launch, arguments.uses(), arguments.touches(), &kernel});
   });
 }
 

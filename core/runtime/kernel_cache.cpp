@@ -1,71 +1,53 @@
 #include "runtime/kernel_cache.hpp"
 
-#include <algorithm>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 namespace cubist::runtime {
 
-namespace {
-
-u64 hash_of(const KernelKey& key) { return XXH3_64bits(key.words.data(), key.words.size_bytes()); }
-
-}  // namespace
-
-// The words name the kernel, so equal words mean structs of equal types.
-bool KernelCache::Entry::has(const KernelKey& key) const {
-  return std::ranges::equal(words_, key.words, std::equal_to()) &&
-         std::ranges::equal(key.structs, structs_, [](const StructValue& given, const auto& kept) {
-           return given.type->equal(given.value, kept.get());
-         });
+std::size_t KernelCache::Hash::operator()(KernelKey key) const noexcept {
+  return XXH3_64bits(key.data(), key.size_bytes());
 }
 
-KernelCache::Entry& KernelCache::entry_for(const KernelKey& key) {
-  const u64 hash = hash_of(key);
-  std::atomic<Entry*>& recent = recent_[hash % recent_.size()];
-  Entry* entry = recent.load(std::memory_order_acquire);
-  if (entry != nullptr && entry->has(key)) return *entry;
-
-  const std::scoped_lock lock(mutex_);
-  entry = find(hash, key);
-  if (entry == nullptr) {
-    auto made = std::make_unique<Entry>();
-    made->words_.assign(key.words.begin(), key.words.end());
-    for (const auto& [value, type] : key.structs) made->structs_.push_back(type->copy(value));
-    entry = entries_.emplace(hash, std::move(made))->second.get();
+KernelCache::Found KernelCache::find(KernelKey key) {
+  const std::scoped_lock lock(lock_);
+  if (entries_.empty() || !Equal()(entries_.front().key, key)) {
+    const auto found = by_key_.find(key);
+    if (found == by_key_.end()) return {};
+    entries_.splice(entries_.begin(), entries_, found->second);
   }
-  recent.store(entry, std::memory_order_release);
-  return *entry;
+  Found& found = entries_.front().found;
+  ++found.uses;
+  return found;
 }
 
-KernelCache::Entry* KernelCache::find(u64 hash, const KernelKey& key) {
-  for (auto [found, end] = entries_.equal_range(hash); found != end; ++found) {
-    if (found->second->has(key)) return found->second.get();
-  }
-  return nullptr;
+void KernelCache::keep(KernelKey key, Found found) {
+  // What goes is released after the lock, since that calls the plugin.
+  std::list<Entry> changed{{{key.begin(), key.end()}, std::move(found)}};
+  const std::scoped_lock lock(lock_);
+  entries_.splice(entries_.begin(), changed);
+  const auto drop = [&](std::list<Entry>::iterator entry) {
+    by_key_.erase(entry->key);
+    changed.splice(changed.end(), entries_, entry);
+  };
+  if (const auto old = by_key_.find(key); old != by_key_.end()) drop(old->second);
+  by_key_.emplace(entries_.front().key, entries_.begin());
+  if (entries_.size() > capacity_) drop(std::prev(entries_.end()));
 }
 
-const CompiledKernel* KernelCache::find_general(const KernelKey& key) {
-  const std::scoped_lock lock(mutex_);
-  const Entry* entry = find(hash_of(key), key);
-  return entry != nullptr && entry->is_general && entry->is_ready() ? &entry->kernel_ : nullptr;
+void KernelCache::clear() {
+  by_key_.clear();
+  entries_.clear();
 }
 
-std::optional<std::size_t> KernelCache::note_specialisation(const KernelKey& key) {
-  const std::scoped_lock lock(mutex_);
-  if (++compile_counts_[key.words[0]] != most_specialisations + 1) return std::nullopt;
-  // How many of the others differ from this one in each part.
-  std::vector<std::size_t> changes(key.words.size() + key.structs.size());
-  for (const auto& [hash, other] : entries_) {
-    if (other->words_[0] != key.words[0]) continue;
-    for (std::size_t i = 0; i < key.words.size(); ++i) {
-      if (i >= other->words_.size() || other->words_[i] != key.words[i]) ++changes[i];
-    }
-    if (!std::ranges::equal(other->words_, key.words)) continue;
-    for (std::size_t i = 0; i < key.structs.size(); ++i) {
-      const auto [value, type] = key.structs[i];
-      if (!type->equal(value, other->structs_[i].get())) ++changes[key.words.size() + i];
+std::optional<std::size_t> KernelCache::note_specialisation(KernelKey key) {
+  const std::scoped_lock lock(lock_);
+  if (++key_counts_[key[0]] != most_specialisations + 1) return std::nullopt;
+  // How many of the others differ from this one in each word.
+  std::vector<std::size_t> changes(key.size());
+  for (const Entry& other : entries_) {
+    for (std::size_t i = 0; other.key[0] == key[0] && i < key.size(); ++i) {
+      if (i >= other.key.size() || other.key[i] != key[i]) ++changes[i];
     }
   }
   return std::ranges::max_element(changes) - changes.begin();

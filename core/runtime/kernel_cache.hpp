@@ -1,86 +1,80 @@
 #pragma once
 
+#include "lang/messages.hpp"
 #include "lang/signature.hpp"
+#include "runtime/spin_lock.hpp"
 
 #include <cubist/abi/plugin.h>
-#include <cubist/runtime/call.hpp>
 
-#include <atomic>
+#include <algorithm>
+#include <list>
 #include <mutex>
 #include <unordered_map>
 
 namespace cubist::runtime {
 
-struct StructValue {
-  const void* value;
-  const detail::KeyType* type;
-};
-
-/// All that a traced kernel depends on. Structs can be compared, but not hashed.
-struct KernelKey {
-  std::span<const u64> words;
-  std::span<const StructValue> structs;
-};
+/// All that a launch tells the tracer. Its first word names the kernel.
+using KernelKey = std::span<const u64>;
 
 struct CompiledKernel {
-  cubist_program* program = nullptr;
   std::string name;
+  /// Of its IR.
+  std::string digest;
   lang::NarrowForms narrow_forms;
-  /// In the device's log, if it has messages.
-  std::optional<u64> first_message;
+  std::vector<lang::Message> messages;
+  bool prints = false;
+  /// The size of a slot for any of its assertions; 0 if it has none.
+  u32 failure_words = 0;
+  /// The places, in the argument block, of the buffers that it may read.
+  std::vector<u32> read_arguments;
+  /// Kernels with the same IR share it.
+  std::shared_ptr<cubist_program> program;
 };
 
-/// A device's loaded kernels. Each is compiled once, however many threads ask for it, and without
-/// holding up the launches of others.
+/// The kernels that a device has used most lately.
 class KernelCache {
  public:
   static constexpr std::size_t most_specialisations = 64;
 
-  class Entry {
-   public:
-    template <class Compile>
-    const CompiledKernel& get(const Compile& compile) {
-      if (!is_ready()) {
-        const std::scoped_lock lock(mutex_);
-        if (!is_ready_) kernel_ = compile();
-        is_ready_ = true;
-      }
-      return kernel_;
-    }
-
-    bool is_ready() const { return is_ready_.load(std::memory_order_acquire); }
-
+  struct Found {
+    /// Null if there is none.
+    std::shared_ptr<const CompiledKernel> kernel;
+    /// How often it has been found or kept.
+    u64 uses = 0;
+    /// Its trace has been seen to change under one key.
+    bool is_unsteady = false;
     /// It was compiled ahead for any buffers, and stands in for the kernels that assume more.
-    std::atomic<bool> is_general = false;
-
-   private:
-    friend class KernelCache;
-    bool has(const KernelKey& key) const;
-
-    std::vector<u64> words_;
-    std::vector<std::shared_ptr<const void>> structs_;
-    std::mutex mutex_;
-    std::atomic<bool> is_ready_ = false;
-    CompiledKernel kernel_;
+    bool is_general = false;
   };
 
-  Entry& entry_for(const KernelKey& key);
-  const CompiledKernel* find_general(const KernelKey& key);
+  explicit KernelCache(u64 capacity) : capacity_(capacity) {}
 
-  /// Counts a compile. Just as a kernel passes the most, gives the part of its keys that varies
-  /// most: a word, or counting on from the last word, a struct.
-  std::optional<std::size_t> note_specialisation(const KernelKey& key);
+  Found find(KernelKey key);
+  void keep(KernelKey key, Found found);
+  void clear();
+
+  /// Counts a new key. Just as a kernel passes the most, gives the word that varies most.
+  std::optional<std::size_t> note_specialisation(KernelKey key);
 
  private:
-  /// With the mutex held.
-  Entry* find(u64 hash, const KernelKey& key);
+  struct Entry {
+    std::vector<u64> key;
+    Found found;
+  };
+  struct Hash {
+    std::size_t operator()(KernelKey key) const noexcept;
+  };
+  struct Equal {
+    bool operator()(KernelKey a, KernelKey b) const { return std::ranges::equal(a, b); }
+  };
 
-  /// By the low bits of their hashes, so that most launches take no lock. Entries never go away.
-  std::array<std::atomic<Entry*>, 256> recent_{};
-  std::mutex mutex_;
-  std::unordered_multimap<u64, std::unique_ptr<Entry>> entries_;
-  /// By the first word, which names the kernel.
-  std::unordered_map<u64, std::size_t> compile_counts_;
+  const u64 capacity_;
+  SpinLock lock_;
+  /// The latest first.
+  std::list<Entry> entries_;
+  std::unordered_map<KernelKey, std::list<Entry>::iterator, Hash, Equal> by_key_;
+  /// By the first word of their keys.
+  std::unordered_map<u64, std::size_t> key_counts_;
 };
 
 }  // namespace cubist::runtime

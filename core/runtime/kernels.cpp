@@ -1,24 +1,55 @@
 #include "runtime/kernels.hpp"
 
-#include <fmt/format.h>
+#include "ir/fail.hpp"
+#include "ir/text.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <thread>
 
 namespace cubist::runtime {
 namespace {
 
-lang::Traced traced_for(const Arguments& arguments, const detail::Call& call) {
-  return lang::trace(arguments.signature(), [&] { call.trace(); });
+/// A kernel is traced again at each of its first launches, and then at each power of two.
+constexpr u64 launches_traced_again = 8;
+
+std::vector<u32> read_arguments_of(const ir::Kernel& kernel) {
+  using enum ir::Opcode;
+  std::set<u32> places;
+  ir::walk(kernel.body, [&](const ir::Op& op) {
+    const auto add = [&](u64 number) {
+      const ir::Root& root = kernel.roots[number];
+      if (root.space == ir::Space::global) places.insert(root.offset);
+    };
+    if (op.code == store || op.code == store_if || op.code == tensor_store) return;
+    if (ir::is_access(op.code)) return add(op.root());
+    for (const u32 attribute : ir::root_attributes(op.code)) {
+      if (op.attributes[attribute] < kernel.roots.size()) add(op.attributes[attribute]);
+    }
+  });
+  return {places.begin(), places.end()};
 }
 
-CompiledKernel load(OpenDevice& device, lang::Traced traced) {
-  CompiledKernel compiled{.name = traced.kernel.name,
-                          .narrow_forms = std::move(traced.narrow_forms)};
-  if (!traced.messages.empty()) compiled.first_message = device.log().add_messages(traced.messages);
-  compiled.program = device.loader().load(std::move(traced.kernel));
-  return compiled;
+TracedKernel trace_of(const Arguments& arguments, const detail::Call& call) {
+  lang::Traced traced = lang::trace(arguments.signature(), [&] { call.trace(); });
+  CompiledKernel described{.name = traced.kernel.name,
+                           .digest = digest_of(ir::print(traced.kernel)),
+                           .narrow_forms = std::move(traced.narrow_forms),
+                           .messages = std::move(traced.messages),
+                           .read_arguments = read_arguments_of(traced.kernel)};
+  for (const lang::Message& message : described.messages) {
+    const u32 words = lang::failure_layout::record + 1 + message.word_count;
+    described.prints |= message.assertion.empty();
+    if (!message.assertion.empty())
+      described.failure_words = std::max(described.failure_words, words);
+  }
+  return {std::move(traced.kernel), std::move(described)};
+}
+
+std::shared_ptr<const CompiledKernel> load(OpenDevice& device, TracedKernel traced) {
+  traced.described.program = device.loader().load(std::move(traced.ir), traced.described.digest);
+  return std::make_shared<CompiledKernel>(std::move(traced.described));
 }
 
 void warn_if_prolific(OpenDevice& device, const Arguments& arguments, const detail::Call& call) {
@@ -36,27 +67,80 @@ void warn_if_prolific(OpenDevice& device, const Arguments& arguments, const deta
   std::fputs(text.c_str(), stderr);
 }
 
+std::shared_ptr<const CompiledKernel> first_use(OpenDevice& device, Arguments& arguments,
+                                                const detail::Call& call) {
+  KernelCache& cache = device.kernels();
+  const std::vector<u64> key(arguments.key().begin(), arguments.key().end());
+  KernelCache::Found found{.uses = 1, .is_general = cache.find(arguments.general_key()).is_general};
+  if (found.is_general) arguments.generalise();
+  found.kernel = load(device, trace_of(arguments, call));
+  cache.keep(key, found);
+  if (!found.is_general) warn_if_prolific(device, arguments, call);
+  return found.kernel;
+}
+
+/// The key cannot show a global, or what lies behind a pointer. A kernel that is seen to depend on
+/// one is traced at each launch from then on.
+std::shared_ptr<const CompiledKernel> trace_again(OpenDevice& device, Arguments& arguments,
+                                                  const detail::Call& call,
+                                                  KernelCache::Found found) {
+  const std::vector<u64> key(arguments.key().begin(), arguments.key().end());
+  if (found.is_general) arguments.generalise();
+  TracedKernel traced = trace_of(arguments, call);
+  const CompiledKernel &before = *found.kernel, &now = traced.described;
+  if (now.digest == before.digest && now.messages == before.messages) return found.kernel;
+
+  const bool has_missed_launches =
+      found.uses > launches_traced_again && !found.is_unsteady && !arguments.has_pointer();
+  // A value that goes back and forth then finds both of its kernels loaded.
+  std::vector<u64> former = key;
+  former.push_back(std::hash<std::string>()(before.digest));
+  device.kernels().keep(former, found);
+  found.is_unsteady = true;
+  found.kernel = load(device, std::move(traced));
+  device.kernels().keep(key, found);
+  if (!has_missed_launches) return found.kernel;
+  fail(ErrorCode::invalid_kernel,
+       "launching {} on {}: it reads host state that has changed, such as a global, so up to {} "
+       "launches before this one have used the old value; pass that value as a parameter",
+       name_of(call), device.info.id, found.uses / 2 - 1);
+}
+
 }  // namespace
 
-const CompiledKernel& kernel_for(OpenDevice& device, Arguments& arguments,
-                                 const detail::Call& call) {
-  KernelCache& cache = device.kernels();
-  return cache.entry_for(arguments.key()).get([&] {
-    const std::vector<u64> words = arguments.general_words();
-    if (const auto* general = cache.find_general({words, arguments.key().structs})) return *general;
-    CompiledKernel compiled = load(device, traced_for(arguments, call));
-    warn_if_prolific(device, arguments, call);
-    return compiled;
-  });
+std::shared_ptr<const CompiledKernel> kernel_for(OpenDevice& device, Arguments& arguments,
+                                                 const detail::Call& call) {
+  KernelCache::Found found = device.kernels().find(arguments.key());
+  if (!found.kernel) return first_use(device, arguments, call);
+  if (found.uses <= launches_traced_again || std::has_single_bit(found.uses) || found.is_unsteady ||
+      arguments.has_pointer()) {
+    return trace_again(device, arguments, call, std::move(found));
+  }
+  return std::move(found.kernel);
 }
 
 void Precompiler::add(Arguments& arguments, const detail::Call& call) {
-  const bool is_general = !arguments.has_memory();
+  leave_unfilled(arguments.touches());
+  const bool is_general = arguments.touches().empty();
   if (is_general) arguments.generalise();
-  KernelCache::Entry& entry = device_.kernels().entry_for(arguments.key());
-  if (is_general) entry.is_general = true;
-  if (entry.is_ready() || std::ranges::count(jobs_, &entry, &Job::entry) != 0) return;
-  jobs_.push_back({&entry, traced_for(arguments, call), is_optional_});
+  std::vector<u64> key(arguments.key().begin(), arguments.key().end());
+  if (!keys_.insert(key).second) return;
+  jobs_.push_back({std::move(key), trace_of(arguments, call), is_general, is_optional_});
+}
+
+void Precompiler::leave_unfilled(std::span<const Touch> touches) const {
+  for (const Touch& touch : touches) {
+    if (touch.is_written && made_.contains(*touch.allocation))
+      (*touch.allocation)->is_unfilled = true;
+  }
+}
+
+bool Precompiler::admits(std::span<const Touch> touches) const {
+  const bool can_run = std::ranges::all_of(touches, [&](const Touch& touch) {
+    return touch.is_written ? made_.contains(*touch.allocation) : !(*touch.allocation)->is_unfilled;
+  });
+  if (!can_run) leave_unfilled(touches);
+  return can_run;
 }
 
 void Precompiler::add_optional(detail::Action<> work) {
@@ -77,7 +161,9 @@ void Precompiler::compile() {
     for (std::size_t i = next++; i < jobs_.size(); i = next++) {
       Job& job = jobs_[i];
       try {
-        job.entry->get([&] { return load(device_, std::move(job.traced)); });
+        auto kernel = load(device_, std::move(job.traced));
+        device_.kernels().keep(job.key,
+                               {.kernel = std::move(kernel), .is_general = job.is_general});
       } catch (...) {
         if (!job.is_optional) failures[i] = std::current_exception();
       }
@@ -87,7 +173,10 @@ void Precompiler::compile() {
     const std::size_t count =
         std::min<std::size_t>(std::thread::hardware_concurrency(), jobs_.size());
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < count) helpers.emplace_back(work);
+    try {
+      while (helpers.size() + 1 < count) helpers.emplace_back(work);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all
+    }
     work();
   }
   for (const std::exception_ptr& failure : failures) {

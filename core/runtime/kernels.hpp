@@ -9,8 +9,14 @@
 namespace cubist::runtime {
 
 /// Traces and compiles it if need be.
-const CompiledKernel& kernel_for(OpenDevice& device, Arguments& arguments,
-                                 const detail::Call& call);
+std::shared_ptr<const CompiledKernel> kernel_for(OpenDevice& device, Arguments& arguments,
+                                                 const detail::Call& call);
+
+/// A kernel that has been traced, and has no program yet.
+struct TracedKernel {
+  ir::Kernel ir;
+  CompiledKernel described;
+};
 
 /// Traces launches as they come, and then compiles them side by side.
 class Precompiler {
@@ -19,9 +25,8 @@ class Precompiler {
 
   void add(Arguments& arguments, const detail::Call& call);
   void note_new(const std::shared_ptr<Allocation>& allocation) { made_.insert(allocation); }
-  bool is_new(const std::shared_ptr<Allocation>& allocation) const {
-    return made_.contains(allocation);
-  }
+  /// Whether a transfer may run. Nothing is written but buffers that were made meanwhile.
+  bool admits(std::span<const Touch> touches) const;
   /// For the launches in `work`, it is no error not to compile.
   void add_optional(detail::Action<> work);
   /// Throws the first error, once all have been tried.
@@ -29,13 +34,18 @@ class Precompiler {
 
  private:
   struct Job {
-    KernelCache::Entry* entry;
-    lang::Traced traced;
+    std::vector<u64> key;
+    TracedKernel traced;
+    bool is_general;
     bool is_optional;
   };
 
+  /// Notes that work has been left out.
+  void leave_unfilled(std::span<const Touch> touches) const;
+
   OpenDevice& device_;
   std::vector<Job> jobs_;
+  std::set<std::vector<u64>> keys_;
   std::set<std::weak_ptr<Allocation>, std::owner_less<>> made_;
   bool is_optional_ = false;
 };

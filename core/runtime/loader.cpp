@@ -38,11 +38,43 @@ Loader::Loader(OpenDevice& device, const Settings& settings)
   }
 }
 
-Loader::~Loader() {
-  for (cubist_program* program : programs_) device_.calls().unload(device_.handle(), program);
+struct Loader::Program {
+  Program(Loader& owner, std::string key) : loader(owner), digest(std::move(key)) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  ~Program() {
+    if (has_forked_with_drivers) return;
+    {
+      const std::scoped_lock lock(loader.mutex_);
+      const auto own = loader.programs_.find(digest);
+      if (own != loader.programs_.end() && own->second.expired()) loader.programs_.erase(own);
+    }
+    if (handle == nullptr) return;
+    OpenDevice& device = loader.device_;
+    device.retire([&device, done = handle] { device.calls().unload(device.handle(), done); });
+  }
+
+  Loader& loader;
+  const std::string digest;
+  std::mutex building;
+  cubist_program* handle = nullptr;
+};
+
+std::shared_ptr<cubist_program> Loader::load(ir::Kernel kernel, const std::string& digest) {
+  std::shared_ptr<Program> program;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::weak_ptr<Program>& known = programs_[digest];
+    program = known.lock();
+    if (!program) known = program = std::make_shared<Program>(*this, digest);
+  }
+  const std::scoped_lock lock(program->building);
+  if (program->handle == nullptr) build(*program, std::move(kernel));
+  return {program, program->handle};
 }
 
-cubist_program* Loader::load(ir::Kernel kernel) {
+void Loader::build(Program& program, ir::Kernel kernel) {
   device_.loss().require_alive();
   const double start = Profile::now();
   CacheEntry entry{.kind = "kernel", .name = kernel.name, .device = device_.info.name};
@@ -52,30 +84,29 @@ cubist_program* Loader::load(ir::Kernel kernel) {
     if (Profile* profile = Profile::find()) profile->add_on_host(entry.name, category, start);
   };
   if (!identity_.empty()) {
-    entry.key = digest_of(identity_ + ir::print(kernel));
+    entry.key = digest_of(identity_ + program.digest);
     const std::optional<CacheEntry> found = device_.disk_cache()->find(entry.key);
-    if (cubist_program* program = found ? load_cached(*found) : nullptr) {
+    program.handle = found ? load_cached(*found) : nullptr;
+    if (program.handle != nullptr) {
       ++cached_;
-      note("load");
-      return keep(program);
+      return note("load");
     }
   }
 
   entry.value = compile(kernel);
-  cubist_program* program = nullptr;
+  cubist_program* loaded = nullptr;
   device_.loss().check(fmt::format("loading {} on {}", entry.name, device_.info.id),
                        [&](const cubist_sink* error) {
                          return device_.calls().load(device_.handle(), entry.value.data(),
-                                                     entry.value.size(), &program, error);
+                                                     entry.value.size(), &loaded, error);
                        });
-  keep(program);
+  program.handle = loaded;
   ++compiled_;
   if (!identity_.empty()) {
-    entry.extra = binary_of(program);
+    entry.extra = binary_of(loaded);
     device_.disk_cache()->keep(entry);
   }
   note("compile");
-  return program;
 }
 
 cubist_program* Loader::load_cached(const CacheEntry& entry) const {
@@ -112,11 +143,6 @@ std::string Loader::binary_of(cubist_program* program) const {
   const bool is_saved =
       binaries_.save && device_.loss().attempt("saving a kernel", message, save) == CUBIST_OK;
   return is_saved ? std::move(binary.text) : "";
-}
-
-cubist_program* Loader::keep(cubist_program* program) {
-  const std::scoped_lock lock(mutex_);
-  return programs_.emplace_back(program);
 }
 
 }  // namespace cubist::runtime

@@ -4,6 +4,7 @@
 #include "runtime/disk_cache.hpp"
 
 #include <atomic>
+#include <unordered_map>
 
 namespace cubist::runtime {
 
@@ -11,20 +12,22 @@ namespace cubist::runtime {
 class Loader {
  public:
   Loader(OpenDevice& device, const Settings& settings);
-  /// The device's work has ended.
-  ~Loader();
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  cubist_program* load(ir::Kernel kernel);
+  /// `digest` is that of its text. A program is made once, however many threads ask for it, and is
+  /// unloaded when its last holder has gone and its work has finished.
+  std::shared_ptr<cubist_program> load(ir::Kernel kernel, const std::string& digest);
   KernelCounts counts() const { return {compiled_, cached_}; }
 
  private:
+  struct Program;
+
+  void build(Program& program, ir::Kernel kernel);
   /// Null if the entry is of no use.
   cubist_program* load_cached(const CacheEntry& entry) const;
   std::string compile(ir::Kernel& kernel) const;
   std::string binary_of(cubist_program* program) const;
-  cubist_program* keep(cubist_program* program);
 
   OpenDevice& device_;
   const BinaryCalls binaries_;
@@ -33,7 +36,8 @@ class Loader {
   std::string identity_;
   std::atomic<u64> compiled_ = 0, cached_ = 0;
   std::mutex mutex_;
-  std::vector<cubist_program*> programs_;
+  /// By their digests.
+  std::unordered_map<std::string, std::weak_ptr<Program>> programs_;
 };
 
 }  // namespace cubist::runtime

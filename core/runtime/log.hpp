@@ -1,56 +1,86 @@
 #pragma once
 
-#include "lang/messages.hpp"
+#include "runtime/kernel_cache.hpp"
 #include "runtime/memory_pool.hpp"
 
 #include <functional>
 
 namespace cubist::runtime {
 
-/// What a device's kernels have printed and asserted.
+struct Work;
+
+/// What a device's kernels have printed and asserted. Its memory goes back to the pool once it has
+/// been read.
 class Log {
  public:
   using Handler = std::function<void(std::string_view)>;
 
-  /// Memory for messages. Each queue has its own, so that they neither wait for each other nor get
-  /// each other's faults.
-  struct Page {
-    /// Hold the lock while submitting a kernel that writes here.
-    std::unique_lock<std::mutex> open_for(Queue& queue);
-
-    Block* memory = nullptr;
-    std::mutex mutex;
-    /// The queue whose next wait reads it; null if it is empty.
-    std::atomic<Queue*> reader = nullptr;
-  };
-
   explicit Log(OpenDevice& device) : device_(device) {}
 
-  /// Gives the number of the first.
-  u64 add_messages(const std::vector<lang::Message>& messages);
   void set_handler(Handler handler);
 
-  Page& page_of(const Queue& queue) { return page_for(&queue); }
-  /// One for all graphs, which may run on any queue, and one that nobody reads.
-  Page& page_for_graphs() { return page_for(this); }
-  Page& page_for_trials() { return page_for(nullptr); }
+  /// Launches a kernel that has messages. With `is_muted`, nobody will read them.
+  void launch(Queue& queue, const Work& work, bool is_muted);
 
   bool may_have_records() const { return has_pages_; }
-  /// Shows the queue's prints so far, and leaves a failed assertion to its next wait.
-  void drain(Queue& queue);
+  /// If the work up to the mark has messages, shows its queue's prints and settles its suspects.
+  void drain(Mark mark);
+  /// Drains every queue, if the work since the oldest suspect has become too much to keep.
+  void bound_journal();
+  /// Lets go of the kernels that it holds, as the device closes.
+  void clear() { pages_.clear(); }
 
  private:
-  Page& page_for(const void* owner);
-  void drain(Queue& queue, Page& page);
+  using Memory = std::shared_ptr<Block>;
+
+  /// A launch with assertions.
+  struct Suspect {
+    u64 number;
+    std::shared_ptr<const CompiledKernel> kernel;
+    /// The slot for its failure, in words.
+    Memory memory;
+    u32 offset;
+  };
+
+  /// What one queue's launches have written since it was last read.
+  struct Records {
+    Memory prints;
+    /// By the number of their first message.
+    std::map<u64, std::shared_ptr<const CompiledKernel>> printers;
+    std::map<const CompiledKernel*, u64> first_messages;
+    u64 message_count = 0;
+
+    /// New suspects take their slots from here.
+    Memory slots;
+    u32 used_slot_words = 0;
+    std::vector<Suspect> suspects;
+
+    u64 first_ticket = UINT64_MAX;
+  };
+
+  struct Page {
+    /// Held while a launch is added, and while the records are taken.
+    std::mutex mutex;
+    Records records;
+    /// Held while records are read. Until they have been, `first_ticket` still covers them.
+    std::mutex reading;
+    std::atomic<u64> first_ticket = UINT64_MAX;
+  };
+
+  Page& page_of(Queue& queue);
+  /// Its first `zeros` words are cleared.
+  Memory take(Queue& queue, u32 words, u32 zeros);
+  /// Locks the page, once it has room for the kernel's messages.
+  std::unique_lock<std::mutex> open(Queue& queue, Page& page, const CompiledKernel& kernel);
   std::vector<u32> read(Queue& queue, Block& memory, u32 first, u32 count);
-  void clear(Queue& queue, Block& memory);
-  std::string take_text(Queue& queue, Block& memory);
+  void append(std::string& text, const lang::Message* message, std::span<const u32> record) const;
+  std::string read_prints(Queue& queue, const Records& records);
+  void settle(Queue& queue, const std::vector<Suspect>& suspects);
 
   OpenDevice& device_;
   std::atomic<bool> has_pages_ = false;
   std::mutex mutex_;
-  std::map<const void*, Page> pages_;
-  std::vector<lang::Message> messages_;
+  std::map<const Queue*, Page> pages_;
   Handler handler_;
 };
 

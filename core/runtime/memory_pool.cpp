@@ -5,7 +5,6 @@
 #include "runtime/words.hpp"
 
 #include <bit>
-#include <thread>
 
 namespace cubist::runtime {
 namespace {
@@ -13,6 +12,11 @@ namespace {
 constexpr u64 granule = 256;
 /// Small blocks share a slab, since a driver's allocation is slow and their number may be limited.
 constexpr u64 slab_bytes = 2 << 20, most_blocks_in_slab = 64;
+/// So much may always lie idle. Beyond that, it is a multiple of what has been in use lately.
+constexpr u64 harmless_idle_bytes = 64 << 20, most_idle_factor = 4;
+/// Once a quarter of that lies idle, sizes up to this come in powers of two, so that few serve all.
+constexpr u64 most_coarse_bytes = 8 << 20;
+constexpr auto sweep_period = std::chrono::seconds(1);
 
 // There are 8 classes to each doubling, so a block wastes at most an eighth.
 u32 class_below(u64 granules) {
@@ -27,10 +31,6 @@ u64 bytes_of(u32 size_class) {
 
 }  // namespace
 
-void MemoryPool::SpinLock::lock() {
-  while (is_held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
-}
-
 MemoryPool::~MemoryPool() {
   for (const Slab& slab : slabs_) device_.calls().free(device_.handle(), slab.blocks[0].handle);
 }
@@ -41,11 +41,28 @@ Block& MemoryPool::take(u64 bytes) {
          "allocating {} on {}: its largest allocation is {}; ask for less", size_text(bytes),
          device_.info.id, size_text(device_.info.max_allocation_bytes));
   }
+  u32 size_class = class_for(bytes);
   if (options_.keeps_blocks) {
     const std::scoped_lock lock(lock_);
-    if (Block* block = take_free(class_for(bytes))) return *block;
+    if (Block* block = take_free(size_class)) return *block;
+    // Rather than hold still more, a block of up to twice the size serves.
+    const u64 idle = usage_.reserved_bytes - usage_.used_bytes;
+    if (idle > std::max(harmless_idle_bytes / 4, recent_peak_)) {
+      for (u32 larger = size_class + 1; larger <= size_class + 8; ++larger) {
+        if (Block* block = take_free(larger)) return *block;
+      }
+      if (bytes <= most_coarse_bytes) size_class = class_for(std::bit_ceil(bytes));
+    }
   }
-  return grow(bytes);
+  return grow(bytes, size_class);
+}
+
+// A system that overcommits never says that it is full, so what lies idle is bounded.
+bool MemoryPool::has_too_much_idle() const {
+  const u64 by_use =
+      std::max(harmless_idle_bytes, most_idle_factor * std::max(recent_peak_, earlier_peak_));
+  return usage_.reserved_bytes - usage_.used_bytes >
+         std::min(by_use, device_.info.memory_bytes / 8);
 }
 
 Block* MemoryPool::take_free(u32 size_class) {
@@ -55,18 +72,18 @@ Block* MemoryPool::take_free(u32 size_class) {
   ++block->slab->taken;
   usage_.used_bytes += block->bytes;
   usage_.peak_bytes = std::max(usage_.peak_bytes, usage_.used_bytes);
+  recent_peak_ = std::max(recent_peak_, usage_.used_bytes);
   return block;
 }
 
-Block& MemoryPool::grow(u64 bytes) {
+Block& MemoryPool::grow(u64 bytes, u32 size_class) {
   const DeviceInfo& info = device_.info;
-  // A system that overcommits never says that it is full, so what lies idle is bounded.
-  if (const MemoryUsage now = usage();
-      now.reserved_bytes - now.used_bytes > info.memory_bytes / 8) {
+  if (std::unique_lock lock(lock_); has_too_much_idle()) {
+    lock.unlock();
     trim();
   }
   std::string cause;
-  const u64 rounded = bytes_of(class_for(bytes));
+  const u64 rounded = bytes_of(size_class);
   if (options_.keeps_blocks && rounded <= info.max_allocation_bytes) {
     const u64 room = std::min(
         {slab_bytes, info.max_allocation_bytes, options_.limit.value_or(UINT64_MAX) / 256});
@@ -128,34 +145,72 @@ void MemoryPool::give_back(Block& block) noexcept {
     const std::scoped_lock lock(lock_);
     block.next_free = std::exchange(free_[block.slab->size_class], &block);
     --block.slab->taken;
+    block.slab->was_used = true;
+    block.given_back_at = device_.queues().first().last_ticket();
     block.usage.has_crossed = false;
     usage_.used_bytes -= block.bytes;
   }
   if (!options_.keeps_blocks) trim();
 }
 
-void MemoryPool::trim() {
-  const std::scoped_lock trimming(slabs_mutex_);
+std::list<Slab> MemoryPool::remove_idle(bool keeps_used) {
+  const auto goes = [&](const Slab& slab) {
+    return slab.taken == 0 && !(keeps_used && slab.was_used);
+  };
   std::list<Slab> idle;
-  {
-    const std::scoped_lock lock(lock_);
-    for (Block*& first : free_) {
-      for (Block** link = &first; *link != nullptr;) {
-        if ((*link)->slab->taken == 0) {
-          usage_.reserved_bytes -= (*link)->bytes;
-          *link = (*link)->next_free;
-        } else {
-          link = &(*link)->next_free;
-        }
+  const std::scoped_lock lock(lock_);
+  for (Block*& first : free_) {
+    for (Block** link = &first; *link != nullptr;) {
+      if (goes(*(*link)->slab)) {
+        usage_.reserved_bytes -= (*link)->bytes;
+        *link = (*link)->next_free;
+      } else {
+        link = &(*link)->next_free;
       }
     }
-    for (auto slab = slabs_.begin(); slab != slabs_.end();) {
-      const auto own = slab++;
-      if (own->taken == 0) idle.splice(idle.end(), slabs_, own);
-    }
   }
+  for (auto slab = slabs_.begin(); slab != slabs_.end();) {
+    const auto own = slab++;
+    if (goes(*own)) idle.splice(idle.end(), slabs_, own);
+    if (keeps_used) own->was_used = false;
+  }
+  return idle;
+}
+
+void MemoryPool::trim() {
+  const std::scoped_lock trimming(slabs_mutex_);
+  const std::list<Slab> idle = remove_idle(false);
   if (!idle.empty()) device_.queues().finish();
   for (const Slab& slab : idle) device_.calls().free(device_.handle(), slab.blocks[0].handle);
+}
+
+void MemoryPool::sweep() {
+  {
+    const std::scoped_lock lock(lock_);
+    if (usage_.reserved_bytes - usage_.used_bytes <= harmless_idle_bytes) return;
+    const Clock::time_point now = Clock::now();
+    if (now - last_sweep_ < sweep_period) return;
+    last_sweep_ = now;
+    earlier_peak_ = std::exchange(recent_peak_, usage_.used_bytes);
+  }
+  std::unique_lock trimming(slabs_mutex_, std::try_to_lock);
+  if (!trimming) return;
+  const std::list<Slab> idle = remove_idle(true);
+  trimming.unlock();
+  for (const Slab& slab : idle) {
+    device_.retire([&device = device_, handle = slab.blocks[0].handle] {
+      device.calls().free(device.handle(), handle);
+    });
+  }
+}
+
+Block* MemoryPool::find(u64 address) {
+  const std::scoped_lock lock(slabs_mutex_);
+  for (Slab& slab : slabs_) {
+    const u64 index = (address - slab.blocks[0].address) / slab.blocks[0].bytes;
+    if (index < slab.blocks.size()) return &slab.blocks[index];
+  }
+  return nullptr;
 }
 
 MemoryUsage MemoryPool::usage() {

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "runtime/queues.hpp"
+#include "runtime/spin_lock.hpp"
 
+#include <chrono>
 #include <list>
 
 namespace cubist::runtime {
@@ -18,6 +20,8 @@ struct Block {
   u64 address = 0;
   u64 bytes = 0;
   Usage usage{};
+  /// The first queue's last ticket, when the block's last buffer went.
+  u64 given_back_at = 0;
 
   Slab* slab = nullptr;
   Block* next_free = nullptr;
@@ -28,6 +32,8 @@ struct Slab {
   std::vector<Block> blocks;
   u32 size_class = 0;
   u32 taken = 0;
+  /// Since the last sweep.
+  bool was_used = true;
 };
 
 class MemoryPool {
@@ -49,21 +55,22 @@ class MemoryPool {
   void give_back(Block& block) noexcept;
   /// Waits for the work, and frees what no buffer uses.
   void trim();
+  /// Frees what has lain idle for a second or two. It does not wait, and mostly does nothing.
+  void sweep();
   MemoryUsage usage();
+  /// Null unless the address lies in a block.
+  Block* find(u64 address);
 
  private:
-  /// It is held for a few instructions, and a mutex would double the cost of an allocation.
-  class SpinLock {
-   public:
-    void lock();
-    void unlock() { is_held_.store(false, std::memory_order_release); }
+  using Clock = std::chrono::steady_clock;
 
-   private:
-    std::atomic<bool> is_held_ = false;
-  };
-
+  // These are called with the lock held.
+  bool has_too_much_idle() const;
   Block* take_free(u32 size_class);
-  Block& grow(u64 bytes);
+
+  Block& grow(u64 bytes, u32 size_class);
+  /// Takes the slabs that no buffer uses out of the pool, but for those used lately if asked.
+  std::list<Slab> remove_idle(bool keeps_used);
   /// Null if there is no room, and then `cause` says why.
   Block* add_slab(u64 block_bytes, u64 count, std::string& cause);
 
@@ -73,6 +80,9 @@ class MemoryPool {
   SpinLock lock_;
   std::array<Block*, 512> free_{};
   MemoryUsage usage_;
+  /// The most bytes in use since the last sweep, and in the time before that.
+  u64 recent_peak_ = 0, earlier_peak_ = 0;
+  Clock::time_point last_sweep_ = Clock::now();
 
   /// For growing and trimming.
   std::mutex slabs_mutex_;

@@ -56,6 +56,7 @@ OpenDevice::OpenDevice(DeviceInfo described, std::shared_ptr<const Compiler> com
       queues_(*this, opened_.first_queue),
       pool_(*this, {calls().allocate, settings.memory_limit, !is_checker()}),
       loader_(*this, settings),
+      kernels_(settings.most_kernels),
       tuner_(settings.checks_tuning) {
   if (host_memory_.allocate) {
     pinned_pool_.emplace(*this, MemoryPool::Options{host_memory_.allocate, {}, !is_checker()});
@@ -74,6 +75,8 @@ OpenDevice::Opened OpenDevice::open_handle() const {
 
 OpenDevice::~OpenDevice() {
   flush();
+  log_.clear();
+  kernels_.clear();
   queues_.finish();
   for (const auto& [marks, release] : retired_) release();
 }
@@ -104,29 +107,39 @@ void OpenDevice::release_finished() {
   }
 }
 
-void OpenDevice::wait(Mark mark) {
-  Queue& queue = *mark.queue;
-  queue.has_finished(mark.ticket,
-                     CUBIST_WAIT_FOREVER);  // a transfer's memory is the caller's again
-  log_.drain(queue);
+void OpenDevice::wait(Mark mark, Waiting waiting) {
+  // This comes first, so that a transfer's memory is the caller's again whatever is thrown.
+  mark.queue->has_finished(mark.ticket, CUBIST_WAIT_FOREVER);
+  log_.drain(mark);
+  if (failures_.is_watching()) {
+    for (Queue* other : failures_.suspected_queues(mark)) log_.drain({other, other->last_ticket()});
+  }
+  pool_.sweep();
+  pinned_pool().sweep();
   release_finished();
-  queue.wait(mark.ticket);
+  loss_.require_alive();
+  failures_.deliver(mark, waiting);
 }
 
 void OpenDevice::wait() {
   const std::vector<Mark> marks = queues_.marks();
   for (const auto [queue, ticket] : marks) queue->has_finished(ticket, CUBIST_WAIT_FOREVER);
   collect_times();
-  for (const Mark mark : marks) wait(mark);
+  for (const Mark mark : marks) log_.drain(mark);
+  for (const Mark mark : marks) wait(mark, Waiting::for_work);
 }
 
 void OpenDevice::flush() noexcept {
   collect_times();
-  if (loss_.was_thrown() || (!is_checker() && !log_.may_have_records())) return;
-  try {
-    wait();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "cubist: no wait reported this: %s\n", error.what());
+  if (!failures_.is_watching() && !log_.may_have_records()) return;
+  // A wait throws one error at a time, and a broken plugin might never run out of them.
+  constexpr int most_shown = 10;
+  for (int shown = 0; shown < most_shown && !loss_.was_thrown(); ++shown) {
+    try {
+      return wait();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "cubist: no wait reported this: %s\n", error.what());
+    }
   }
 }
 

@@ -34,6 +34,7 @@ class OpenDevice {
   /// Null where it is off.
   DiskCache* disk_cache() const { return disk_cache_.get(); }
   Loss& loss() { return loss_; }
+  Failures& failures() { return failures_; }
   Queues& queues() { return queues_; }
   MemoryPool& pool() { return pool_; }
   /// The other pool again, where the plugin has no such memory.
@@ -63,8 +64,8 @@ class OpenDevice {
   /// Waits, if any of those have yet to be called.
   void release_retired();
 
-  /// Shows what was printed, and throws the error of any work so far on that queue.
-  void wait(Mark mark);
+  /// Shows what was printed, and throws an error that the caller is due.
+  void wait(Mark mark, Waiting waiting);
   /// The same for all the work.
   void wait();
   /// For when no wait will follow: shows the prints, and a kernel's fault on the standard error.
@@ -91,6 +92,7 @@ class OpenDevice {
   const std::shared_ptr<DiskCache> disk_cache_;
   Opened opened_;
   Loss loss_;
+  Failures failures_;
   Queues queues_;
   MemoryPool pool_;
   std::optional<MemoryPool> pinned_pool_;

@@ -2,12 +2,13 @@
 #include <cubist/runtime/queue.hpp>
 
 #include "ir/fail.hpp"
-#include "runtime/recording.hpp"
+#include "runtime/graph.hpp"
 
 namespace cubist {
 
 using runtime::OpenDevice;
 using runtime::Scope;
+using runtime::Waiting;
 
 namespace {
 
@@ -31,15 +32,15 @@ u64 last_ticket(OpenDevice& device, runtime::Queue& queue) {
 }  // namespace
 
 void Event::wait() const {
-  if (!device_) return;
-  device_->require_own();
-  device_->wait({queue_, ticket_});
+  if (!work_) return;
+  work_->device->require_own();
+  work_->device->wait(work_->mark, work_->waiting);
 }
 
 bool Event::is_done() const {
-  if (!device_) return true;
-  device_->require_own();
-  return queue_->has_finished(ticket_);
+  if (!work_) return true;
+  work_->device->require_own();
+  return work_->mark.queue->has_finished(work_->mark.ticket);
 }
 
 Queue Device::queue() const { return {*this, {device_, &device_->queues().first()}}; }
@@ -63,20 +64,19 @@ void Queue::run(detail::Action<> work) const {
 
 Event Queue::event() const {
   Scope::queue_for(*device_.device_, "making an event");
-  const u64 ticket = last_ticket(*device_.device_, *queue_);
-  queue_->pin(ticket);
-  return {device_.device_, *queue_, ticket};
+  const runtime::Mark mark{queue_.get(), last_ticket(*device_.device_, *queue_)};
+  return Event(std::make_shared<runtime::Awaited>(device_.device_, mark, Waiting::for_work));
 }
 
 void Queue::follow(const Event& event) const {
   Scope::queue_for(*device_.device_, "following an event");
-  if (event.device_ != device_.device_) return event.wait();
-  device_.device_->queues().follow(*queue_, {event.queue_, event.ticket_});
+  if (!event.work_ || event.work_->device != device_.device_) return event.wait();
+  device_.device_->queues().follow(*queue_, event.work_->mark);
 }
 
 void Queue::wait() const {
   Scope::queue_for(*device_.device_, "waiting");
-  device_.device_->wait({queue_.get(), last_ticket(*device_.device_, *queue_)});
+  device_.device_->wait({queue_.get(), last_ticket(*device_.device_, *queue_)}, Waiting::for_work);
 }
 
 void* Queue::native_handle(const std::string& type) const {
@@ -98,6 +98,7 @@ void Queue::run_native(const std::vector<AnyBuffer>& buffers, detail::Action<> w
   OpenDevice& device = *device_.device_;
   Scope::queue_for(device, "running native work");
   std::vector<runtime::Use> uses;
+  std::vector<runtime::Touch> touches;
   for (const AnyBuffer& buffer : buffers) {
     if (buffer.empty()) continue;
     if (buffer.device() != device_) {
@@ -105,10 +106,17 @@ void Queue::run_native(const std::vector<AnyBuffer>& buffers, detail::Action<> w
            device.info.id, buffer.device().info().id);
     }
     uses.push_back(runtime::use_of(buffer.bytes(), true));
+    touches.push_back(runtime::reading(buffer.bytes()));
+    touches.back().is_written = true;
   }
   device.queues().prepare(*queue_, uses);
+  const runtime::Mark mark{queue_.get(), queue_->last_ticket()};
+  if (device.failures().is_watching()) device.failures().note(touches, mark);
+  runtime::Destination destination = Scope::of(device);
+  destination.is_native = true;
+  const Scope scope(device, destination);
   if (!device.queues().has_streams()) {
-    wait();
+    device.wait(mark, Waiting::for_transfer);
     return work();
   }
   try {
@@ -126,16 +134,13 @@ Graph Device::record(detail::Action<> work) const {
          "recording on {}: launches are only being compiled; record after compile() has returned",
          info().id);
   }
-  auto recording = std::make_shared<runtime::Recording>(device_, false);
-  recording->record(work);
-  recording->prepare();
-  return Graph(std::move(recording));
+  return Graph(std::make_shared<runtime::RecordedGraph>(device_, work));
 }
 
 void Graph::launch() const {
-  if (!recording_) return;
-  const runtime::Destination destination = Scope::of(*recording_->device);
-  if (destination.precompiler == nullptr) recording_->replay(destination);
+  if (!graph_) return;
+  const runtime::Destination destination = Scope::of(*graph_->device());
+  if (destination.precompiler == nullptr) graph_->launch(destination);
 }
 
 }  // namespace cubist

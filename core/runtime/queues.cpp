@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 namespace cubist::runtime {
 
 Queues::Extra::Extra(OpenDevice& device, cubist_queue* handle, std::optional<void*> stream)
-    : queue(device.calls(), device.loss(), handle, device.info.id), native(stream) {}
+    : queue(device, handle), native(stream) {}
 
 Queues::Claim::Claim(Queues& queues, std::span<const Use> uses) : queues_(queues) {
   for (const Use& use : uses) {
@@ -25,9 +26,7 @@ Queues::Claim::~Claim() {
 }
 
 Queues::Queues(OpenDevice& device, cubist_queue* first)
-    : device_(device),
-      calls_(device.plugin().queues()),
-      first_(device.calls(), device.loss(), first, device.info.id) {}
+    : device_(device), calls_(device.plugin().queues()), first_(device, first) {}
 
 Queues::~Queues() {
   for (const Extra& extra : extras_) calls_.destroy(device_.handle(), extra.queue.handle());
@@ -79,8 +78,12 @@ void Queues::prepare(Queue& queue, std::span<const Use> uses) {
     const std::scoped_lock lock(mutex_);
     add({&first_, unnoted_});
     for (const Use& use : uses) {
-      add(use.usage->write);
-      if (use.is_written) std::ranges::for_each(use.usage->reads, add);
+      const auto add_all = [&](const Usage* usage) {
+        add(usage->write);
+        if (use.is_written) std::ranges::for_each(usage->reads, add);
+      };
+      add_all(use.usage);
+      std::ranges::for_each(use.usage->aliases, add_all);
     }
   }
   for (const Mark mark : earlier) follow(queue, mark);
@@ -127,6 +130,37 @@ void Queues::note(Mark mark, std::span<const Use> uses) {
   }
   lock.unlock();
   if (may_be_followed) mark.queue->pin(mark.ticket);
+}
+
+void Queues::add_foreign(Usage& usage, u64 address, u64 bytes) {
+  const std::scoped_lock lock(mutex_);
+  longest_foreign_ = std::max(longest_foreign_, bytes);
+  const auto first = foreign_.lower_bound(address - std::min(address, longest_foreign_));
+  for (const auto& [start, other] :
+       std::ranges::subrange(first, foreign_.lower_bound(address + bytes))) {
+    if (other.second <= address) continue;
+    usage.aliases.push_back(other.first);
+    other.first->aliases.push_back(&usage);
+  }
+  foreign_.insert({address, {&usage, address + bytes}});
+}
+
+void Queues::remove_foreign(Usage& usage, u64 address) {
+  const std::scoped_lock lock(mutex_);
+  for (Usage* other : usage.aliases) std::erase(other->aliases, &usage);
+  auto [own, end] = foreign_.equal_range(address);
+  while (own != end && own->second.first != &usage) ++own;
+  if (own != end) foreign_.erase(own);
+}
+
+void Queues::finish(const Usage& usage, u64 first_ticket) {
+  std::unique_lock lock(mutex_);
+  std::vector<Mark> earlier = usage.reads;
+  earlier.insert(earlier.end(), {usage.write, {&first_, first_ticket}});
+  lock.unlock();
+  for (const auto [queue, ticket] : earlier) {
+    if (queue != nullptr) queue->has_finished(ticket, CUBIST_WAIT_FOREVER);
+  }
 }
 
 std::vector<Mark> Queues::marks() {

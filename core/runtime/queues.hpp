@@ -8,12 +8,6 @@
 
 namespace cubist::runtime {
 
-/// A queue's work up to a ticket.
-struct Mark {
-  Queue* queue = nullptr;
-  u64 ticket = 0;
-};
-
 /// The last work on a piece of memory. It is kept only once there are several queues.
 struct Usage {
   Mark write;
@@ -21,6 +15,8 @@ struct Usage {
   std::vector<Mark> reads;
   /// Whether its buffer has gone from one queue to another.
   bool has_crossed = false;
+  /// Those of other foreign memory that shares bytes with this.
+  std::vector<Usage*> aliases;
 };
 
 struct Use {
@@ -59,6 +55,12 @@ class Queues {
   void follow(Queue& queue, Mark mark);
   /// Takes a ticket for what others have added to the queue's stream.
   void note_native_work(Queue& queue, std::span<const Use> uses);
+
+  /// Orders the work on foreign memory with that on any other which shares some of its bytes.
+  void add_foreign(Usage& usage, u64 address, u64 bytes);
+  void remove_foreign(Usage& usage, u64 address);
+  /// Waits for the work on that memory, which had ended on the first queue by `first_ticket`.
+  void finish(const Usage& usage, u64 first_ticket);
 
   /// The work so far, on each queue.
   std::vector<Mark> marks();
@@ -104,6 +106,9 @@ class Queues {
   std::deque<Extra> extras_;
   /// How far one queue has followed another.
   std::map<std::pair<Queue*, Queue*>, u64> followed_;
+  /// By their addresses, each with its end.
+  std::multimap<u64, std::pair<Usage*, u64>> foreign_;
+  u64 longest_foreign_ = 0;
 };
 
 }  // namespace cubist::runtime

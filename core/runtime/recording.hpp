@@ -1,63 +1,76 @@
 #pragma once
 
-#include "runtime/work.hpp"
+#include "runtime/step.hpp"
 
 #include <set>
 
 namespace cubist::runtime {
 
 /// Launches and copies that are kept, to run later and again.
+///
+/// The caller may keep a buffer that it made meanwhile, such as a table that is set up on first
+/// use. So the steps that depend on nothing from outside also run at once, and what the others
+/// would fill cannot be read until they have run.
 class Recording {
  public:
-  /// Memory that was there before, and that the steps write.
-  struct Output {
-    detail::Bytes bytes;
-    ir::Scalar scalar;
-  };
-
-  /// What a trial prints and asserts is dropped.
-  Recording(std::shared_ptr<OpenDevice> owner, bool is_for_trial)
-      : device(std::move(owner)), is_trial(is_for_trial) {}
-  ~Recording();
+  explicit Recording(std::shared_ptr<OpenDevice> owner)
+      : device(std::move(owner)), outside_(Scope::of(*device)) {}
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
 
   const std::shared_ptr<OpenDevice> device;
-  const bool is_trial;
 
   /// Records what this thread adds to the device in `work`.
   void record(detail::Action<> work);
-  Log::Page& log_page() const;
   void add(const Work& work);
-  void note_new(const std::shared_ptr<Allocation>& allocation) { temporaries_.insert(allocation); }
-  /// Hands the steps to the plugin, if it has graphs.
-  void prepare();
+  void note_new(const std::shared_ptr<Allocation>& allocation);
+  /// The same, for one that holds values from the host.
+  void note_values(const std::shared_ptr<Allocation>& allocation);
+  /// Lets the new buffers that have been dropped share memory, where their steps do not interleave.
+  void pack_temporaries();
 
-  void replay(const Destination& destination);
-  /// Runs the steps that write no output. The caller may have kept a buffer that they fill.
-  void fill_temporaries(Queue& queue) const;
-  std::vector<Output> outputs() const;
+  const std::deque<Step>& steps() const { return steps_; }
+  /// Where the work would have gone, were it not recorded.
+  const Destination& outside() const { return outside_; }
+  bool is_new(const Touch& touch) const { return held_.at(touch.allocation->get()).is_new; }
+
+  /// Sends the steps outside, once.
+  void pass_on();
+  /// The same for only those that a second recording of the same function lacks, which are its
+  /// set-up on first use.
+  void pass_on_set_up(const Recording& second);
+
+  /// Lets the user drop foreign memory that has no keeper. Gives what shows that they have.
+  std::vector<std::weak_ptr<Allocation>> return_loans();
+  /// Of the graphs that were launched in it: those loans, and the buffers that they are to fill.
+  std::vector<std::weak_ptr<Allocation>> inner_loans;
+  std::set<Allocation*> inner_filled;
 
  private:
-  struct Step {
-    cubist_launch launch;
-    std::vector<u64> arguments;
-    std::vector<cubist_range> ranges;
-    std::vector<Use> uses;
-    std::vector<Touch> touches;
-    std::string_view name;
+  enum class Contents : u8 { unwritten, constant, from_outside };
+
+  struct Held {
+    std::shared_ptr<Allocation> allocation;
+    bool is_new = false;
+    bool holds_values = false;
+    Contents contents = Contents::from_outside;
+    /// Those that touch it, in order.
+    std::vector<std::size_t> steps{};
+
+    bool is_dropped() const { return allocation.use_count() == 1; }
+    u64 bytes() const { return allocation->block().bytes; }
   };
 
-  bool is_output(const Step& step, std::size_t range) const;
+  bool is_constant(const Step& step) const;
+  /// Gives whichever of the two has taken the steps of both. The other is gone.
+  Held* merge(Held& earlier, Held& later);
+  void pass_on(const std::vector<bool>& is_chosen);
 
+  const Destination outside_;
   std::deque<Step> steps_;
-  std::set<std::shared_ptr<Allocation>> allocations_, temporaries_;
-  bool uses_log_ = false;
-
-  std::mutex mutex_;
-  cubist_graph* graph_ = nullptr;
-  /// Of all the steps.
-  std::vector<Use> uses_;
+  std::map<const Allocation*, Held> held_;
+  /// The new buffers that the caller still has, and the memory of those that it has dropped.
+  std::vector<Held*> in_use_, spares_;
 };
 
 }  // namespace cubist::runtime

@@ -12,6 +12,10 @@ struct Destination {
   Queue* queue = nullptr;
   Recording* recording = nullptr;
   Precompiler* precompiler = nullptr;
+  /// The work is Cubist's own: what it prints or fails at is dropped.
+  bool is_muted = false;
+  /// Another library is adding work, which the queue's order covers.
+  bool is_native = false;
 };
 
 /// Sets that while it lives.

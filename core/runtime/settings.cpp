@@ -144,7 +144,12 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
       if (settings.memory_limit == 0)
         size.refuse("this would allow no buffer; for no limit, leave it out");
     };
-    node.read(R"(settings such as {"limit": "2 GiB"})", {{"limit", limit}});
+    const auto kernels = [&](const Node& count) {
+      const i64 number = count.integer().value_or(0);
+      if (number < 1) count.expected("a whole number from 1 up, without quotes");
+      settings.most_kernels = static_cast<u64>(number);
+    };
+    node.read(R"(settings such as {"limit": "2 GiB"})", {{"limit", limit}, {"kernels", kernels}});
   };
   const auto tuning = [&](const Node& node) {
     const auto check = [&](const Node& flag) {

@@ -59,6 +59,8 @@ struct Settings {
   /// 0 turns it off.
   std::optional<u64> cache_max_size;
   std::optional<u64> memory_limit;
+  /// That each device keeps loaded.
+  u64 most_kernels = 4096;
   bool checks_tuning = false;
 };
 

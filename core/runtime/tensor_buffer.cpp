@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace cubist {
 namespace {
@@ -78,34 +77,6 @@ std::string vector_obstacle(const TensorBytes& tensor, u32 width) {
     return fmt::format("the stride {} of axis {} is not a multiple of {}", stride, axis, width);
   }
   return "";
-}
-
-/// Calls `copy(in_order, in_memory, size)`, all in bytes, for each stretch without gaps.
-template <class Copy>
-void for_each_stretch(const TensorBytes& tensor, const Copy& copy) {
-  const runtime::Runs runs = runtime::runs_of(tensor);
-  const u64 element = u64{tensor.bytes.width} * tensor.bytes.lane_size, count = tensor.count();
-  const u32 last = runs.lengths.size() - 1;
-  const u64 stretch = runs.strides[last] == 1 ? runs.lengths[last] : 1;
-  for (u64 first = 0; first < count; first += stretch) {
-    u64 position = 0, rest = first;
-    for (u32 run = last + 1; run-- > 0; rest /= runs.lengths[run]) {
-      position += rest % runs.lengths[run] * runs.strides[run];
-    }
-    copy(first * element, position * element, stretch * element);
-  }
-}
-
-std::vector<std::byte> fetch(const Bytes& bytes) {
-  std::vector<std::byte> staged(bytes.size());
-  bytes.read(staged.data(), bytes.scalars());
-  return staged;
-}
-
-void require_length(const TensorBytes& tensor, std::string_view operation, u64 scalars) {
-  if (scalars == tensor.count() * tensor.bytes.width) return;
-  fail(invalid, "{}: the tensor of shape {} has {} values and the other side {}; make them equal",
-       operation, text(tensor.shape), tensor.count() * tensor.bytes.width, scalars);
 }
 
 }  // namespace
@@ -295,25 +266,6 @@ TensorBytes TensorBytes::vectorized(u32 width) const {
   extents[last] = shape[last] * bytes.width / width;
   steps[last] = 1;
   return {bytes.vectorized(width), extents, steps};
-}
-
-void TensorBytes::read(void* to, u64 scalar_count) const {
-  require_length(*this, "read", scalar_count);
-  if (is_contiguous()) return bytes.read(to, scalar_count);
-  const std::vector<std::byte> staged = fetch(bytes);
-  for_each_stretch(*this, [&](u64 in_order, u64 in_memory, u64 size) {
-    std::memcpy(static_cast<std::byte*>(to) + in_order, &staged[in_memory], size);
-  });
-}
-
-void TensorBytes::write(const void* from, u64 scalar_count) const {
-  require_length(*this, "write", scalar_count);
-  if (is_contiguous()) return bytes.write(from, scalar_count);
-  std::vector<std::byte> staged = fetch(bytes);
-  for_each_stretch(*this, [&](u64 in_order, u64 in_memory, u64 size) {
-    std::memcpy(&staged[in_memory], static_cast<const std::byte*>(from) + in_order, size);
-  });
-  bytes.write(staged.data(), bytes.scalars());
 }
 
 AnyTensorBuffer AnyBuffer::tensor(const Dims& shape) const { return {type_, {bytes_, shape}}; }

@@ -43,6 +43,7 @@ void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor) {
     to.add_scalar(type, Literal(tensor.strides[axis]));
   }
   if (kind.is_contiguous) return;
+  to.space_out(tensor);
   const runtime::Runs runs = runtime::runs_of(tensor);
   for (u32 run = kind.run_count; run-- > 0;) {
     to.add_scalar(type, Literal(runs.strides[run]));
@@ -65,6 +66,7 @@ bool is_regular(const TensorBytes& tensor) {
 
 void add_tensor_map_axes(runtime::Arguments& to, const TensorBytes& tensor) {
   to.add_plain_number(is_regular(tensor) ? 1 : 0);
+  if (!tensor.is_contiguous()) to.space_out(tensor);
   for (u32 axis = 0; axis < tensor.shape.size(); ++axis) {
     if (tensor.shape[axis] > INT32_MAX) {
       to.refuse_argument(fmt::format(

@@ -21,7 +21,8 @@ void Timeline::time(Queue& queue, const Label& label, detail::Action<> submit) {
     queue.has_finished(queue.last_ticket(), CUBIST_WAIT_FOREVER);  // before the stamp is used again
     throw;
   }
-  track.pending.push_back({label, start, device_.clock().stamp(queue)});
+  track.pending.push_back(
+      {label.category, std::string(label.name), label.bytes, start, device_.clock().stamp(queue)});
 }
 
 // The device's clock is set against the host's by a stamp on the idle queue.
@@ -33,10 +34,9 @@ void Timeline::collect(Queue& queue, Track& track) {
   const DeviceClock::Stamp last = clock.stamp(queue);
   queue.has_finished(queue.last_ticket(), CUBIST_WAIT_FOREVER);
   const double now = Profile::now();
-  for (const auto& [label, start, end] : all) {
-    profile_.add({std::string(label.name), label.category, track.name,
-                  now - clock.microseconds(start, last), clock.microseconds(start, end),
-                  label.bytes});
+  for (const auto& [category, name, bytes, start, end] : all) {
+    profile_.add({name, category, track.name, now - clock.microseconds(start, last),
+                  clock.microseconds(start, end), bytes});
   }
 }
 

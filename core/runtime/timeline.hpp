@@ -11,7 +11,7 @@ namespace cubist::runtime {
 struct Label {
   /// In an error.
   const char* doing;
-  /// In a profile. Both texts outlive the device's work.
+  /// In a profile. The category outlives the device's work.
   std::string_view category, name;
   u64 bytes = 0;
 };
@@ -28,7 +28,9 @@ class Timeline {
 
  private:
   struct Timed {
-    Label label;
+    std::string_view category;
+    std::string name;
+    u64 bytes;
     DeviceClock::Stamp start, end;
   };
   struct Track {

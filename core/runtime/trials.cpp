@@ -2,10 +2,11 @@
 
 #include "ir/fail.hpp"
 #include "runtime/agreement.hpp"
-#include "runtime/recording.hpp"
+#include "runtime/sandbox.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace cubist::runtime {
 namespace {
@@ -15,19 +16,10 @@ constexpr double budget_microseconds = 500'000;
 
 struct Entrant {
   const Candidate& candidate;
-  /// Null if it cannot run.
   std::unique_ptr<Recording> recording{};
   std::optional<Error> failure{};
   std::vector<double> times{};
   bool is_in_race = true;
-
-  bool writes(const Recording::Output& output) const {
-    return std::ranges::any_of(recording->outputs(), [&](const Recording::Output& own) {
-      const detail::Bytes &a = own.bytes, &b = output.bytes;
-      return a.allocation == b.allocation && a.offset < b.offset + b.size() &&
-             b.offset < a.offset + a.size();
-    });
-  }
 
   double time() const {
     std::vector<double> sorted = times;
@@ -36,120 +28,126 @@ struct Entrant {
   }
 };
 
-Entrant enter(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate) {
-  Entrant entrant{candidate, std::make_unique<Recording>(device, true)};
+std::optional<Error> try_to_record(Recording& recording, const Candidate& candidate) {
   try {
-    entrant.recording->record(candidate.run);
+    recording.record(candidate.run);
+    return std::nullopt;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_lost) throw;
-    entrant.recording->fill_temporaries(*Scope::of(*device).queue);
-    entrant.recording.reset();
-    entrant.failure = error;
-    entrant.is_in_race = false;
+    return error;
   }
+}
+
+/// Records it a second time. What only the first call did was its set-up, which is run for real.
+Entrant enter_after(Recording& first, const std::optional<Error>& first_failure,
+                    const Candidate& candidate) {
+  Entrant entrant{candidate, std::make_unique<Recording>(first.device)};
+  entrant.failure = try_to_record(*entrant.recording, candidate);
+  entrant.is_in_race = !entrant.failure;
+  first.pass_on_set_up(*entrant.recording);
+  // A kernel that has gone stale is refused only once, and that must not be lost.
+  if (first_failure && first_failure->code() == ErrorCode::invalid_kernel && !entrant.failure) {
+    throw Error(*first_failure);
+  }
+  if (entrant.failure) entrant.recording.reset();
   return entrant;
 }
 
-/// Copies of all that the entrants write.
-class Backup {
- public:
-  Backup(const std::vector<Entrant>& entrants, const Destination& destination)
-      : destination_(destination) {
-    std::map<std::tuple<Allocation*, u64, u64>, Recording::Output> distinct;
-    for (const Entrant& entrant : entrants) {
-      if (!entrant.recording) continue;
-      for (const Recording::Output& output : entrant.recording->outputs()) {
-        const detail::Bytes& bytes = output.bytes;
-        auto& kept = distinct[{bytes.allocation.get(), bytes.offset, bytes.size()}];
-        if (kept.scalar == ir::Scalar{}) kept = output;
-      }
-    }
-    for (const auto& [place, output] : distinct) {
-      outputs.push_back(output);
-      copies_.push_back(new_bytes(output.bytes.allocation->device, output.bytes.size()));
-      copy(destination_, copies_.back(), output.bytes);
-    }
-  }
-
-  void restore() const {
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      copy(destination_, outputs[i].bytes, copies_[i]);
-  }
-
-  /// Runs the recording, calls `use`, and undoes the run. Gives the error of the first two. A
-  /// failure to undo is thrown, since the buffers then hold what they should not.
-  std::optional<Error> try_out(Recording& recording, detail::Action<> use) const {
-    std::optional<Error> failure;
-    try {
-      recording.replay(destination_);
-      use();
-    } catch (const Error& error) {
-      failure = error;
-    }
-    restore();
-    destination_.queue->require_alive();
-    return failure;
-  }
-
-  std::vector<Recording::Output> outputs;
-
- private:
-  Destination destination_;
-  std::vector<detail::Bytes> copies_;
-};
+Entrant enter(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate) {
+  Recording first(device);
+  const std::optional<Error> failure = try_to_record(first, candidate);
+  return enter_after(first, failure, candidate);
+}
 
 void finish(Queue& queue) {
   queue.has_finished(queue.last_ticket(), CUBIST_WAIT_FOREVER);
   queue.require_alive();
 }
 
+struct Result {
+  Sandbox::Output output;
+  std::string values;
+};
+
+std::vector<Result> results_of(const Entrant& entrant, const Sandbox& sandbox) {
+  std::vector<Result> results;
+  for (const Sandbox::Output& output : sandbox.outputs_of(*entrant.recording)) {
+    Result& result = results.emplace_back(Result{output, std::string(output.bytes.size(), '\0')});
+    start_read(sandbox.destination, output.bytes, result.values.data());
+    finish(*sandbox.destination.queue);
+  }
+  return results;
+}
+
+/// Over the bytes that both write. What only one of them writes is its workspace.
+std::string disagreement(const Result& first, const Result& second) {
+  const detail::Bytes &a = first.output.bytes, &b = second.output.bytes;
+  const u64 start = std::max(a.offset, b.offset);
+  const u64 end = std::min(a.offset + a.size(), b.offset + b.size());
+  if (a.allocation != b.allocation || start >= end) return "";
+  const ir::Scalar scalar =
+      first.output.scalar != ir::Scalar{} ? first.output.scalar : second.output.scalar;
+  return runtime::disagreement(scalar, first.values.substr(start - a.offset, end - start),
+                               second.values.substr(start - b.offset, end - start));
+}
+
 /// A first run, which warms the device up, and shows what cannot be launched.
-void warm_up(std::vector<Entrant>& entrants, const Backup& backup, Queue& queue,
-             std::string_view title, bool compares) {
+void warm_up(std::vector<Entrant>& entrants, const Sandbox& sandbox, std::string_view title,
+             bool compares) {
   const Entrant* first = nullptr;
-  std::vector<std::string> expected;
+  std::vector<Result> expected;
   for (Entrant& entrant : entrants) {
-    std::vector<std::string> results;
-    const auto fetch = [&] {
-      for (std::size_t i = 0; compares && i < backup.outputs.size(); ++i) {
-        const detail::Bytes& bytes = backup.outputs[i].bytes;
-        start_read(queue, bytes, results.emplace_back(bytes.size(), '\0').data());
-        finish(queue);
-      }
-    };
-    if (entrant.is_in_race) entrant.failure = backup.try_out(*entrant.recording, fetch);
-    if (entrant.failure) entrant.is_in_race = false;
     if (!entrant.is_in_race) continue;
-    if (first == nullptr) {
-      first = &entrant;
-      expected = std::move(results);
-      continue;
+    sandbox.reset();
+    try {
+      sandbox.run(*entrant.recording);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::device_lost) throw;
+      entrant.failure = error;
+      entrant.is_in_race = false;
     }
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      // What only one of them writes is its workspace.
-      if (!first->writes(backup.outputs[i]) || !entrant.writes(backup.outputs[i])) continue;
-      const std::string fault = disagreement(backup.outputs[i].scalar, expected[i], results[i]);
-      if (fault.empty()) continue;
-      fail(ErrorCode::kernel_fault,
-           "tuning {}: the candidates \"{}\" and \"{}\" disagree: {}; correct one of them", title,
-           first->candidate.name, entrant.candidate.name, fault);
+    if (!entrant.is_in_race || !compares) continue;
+    const std::vector<Result> results = results_of(entrant, sandbox);
+    for (const Result& result : results) {
+      for (const Result& other : expected) {
+        const std::string fault = disagreement(other, result);
+        if (fault.empty()) continue;
+        fail(ErrorCode::kernel_fault,
+             "tuning {}: the candidates \"{}\" and \"{}\" disagree: {}; correct one of them", title,
+             first->candidate.name, entrant.candidate.name, fault);
+      }
     }
+    if (first != nullptr) continue;
+    first = &entrant;
+    expected = results;
   }
 }
 
+double time_once(const Entrant& entrant, const Sandbox& sandbox, OpenDevice& device) {
+  Queue& queue = *sandbox.destination.queue;
+  DeviceClock::Stamp start, end;
+  try {
+    const std::scoped_lock alone(device.tuner().timing_mutex);
+    sandbox.reset();
+    start = device.clock().stamp(queue);
+    sandbox.run(*entrant.recording);
+    end = device.clock().stamp(queue);
+  } catch (const Error&) {
+    finish(queue);  // before the stamp is used again
+    throw;
+  }
+  finish(queue);
+  return device.clock().microseconds(start, end);
+}
+
 /// In turns, so that a change in the device's clock rate falls on all alike.
-void race(std::vector<Entrant>& entrants, const Backup& backup, OpenDevice& device, Queue& queue) {
+void race(std::vector<Entrant>& entrants, const Sandbox& sandbox, OpenDevice& device) {
   double spent = 0;
   for (std::size_t round = 1; round <= most_rounds; ++round) {
     double best = INFINITY;
     for (Entrant& entrant : entrants) {
       if (!entrant.is_in_race) continue;
-      const DeviceClock::Stamp start = device.clock().stamp(queue);
-      DeviceClock::Stamp end;
-      const auto note_end = [&] { end = device.clock().stamp(queue); };
-      if (const auto failure = backup.try_out(*entrant.recording, note_end)) throw Error(*failure);
-      finish(queue);
-      spent += entrant.times.emplace_back(device.clock().microseconds(start, end));
+      spent += entrant.times.emplace_back(time_once(entrant, sandbox, device));
       best = std::min(best, entrant.time());
     }
     // The more has been measured, the less a candidate may trail. Very short times are mostly
@@ -176,10 +174,17 @@ std::string line_of(const Entrant& entrant) {
 
 }  // namespace
 
-bool can_run(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate) {
-  const Entrant entrant = enter(device, candidate);
-  if (entrant.recording) entrant.recording->fill_temporaries(*Scope::of(*device).queue);
-  return entrant.is_in_race;
+std::optional<Error> try_to_run(const std::shared_ptr<OpenDevice>& device,
+                                const Candidate& candidate) {
+  Recording recording(device);
+  const std::optional<Error> failure = try_to_record(recording, candidate);
+  if (!failure) {
+    recording.pass_on();
+    return std::nullopt;
+  }
+  const Entrant again = enter_after(recording, failure, candidate);
+  if (again.recording) again.recording->pass_on();
+  return again.failure;
 }
 
 Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view title,
@@ -187,39 +192,41 @@ Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view 
   std::vector<Entrant> entrants;
   for (const Candidate& candidate : candidates) entrants.push_back(enter(device, candidate));
 
+  std::vector<const Recording*> recordings;
+  for (const Entrant& entrant : entrants) {
+    if (entrant.recording) recordings.push_back(entrant.recording.get());
+  }
   Verdict verdict;
-  // Trials run at once, even while a graph is recorded.
-  const Destination destination{Scope::of(*device).queue};
-  std::optional<Backup> backup;
+  std::optional<Sandbox> sandbox;
   try {
-    backup.emplace(entrants, destination);
+    if (!recordings.empty()) sandbox.emplace(recordings, compares);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
     verdict.was_short_of_memory = true;
-    verdict.report = fmt::format("\n  there is no room to save the buffers: {}", error.what());
-    for (const Entrant& entrant : entrants) {
-      if (entrant.recording) entrant.recording->fill_temporaries(*destination.queue);
-    }
+    verdict.report = fmt::format("\n  there is no room to copy the buffers: {}", error.what());
   }
-  if (backup) {
-    warm_up(entrants, *backup, *destination.queue, title, compares);
+  if (sandbox) {
+    warm_up(entrants, *sandbox, title, compares);
     // A checker's times say nothing.
-    if (!device->is_checker()) race(entrants, *backup, *device, *destination.queue);
+    if (!device->is_checker()) race(entrants, *sandbox, *device);
   }
 
-  for (const Entrant& entrant : entrants) {
-    verdict.report += line_of(entrant);
-    verdict.was_short_of_memory |=
-        entrant.failure && entrant.failure->code() == ErrorCode::out_of_memory;
-  }
-  const auto winner = std::ranges::min_element(entrants, {}, [](const Entrant& entrant) {
-    return std::pair(!entrant.is_in_race, entrant.times.empty() ? 0 : entrant.time());
+  verdict.ranking.resize(entrants.size());
+  std::iota(verdict.ranking.begin(), verdict.ranking.end(), 0);
+  std::ranges::stable_sort(verdict.ranking, {}, [&](std::size_t index) {
+    const Entrant& entrant = entrants[index];
+    return std::tuple(entrant.failure.has_value(), !entrant.is_in_race,
+                      entrant.times.empty() ? 0 : entrant.time());
   });
-  if (winner->failure) {
-    fail(winner->failure->code(), "tuning {} on {}: no candidate can run{}", title, device->info.id,
+  for (const std::size_t index : verdict.ranking) {
+    const std::optional<Error>& failure = entrants[index].failure;
+    verdict.report += line_of(entrants[index]);
+    verdict.was_short_of_memory |= failure && failure->code() == ErrorCode::out_of_memory;
+  }
+  if (const std::optional<Error>& failure = entrants[verdict.ranking[0]].failure) {
+    fail(failure->code(), "tuning {} on {}: no candidate can run{}", title, device->info.id,
          verdict.report);
   }
-  verdict.winner = static_cast<std::size_t>(winner - entrants.begin());
   return verdict;
 }
 

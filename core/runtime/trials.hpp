@@ -1,4 +1,4 @@
-// Times candidates on the user's own buffers, and leaves those as they were.
+// Times candidates on copies of the user's buffers.
 #pragma once
 
 #include "runtime/open_device.hpp"
@@ -6,8 +6,9 @@
 namespace cubist::runtime {
 
 struct Verdict {
-  std::size_t winner = 0;
-  /// A line for each candidate, each after a newline.
+  /// The candidates' indices, the fastest first.
+  std::vector<std::size_t> ranking;
+  /// A line for each in that order, each after a newline.
   std::string report;
   /// So another run might pick another.
   bool was_short_of_memory = false;
@@ -17,7 +18,8 @@ struct Verdict {
 Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view title,
                     std::span<const Candidate> candidates, bool compares);
 
-/// Whether it compiles and allocates. It writes only buffers of its own.
-bool can_run(const std::shared_ptr<OpenDevice>& device, const Candidate& candidate);
+/// Runs all of its work, or else gives its error, having run only its set-up.
+std::optional<Error> try_to_run(const std::shared_ptr<OpenDevice>& device,
+                                const Candidate& candidate);
 
 }  // namespace cubist::runtime

@@ -5,6 +5,7 @@
 #include "runtime/trials.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace cubist::runtime {
@@ -33,13 +34,48 @@ void compile_all(OpenDevice& device, std::span<const Candidate> candidates) {
   }
 }
 
-}  // namespace
-
-std::optional<std::size_t> Tuner::known(const std::string& question) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = winners_.find(question);
-  return found != winners_.end() ? std::optional(found->second) : std::nullopt;
+std::string title_of(std::string_view name, std::span<const u64> key) {
+  return fmt::format("{} [{}]", name, fmt::join(key, ", "));
 }
+
+std::vector<std::size_t> as_listed(std::span<const Candidate> candidates) {
+  std::vector<std::size_t> ranking(candidates.size());
+  std::iota(ranking.begin(), ranking.end(), 0);
+  return ranking;
+}
+
+/// The winner, and then the others as its report lists them.
+std::vector<std::size_t> ranking_in(const CacheEntry& stored,
+                                    std::span<const Candidate> candidates) {
+  std::vector<std::size_t> ranking = as_listed(candidates);
+  std::ranges::stable_sort(ranking, {}, [&](std::size_t index) {
+    const std::string& name = candidates[index].name;
+    return std::pair(name != stored.value, stored.extra.find(fmt::format("\n  {}: ", name)));
+  });
+  return ranking;
+}
+
+/// One key stands for many sizes, so the winner may not be able to run this one.
+std::size_t run_first_able(const std::shared_ptr<OpenDevice>& device, std::string_view name,
+                           std::span<const u64> key, std::span<const Candidate> candidates,
+                           const std::vector<std::size_t>& ranking) {
+  std::optional<ErrorCode> code;
+  std::string report;
+  for (const std::size_t index : ranking) {
+    const std::optional<Error> failure = try_to_run(device, candidates[index]);
+    if (!failure) return index;
+    const std::string line =
+        fmt::format("\n  {}: dropped: {}", candidates[index].name, failure->what());
+    trace::note(trace::Topic::tuning, fmt::format("{} on {}, for this call:{}", title_of(name, key),
+                                                  device->info.id, line));
+    code = code.value_or(failure->code());
+    report += line;
+  }
+  fail(*code, "tuning {} on {}: no candidate can run{}", title_of(name, key), device->info.id,
+       report);
+}
+
+}  // namespace
 
 std::size_t Tuner::run(const std::shared_ptr<OpenDevice>& device, std::string_view name,
                        std::span<const u64> key, std::span<const Candidate> candidates) {
@@ -47,51 +83,66 @@ std::size_t Tuner::run(const std::shared_ptr<OpenDevice>& device, std::string_vi
     compile_all(*device, candidates);
     return 0;
   }
+  if (candidates.size() == 1 && candidates[0].run) {
+    candidates[0].run();
+    return 0;
+  }
   // Stored results are found by this text, so it must stay as it is.
   std::string question = fmt::format("{}\n{}", name, fmt::join(key, " "));
   for (const Candidate& candidate : candidates) question.append("\n").append(candidate.name);
-  std::optional<std::size_t> winner = known(question);
-  if (!winner) winner = choose(device, question, name, key, candidates);
-  candidates[*winner].run();
-  return *winner;
+
+  std::unique_lock lock(mutex_);
+  const auto [known, is_new] = rankings_.try_emplace(question);
+  const Ranking ranking = known->second;
+  lock.unlock();
+  if (!ranking.empty()) return run_first_able(device, name, key, candidates, ranking);
+  try {
+    require_names(title_of(name, key), candidates);
+    // Rather than wait for another thread's trials, this call takes the candidates as they come.
+    if (!is_new) return run_first_able(device, name, key, candidates, as_listed(candidates));
+    return settle(device, question, name, key, candidates);
+  } catch (...) {
+    lock.lock();
+    if (is_new && rankings_.at(question).empty()) rankings_.erase(question);
+    throw;
+  }
 }
 
-std::size_t Tuner::choose(const std::shared_ptr<OpenDevice>& device, const std::string& question,
+void Tuner::remember(const std::string& question, const Ranking& ranking) {
+  const std::scoped_lock lock(mutex_);
+  rankings_[question] = ranking;
+}
+
+std::size_t Tuner::settle(const std::shared_ptr<OpenDevice>& device, const std::string& question,
                           std::string_view name, std::span<const u64> key,
                           std::span<const Candidate> candidates) {
-  const std::scoped_lock one_at_a_time(trials_mutex_);
-  if (const auto winner = known(question)) return *winner;
-  const auto remember = [&](std::size_t winner) {
-    const std::scoped_lock lock(mutex_);
-    return winners_[question] = winner;
-  };
   const DeviceInfo& info = device->info;
   CacheEntry entry{
       .key = digest_of(fmt::format("tuning\n{}\n{}\n{}\n{}\n{}", info.plugin, info.name,
                                    info.target, info.compute_units, question)),
       .kind = "tuning",
-      .name = fmt::format("{} [{}]", name, fmt::join(key, ", ")),
+      .name = title_of(name, key),
       .device = info.name};
-  require_names(entry.name, candidates);
-  if (candidates.size() == 1) return remember(0);
-
   DiskCache* const disk = device->is_checker() ? nullptr : device->disk_cache();
   if (const auto stored =
           disk != nullptr && !checks_results_ ? disk->find(entry.key) : std::nullopt) {
-    const auto found = std::ranges::find(candidates, stored->value, &Candidate::name);
+    const Ranking ranking = ranking_in(*stored, candidates);
     // It may have been tuned with other limits, or by another version.
-    if (found != candidates.end() && can_run(device, *found)) {
-      return remember(static_cast<std::size_t>(found - candidates.begin()));
+    if (candidates[ranking[0]].name == stored->value &&
+        !try_to_run(device, candidates[ranking[0]])) {
+      remember(question, ranking);
+      return ranking[0];
     }
   }
 
   const Verdict verdict = hold_trials(device, entry.name, candidates, checks_results_);
-  entry.value = candidates[verdict.winner].name;
+  entry.value = candidates[verdict.ranking[0]].name;
   entry.extra = verdict.report;
   trace::note(trace::Topic::tuning,
               fmt::format("{} on {}: {} wins{}", entry.name, info.id, entry.value, entry.extra));
   if (disk != nullptr && !verdict.was_short_of_memory) disk->keep(entry);
-  return remember(verdict.winner);
+  remember(question, verdict.ranking);
+  return run_first_able(device, name, key, candidates, verdict.ranking);
 }
 
 }  // namespace cubist::runtime

@@ -12,21 +12,27 @@ class Tuner {
  public:
   explicit Tuner(bool checks_results) : checks_results_(checks_results) {}
 
-  /// Runs that candidate.
+  /// Runs the fastest that can run.
   std::size_t run(const std::shared_ptr<OpenDevice>& device, std::string_view name,
                   std::span<const u64> key, std::span<const Candidate> candidates);
 
+  /// Held while a timed run is queued, so that two threads' trials do not time each other.
+  std::mutex timing_mutex;
+
  private:
-  std::optional<std::size_t> known(const std::string& question);
-  std::size_t choose(const std::shared_ptr<OpenDevice>& device, const std::string& question,
+  /// The candidates' indices, the fastest first.
+  using Ranking = std::vector<std::size_t>;
+
+  /// Finds the ranking, remembers it, and runs the best.
+  std::size_t settle(const std::shared_ptr<OpenDevice>& device, const std::string& question,
                      std::string_view name, std::span<const u64> key,
                      std::span<const Candidate> candidates);
+  void remember(const std::string& question, const Ranking& ranking);
 
   const bool checks_results_;
   std::mutex mutex_;
-  std::unordered_map<std::string, std::size_t> winners_;
-  /// Trials at the same time would disturb each other's times. A candidate may tune too.
-  std::recursive_mutex trials_mutex_;
+  /// A ranking is empty while some thread is finding it.
+  std::unordered_map<std::string, Ranking> rankings_;
 };
 
 }  // namespace cubist::runtime

@@ -1,61 +1,108 @@
 #include "runtime/work.hpp"
 
+#include "ir/fail.hpp"
 #include "runtime/kernels.hpp"
 #include "runtime/recording.hpp"
 
 namespace cubist::runtime {
 
-void add_work(OpenDevice& device, const Destination& destination, const Work& work) {
-  if (destination.recording != nullptr) return destination.recording->add(work);
-  const cubist_launch& launch = work.launch;
-  const Calls& calls = device.calls();
-  if (launch.program != nullptr) {
-    device.submit(*destination.queue, {"launching a kernel", "kernel", work.name}, work.uses,
-                  [&](cubist_queue* queue, const cubist_sink* error) {
-                    return calls.launch(queue, &launch, error);
-                  });
-    return;
-  }
-  const cubist_range &from = launch.ranges[0], &to = launch.ranges[1];
-  device.submit(*destination.queue, {"copying", "copy", work.name, from.bytes}, work.uses,
-                [&](cubist_queue* queue, const cubist_sink* error) {
-                  return calls.copy(queue, to.memory, to.offset, from.memory, from.offset,
-                                    from.bytes, error);
-                });
+Touch reading(const detail::Bytes& bytes, const Spacing* spacing) {
+  return {&bytes.allocation, bytes.offset, bytes.size(), spacing, {}, 0, true, false, false};
 }
 
-bool is_spared(const Destination& destination, const detail::Bytes& bytes) {
-  return destination.precompiler != nullptr && !destination.precompiler->is_new(bytes.allocation);
+Touch replacing(const detail::Bytes& bytes) {
+  return {&bytes.allocation, bytes.offset, bytes.size(), nullptr, {}, 0, false, true, true};
+}
+
+void require_filled(std::span<const Touch> touches) {
+  for (const Touch& touch : touches) {
+    Allocation& allocation = **touch.allocation;
+    if (!allocation.is_unfilled.load(std::memory_order_relaxed)) continue;
+    if (touch.is_read) {
+      fail(ErrorCode::invalid_argument,
+           "a buffer on {} is read, but the work that fills it has not run, since it was made "
+           "inside record() or compile(); launch that graph first, or make the buffer beforehand",
+           allocation.device->info.id);
+    }
+    if (touch.is_written) allocation.is_unfilled = false;
+  }
+}
+
+Mark submit_work(OpenDevice& device, Queue& queue, const Work& work) {
+  const cubist_launch& launch = work.launch;
+  const Calls& calls = device.calls();
+  if (work.kernel != nullptr) {
+    const auto call = [&](cubist_queue* own, const cubist_sink* error) {
+      return calls.launch(own, &launch, error);
+    };
+    const Label label{"launching a kernel", "kernel", (*work.kernel)->name};
+    return {&queue, device.submit(queue, label, work.uses, call)};
+  }
+  const cubist_range &from = launch.ranges[0], &to = launch.ranges[1];
+  const auto call = [&](cubist_queue* own, const cubist_sink* error) {
+    return calls.copy(own, to.memory, to.offset, from.memory, from.offset, from.bytes, error);
+  };
+  return {&queue, device.submit(queue, {"copying", "copy", "copy", from.bytes}, work.uses, call)};
+}
+
+void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark, bool is_muted) {
+  Failures& failures = device.failures();
+  const auto fault = device.is_checker() ? mark.queue->take_fault(mark.ticket) : std::nullopt;
+  if (is_muted) return;
+  if (fault) return failures.settle({{failures.note_suspect(touches, mark), fault}});
+  if (failures.is_watching()) failures.note(touches, mark);
+}
+
+void add_work(OpenDevice& device, const Destination& destination, const Work& work) {
+  if (destination.recording != nullptr) return destination.recording->add(work);
+  if (!destination.is_muted) require_filled(work.touches);
+  Queue& queue = *destination.queue;
+  if (work.kernel != nullptr && !(*work.kernel)->messages.empty()) {
+    device.log().launch(queue, work, destination.is_muted);
+  } else {
+    note_work(device, work.touches, submit_work(device, queue, work), destination.is_muted);
+  }
+  if (device.failures().is_watching()) device.log().bound_journal();
 }
 
 void copy(const Destination& destination, const detail::Bytes& to, const detail::Bytes& from) {
-  if (is_spared(destination, to)) return;
+  const std::array touches{reading(from), replacing(to)};
+  if (destination.precompiler != nullptr && !destination.precompiler->admits(touches)) return;
   const std::array ranges{range_of(from, false), range_of(to, true)};
   const std::array uses{use_of(from, false), use_of(to, true)};
-  const std::array<Touch, 2> touches{
-      {{&from.allocation, from.offset, {}}, {&to.allocation, to.offset, {}}}};
   const cubist_launch launch{.size = sizeof launch, .range_count = 2, .ranges = ranges.data()};
-  add_work(*to.allocation->device, destination, {launch, uses, touches, "copy"});
+  add_work(*to.allocation->device, destination, {launch, uses, touches});
 }
 
-u64 start_read(Queue& queue, const detail::Bytes& from, void* to) {
+u64 start_read(const Destination& destination, const detail::Bytes& from, void* to,
+               const Spacing* spacing) {
   OpenDevice& device = *from.allocation->device;
   const cubist_range range = range_of(from, false);
-  return device.submit(
-      queue, {"reading", "copy", "read", range.bytes}, std::array{use_of(from, false)},
+  const std::array touches{reading(from, spacing)};
+  if (destination.precompiler == nullptr && !destination.is_muted) require_filled(touches);
+  const u64 ticket = device.submit(
+      *destination.queue, {"reading", "copy", "read", range.bytes}, std::array{use_of(from, false)},
       [&](cubist_queue* own, const cubist_sink* error) {
         return device.calls().read(own, range.memory, range.offset, to, range.bytes, error);
       });
+  if (device.failures().is_watching() && !destination.is_muted) {
+    device.failures().note(touches, {destination.queue, ticket}, true);
+  }
+  return ticket;
 }
 
-u64 start_write(Queue& queue, const detail::Bytes& to, const void* from) {
+u64 start_write(const Destination& destination, const detail::Bytes& to, const void* from) {
   OpenDevice& device = *to.allocation->device;
   const cubist_range range = range_of(to, true);
-  return device.submit(
-      queue, {"writing", "copy", "write", range.bytes}, std::array{use_of(to, true)},
+  const std::array touches{replacing(to)};
+  require_filled(touches);
+  const u64 ticket = device.submit(
+      *destination.queue, {"writing", "copy", "write", range.bytes}, std::array{use_of(to, true)},
       [&](cubist_queue* own, const cubist_sink* error) {
         return device.calls().write(own, range.memory, range.offset, from, range.bytes, error);
       });
+  note_work(device, touches, {destination.queue, ticket});
+  return ticket;
 }
 
 detail::Bytes part_of(const detail::Bytes& bytes, u64 offset, u64 size) {
@@ -64,6 +111,12 @@ detail::Bytes part_of(const detail::Bytes& bytes, u64 offset, u64 size) {
 
 detail::Bytes new_bytes(const std::shared_ptr<OpenDevice>& device, u64 size) {
   return {.allocation = std::make_shared<Allocation>(device, device->pool(), size), .count = size};
+}
+
+Awaited::~Awaited() {
+  if (waiting == Waiting::for_transfer && !has_forked_with_drivers) {
+    mark.queue->has_finished(mark.ticket, CUBIST_WAIT_FOREVER);
+  }
 }
 
 }  // namespace cubist::runtime

@@ -6,40 +6,72 @@
 
 namespace cubist::runtime {
 
-/// What a range of a launch or a copy is part of.
+/// What a piece of work does with a part of an allocation.
 struct Touch {
-  /// Null for the log.
   const std::shared_ptr<Allocation>* allocation;
-  /// In that allocation.
   u64 offset;
+  u64 bytes;
+  /// Null where there are no gaps.
+  const Spacing* spacing;
   /// Of its elements, where that is known.
   ir::Scalar scalar;
+  /// The place of its address in a launch's argument block.
+  u16 argument;
+  bool is_read, is_written;
+  /// Each of the bytes is written.
+  bool is_replaced;
+
+  u64 address() const { return (*allocation)->block().address + offset; }
 };
 
-/// A launch, or without a program a copy from its first range to its second. The spans go with
-/// those ranges.
+Touch reading(const detail::Bytes& bytes, const Spacing* spacing = nullptr);
+Touch replacing(const detail::Bytes& bytes);
+
+/// A launch, or without a kernel a copy from its first range to its second. The spans go with those
+/// ranges.
 struct Work {
   const cubist_launch& launch;
   std::span<const Use> uses;
   std::span<const Touch> touches;
-  /// It lives as long as the device.
-  std::string_view name;
+  const std::shared_ptr<const CompiledKernel>* kernel = nullptr;
 };
 
 void add_work(OpenDevice& device, const Destination& destination, const Work& work);
 
-/// While kernels are only compiled, nothing is written but buffers that were made meanwhile.
-bool is_spared(const Destination& destination, const detail::Bytes& bytes);
+// The two halves of that, for a queue.
+Mark submit_work(OpenDevice& device, Queue& queue, const Work& work);
+void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark,
+               bool is_muted = false);
+
+/// Refuses to read a buffer whose set-up has not run, and notes what is written.
+void require_filled(std::span<const Touch> touches);
 
 /// They are of one size and on one device, and do not overlap.
 void copy(const Destination& destination, const detail::Bytes& to, const detail::Bytes& from);
 
 // These give their tickets. The bytes are not empty.
-u64 start_read(Queue& queue, const detail::Bytes& from, void* to);
-u64 start_write(Queue& queue, const detail::Bytes& to, const void* from);
+u64 start_read(const Destination& destination, const detail::Bytes& from, void* to,
+               const Spacing* spacing = nullptr);
+u64 start_write(const Destination& destination, const detail::Bytes& to, const void* from);
 
 /// Bytes of their own, whatever the elements.
 detail::Bytes part_of(const detail::Bytes& bytes, u64 offset, u64 size);
 detail::Bytes new_bytes(const std::shared_ptr<OpenDevice>& device, u64 size);
+
+/// What an Event stands for.
+struct Awaited {
+  Awaited(std::shared_ptr<OpenDevice> owner, Mark last, Waiting kind)
+      : device(std::move(owner)), mark(last), waiting(kind) {
+    mark.queue->pin(mark.ticket);
+  }
+  /// Waits for a transfer, whose host memory may be about to go.
+  ~Awaited();
+  Awaited(const Awaited&) = delete;
+  Awaited& operator=(const Awaited&) = delete;
+
+  const std::shared_ptr<OpenDevice> device;
+  const Mark mark;
+  const Waiting waiting;
+};
 
 }  // namespace cubist::runtime

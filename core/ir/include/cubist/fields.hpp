@@ -36,35 +36,45 @@ constexpr std::size_t count_fields(std::index_sequence<I...> /*tried*/) {
 template <class S>
 concept TupleLike = requires { std::tuple_size<S>::value; };
 
-/// A tuple of references to the fields of a struct, or to the items of a tuple or a std::array.
 template <class S>
-auto fields_of(const S& s) {
+inline constexpr std::size_t field_count =
+    count_fields<S>(std::make_index_sequence<max_fields + 1>());
+
+/// Calls `use` with the fields of a struct, or the items of a tuple or a std::array.
+template <class S, class Use>
+auto with_fields(const S& s, const Use& use) {
   if constexpr (TupleLike<S>) {
-    return std::apply([](const auto&... items) { return std::tie(items...); }, s);
+    return std::apply(use, s);
   } else {
-    constexpr std::size_t count = count_fields<S>(std::make_index_sequence<max_fields + 1>());
+    constexpr std::size_t count = field_count<S>;
     static_assert(count >= 1 && count <= max_fields,
                   "this must be a struct of 1 to 16 public fields, without constructors or a "
                   "base; nest structs for more fields");
     // clang-format off
-    if constexpr (count == 1) { const auto& [a] = s; return std::tie(a); }
-    if constexpr (count == 2) { const auto& [a, b] = s; return std::tie(a, b); }
-    if constexpr (count == 3) { const auto& [a, b, c] = s; return std::tie(a, b, c); }
-    if constexpr (count == 4) { const auto& [a, b, c, d] = s; return std::tie(a, b, c, d); }
-    if constexpr (count == 5) { const auto& [a, b, c, d, e] = s; return std::tie(a, b, c, d, e); }
-    if constexpr (count == 6) { const auto& [a, b, c, d, e, f] = s; return std::tie(a, b, c, d, e, f); }
-    if constexpr (count == 7) { const auto& [a, b, c, d, e, f, g] = s; return std::tie(a, b, c, d, e, f, g); }
-    if constexpr (count == 8) { const auto& [a, b, c, d, e, f, g, h] = s; return std::tie(a, b, c, d, e, f, g, h); }
-    if constexpr (count == 9) { const auto& [a, b, c, d, e, f, g, h, i] = s; return std::tie(a, b, c, d, e, f, g, h, i); }
-    if constexpr (count == 10) { const auto& [a, b, c, d, e, f, g, h, i, j] = s; return std::tie(a, b, c, d, e, f, g, h, i, j); }
-    if constexpr (count == 11) { const auto& [a, b, c, d, e, f, g, h, i, j, k] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k); }
-    if constexpr (count == 12) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k, l); }
-    if constexpr (count == 13) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m); }
-    if constexpr (count == 14) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m, n); }
-    if constexpr (count == 15) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o); }
-    if constexpr (count == 16) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = s; return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p); }
+    if constexpr (count == 1) { const auto& [a] = s; return use(a); }
+    if constexpr (count == 2) { const auto& [a, b] = s; return use(a, b); }
+    if constexpr (count == 3) { const auto& [a, b, c] = s; return use(a, b, c); }
+    if constexpr (count == 4) { const auto& [a, b, c, d] = s; return use(a, b, c, d); }
+    if constexpr (count == 5) { const auto& [a, b, c, d, e] = s; return use(a, b, c, d, e); }
+    if constexpr (count == 6) { const auto& [a, b, c, d, e, f] = s; return use(a, b, c, d, e, f); }
+    if constexpr (count == 7) { const auto& [a, b, c, d, e, f, g] = s; return use(a, b, c, d, e, f, g); }
+    if constexpr (count == 8) { const auto& [a, b, c, d, e, f, g, h] = s; return use(a, b, c, d, e, f, g, h); }
+    if constexpr (count == 9) { const auto& [a, b, c, d, e, f, g, h, i] = s; return use(a, b, c, d, e, f, g, h, i); }
+    if constexpr (count == 10) { const auto& [a, b, c, d, e, f, g, h, i, j] = s; return use(a, b, c, d, e, f, g, h, i, j); }
+    if constexpr (count == 11) { const auto& [a, b, c, d, e, f, g, h, i, j, k] = s; return use(a, b, c, d, e, f, g, h, i, j, k); }
+    if constexpr (count == 12) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l] = s; return use(a, b, c, d, e, f, g, h, i, j, k, l); }
+    if constexpr (count == 13) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = s; return use(a, b, c, d, e, f, g, h, i, j, k, l, m); }
+    if constexpr (count == 14) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = s; return use(a, b, c, d, e, f, g, h, i, j, k, l, m, n); }
+    if constexpr (count == 15) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o] = s; return use(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o); }
+    if constexpr (count == 16) { const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = s; return use(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p); }
     // clang-format on
   }
+}
+
+/// A tuple of references to those.
+template <class S>
+auto fields_of(const S& s) {
+  return with_fields(s, [](const auto&... fields) { return std::tie(fields...); });
 }
 
 /// A scalar somewhere in a plain struct.
@@ -98,11 +108,12 @@ void add_leaves(std::vector<Leaf>& leaves, const void* whole, const Field& field
 /// Refuses bit-fields and packed structs, whose fields have no address of their own.
 void require_plain(Layout layout, u64 size, u64 align);
 
+// These are hidden, since two shared libraries may give one name to different structs.
 template <StructType S>
-inline const S sample_of{};
+[[gnu::visibility("hidden")]] inline const S sample_of{};
 
 template <StructType S>
-Layout layout_of() {
+[[gnu::visibility("hidden")]] Layout layout_of() {
   // Never destroyed: a kernel may be launched while the process exits.
   static const auto* const layout = [] {
     std::vector<Leaf> leaves;

@@ -117,7 +117,6 @@ inline DLManagedTensor* to_dlpack(const AnyTensorBuffer& given,
   for (const u64 extent : own->tensor.shape()) own->shape.push_back(static_cast<i64>(extent));
   for (const u64 stride : own->tensor.strides()) own->strides.push_back(static_cast<i64>(stride));
   DLTensor& tensor = own->managed.dl_tensor;
-  tensor.data = buffer.address();
   tensor.device = {info.plugin == "cuda" ? kDLCUDA : kDLCPU, static_cast<int>(info.index)};
   tensor.ndim = static_cast<int>(own->shape.size());
   tensor.dtype = cubist::detail::dlpack_type_of(buffer.type());
@@ -133,9 +132,10 @@ inline DLManagedTensor* to_dlpack(const AnyTensorBuffer& given,
     }
   };
   if (receiver) {
-    receiver->run_native({buffer}, [] {});
+    receiver->run_native({buffer}, [&] { tensor.data = buffer.address(); });
   } else {
     device.wait();
+    tensor.data = buffer.address();
   }
   return &own.release()->managed;
 }

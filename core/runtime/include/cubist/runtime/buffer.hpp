@@ -42,6 +42,8 @@ struct Bytes {
   Event write_async(const void* from, u64 scalar_count) const;
   void map(Action<void*> use) const;
   void* address() const;
+  /// The address as a number, to compare with others. It gives no right to the memory.
+  u64 position() const;
   Device device() const;
   void copy_from(const Bytes& source) const;
   void fill(const void* lane) const;
@@ -122,7 +124,8 @@ class Buffer {
     bytes_.write(detail::unpack(from).get(), from.size());
   }
 
-  // These may return at once. The host memory is in use until the event has been waited for.
+  // These may return at once. The host memory is in use until the event has been waited for, or
+  // destroyed.
   [[nodiscard]] Event read_async(std::span<Lane<T>> to) const {
     return bytes_.read_async(to.data(), to.size());
   }
@@ -142,7 +145,8 @@ class Buffer {
 
   void fill(Lane<T> value) const { bytes_.fill(&value); }
 
-  /// Of the first element, on the device. It is null if there is none.
+  /// Of the first element, on the device. It is null if there is none. Outside `run_native`, the
+  /// first call waits for any work on the buffer that had this memory before.
   Lane<T>* address() const { return static_cast<Lane<T>*>(bytes_.address()); }
   /// A default Buffer has none, and throws.
   Device device() const;

@@ -8,8 +8,8 @@ namespace cubist::detail {
 /// A kernel with its arguments, without their types.
 class Call {
  public:
-  /// The same address for every call of one kernel, and for no other.
-  virtual const void* identity() const = 0;
+  /// The same for every call of one kernel, and for no other.
+  virtual u64 identity() const = 0;
   /// Holds the kernel's name, as the compiler spells a template argument.
   virtual const char* description() const = 0;
   virtual void bind(runtime::Arguments& to) const = 0;
@@ -30,16 +30,14 @@ consteval auto function_of() {
   return +Kernel;
 }
 
+/// Hidden, so that another shared library's kernel of the same name never stands in for this one.
 template <auto Kernel, class... Ps>
-class TypedCall final : public Call {
+class [[gnu::visibility("hidden")]] TypedCall final : public Call {
  public:
   template <class... Args>
   explicit TypedCall(const Args&... args) : arguments_(Parameter<Ps>::take(args)...) {}
 
-  const void* identity() const override {
-    static char unique;
-    return &unique;
-  }
+  u64 identity() const override { return identity_of<TypedCall>(); }
 
   const char* description() const override { return describe<Kernel>(); }
 

@@ -154,7 +154,7 @@ class Device {
 
   /// A buffer over memory that is there already. `owner` is released once no buffer or work uses
   /// it. Without one, the memory must outlive the buffer, whose last copy waits for the device's
-  /// work.
+  /// work; a graph that used it then refuses to launch.
   template <class T>
   Buffer<T> wrap(Pointer kind, T* first, std::size_t count,
                  std::shared_ptr<const void> owner = {}) const {
@@ -196,8 +196,8 @@ class Device {
   void compile(detail::Action<> launches) const;
   KernelCounts kernel_counts() const;
 
-  /// Runs the fastest of the candidates, and gives its index. The first call for a name and a key
-  /// times them all, and undoes what they write.
+  /// Runs the fastest of the candidates that can run, and gives its index. The first call for a
+  /// name and a key times them all, on copies of what they write.
   std::size_t tune(std::string_view name, const std::vector<u64>& key,
                    const std::vector<Candidate>& candidates) const;
 
@@ -212,8 +212,8 @@ class Device {
   /// run.
   Graph record(detail::Action<> work) const;
 
-  /// Until the work on all its queues has finished. An error in that work is thrown here or by a
-  /// read.
+  /// Until the work on all its queues has finished. Throws an error in that work that this
+  /// thread is owed, or that no thread has had.
   void wait() const;
 
   /// Takes what kernels print, in place of the standard output, which an empty function restores.

@@ -7,15 +7,15 @@
 namespace cubist {
 
 namespace runtime {
-class OpenDevice;
-class Queue;
-}  // namespace runtime
+struct Awaited;
+}
 
 namespace detail {
 struct Bytes;
 }
 
-/// Stands for the work that was on a queue at some time.
+/// Stands for the work that was on a queue at some time. The last copy of a transfer's event waits
+/// for it, so the host memory may be freed after that.
 class Event {
  public:
   /// One that is done.
@@ -28,12 +28,9 @@ class Event {
  private:
   friend class Queue;
   friend struct detail::Bytes;
-  Event(std::shared_ptr<runtime::OpenDevice> device, runtime::Queue& queue, u64 ticket)
-      : device_(std::move(device)), queue_(&queue), ticket_(ticket) {}
+  explicit Event(std::shared_ptr<const runtime::Awaited> work) : work_(std::move(work)) {}
 
-  std::shared_ptr<runtime::OpenDevice> device_;
-  runtime::Queue* queue_ = nullptr;
-  u64 ticket_ = 0;
+  std::shared_ptr<const runtime::Awaited> work_;
 };
 
 namespace detail {

@@ -11,12 +11,13 @@ namespace cubist {
 /// How many units a launch runs, and in what shape.
 struct Grid {
   Dim3 cube_count{};
+  /// `units` leaves it at 0, for a size that suits the device.
   Dim3 cube_dim{};
   /// In cubes, which it must divide on each axis. More than one needs Feature::clusters.
   Dim3 cluster_dim{};
   /// Without bounds checks, an access outside a slice may do anything.
   bool checked = true;
-  /// Set by `units`, and then in place of the two sizes.
+  /// Set by `units`, and then in place of `cube_count`.
   std::optional<u64> unit_count{};
   /// Set by `cubes_from`, and then in place of `cube_count`.
   std::optional<Buffer<u32>> cube_count_buffer{};
@@ -28,7 +29,7 @@ struct Grid {
   }
 };
 
-/// Exactly `count` units along x, in cubes of a size that suits the device.
+/// Exactly `count` units along x.
 template <class N>
   requires std::is_integral_v<N>
 Grid units(N count) {
@@ -38,7 +39,7 @@ Grid units(N count) {
                   "units(" + std::to_string(count) + "): the count must be 0 or more");
     }
   }
-  return {.unit_count = static_cast<u64>(count)};
+  return {.cube_dim = {0}, .unit_count = static_cast<u64>(count)};
 }
 
 /// As many cubes as a buffer of 1 to 3 elements says, on x, y and z, once the work before the

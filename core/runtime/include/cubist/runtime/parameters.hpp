@@ -1,9 +1,9 @@
 // What a launch takes for each kind of kernel parameter. Not for users.
 #pragma once
 
-#include <cubist/fields.hpp>
 #include <cubist/lang/trace.hpp>
 #include <cubist/runtime/buffer.hpp>
+#include <cubist/runtime/plain_values.hpp>
 
 #include <concepts>
 #include <cstring>
@@ -22,27 +22,9 @@ template <class T>
 class Divisor;
 }  // namespace lang
 
-namespace runtime {
-class Arguments;
-}
-
 namespace detail {
 
 using lang::detail::Literal;
-
-/// Lets the kernel cache keep a struct that specialises a kernel.
-struct KeyType {
-  bool (*equal)(const void* a, const void* b);
-  std::shared_ptr<const void> (*copy)(const void* value);
-};
-
-template <class T>
-inline constexpr KeyType key_type{[](const void* a, const void* b) -> bool {
-                                    return *static_cast<const T*>(a) == *static_cast<const T*>(b);
-                                  },
-                                  [](const void* value) -> std::shared_ptr<const void> {
-                                    return std::make_shared<T>(*static_cast<const T*>(value));
-                                  }};
 
 /// Starts one of the launch's own arguments, which may have several parts.
 void next_argument(runtime::Arguments& to);
@@ -52,8 +34,6 @@ void add_scalar(runtime::Arguments& to, Scalar type, const Literal& value);
 /// Its value, a multiplier and two shifts.
 void add_divisor(runtime::Arguments& to, Scalar type, const Literal& value);
 void add_plain_number(runtime::Arguments& to, u64 bits);
-/// The value must outlive the launch.
-void add_struct(runtime::Arguments& to, const void* value, const KeyType& type);
 
 // For types that are picked at run time
 [[noreturn]] void refuse_type(runtime::Arguments& to, Scalar wanted, Scalar given);
@@ -68,10 +48,10 @@ void add_placeholder_scalar(runtime::Arguments& to, u32 placeholder, const Liter
 template <class P>
 struct Parameter {
   static constexpr bool is_plain = true;
-  static constexpr bool is_number = (std::is_arithmetic_v<P> && sizeof(P) <= 8) ||
-                                    std::is_enum_v<P> ||
-                                    std::is_function_v<std::remove_pointer_t<P>>;
-  static_assert(is_number || !(std::is_pointer_v<P> || std::is_same_v<P, std::string_view>),
+  static constexpr bool is_number =
+      (std::is_arithmetic_v<P> || std::is_enum_v<P>) && sizeof(P) <= sizeof(u64);
+  static_assert(std::is_function_v<std::remove_pointer_t<P>> ||
+                    !(std::is_pointer_v<P> || std::is_same_v<P, std::string_view>),
                 "a kernel cannot take a pointer or a view of host memory; pass a Buffer to a "
                 "Slice, or take the value itself");
   static_assert(std::is_empty_v<P> || std::equality_comparable<P>,
@@ -101,7 +81,8 @@ struct Parameter {
       std::memcpy(&bits, static_cast<const void*>(&value), sizeof value);
       add_plain_number(to, bits);
     } else if constexpr (!std::is_empty_v<P>) {
-      add_struct(to, &value, key_type<P>);
+      spell(to, value);
+      end_plain_value(to);
     }
   }
 

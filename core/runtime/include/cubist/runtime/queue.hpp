@@ -6,8 +6,9 @@
 namespace cubist {
 
 namespace runtime {
-class Recording;
-}
+class Queue;
+class RecordedGraph;
+}  // namespace runtime
 
 /// Runs its work in order, and perhaps at the same time as that of other queues. Where two use one
 /// buffer and either writes to it, the work that was added later waits. Copies name the same queue.
@@ -54,7 +55,8 @@ class Queue {
   std::shared_ptr<runtime::Queue> queue_;
 };
 
-/// What `Device::record` saw. It keeps its buffers alive, and copies name the same graph.
+/// What `Device::record` saw. It keeps its buffers alive, but for memory that was wrapped with no
+/// owner. Copies name the same graph.
 class Graph {
  public:
   /// One that does nothing.
@@ -65,10 +67,9 @@ class Graph {
 
  private:
   friend class Device;
-  explicit Graph(std::shared_ptr<runtime::Recording> recording)
-      : recording_(std::move(recording)) {}
+  explicit Graph(std::shared_ptr<runtime::RecordedGraph> graph) : graph_(std::move(graph)) {}
 
-  std::shared_ptr<runtime::Recording> recording_;
+  std::shared_ptr<runtime::RecordedGraph> graph_;
 };
 
 enum class Combine : u8 { sum, prod, min, max };

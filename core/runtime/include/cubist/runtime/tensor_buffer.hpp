@@ -165,7 +165,7 @@ class TensorBuffer : public detail::TensorBufferBase<TensorBuffer<T>> {
     return TensorBuffer<Vec<Lane<T>>>(this->bytes().vectorized(width));
   }
 
-  // In row-major order. These move all of `buffer()`, and wait for the work before them.
+  // In row-major order. These wait for the work before them, and a write leaves the gaps alone.
   std::vector<Lane<T>> read() const {
     std::vector<std::conditional_t<BoolType<T>, u8, Lane<T>>> values(this->size() * this->width());
     this->bytes().read(values.data(), values.size());

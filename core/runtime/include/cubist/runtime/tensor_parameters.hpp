@@ -36,17 +36,17 @@ class ViewMaker {
 };
 
 template <auto Make, class Parameters, class... Args>
-class TypedViewMaker;
+class [[gnu::visibility("hidden")]] TypedViewMaker;
 
 template <auto Make, class... Ps, class... Args>
-class TypedViewMaker<Make, std::tuple<Ps...>, Args...> final : public ViewMaker {
+class [[gnu::visibility("hidden")]] TypedViewMaker<Make, std::tuple<Ps...>, Args...> final
+    : public ViewMaker {
  public:
   explicit TypedViewMaker(const Args&... args)
       : arguments_(args...), held_(std::apply(take, arguments_)) {}
 
   void bind(runtime::Arguments& to) const override {
-    static char identity;
-    add_plain_number(to, reinterpret_cast<std::uintptr_t>(&identity));
+    add_plain_number(to, identity_of<TypedViewMaker>());
     std::apply([&](const auto&... held) { (Parameter<Ps>::bind(to, held), ...); }, held_);
   }
 

@@ -1,0 +1,145 @@
+// Tuning is invisible, and set-up inside a recording is not lost.
+#include "work_support.hpp"
+
+namespace cubist::testing {
+namespace {
+
+void count_up(Slice<u32> table, U32 first) { table[absolute_pos()] = first + absolute_pos(); }
+
+void too_large(Slice<u32> x) { x[0] = shared<u32>(capabilities().max_shared_bytes, 0)[x[1]]; }
+
+TEST_CASE("trials write nothing that the caller can see, even for a moment") {
+  const Device device = fresh_device();
+  const Buffer<u32> x = device.zeros<u32>(8);
+  std::atomic<bool> is_done = false;
+  auto highest = std::async(std::launch::async, [&] {
+    u32 seen = 0;
+    for (u32 round = 1; !is_done; ++round) {
+      x.slice(1, 1).write({round});
+      const Words words = x.read();
+      seen = std::max(seen, words[1] == round ? words[0] : 99);
+    }
+    return seen;
+  });
+  const auto evens = [](View<u32, 1> out, U32 amount) { out[absolute_pos()] += amount; };
+  const auto way = [&](u32 amount) {
+    device.launch(evens, units(4), x.tensor({4}, {2}), amount);
+    device.launch(evens, units(4), x.tensor({4}, {2}), 0 - amount + 1);
+  };
+  const auto slow = [&] { way(50), delay(device); };
+  const std::size_t winner = device.tune("evens", {}, {{"slow", slow}, {"quick", [&] { way(1); }}});
+  is_done = true;
+  CHECK(highest.get() <= (winner == 0 ? 50 : 1));
+  CHECK(x.tensor({4}, {2}).read() == Words(4, 1));
+}
+
+TEST_CASE("set-up inside a candidate is kept, whichever wins") {
+  const Device device = fresh_device();
+  const Buffer<u32> source = device.upload<u32>({1, 2}), old = device.zeros<u32>(2);
+  const Buffer<u32> runs = device.zeros<u32>(1);
+  Buffer<u32> uploaded, derived;
+  const auto set_up = [&] {
+    if (!uploaded.empty()) return;
+    uploaded = device.upload<u32>({7, 8});
+    const Buffer<u32> temporary = device.alloc<u32>(2);
+    device.launch<twice>(units(2), source, temporary);
+    device.launch<twice>(units(2), temporary, derived = device.alloc<u32>(2));
+    device.launch<add>(units(2), old, 5);
+  };
+  const auto work = [&] { device.launch<add>(units(1), runs, 1); };
+  const auto dropped = [&] { set_up(), work(), device.launch<too_large>(units(1), runs); };
+  const auto slow = [&] { set_up(), work(), delay(device); };
+  const Candidate first =
+      GENERATE(true, false) ? Candidate{"dropped", dropped} : Candidate{"slow", slow};
+  const auto tune = [&] { device.tune("set-up", {}, {first, {"quick", work}}); };
+  GENERATE(true, false) ? tune() : device.record(tune).launch();
+  CHECK(uploaded.read() == Words{7, 8});
+  CHECK(derived.read() == Words{4, 8});
+  CHECK(old.read() == Words{5, 5});
+  CHECK(runs.read() == Words{1});
+}
+
+TEST_CASE("a buffer that is made inside a recording has its values, or is refused") {
+  const Device device = fresh_device();
+  const Buffer<u32> source = device.upload<u32>({1, 2}), out = device.zeros<u32>(2);
+  Buffer<u32> uploaded, computed, derived;
+  const Graph graph = device.record([&] {
+    uploaded = device.upload<u32>({7, 8});
+    CHECK(error_in_new_thread([&] { out.copy_from(uploaded); }).empty());
+    device.launch<count_up>(units(2), computed = device.alloc<u32>(2), 30);
+    device.launch<twice>(units(2), source, derived = device.alloc<u32>(2));
+  });
+  const Graph later = device.record([&] { device.launch<twice>(units(2), derived, out); });
+  CHECK(out.read() == Words{7, 8});
+  CHECK(computed.read() == Words{30, 31});
+  check_error(ErrorCode::invalid_argument, {"launch that graph first"}, [&] { derived.read(); });
+  check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { later.launch(); });
+  graph.launch();
+  later.launch();
+  CHECK(out.read() == Words{4, 8});
+
+  device.compile([&] { device.launch<count_up>(units(2), computed = device.alloc<u32>(2), 1); });
+  check_error(ErrorCode::invalid_argument, {"compile()"},
+              [&] { device.launch<twice>(units(2), computed, out); });
+  device.launch<count_up>(units(2), computed, 1);
+  CHECK(computed.read() == Words{1, 2});
+}
+
+TEST_CASE("the next best runs where the winner cannot, and nothing runs twice") {
+  const Device device = fresh_device();
+  const Buffer<u32> x = device.zeros<u32>(64);
+  const auto run = [&](u64 count) {
+    const Buffer<u32> part = x.slice(0, count);
+    const auto wide = [&] {
+      device.launch<add>(units(count), part, 1);
+      part.vectorized(8);
+    };
+    const auto narrow = [&] { device.launch<add>(units(count), part, 1), delay(device); };
+    return device.tune("sizes", {bucket(count)}, {{"wide", wide}, {"narrow", narrow}});
+  };
+  run(64);
+  CHECK(run(60) == 1);
+  CHECK(x.slice(59, 2).read() == Words{2, 1});
+}
+
+TEST_CASE("no thread waits for another's tuning") {
+  const Device device = fresh_device();
+  const Buffer<u32> x = device.zeros<u32>(1);
+  const auto work = [&] { device.launch<add>(units(1), x, 1); };
+  std::promise<void> has_started, may_go_on;
+  std::once_flag once;
+  const auto stalled = [&] {
+    std::call_once(once, [&] { has_started.set_value(), may_go_on.get_future().wait(); });
+    work();
+  };
+  auto tuning = std::async(std::launch::async,
+                           [&] { device.tune("same", {}, {{"a", stalled}, {"b", work}}); });
+  has_started.get_future().wait();
+  auto others = std::async(std::launch::async, [&] {
+    for (const char* name : {"same", "other"}) device.tune(name, {}, {{"a", work}, {"b", work}});
+  });
+  // The limit only keeps a failure from hanging.
+  CHECK(others.wait_for(std::chrono::minutes(1)) == std::future_status::ready);
+  may_go_on.set_value();
+  tuning.get();
+  others.get();
+  CHECK(x.read()[0] == 3);
+}
+
+TEST_CASE("trials inside a graph see what its earlier steps would have written") {
+  const Device device = fresh_device(R"("tuning": {"check": true},)");
+  const Buffer<u32> ones = device.alloc<u32>(1, 1), in = device.zeros<u32>(1);
+  const Buffer<u32> out = device.zeros<u32>(1);
+  const auto constant = [&] { device.launch<count_up>(units(1), out, 2); };
+  const auto doubled = [&] { device.launch<twice>(units(1), in, out); };
+  const Graph graph = device.record([&] {
+    in.copy_from(ones);
+    device.tune("agreeing", {}, {{"constant", constant}, {"doubled", doubled}});
+  });
+  CHECK(in.read()[0] + out.read()[0] == 0);
+  graph.launch();
+  CHECK(out.read()[0] == 2);
+}
+
+}  // namespace
+}  // namespace cubist::testing
