@@ -2,9 +2,13 @@
 
 #include "checks.hpp"
 #include "choice.hpp"
+#include "formats.hpp"
 #include "layout.hpp"
 #include "numbers.hpp"
 #include "transpose.hpp"
+
+#include <cmath>
+#include <utility>
 
 namespace cubist::kernels {
 namespace {
@@ -81,7 +85,61 @@ void copy_as(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuf
   if (!to.empty() && !copy_by_tiles(from, to)) convert(name, from, to);
 }
 
+/// Empty if the type does not hold the number.
+std::optional<u64> bits_for(ElementType type, f64 number) {
+  if (is_float(type)) {
+    return is_in_range(type, number) ? std::optional(bits_in(type, number)) : std::nullopt;
+  }
+  const sdk::Type integer(type);
+  const f64 whole = std::trunc(number),
+            limit = std::ldexp(1.0, static_cast<int>(integer.bits()) - integer.is_signed());
+  if (!(whole < limit && whole >= (integer.is_signed() ? -limit : 0))) return std::nullopt;
+  return whole < 0 ? static_cast<u64>(static_cast<i64>(whole)) : static_cast<u64>(whole);
+}
+
+template <std::integral Whole>
+std::optional<u64> bits_for(ElementType type, Whole number) {
+  const bool is_negative = std::cmp_less(number, 0);
+  const u64 bits = static_cast<u64>(number), size = is_negative ? 0 - bits : bits;
+  if (type == ElementType::f64) return bits_for(type, static_cast<f64>(number));
+  // Through the nearest double, it would be rounded twice.
+  if (is_float(type)) return bits_for(type, sdk::to_odd_double(size, is_negative));
+  const sdk::Type integer(type);
+  const u64 most = integer.is_signed() ? integer.mask() / 2 + is_negative : integer.mask();
+  return size <= most ? std::optional(bits) : std::nullopt;
+}
+
+/// The host makes the bits, so that the device needs neither the number's type nor the tensor's.
+template <class Number>
+void fill_bits(Number value, const AnyTensorBuffer& out) {
+  const Checks check("fill");
+  const bool gives_bools = out.type() == ElementType::bool_;
+  if (!gives_bools) check.numbers("out", out);
+  check.writable(out);
+  const std::optional<u64> bits = gives_bools ? u64{value != 0} : bits_for(out.type(), value);
+  if (!bits) {
+    check.refuse("the value is {}, and out holds {}; pass a value in the range of that type", value,
+                 text(out.type()));
+  }
+  detail::run_map("fill", {}, as_type(out, bits_type(out.type())), [&](const MapLaunch& launch) {
+    out.buffer().device().launch<detail::map_kernel<std::identity, U64>>(
+        launch.grid, launch.out, launch.items, false, *bits);
+  });
+}
+
 }  // namespace
+
+void detail::fill_with(f64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
+void detail::fill_with(i64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
+void detail::fill_with(u64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
+
+void detail::require_f32(f64 number) {
+  if (is_in_range(ElementType::f32, number)) return;
+  Checks("map").refuse(
+      "the number {} comes as f32, as the tensors do, and overflows it; pass a smaller one, or an "
+      "infinity",
+      number);
+}
 
 void detail::require_f32(ElementType type) {
   if (is_float(type) && type != ElementType::f64) return;

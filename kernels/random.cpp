@@ -2,6 +2,7 @@
 #include <cubist/kernels/random.hpp>
 
 #include "checks.hpp"
+#include "formats.hpp"
 #include "layout.hpp"
 #include "numbers.hpp"
 
@@ -100,25 +101,21 @@ std::array<Val<Real>, 2> direction(const Val<Whole>& bits) {
   return {sign * select(is_turned, -sine, cosine), sign * select(is_turned, cosine, sine)};
 }
 
-/// Takes the bits of a number in the type that is computed in.
-Val<Real> real_parameter(const U64& bits) {
-  const bool is_wide = element_type<Out>() == ElementType::f64;
-  bind_type<Real>(is_wide ? ElementType::f64 : ElementType::f32);
-  return is_wide ? reinterpret<Real>(bits) : reinterpret<Real>(U32(bits));
-}
+/// The type that an output's values are computed in.
+ElementType real_type(ElementType out) { return sum_type({ElementType::f32, out}); }
 
-u64 real_argument(f64 number, ElementType out) {
-  return out == ElementType::f64 ? std::bit_cast<u64>(number)
-                                 : std::bit_cast<u32>(static_cast<f32>(number));
-}
-
-void uniform_floats(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 low_bits, U64 high_bits) {
+/// `least` is the first value of the output's type in the range.
+void uniform_floats(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 low_bits, U64 high_bits,
+                    U64 least_bits) {
   const StrictMath scope;
-  const Val<Real> low = real_parameter(low_bits), high = real_parameter(high_bits);
+  bind_type<Real>(real_type(element_type<Out>()));
+  const Val<Real> low = real_from_bits<Real>(low_bits), high = real_from_bits<Real>(high_bits),
+                  least = real_from_bits<Real>(least_bits);
   std::vector<Val<Out>> values;
   for (const Val<Whole>& bits : draws(key, stream, is_double())) {
     const Val<Out> value(low + (high - low) * fraction(bits));
-    values.push_back(select(Val<Real>(value) < high, value, Val<Out>(low)));  // it may round up
+    const Val<Real> rounded(value);  // which may have left the range at either end
+    values.push_back(select((rounded >= least) & (rounded < high), value, Val<Out>(least)));
   }
   write(out, values);
 }
@@ -133,7 +130,9 @@ void uniform_integers(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 low, U64 co
 /// By the transform of Box and Muller.
 void normal_floats(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 mean_bits, U64 deviation_bits) {
   const StrictMath scope;
-  const Val<Real> mean = real_parameter(mean_bits), deviation = real_parameter(deviation_bits);
+  bind_type<Real>(real_type(element_type<Out>()));
+  const Val<Real> mean = real_from_bits<Real>(mean_bits),
+                  deviation = real_from_bits<Real>(deviation_bits);
   const std::vector<Val<Whole>> bits = draws(key, stream, is_double());
   std::vector<Val<Out>> values;
   for (std::size_t i = 0; i < bits.size(); i += 2) {
@@ -144,30 +143,47 @@ void normal_floats(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 mean_bits, U64
   write(out, values);
 }
 
-void coin_flips(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 limit, U64 /*unused*/) {
+void coin_flips(Tensor<Vec<Out>> out, U64 key, U64 stream, U64 limit) {
   std::vector<Val<Out>> values;
   for (const Val<Whole>& bits : draws(key, stream, false)) values.emplace_back(U64(bits) < limit);
   write(out, values);
 }
 
-template <auto Kernel>
-void generate(const AnyTensorBuffer& out, u32 per_unit, Seed seed, u64 first, u64 second) {
+template <auto Kernel, class... Bits>
+void generate(const AnyTensorBuffer& out, u32 per_unit, Seed seed, Bits... parameters) {
   if (out.empty()) return;
   const AnyTensorBuffer flat = out.is_contiguous() ? out.reshape({out.size()}) : out;
   out.buffer().device().launch<Kernel>(units(ceil_div(out.size(), per_unit)),
                                        flat.vectorized(common_width({flat}, per_unit)), seed.key,
-                                       seed.stream, first, second);
+                                       seed.stream, parameters...);
 }
 
-template <auto Kernel>
-void generate_floats(const AnyTensorBuffer& out, Seed seed, f64 first, f64 second) {
+template <auto Kernel, class... Numbers>
+void generate_floats(const AnyTensorBuffer& out, Seed seed, Numbers... parameters) {
   generate<Kernel>(out, out.type() == ElementType::f64 ? 2 : 4, seed,
-                   real_argument(first, out.type()), real_argument(second, out.type()));
+                   bits_in(real_type(out.type()), parameters)...);
 }
 
-bool is_finite_in(ElementType out, f64 number) {
-  return std::abs(number) <= (out == ElementType::f64 ? std::numeric_limits<f64>::max()
-                                                      : std::numeric_limits<f32>::max());
+bool is_finite_in(ElementType type, f64 number) {
+  return std::isfinite(number) && is_in_range(type, number);
+}
+
+void uniform_reals(const Checks& check, Seed seed, f64 low, f64 high, const AnyTensorBuffer& out) {
+  const ElementType type = out.type(), real = real_type(type);
+  if (!is_finite_in(type, low) || !is_finite_in(type, high)) {
+    check.refuse("the range is from {} to {}, and {} ends at {}; pass a range that it holds", low,
+                 high, text(type), largest_finite(type));
+  }
+  if (!is_finite_in(real, rounded_to(real, high) - rounded_to(real, low))) {
+    check.refuse("the range is from {} to {}; pass one that is at most {} long", low, high,
+                 largest_finite(real));
+  }
+  const f64 least = rounded_up_to(type, low);
+  if (!(least < high)) {
+    check.refuse("the range is from {} to {}, where {} has no value; pass a longer one", low, high,
+                 text(type));
+  }
+  generate_floats<uniform_floats>(out, seed, low, high, least);
 }
 
 }  // namespace
@@ -176,11 +192,10 @@ void uniform(Seed seed, f64 low, f64 high, const TensorArgument& out) {
   const Checks check("uniform");
   check.numbers("out", out);
   check.writable(out);
-  const auto is_finite = std::bind_front(is_finite_in, out.type());
-  if (!(low < high) || !std::ranges::all_of(std::array{low, high, high - low}, is_finite)) {
+  if (!(low < high) || !std::isfinite(low) || !std::isfinite(high)) {
     check.refuse("the range is from {} to {}; pass a finite one that is not empty", low, high);
   }
-  if (is_float(out.type())) return generate_floats<uniform_floats>(out, seed, low, high);
+  if (is_float(out.type())) return uniform_reals(check, seed, low, high, out);
 
   const sdk::Type type(out.type());
   const f64 limit = std::ldexp(1.0, std::min(static_cast<int>(type.bits()) - type.is_signed(), 53));
@@ -198,10 +213,19 @@ void normal(Seed seed, f64 mean, f64 deviation, const TensorArgument& out) {
   const Checks check("normal");
   check.floats("out", out);
   check.writable(out);
-  if (!is_finite_in(out.type(), mean) || !is_finite_in(out.type(), deviation) || deviation < 0) {
+  if (!std::isfinite(mean) || !std::isfinite(deviation) || deviation < 0) {
     check.refuse(
         "the mean is {} and the deviation {}; pass finite ones, and a deviation of 0 or more", mean,
         deviation);
+  }
+  // The radius of the least fraction, rounded up.
+  const f64 most_deviations = out.type() == ElementType::f64 ? 8.6 : 5.8;
+  const f64 reach = most_deviations * deviation;
+  if (!is_finite_in(out.type(), mean - reach) || !is_finite_in(out.type(), mean + reach)) {
+    check.refuse(
+        "the mean is {} and the deviation {}, so values lie from {} to {}, and {} ends at {}; pass "
+        "smaller ones, or a wider type",
+        mean, deviation, mean - reach, mean + reach, text(out.type()), largest_finite(out.type()));
   }
   generate_floats<normal_floats>(out, seed, mean, deviation);
 }
@@ -212,10 +236,11 @@ void bernoulli(Seed seed, f64 probability, const TensorArgument& out) {
       as_type(out, out.type() == ElementType::bool_ ? ElementType::u8 : out.type());
   check.numbers("out", to);
   check.writable(to);
+  if (to.type() == ElementType::ue8m0) check.refuse("out holds ue8m0, which has no 0; pass u8");
   if (!(probability >= 0 && probability <= 1)) {
     check.refuse("the probability is {}; pass one from 0 to 1", probability);
   }
-  generate<coin_flips>(to, 4, seed, static_cast<u64>(std::llround(std::ldexp(probability, 32))), 0);
+  generate<coin_flips>(to, 4, seed, static_cast<u64>(std::llround(std::ldexp(probability, 32))));
 }
 
 }  // namespace cubist::kernels

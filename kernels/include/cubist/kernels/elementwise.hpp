@@ -10,7 +10,8 @@ namespace cubist::kernels {
 /// `f` is a lambda that captures nothing. A tensor comes to it as a `Val<Vec<T>>`, in f32 if it
 /// holds smaller floats or is an AnyTensorBuffer. A host number comes as a `Val<T>`, which does not
 /// specialise the kernel: a `double` in f32 if the floats among the tensors all do, and an integer
-/// as it is.
+/// as it is. A `double` that then overflows is refused. `f` computes in the types that it is given,
+/// as any kernel does, whatever `out` holds.
 template <class Function, class... Arguments>
 void map(const Function& /*f*/, const Arguments&... arguments) {
   static_assert(std::is_empty_v<Function>,
@@ -27,15 +28,14 @@ void cast(const TensorArgument& x, const TensorArgument& out);
 /// Swaps the last two axes. For other orders, copy `x.permute(axes)`.
 void transpose(const TensorArgument& x, const TensorArgument& out);
 
+/// The value is rounded once, and for integers towards 0. One outside the range of the type is
+/// refused, but a negative integer wraps in an unsigned type, so -1 sets all bits.
 template <class Number>
   requires std::is_arithmetic_v<Number> || is_small_float<Number>
 void fill(Number value, const TensorArgument& out) {
-  if constexpr (std::is_same_v<Number, f64>) {
-    if (out.type() != ElementType::f64 && sdk::Type(out.type()).is_float()) {
-      return fill(static_cast<f32>(value), out);  // the device may lack f64
-    }
-  }
-  map([](auto same) { return same; }, value, out);
+  using Whole = std::conditional_t<std::is_signed_v<Number>, i64, u64>;
+  detail::fill_with(static_cast<std::conditional_t<std::is_integral_v<Number>, Whole, f64>>(value),
+                    out);
 }
 
 }  // namespace cubist::kernels

@@ -21,8 +21,13 @@ struct MapLaunch {
 void run_map(std::string_view name, const std::vector<AnyTensorBuffer>& inputs,
              const AnyTensorBuffer& out, const std::function<void(const MapLaunch&)>& launch);
 
-/// Refuses what f32 does not hold.
+// These refuse what f32 does not hold.
 void require_f32(ElementType type);
+void require_f32(f64 number);
+
+void fill_with(f64 value, const AnyTensorBuffer& out);
+void fill_with(i64 value, const AnyTensorBuffer& out);
+void fill_with(u64 value, const AnyTensorBuffer& out);
 
 /// At another width, lane 0 stands for all.
 template <class T>
@@ -101,11 +106,13 @@ inline constexpr auto map_kernel_for = map_kernel<Function, Adapted<Parameters, 
 
 template <class Function, class... Arguments, std::size_t... Input>
 void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<Input...>) {
+  using Double = Adapted<F64, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
   std::vector<AnyTensorBuffer> tensors;
   [[maybe_unused]] const auto add = [&]<class T>(const T& input) {
     if constexpr (std::is_base_of_v<AnyTensorBuffer, T> || std::is_same_v<T, AnyBuffer>) {
       require_f32(input.type());
     }
+    if constexpr (std::is_same_v<std::pair<T, Double>, std::pair<f64, F32>>) require_f32(input);
     if constexpr (!lang::detail::HostNumber<T>) tensors.push_back(TensorArgument(input));
     return tensors.size() - 1;
   };

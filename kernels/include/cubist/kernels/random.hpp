@@ -12,9 +12,10 @@ struct Seed {
   u64 stream = 0;
 };
 
-/// From `low`, as `out` holds that, up to and without `high`. For integers, both are whole and
-/// within 2^53 of 0.
+/// From `low` up to and without `high`. The range must lie within that of the type, and have a
+/// value of it. For integers, both ends are whole and within 2^53 of 0.
 void uniform(Seed seed, f64 low, f64 high, const TensorArgument& out);
+/// Values lie within 5.8 deviations of the mean, or 8.6 in f64, and the type must reach that far.
 void normal(Seed seed, f64 mean, f64 deviation, const TensorArgument& out);
 /// 1 with that probability, and else 0. `out` may hold bools.
 void bernoulli(Seed seed, f64 probability, const TensorArgument& out);
