@@ -1,8 +1,11 @@
 #include "layout.hpp"
 
+#include "numbers.hpp"
+
 #include <cubist/kernels/elementwise.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace cubist::kernels {
 namespace {
@@ -13,11 +16,27 @@ std::uintptr_t address_of(const AnyTensorBuffer& tensor) {
   return reinterpret_cast<std::uintptr_t>(tensor.buffer().address());
 }
 
+std::uintptr_t end_of(const AnyTensorBuffer& tensor) {
+  return address_of(tensor) + tensor.buffer().size() * size_of(tensor.type());
+}
+
 bool overlap(const AnyTensorBuffer& a, const AnyTensorBuffer& b) {
-  const auto end = [](const AnyTensorBuffer& tensor) {
-    return address_of(tensor) + tensor.buffer().size() * size_of(tensor.type());
-  };
-  return !a.empty() && !b.empty() && address_of(a) < end(b) && address_of(b) < end(a);
+  return !a.empty() && !b.empty() && address_of(a) < end_of(b) && address_of(b) < end_of(a);
+}
+
+/// How often each step may be taken, from the longest step down.
+using Steps = std::map<u64, u64, std::greater<>>;
+
+/// Whether the steps from `first` on can add up to the distance. `reach` is all of them together.
+bool adds_up(const Steps& steps, Steps::const_iterator first, u64 reach, u64 distance) {
+  if (first == steps.end()) return distance == 0;
+  const auto [step, most] = *first;
+  const u64 rest = reach - step * most;
+  for (u64 taken = distance > rest ? ceil_div(distance - rest, step) : 0;
+       taken <= std::min(most, distance / step); ++taken) {
+    if (adds_up(steps, std::next(first), rest, distance - taken * step)) return true;
+  }
+  return false;
 }
 
 /// What is repeated by a stride of 0 is copied once.
@@ -132,6 +151,23 @@ bool suits_tensor_map(const AnyTensorBuffer& tensor) {
     if (shape[axis] > 1 && (bytes == 0 || bytes % vector_bytes != 0)) return false;
   }
   return (shape[last] == 1 || strides[last] == 1) && address_of(tensor) % vector_bytes == 0;
+}
+
+// Steps go forward from the first byte of `a`, and back from the last of `b`, and may meet.
+bool share_elements(const AnyTensorBuffer& a, const AnyTensorBuffer& b) {
+  if (!overlap(a, b)) return false;
+  Steps steps;
+  u64 reach = 0;
+  for (const AnyTensorBuffer& tensor : {a, b}) {
+    const u64 size = size_of(tensor.type());
+    steps[1] += size - 1;
+    for (u32 axis = 0; axis < tensor.rank(); ++axis) {
+      steps[tensor.strides()[axis] * size] += tensor.shape()[axis] - 1;
+    }
+    reach += end_of(tensor) - 1 - address_of(tensor);
+  }
+  steps.erase(0);
+  return adds_up(steps, steps.begin(), reach, end_of(b) - 1 - address_of(a));
 }
 
 AnyTensorBuffer contiguous(const AnyTensorBuffer& tensor) {

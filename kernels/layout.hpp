@@ -32,6 +32,9 @@ u32 common_width(const Tensors& tensors, u32 limit = max_vector_width);
 /// Whether a device's copy engine can take it, by the rules of docs/tiles.md.
 bool suits_tensor_map(const AnyTensorBuffer& tensor);
 
+/// Whether a byte is in an element of each. Tensors that only interleave share none.
+bool share_elements(const AnyTensorBuffer& a, const AnyTensorBuffer& b);
+
 // Each gives the tensor itself if that will do, and else a copy.
 AnyTensorBuffer contiguous(const AnyTensorBuffer& tensor);
 AnyTensorBuffer for_tensor_map(const AnyTensorBuffer& tensor);

@@ -33,8 +33,9 @@ U32 digit_of(const Val<Key>& key, const U32& shift, const Plan& plan) {
   const u64 sign = u64{1} << (type.bits - 1);
   Val<Word> order(key);
   if (is_float(plan.type)) {
-    const u64 infinity = sign - (u64{1} << type.fraction_bits);
-    const Val<Word> size = order & (sign - 1);
+    // The fraction of tf32 ends above the lowest bit.
+    const u64 least_normal = sign >> type.exponent_bits, infinity = sign - least_normal;
+    const Val<Word> size = order & (sign - (least_normal >> type.fraction_bits));
     order =
         select(size > infinity, sign + (sign - 1), select(order >= sign, sign - size, sign + size));
   } else if (type.is_signed) {
@@ -238,10 +239,6 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
     check.refuse("the keys hold {}; pass integers, or floats of 16 bits or more",
                  text(keys.type()));
   }
-  if (outputs.size() > 1 && !keys.empty() &&
-      outputs[0].buffer().address() == outputs[1].buffer().address()) {
-    check.refuse("the keys and the values have the same output; allocate one for each");
-  }
   Tensors all;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string_view name = i == 0 ? "keys" : "values";
@@ -256,6 +253,10 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
          {apart_from(outputs[0], apart_from(outputs.back(), inputs[i])), outputs[i]}) {
       all.push_back(with_axis_last(as_type(tensor, bits_type(tensor.type())), axis));
     }
+  }
+  if (outputs.size() > 1 && share_elements(outputs[0], outputs[1])) {
+    check.refuse(
+        "the keys and the values overlap in the same output memory; allocate an output for each");
   }
   if (keys.empty()) return;
   for_each_batch(all, 1, 1, [&](const Tensors& batch) {
