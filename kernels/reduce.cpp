@@ -3,6 +3,8 @@
 #include "checks.hpp"
 #include "numbers.hpp"
 
+#include <cubist/kernels/elementwise.hpp>
+
 namespace cubist::kernels {
 namespace {
 
@@ -46,29 +48,45 @@ void reduce_lines(View<const Vec<In>, 3> in, std::optional<View<const Vec<u32>, 
   const U32 gap = is_in_order ? U32(teams.size) : part_length / streams;
   const U32 end = lang::min(first + (is_in_order ? part_length : gap), line.shape(0));
 
-  Values own = op.identity<Sum>(in.width());
+  const Values identity = op.identity<Sum>(in.width());
+  // A position is found in each lane, so only then must the lanes of a line stay apart.
+  RunningTotal<Sum> own{op, places ? identity : team.by_line(identity, op)};
   Positions found = broadcast(first + team.member, in.width());
-  for (const U32& step : range(first, end, (is_in_order ? items : 1) * teams.size)) {
+  const u32 loads = is_in_order ? items : streams, stride = (is_in_order ? items : 1) * teams.size;
+  const auto take = [&](const U32& step, bool is_whole) {
     const U32 start = step + team.member;
     std::vector<Values> loaded;
-    for (u32 item = 0; item < (is_in_order ? items : streams); ++item) {
+    for (u32 item = 0; item < loads; ++item) {
       const U32 position = start + item * gap;
-      loaded.push_back(reduction.takes_sizes ? abs(Values(line.read_checked(position)))
-                                             : op.read<Sum>(line, position));
+      Values value(is_whole ? line.read_unchecked(position) : line.read_checked(position));
+      if (reduction.takes_sizes) value = abs(value);
+      loaded.push_back(is_whole ? value : select(position < line.shape(0), value, identity));
     }
-    for (u32 item = 0; item < loaded.size(); ++item) {
-      const Values& value = loaded[item];
-      if (places) {
-        const Val<Vec<bool>> stays = op.kind == Combine::min ? own <= value : own >= value;
+    if (places) {
+      for (u32 item = 0; item < loaded.size(); ++item) {
+        const Values &best = own.value, &value = loaded[item];
+        const Val<Vec<bool>> stays = op.kind == Combine::min ? best <= value : best >= value;
         // NOLINTNEXTLINE(misc-redundant-expression): as above
-        found = select(stays | (own != own), found, start + item * gap);
+        found = select(stays | (best != best), found, start + item * gap);
+        own.add(value);
       }
-      own = op(own, value);
+    } else {
+      own.add(team.by_line(as_tree(loaded, op), op));
     }
+  };
+  // Only the last steps and the last cube reach past the tensor, so the others need no checks.
+  const U32 reach = (loads - 1) * gap + teams.size;
+  const U32 whole_end =
+      select(team.all_have_lines(in), saturating_sub(line.shape(0) + 1, reach), 0);
+  U32 rest = first;
+  for (const U32& step : range(first, lang::min(end, whole_end), stride)) {
+    take(step, true);
+    rest = step + stride;
   }
+  for (const U32& step : range(rest, end, stride)) take(step, false);
 
-  Values result = team.combine(own, op);
-  if (places) found = first_winner(team, own, found, result);
+  Values result = team.combine(own.value, op);
+  if (places) found = first_winner(team, own.value, found, result);
   if (divisor) result /= Val<Sum>(*divisor);
   If (team.member == 0) {
     if (out) team.line_of(*out).write_checked(part, Val<Vec<Out>>(at_width(result, out->width())));
@@ -144,7 +162,8 @@ void reduce_batch(const Job& job) {
                           }});
   }
   std::vector<u64> key = lines.key();
-  key.insert(key.end(), {size_of(job.x.type()), job.places.has_value()});
+  key.insert(key.end(),
+             {size_of(job.x.type()), size_of(job.reduction.type), job.places.has_value()});
   machine.run_best("kernels::reduce", key, job.x.size() * size_of(job.x.type()), candidates);
 }
 
@@ -191,7 +210,8 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
     }
     check.length(x, x.size());
     // Only a position depends on the order.
-    from = contiguous(result == Result::place ? x : merged({x}, 0)[0]).reshape({x.size()});
+    from = result == Result::place ? x : merged({x}, 0)[0];
+    if (from.rank() != 1) from = contiguous(from).reshape({x.size()});
     to = out.reshape({1});
   }
 
@@ -208,11 +228,24 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
     }
   }
   if (out.empty()) return;
-  const ElementType type = sum_type({x.type(), result == Result::place ? x.type() : out.type()});
-  reduce_all_lines(from, {combine, type}, result, to);
+  // A kernel would give -0, which is where it starts.
+  if (length == 0 && combine == Combine::sum && result == Result::value) return fill(0, out);
+  const ElementType type = result == Result::place ? x.type() : out.type();
+  reduce_all_lines(from, reduction_for(combine, x, type), result, to);
 }
 
 }  // namespace
+
+Reduction reduction_for(Combine combine, const AnyTensorBuffer& x, ElementType out) {
+  const ElementType type = sum_type({x.type(), out});
+  // In f32, a part of a product may overflow though the whole does not, and each factor adds to the
+  // error. And a long integer would lose bits before it is added.
+  const bool wants_f64 =
+      type == ElementType::f32 &&
+      (combine == Combine::prod ||
+       (combine == Combine::sum && is_integer(x.type()) && size_of(x.type()) >= 4));
+  return {combine, wants_f64 && Machine(x).limits.has(Feature::float64) ? ElementType::f64 : type};
+}
 
 void reduce_last_axis(const AnyTensorBuffer& x, Reduction reduction, const AnyTensorBuffer& out) {
   reduce_all_lines(x, reduction, Result::value, out);

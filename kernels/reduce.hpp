@@ -14,6 +14,9 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+/// How the values of `x` are combined for an output of that type.
+Reduction reduction_for(Combine combine, const AnyTensorBuffer& x, ElementType out);
+
 /// `out` has the shape of `x`, but for a last extent of 1.
 void reduce_last_axis(const AnyTensorBuffer& x, Reduction reduction, const AnyTensorBuffer& out);
 

@@ -11,6 +11,7 @@ using In = AnyNumber<0>;
 using Sum = AnyNumber<1>;
 using Out = AnyNumber<2>;
 using Values = Val<Vec<Sum>>;
+using Total = RunningTotal<Sum>;
 
 struct Plan {
   Reduction reduction;
@@ -29,15 +30,14 @@ class Stretch {
   Stretch(const Team& team, const Plan& plan, const View<const Vec<In>, 1>& line, const U32& start)
       : team_(&team),
         op_{plan.reduction.combine},
-        starts_at_extreme_(plan.is_exclusive && is_integer(element_type<Sum>()) &&
-                           is_integer(element_type<Out>()) &&
-                           (op_.kind == Combine::min || op_.kind == Combine::max)),
+        is_exclusive_(plan.is_exclusive),
         place_(team.member % team.section_size),
         first_(start + team.member / team.section_size * (plan.items * team.section_size) + place_),
         total_(identity(line.width())),
         before_section_(total_) {
+    // The zeros past the end of the line come after all that is written.
     for (u32 item = 0; item < plan.items; ++item) {
-      values_.push_back(op_.read<Sum>(line, position(item)));
+      values_.emplace_back(line.read_checked(position(item)));
     }
     Values running = total_;
     for (Values& value : values_) {
@@ -57,15 +57,23 @@ class Stretch {
 
   /// `carry` is the result for all that lies before the stretch.
   void write(const View<Vec<Out>, 1>& line, const Values& carry) const {
-    Values before = at_width(op_(carry, before_section_), line.width());
-    // The identity of a wider integer would wrap.
-    if (starts_at_extreme_) before = op_(before, Values(op_.identity<Out>(line.width())));
+    const Values before = at_width(op_(carry, before_section_), line.width());
     for (u32 item = 0; item < values_.size(); ++item) {
-      line.write_checked(position(item), Val<Vec<Out>>(op_(before, values_[item])));
+      Val<Vec<Out>> result(op_(before, values_[item]));
+      if (is_exclusive_ && item == 0) result = select(first_ == 0, at_start(result), result);
+      line.write_checked(position(item), result);
     }
   }
 
  private:
+  /// An exclusive scan does not start with the identity: that of a sum is -0, and that of another
+  /// type of integer would wrap.
+  Val<Vec<Out>> at_start(Val<Vec<Out>> result) const {
+    if (team_->form.are_across) return broadcast(op_.of_nothing<Out>(), result.width());
+    result.insert(0, op_.of_nothing<Out>());
+    return result;
+  }
+
   U32 position(u32 item) const { return first_ + item * team_->section_size; }
   Values identity(u32 width) const { return op_.identity<Sum>(team_->form.are_across ? width : 1); }
 
@@ -104,7 +112,7 @@ class Stretch {
 
   const Team* team_;
   Combiner op_;
-  bool starts_at_extreme_;
+  bool is_exclusive_;
   U32 place_, first_;
   Values total_, before_section_;
   std::vector<Values> values_;
@@ -118,12 +126,14 @@ void scan_parts(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out,
   const Combiner op{plan.reduction.combine};
   const U32 part = cube_pos_z();
   const U32 end = lang::min((part + 1) * part_length, in.shape(plan.teams.are_across ? 1 : 2));
-  Values carry = carries ? team.line_of(*carries).read_checked(part)
-                         : op.identity<Sum>(plan.teams.are_across ? in.width() : 1);
+  Total carry{op, op.identity<Sum>(plan.teams.are_across ? in.width() : 1)};
+  if (carries) {
+    carry.value = select(part == 0, carry.value, team.line_of(*carries).read_checked(part));
+  }
   for (const U32& start : range(part * part_length, end, plan.stretch())) {
     const Stretch stretch(team, plan, team.line_of(in), start);
-    stretch.write(team.line_of(out), carry);
-    carry = op(carry, stretch.total());
+    stretch.write(team.line_of(out), carry.value);
+    carry.add(stretch.total());
     if (team.sections > 1) sync_cube();
   }
 }
@@ -135,7 +145,7 @@ void scan_parts(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out,
 /// cube needs one slot for each unit, and adds them in the same order in every run.
 class Chain {
  public:
-  explicit Chain(const View<u64, 1>& slots) : slots_(slots) {}
+  Chain(const View<u64, 1>& slots, Combiner op) : slots_(slots), op_(op) {}
 
   Bool has(const U32& number) const { return number + 1 < slots_.shape(0); }
   static Bool ends_round(const U32& number) { return (number + 1) % cube_dim() == 0; }
@@ -148,30 +158,49 @@ class Chain {
     return ticket_[0];
   }
 
-  void post(const Bool& is_due, const U32& number, const Values& value) const {
-    If (is_due && unit_pos() == 0) {
-      slots_.atomic(number + 1).store(U64(reinterpret<u32>(value.extract(0))) | posted);
+  void post(const Bool& is_due, const U32& number, const Total& total) const {
+    If (is_due && unit_pos() == 0 && has(number)) {
+      slots_.atomic(number + 1).store(packed(total));
     }
   }
 
-  /// Waits for this unit's share of what lies before a stretch, if it has one.
-  Values earlier(const U32& number, Values otherwise) const {
+  /// Waits for all that lies before a stretch. The team is the whole cube, of several planes.
+  Total before(const Team& team, const U32& number) const {
     const U32 own = number - number % cube_dim() + unit_pos();
+    const Values identity = op_.identity<Sum>(1);
+    U64 word = packed({op_, identity});
     If (own > 0 && own <= number) {
-      U64 word = slots_.atomic(own).load();
-      While (word < posted) {
+      word = slots_.atomic(own).load();
+      While (word == 0) {
         word = slots_.atomic(own).load();
       }
-      otherwise = broadcast(reinterpret<Sum>(U32(word)), 1);
     }
-    return otherwise;
+    // The earlier rounds are added last, so that each is rounded once, and that is made up for.
+    If (unit_pos() == 0) {
+      earlier_rounds_[0] = word;
+    }
+    const Values round = team.combine(select(unit_pos() == 0, identity, unpacked(word).value), op_);
+    Total total = unpacked(earlier_rounds_[0]);
+    total.add(round);
+    return total;
   }
 
  private:
-  static constexpr u64 posted = u64{1} << 32;
+  /// The lowest bit of the excess says that the slot has been posted.
+  static U64 packed(const Total& total) {
+    const U32 value = reinterpret<u32>(total.value.extract(0));
+    return U64(value) | U64(reinterpret<u32>(total.excess.extract(0)) | 1) << 32;
+  }
+
+  Total unpacked(const U64& word) const {
+    const Values value = broadcast(reinterpret<Sum>(U32(word)), 1);
+    return {op_, value, broadcast(reinterpret<Sum>(U32(word >> 32) & ~1U), 1)};
+  }
 
   View<u64, 1> slots_;
+  Combiner op_;
   Slice<u32> ticket_ = shared<u32>(1);
+  Slice<u64> earlier_rounds_ = shared<u64>(1);
 };
 
 /// One pass over memory. A cube reads its next stretch before it finishes one, so the totals that
@@ -181,10 +210,10 @@ void scan_chained(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out, View<u64, 3>
   bind_type<Sum>(plan.reduction.type);
   const Team team(plan.teams);
   const Combiner op{plan.reduction.combine};
-  const Chain chain(team.line_of(slots));
+  const Chain chain(team.line_of(slots), op);
   const auto start = [&](const U32& number) {
     Stretch stretch(team, plan, team.line_of(in), number * plan.stretch());
-    chain.post(!Chain::ends_round(number), number, stretch.total());
+    chain.post(!Chain::ends_round(number), number, {op, stretch.total()});
     return stretch;
   };
 
@@ -193,8 +222,10 @@ void scan_chained(View<const Vec<In>, 3> in, View<Vec<Out>, 3> out, View<u64, 3>
   While (chain.has(number)) {
     const U32 next_number = chain.take_number();
     const Stretch next = start(next_number);
-    const Values carry = team.combine(chain.earlier(number, op.identity<Sum>(1)), op);
-    chain.post(Chain::ends_round(number), number, op(carry, held.total()));
+    Total total = chain.before(team, number);
+    const Values carry = total.value;
+    total.add(held.total());
+    chain.post(Chain::ends_round(number), number, total);
     held.write(team.line_of(out), carry);
     number = next_number;
     held = next;
@@ -270,7 +301,7 @@ void scan_batch(const Job& job) {
   }
   candidates.push_back({"in parts", [&] { job.run_in_parts(job.plan_for(16)); }});
   std::vector<u64> key = job.lines.key();
-  key.push_back(size_of(job.x.type()));
+  key.insert(key.end(), {size_of(job.x.type()), size_of(job.reduction.type)});
   job.machine.run_best("kernels::scan", key, 2 * job.x.size() * size_of(job.x.type()), candidates);
 }
 
@@ -287,7 +318,7 @@ void scan(const TensorArgument& x, int axis, const ScanOptions& options,
   check.shape("out", out, x.shape());
   check.writable(out);
   if (out.empty()) return;
-  const Reduction reduction{options.combine, sum_type({x.type(), out.type()})};
+  const Reduction reduction = reduction_for(options.combine, x, out.type());
   for_each_batch({with_axis_last(same_as_or_apart_from(out, x), along), with_axis_last(out, along)},
                  2, 1, [&](const Tensors& batch) {
                    scan_batch({batch[0], batch[1], reduction, options.exclusive});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "choice.hpp"
+#include "combining.hpp"
 #include "layout.hpp"
 
 #include <cubist/kernels/map_kernel.hpp>
@@ -77,23 +78,50 @@ class Team {
     return view.at(0, cube_pos_y()).at(form.are_across ? 1 : 0, line);
   }
 
+  /// Whether each team of this cube has a line in the view.
+  template <class T>
+  Bool all_have_lines(const View<T, 3>& view) const {
+    return cube_pos_x() < view.shape(form.are_across ? 2 : 1) / form.count;
+  }
+
+  /// Cuts a vector of the tensor into those that have one lane for each line.
+  template <class T>
+  std::vector<Val<Vec<T>>> lanes_of(const Val<Vec<T>>& value) const {
+    if (form.are_across) return {value};
+    std::vector<Val<Vec<T>>> lanes;
+    for (u32 lane = 0; lane < value.width(); ++lane) {
+      lanes.push_back(broadcast(value.extract(lane), 1));
+    }
+    return lanes;
+  }
+
+  /// Combines the lanes that lie in one line.
+  template <class T, class Op>
+  Val<Vec<T>> by_line(const Val<Vec<T>>& value, const Op& op) const {
+    return as_tree(lanes_of(value), op);
+  }
+
   /// Gives every member the result for the line, in each lane that belongs to it. A `sync_cube()`
   /// must follow before the same call is reached again.
   template <class T, class Op>
   Val<Vec<T>> combine(const Val<Vec<T>>& own, const Op& op) const {
-    Val<Vec<T>> value = form.are_across ? own : fold_lanes(own, op);
-    for (u32 distance = 1; distance < section_size; distance *= 2) {
-      value = op(value, plane_shuffle_xor(value, distance * spacing()));
-    }
-    const std::vector<Val<Vec<T>>> all = from_each_section(value);
-    value = all[0];
-    for (u32 section = 1; section < sections; ++section) value = op(value, all[section]);
-    return at_width(value, own.width());
+    return at_width(combine_each_lane(by_line(own, op), op), own.width());
   }
 
-  /// Of a value that is the same throughout each section. The same holds for a second call.
+  /// The same, but the lanes stay apart.
+  template <class T, class Op>
+  Val<Vec<T>> combine_each_lane(const Val<Vec<T>>& own, const Op& op) const {
+    const Val<Vec<T>> value = among_neighbours(own, section_size, op);
+    // A member that read several lanes from every section would crowd its registers.
+    const bool reads_alone = form.are_across || value.width() == 1;
+    const u32 sharers = reads_alone ? 1 : std::min(sections, section_size);
+    return among_neighbours(as_tree(from_each_section(value, sharers), op), sharers, op);
+  }
+
+  /// Of a value that is the same throughout each section. The same holds for a second call. So many
+  /// neighbouring members share the sections out among them.
   template <class T>
-  std::vector<Val<Vec<T>>> from_each_section(const Val<Vec<T>>& value) const {
+  std::vector<Val<Vec<T>>> from_each_section(const Val<Vec<T>>& value, u32 sharers = 1) const {
     if (sections == 1) return {value};
     const Slice<Vec<T>> slots =
         shared<T>(u64{sections} * form.count * value.width()).vectorized(value.width());
@@ -102,8 +130,8 @@ class Team {
     }
     sync_cube();
     std::vector<Val<Vec<T>>> all;
-    for (u32 section = 0; section < sections; ++section) {
-      all.push_back(slots[section * form.count + number]);
+    for (u32 section = 0; section < sections; section += sharers) {
+      all.push_back(slots[(section + member % sharers) * form.count + number]);
     }
     return all;
   }
@@ -112,49 +140,13 @@ class Team {
   u32 spacing() const { return form.are_across ? form.count : 1; }
 
  private:
+  /// Within each run of so many members.
   template <class T, class Op>
-  static Val<Vec<T>> fold_lanes(const Val<Vec<T>>& value, const Op& op) {
-    std::vector<Val<Vec<T>>> lanes;
-    for (u32 lane = 0; lane < value.width(); ++lane)
-      lanes.push_back(broadcast(value.extract(lane), 1));
-    for (std::size_t half = lanes.size() / 2; half > 0; half /= 2) {
-      for (std::size_t i = 0; i < half; ++i) lanes[i] = op(lanes[i], lanes[i + half]);
+  Val<Vec<T>> among_neighbours(Val<Vec<T>> value, u32 members, const Op& op) const {
+    for (u32 distance = 1; distance < members; distance *= 2) {
+      value = op(value, plane_shuffle_xor(value, distance * spacing()));
     }
-    return lanes[0];
-  }
-};
-
-/// One of the ways to combine numbers, as a function on device values. It keeps a NaN.
-struct Combiner {
-  Combine kind;
-
-  template <class T>
-  Val<Vec<T>> operator()(const Val<Vec<T>>& a, const Val<Vec<T>>& b) const {
-    if (kind == Combine::sum) return a + b;
-    if (kind == Combine::prod) return a * b;
-    if (sdk::Type(element_type<T>()).is_integer()) {
-      return kind == Combine::min ? lang::min(a, b) : lang::max(a, b);
-    }
-    using Float = AnyFloat<7>;  // T may stand for any number, and these take floats
-    bind_type<Float>(element_type<T>());
-    const Val<Vec<Float>> x(a), y(b);
-    return Val<Vec<T>>(kind == Combine::min ? minimum(x, y) : maximum(x, y));
-  }
-
-  /// What changes nothing.
-  template <class T>
-  Val<Vec<T>> identity(u32 width) const {
-    if (kind == Combine::min) return broadcast(highest_value<T>(), width);
-    if (kind == Combine::max) return broadcast(lowest_value<T>(), width);
-    return broadcast(Val<T>(kind == Combine::prod ? 1 : 0), width);
-  }
-
-  /// In the type of the result, and the identity outside the line.
-  template <class T, class Stored>
-  Val<Vec<T>> read(const View<const Vec<Stored>, 1>& line, const U32& position) const {
-    const Val<Vec<T>> value(line.read_checked(position));
-    if (kind == Combine::sum) return value;
-    return select(line.is_in_bounds(position), value, identity<T>(line.width()));
+    return value;
   }
 };
 

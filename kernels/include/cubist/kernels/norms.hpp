@@ -11,7 +11,8 @@ void softmax(const TensorArgument& x, int axis, const TensorArgument& out);
 struct NormOptions {
   /// Each has one axis, as long as the one that is normalised.
   std::optional<TensorArgument> weight{}, bias{};
-  f32 epsilon = 1e-5f;
+  /// 0 or more.
+  f64 epsilon = 1e-5;
   int axis = -1;
 };
 

@@ -1,5 +1,7 @@
 // A negative axis counts from the last. Floats are combined in f32, or in f64 if either tensor
-// holds that, and integers in 32 or 64 bits likewise.
+// holds that, and integers in 32 or 64 bits likewise. The error of a sum of floats does not grow
+// with its length. For an output of floats, a device with f64 takes that for all products, and for
+// sums of 32- and 64-bit integers.
 #pragma once
 
 #include <cubist/kernels/tensor_argument.hpp>
@@ -27,7 +29,8 @@ void argmax(const TensorArgument& x, const TensorArgument& out);
 
 struct ScanOptions {
   Combine combine = Combine::sum;
-  /// Each result then leaves its own element out.
+  /// Each result then leaves its own element out. The first is 0 or 1, or for `min` and `max` the
+  /// other extreme of the type of `out`.
   bool exclusive = false;
 };
 
