@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 
 namespace cubist::oracle {
@@ -34,6 +33,28 @@ bool agrees(f64 given, Exact exact, ElementType type) {
   return std::abs(given - exact.value) <= exact.slack + rounding_of(type) * size + 0x1p-126;
 }
 
+/// A sum whose error does not grow with its length, so that it can judge one in f64.
+class Total {
+ public:
+  /// Gives the sum so far.
+  f64 add(f64 term) {
+    const f64 next = sum_ + term, taken = next - sum_;
+    if (std::isfinite(next)) lost_ += (sum_ - (next - taken)) + (term - taken);
+    sum_ = next;
+    return sum_ + lost_;
+  }
+
+ private:
+  f64 sum_ = 0, lost_ = 0;
+};
+
+f64 sum_of(const Line& line, const std::function<f64(f64)>& term = std::identity()) {
+  Total total;
+  f64 sum = 0;
+  for (const f64 x : line) sum = total.add(term(x));
+  return sum;
+}
+
 /// It keeps the last line that it was asked about.
 Oracle by_lines(u32 axis, const std::function<Results(const Dims& start)>& line_at) {
   return {[=, start = Dims(), results = Results()](Dims at) mutable {
@@ -50,9 +71,9 @@ Exact identity_of(Combine combine) {
   return {combine == Combine::prod ? 1.0 : 0.0};
 }
 
-Exact combined(Combine combine, Exact so_far, f64 x, ElementType type) {
+Exact combined(Combine combine, Exact so_far, Total& total, f64 x, ElementType type) {
   const f64 error = sum_error(type);
-  if (combine == Combine::sum) return {so_far.value + x, so_far.slack + error * std::abs(x)};
+  if (combine == Combine::sum) return {total.add(x), so_far.slack + error * std::abs(x)};
   if (combine == Combine::prod) {
     return {so_far.value * x, std::abs(x) * (so_far.slack + error / 8 * std::abs(so_far.value))};
   }
@@ -60,10 +81,18 @@ Exact combined(Combine combine, Exact so_far, f64 x, ElementType type) {
   return {wins || std::isnan(x) ? x : so_far.value};
 }
 
+/// The result before each value, and then that for all of them.
+Results running_results(Combine combine, const Line& line, ElementType type) {
+  Results results{identity_of(combine)};
+  Total total;
+  for (const f64 x : line) results.push_back(combined(combine, results.back(), total, x, type));
+  return results;
+}
+
 Line softmax_of(Line line) {
   const f64 highest = line.empty() ? 0 : std::ranges::max(line);
   for (f64& x : line) x = std::exp(x - highest);
-  const f64 total = std::reduce(line.begin(), line.end());
+  const f64 total = sum_of(line);
   for (f64& x : line) x /= total;
   return line;
 }
@@ -72,8 +101,9 @@ Exact dot(const Line& a, const Line& b, ElementType type) {
   // Matrix units add 8-bit floats with 14 bits.
   const f64 error = size_of(type) == 1 && sdk::Type(type).is_float() ? 0x1p-13 : sum_error(type);
   Exact sum{0};
+  Total total;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    sum.value += a[i] * b[i];
+    sum.value = total.add(a[i] * b[i]);
     sum.slack += error * std::abs(a[i] * b[i]);
   }
   return sum;
@@ -118,8 +148,7 @@ Oracle reduced(const HostTensor& x, u32 axis, Reduction reduction) {
   const Combine combine = combines.at(static_cast<std::size_t>(reduction));
   return {[=](const Dims& at) {
     const Line line = x.line(axis, at);
-    Exact result = identity_of(combine);
-    for (const f64 value : line) result = combined(combine, result, value, x.type());
+    const Exact result = running_results(combine, line, x.type()).back();
     if (reduction == Reduction::mean) {
       const auto count = static_cast<f64>(line.size());
       const f64 error = sum_error(x.type() == ElementType::f64 ? x.type() : ElementType::f32);
@@ -133,13 +162,8 @@ Oracle reduced(const HostTensor& x, u32 axis, Reduction reduction) {
 
 Oracle scanned(const HostTensor& x, u32 axis, kernels::ScanOptions options) {
   return by_lines(axis, [=](const Dims& start) {
-    Results results;
-    Exact running = identity_of(options.combine);
-    for (const f64 value : x.line(axis, start)) {
-      const Exact next = combined(options.combine, running, value, x.type());
-      results.push_back(options.exclusive ? running : next);
-      running = next;
-    }
+    Results results = running_results(options.combine, x.line(axis, start), x.type());
+    if (!options.exclusive) results.erase(results.begin());
     return results;
   });
 }
@@ -177,15 +201,20 @@ Oracle normalized(const HostTensor& x, const kernels::NormOptions& options, bool
   return by_lines(axis, [=, epsilon = options.epsilon](const Dims& start) {
     Line line = x.line(axis, start);
     const auto count = static_cast<f64>(line.size());
-    const f64 mean = centres ? std::reduce(line.begin(), line.end()) / count : 0;
-    for (f64& value : line) value -= mean;
+    // The second time takes away what rounding left of the mean.
+    for (int pass = 0; centres && pass < 2; ++pass) {
+      const f64 mean = sum_of(line, [&](f64 value) { return value / count; });
+      for (f64& value : line) value -= mean;
+    }
     const f64 spread = std::sqrt(dot(line, line, x.type()).value / count + epsilon);
+    // The mean may stray by a share of the values' distance from it, however large it is itself.
+    const f64 distance =
+        centres ? sum_of(line, [](f64 value) { return std::abs(value); }) / count : 0;
     Results results;
     for (const f64 value : line) {
       const f64 scale = value_or(weight, {results.size()}, 1) / spread;
-      results.push_back(
-          {value * scale + value_or(bias, {results.size()}, 0),
-           sum_error(x.type()) * std::abs(scale) * (std::abs(value) + std::abs(mean) + spread)});
+      results.push_back({value * scale + value_or(bias, {results.size()}, 0),
+                         sum_error(x.type()) * std::abs(scale) * (std::abs(value) + distance)});
     }
     return results;
   });
