@@ -1,11 +1,10 @@
 # LLVM's package matches only its exact version, so the candidates are named.
 find_package(LLVM CONFIG QUIET HINTS /usr/lib/llvm-19 /usr/lib/llvm-20 /usr/lib/llvm-21)
-find_package(TBB QUIET)
-if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19 OR NOT TBB_FOUND)
-  cubist_report("plugin cpu" skipped "it needs LLVM 19 or later, and oneTBB")
+if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19)
+  cubist_report("plugin cpu" skipped "it needs LLVM 19 or later")
   return()
 endif()
-cubist_report("plugin cpu" built "LLVM ${LLVM_PACKAGE_VERSION}, oneTBB ${TBB_VERSION}")
+cubist_report("plugin cpu" built "LLVM ${LLVM_PACKAGE_VERSION}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 cubist_add_plugin(cpu ${sources})
@@ -14,7 +13,7 @@ target_compile_definitions(cubist-cpu PRIVATE CUBIST_VERSION="${PROJECT_VERSION}
 
 # Linked statically: a shared libLLVM crashes beside the one that a graphics driver brings.
 llvm_map_components_to_libnames(llvm_libraries orcjit orcdebugging passes nativecodegen aarch64codegen)
-target_link_libraries(cubist-cpu PRIVATE ${llvm_libraries} TBB::tbb fmt::fmt Threads::Threads)
+target_link_libraries(cubist-cpu PRIVATE ${llvm_libraries} fmt::fmt Threads::Threads)
 target_link_options(cubist-cpu PRIVATE "LINKER:--gc-sections" "LINKER:--as-needed"
                     "LINKER:--wrap=__cxa_atexit")  # see statics.cpp
 

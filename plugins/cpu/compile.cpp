@@ -2,21 +2,26 @@
 
 #include "emit.hpp"
 #include "huge_kernels.hpp"
+#include "llvm_guard.hpp"
 #include "target.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
 #include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/stack.hpp>
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Module.h>
 
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 // LLVM's C interface does for all but building IR. It is stable, and its headers are light.
 namespace cubist::cpu {
@@ -103,54 +108,91 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine, const char* pi
   }
 }
 
-}  // namespace
+/// All that LLVM changes while it compiles one kernel.
+struct Job {
+  std::optional<BorrowedMachine> machine;
+  llvm::LLVMContext context;
+  llvm::Module module{"cubist", context};
+  /// Of all its functions, none of which calls itself.
+  std::uint64_t stack_bytes = 0;
+  std::string errors;
+};
 
-void initialize_llvm() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInitializeNativeTarget();
-    LLVMInitializeNativeAsmPrinter();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-  });
+/// Without this, LLVM would exit at an error.
+void hear(const llvm::DiagnosticInfo* news, void* listener) {
+  Job& job = *static_cast<Job*>(listener);
+  if (const auto* frame = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(news)) {
+    job.stack_bytes += frame->getStackSize();
+  } else if (news->getSeverity() == llvm::DS_Error) {
+    llvm::raw_string_ostream stream(job.errors);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    news->print(printer);
+  }
 }
 
-std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output) {
-  initialize_llvm();
-  const sdk::DefaultFloatEnvironment for_folding;
+std::string run(Job& job, const cubist_target& target, const sdk::Reader& kernel, Output output) {
   const Message triple(target.name == std::string_view("neon")
                            ? LLVMCreateMessage("aarch64-unknown-linux-gnu")
                            : LLVMGetDefaultTargetTriple());
-  const sdk::Reader reader(kernel);
   const bool is_quick =
-      has_mark(target, never_mark) || (!has_mark(target, always_mark) && is_huge(reader));
-  const BorrowedMachine machine(target, triple.get(),
-                                is_quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module owned_module("cubist", context);
-  LLVMModuleRef module = llvm::wrap(&owned_module);
+      has_mark(target, never_mark) || (!has_mark(target, always_mark) && is_huge(kernel));
+  LLVMTargetMachineRef machine =
+      job.machine
+          .emplace(target, triple.get(), is_quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault)
+          .get();
+  job.context.setDiscardValueNames(true);
+  job.context.setDiagnosticHandlerCallBack(hear, &job);
+  LLVMModuleRef module = llvm::wrap(&job.module);
   LLVMSetTarget(module, triple.get());
-  const Owned<LLVMTargetDataRef, LLVMDisposeTargetData> layout(
-      LLVMCreateTargetDataLayout(machine.get()));
+  const Owned<LLVMTargetDataRef, LLVMDisposeTargetData> layout(LLVMCreateTargetDataLayout(machine));
   LLVMSetModuleDataLayout(module, layout.get());
 
-  emit_module(reader, target, owned_module);
-  // Broken IR would make LLVM abort the process.
+  emit_module(kernel, target, job.module);
+  // Broken IR would make LLVM crash.
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
-  optimize(module, machine.get(), is_quick ? quick_passes : passes);
-  if (is_quick) ease_code_generation(owned_module);
+  optimize(module, machine, is_quick ? quick_passes : passes);
+  if (is_quick) ease_code_generation(job.module);
+  // The warning is how LLVM tells the size of a frame.
+  for (llvm::Function& function : job.module) {
+    if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
+  }
 
   LLVMMemoryBufferRef emitted = nullptr;
   check([&](char** message) {
     return LLVMTargetMachineEmitToMemoryBuffer(
-        machine.get(), module, output == Output::object ? LLVMObjectFile : LLVMAssemblyFile,
-        message, &emitted);
+        machine, module, output == Output::object ? LLVMObjectFile : LLVMAssemblyFile, message,
+        &emitted);
   });
-  const Owned<LLVMMemoryBufferRef, LLVMDisposeMemoryBuffer> code(emitted);
-  return {LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)};
+  const Owned<LLVMMemoryBufferRef, LLVMDisposeMemoryBuffer> buffer(emitted);
+  if (!job.errors.empty()) throw sdk::Failure(CUBIST_FAILED, "LLVM: " + job.errors);
+  std::string code(LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
+  if (output == Output::object) {
+    code.append(reinterpret_cast<const char*>(&job.stack_bytes), sizeof job.stack_bytes);
+  }
+  return code;
+}
+
+}  // namespace
+
+std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output) {
+  const sdk::DefaultFloatEnvironment for_folding;
+  const sdk::Reader reader(kernel);
+  std::size_t op_count = 0;
+  sdk::walk(reader.body(), [&](const sdk::Op& /*op*/) { ++op_count; });
+  // No kernel takes less memory than this. Some passes recurse along chains of values.
+  const std::size_t least_bytes = (2 << 20) + 512 * op_count;
+  const std::size_t stack_bytes = (2 << 20) + 64 * op_count;
+
+  std::string code;
+  sdk::with_stack(stack_bytes, [&] {
+    std::unique_ptr<Job> job;
+    const auto work = [&] {
+      job = std::make_unique<Job>();
+      return run(*job, target, reader, output);
+    };
+    code = guard_llvm(least_bytes, work, [&] { [[maybe_unused]] Job* lost = job.release(); });
+  });
+  return code;
 }
 
 }  // namespace cubist::cpu

@@ -21,9 +21,7 @@ inline constexpr std::size_t scratch_alignment = 4096;
 
 enum class Output { object, assembly };
 
+/// After an object file come 8 bytes, which say how much stack its code needs.
 std::string compile(const cubist_target& target, const cubist_kernel& kernel, Output output);
-
-/// Safe to call many times.
-void initialize_llvm();
 
 }  // namespace cubist::cpu

@@ -3,6 +3,7 @@
 #include "compile.hpp"
 
 #include <memory>
+#include <mutex>
 #include <string_view>
 
 struct cubist_memory {
@@ -13,8 +14,10 @@ struct cubist_memory {
 struct cubist_program {
   cubist::cpu::RunCubes run = nullptr;
   std::uint64_t scratch_bytes = 0;
-  /// Keeps the code mapped.
-  std::shared_ptr<void> library;
+  std::uint64_t stack_bytes = 0;
+  /// By these the linker finds the code again.
+  void* library = nullptr;
+  std::uint64_t session = 0;
 };
 
 namespace cubist::cpu {
@@ -26,23 +29,31 @@ struct FreeMemory {
   void operator()(std::byte* memory) const;
 };
 
-std::uint64_t physical_memory();
 /// Of the last level; the largest number where that is unknown.
 std::uint64_t last_cache_bytes();
 std::string processor_name();
 
-/// Links object files into this process. It must outlive its programs.
+/// Links what `compile` gave into this process. It must outlive its programs.
 class Linker {
  public:
   /// `tells_perf` writes the files from which perf learns the code and its lines.
   explicit Linker(bool tells_perf);
   ~Linker();
 
-  std::unique_ptr<cubist_program> load(std::string_view object);
+  std::unique_ptr<cubist_program> load(std::string_view code);
+  void unload(const cubist_program& program) noexcept;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Session;
+
+  void link(std::string_view object, cubist_program& program);
+  void abandon_session();
+
+  bool tells_perf_;
+  std::mutex mutex_;
+  std::unique_ptr<Session> session_;
+  /// How many sessions LLVM has broken off in. Their code stays mapped for good.
+  std::uint64_t lost_count_ = 0;
 };
 
 }  // namespace cubist::cpu

@@ -1,6 +1,7 @@
 #include "device.hpp"
+#include "llvm_guard.hpp"
 
-#include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/stack.hpp>
 
 #include <llvm/ExecutionEngine/Orc/Debugging/DebugInfoSupport.h>
 #include <llvm/ExecutionEngine/Orc/Debugging/PerfSupportPlugin.h>
@@ -9,6 +10,7 @@
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderPerf.h>
 
 #include <atomic>
+#include <cstring>
 
 namespace cubist::cpu {
 namespace {
@@ -41,41 +43,96 @@ void tell_perf(orc::ObjectLinkingLayer& layer) {
       nothing, orc::ExecutorAddr::fromPtr(llvm_orc_registerJITLoaderPerfImpl), true, false));
 }
 
+std::unique_ptr<orc::LLJIT> create_jit(bool tells_perf) {
+  // Kernels have no constructors and throw nothing, so they need no platform and no unwind tables.
+  auto jit = checked(orc::LLJITBuilder()
+                         .setPlatformSetUp(orc::setUpInactivePlatform)
+                         .setObjectLinkingLayerCreator(
+                             [](orc::ExecutionSession& session, const auto&... /*triple*/) {
+                               return std::make_unique<orc::ObjectLinkingLayer>(session);
+                             })
+                         .create());
+  if (tells_perf) tell_perf(llvm::cast<orc::ObjectLinkingLayer>(jit->getObjLinkingLayer()));
+  return jit;
+}
+
+void remove(orc::JITDylib& library) {
+  orc::ExecutionSession& session = library.getExecutionSession();
+  llvm::consumeError(session.removeJITDylib(library));
+  session.getSymbolStringPool()->clearDeadEntries();
+}
+
 }  // namespace
 
-struct Linker::State {
+struct Linker::Session {
   std::unique_ptr<orc::LLJIT> jit;
-  std::atomic<std::uint64_t> library_count{0};
+  std::uint64_t library_count = 0;
+  /// Why the last object could not be linked. A lookup says only that it was not.
+  std::string cause;
 };
 
-Linker::Linker(bool tells_perf) : state_(std::make_unique<State>()) {
-  initialize_llvm();
-  // Kernels have no constructors and throw nothing, so they need no platform and no unwind tables.
-  state_->jit = checked(orc::LLJITBuilder()
-                            .setPlatformSetUp(orc::setUpInactivePlatform)
-                            .setObjectLinkingLayerCreator(
-                                [](orc::ExecutionSession& session, const auto&... /*triple*/) {
-                                  return std::make_unique<orc::ObjectLinkingLayer>(session);
-                                })
-                            .create());
-  if (tells_perf) tell_perf(llvm::cast<orc::ObjectLinkingLayer>(state_->jit->getObjLinkingLayer()));
-}
+Linker::Linker(bool tells_perf) : tells_perf_(tells_perf) {}
 
 Linker::~Linker() = default;
 
-std::unique_ptr<cubist_program> Linker::load(std::string_view object) {
-  orc::LLJIT& jit = *state_->jit;
-  orc::JITDylib& library =
-      checked<orc::JITDylib&>(jit.createJITDylib(std::to_string(++state_->library_count)));
+void Linker::abandon_session() {
+  [[maybe_unused]] Session* lost = session_.release();
+  ++lost_count_;
+}
+
+std::unique_ptr<cubist_program> Linker::load(std::string_view code) {
   auto program = std::make_unique<cubist_program>();
-  program->library = std::shared_ptr<orc::JITDylib>(&library, [&jit](orc::JITDylib* unused) {
-    llvm::consumeError(jit.getExecutionSession().removeJITDylib(*unused));
+  if (code.size() < sizeof program->stack_bytes) {
+    throw sdk::Failure(CUBIST_FAILED, "this code did not come from the cpu plugin");
+  }
+  const std::string_view object = code.substr(0, code.size() - sizeof program->stack_bytes);
+  std::memcpy(&program->stack_bytes, code.substr(object.size()).data(),
+              sizeof program->stack_bytes);
+
+  const std::scoped_lock lock(mutex_);
+  sdk::with_stack(256 << 10, [&] {
+    guard_llvm((1 << 20) + 4 * object.size(), [&] { link(object, *program); },
+               [&] { abandon_session(); });
   });
-  check(jit.addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-  program->run = checked(jit.lookup(library, run_symbol)).toPtr<RunCubes>();
-  program->scratch_bytes =
-      *checked(jit.lookup(library, scratch_bytes_symbol)).toPtr<const std::uint64_t*>();
   return program;
+}
+
+void Linker::link(std::string_view object, cubist_program& program) {
+  if (!session_) {
+    session_ = std::make_unique<Session>(Session{create_jit(tells_perf_)});
+    session_->jit->getExecutionSession().setErrorReporter(
+        [&cause = session_->cause](llvm::Error error) { cause = toString(std::move(error)); });
+  }
+  session_->cause.clear();
+  orc::LLJIT& jit = *session_->jit;
+  orc::JITDylib& library =
+      checked<orc::JITDylib&>(jit.createJITDylib(std::to_string(++session_->library_count)));
+  try {
+    check(jit.addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+    program.run = checked(jit.lookup(library, run_symbol)).toPtr<RunCubes>();
+    program.scratch_bytes =
+        *checked(jit.lookup(library, scratch_bytes_symbol)).toPtr<const std::uint64_t*>();
+  } catch (const sdk::Failure&) {
+    remove(library);
+    if (session_->cause.empty()) throw;
+    if (session_->cause != std::strerror(ENOMEM)) {
+      throw sdk::Failure(CUBIST_FAILED, "LLVM: " + session_->cause);
+    }
+    throw sdk::Failure(
+        CUBIST_OUT_OF_MEMORY,
+        "the process has no memory or no mappings left; free some, or raise vm.max_map_count");
+  }
+  program.library = &library;
+  program.session = lost_count_;
+}
+
+void Linker::unload(const cubist_program& program) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (program.session == lost_count_) remove(*static_cast<orc::JITDylib*>(program.library));
+  } catch (...) {
+    abandon_session();
+  }
 }
 
 }  // namespace cubist::cpu

@@ -11,6 +11,7 @@
 #include <cubist/abi/ext/timestamps.h>
 #include <cubist/sdk/extensions.hpp>
 #include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/host_limits.hpp>
 
 #include <llvm/Config/llvm-config.h>
 
@@ -24,10 +25,10 @@ struct cubist_queue : cubist::cpu::Queue {
 
 struct cubist_device {
   cubist_device(uint32_t threads, bool has_debug_info)
-      : thread_count(threads), linker(has_debug_info), queue(threads) {}
+      : linker(has_debug_info), crew(threads), queue(crew, cubist::cpu::Queue::Idle::sleeps) {}
 
-  uint32_t thread_count;
   cubist::cpu::Linker linker;
+  cubist::cpu::Crew crew;
   cubist_queue queue;
 };
 
@@ -68,7 +69,7 @@ const char* isa(cubist_settings settings) {
 
 uint32_t thread_count(cubist_settings settings) {
   return settings[1] != nullptr ? static_cast<uint32_t>(std::stoul(settings[1]))
-                                : default_thread_count();
+                                : sdk::HostLimits().core_count();
 }
 
 cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
@@ -79,13 +80,14 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
     if (settings[3] != nullptr) host.add_mark(std::string(" ") + settings[3]);
     const cubist_target target = host.describe();
     const std::string name = processor_name();
+    const uint64_t memory_bytes = sdk::HostLimits().memory_bytes();
     const cubist_device_info device{.size = sizeof device,
                                     .type = CUBIST_DEVICE_CPU,
                                     .compute_units = thread_count(settings),
                                     .name = name.c_str(),
                                     .driver = "LLVM " LLVM_VERSION_STRING,
-                                    .memory_bytes = physical_memory(),
-                                    .max_allocation_bytes = physical_memory(),
+                                    .memory_bytes = memory_bytes,
+                                    .max_allocation_bytes = memory_bytes,
                                     .target = &target};
     devices->add(devices->context, &device);
   });
@@ -148,7 +150,10 @@ cubist_status load(cubist_device* device, const void* code, uint64_t bytes,
   });
 }
 
-void unload(cubist_device* /*device*/, cubist_program* program) { delete program; }
+void unload(cubist_device* device, cubist_program* program) {
+  device->linker.unload(*program);
+  delete program;
+}
 
 cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cubist_sink* error) {
   return guard(error, [&] { queue->launch(*launch); });
@@ -176,7 +181,7 @@ constexpr cubist_ext_queues queues{
     .size = sizeof(cubist_ext_queues),
     .create =
         [](cubist_device* device, cubist_queue** queue, const cubist_sink* error) {
-          return guard(error, [&] { *queue = new cubist_queue(device->thread_count); });
+          return guard(error, [&] { *queue = new cubist_queue(device->crew, Queue::Idle::ends); });
         },
     .destroy = [](cubist_device* /*device*/, cubist_queue* queue) { delete queue; },
     .follow =

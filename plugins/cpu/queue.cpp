@@ -2,11 +2,6 @@
 
 #include <cubist/sdk/float_environment.hpp>
 
-#include <tbb/global_control.h>
-#include <tbb/info.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -14,102 +9,56 @@
 
 namespace cubist::cpu {
 
-std::uint32_t default_thread_count() {
-  return static_cast<std::uint32_t>(tbb::info::default_concurrency());
+Queue::~Queue() {
+  Lock lock(mutex_);
+  is_closing_ = true;
+  work_arrived_.notify_one();
+  work_finished_.wait(lock, [&] { return !has_thread_; });
 }
 
-namespace {
-
-/// The allowance is never withdrawn: a device may close at exit, after TBB's own statics are gone.
-void allow_threads(std::uint32_t count) {
-  static std::mutex mutex;
-  static std::uint32_t allowed = default_thread_count();
-  static const tbb::global_control* allowance = nullptr;
-  const std::scoped_lock lock(mutex);
-  if (count <= allowed) return;
-  allowed = count;
-  delete std::exchange(
-      allowance, new tbb::global_control(tbb::global_control::max_allowed_parallelism, count));
-}
-
-}  // namespace
-
-class Queue::Pool {
- public:
-  explicit Pool(std::uint32_t thread_count) : scratches_(thread_count) {
-    allow_threads(thread_count);
-    arena_.initialize(static_cast<int>(thread_count));
+void Queue::run(const Command& command) {
+  if (command.action) return command.action();
+  if (command.program == nullptr) {
+    std::memcpy(command.to, command.from, command.bytes);
+    return;
   }
-
-  void run(const Command& command) {
-    if (command.action) return command.action();
-    if (command.program == nullptr) {
-      std::memcpy(command.to, command.from, command.bytes);
-      return;
-    }
-    const auto [x, y, z] = command.cube_count;
-    const std::uint64_t count = std::uint64_t{x} * y * z;
-    if (count == 1 || scratches_.size() == 1) return run_cubes(command, 0, count, scratches_[0]);
-    arena_.execute([&] {
-      tbb::parallel_for(tbb::blocked_range<std::uint64_t>(0, count), [&](const auto& range) {
-        const auto thread = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
-        run_cubes(command, range.begin(), range.end(), scratches_[thread]);
-      });
-    });
-  }
-
- private:
-  struct Scratch {
-    std::unique_ptr<std::byte, FreeMemory> memory;
-    std::uint64_t bytes = 0;
-  };
-
-  static void run_cubes(const Command& command, std::uint64_t first, std::uint64_t end,
-                        Scratch& scratch) {
-    if (const std::uint64_t needed = command.program->scratch_bytes; needed > scratch.bytes) {
-      scratch.memory.reset(allocate_memory(needed, scratch_alignment));
-      scratch.bytes = needed;
-    }
+  const auto run_cubes = [&command](std::uint64_t first, std::uint64_t end, Scratch& scratch) {
     const sdk::DefaultFloatEnvironment for_kernels;
-    const auto [width, height, depth] = command.cube_count;
-    while (first < end) {
-      const std::uint64_t row = first / width, x = first % width;
-      const std::uint64_t length = std::min(width - x, end - first);
-      command.program->run(command.arguments.data(), scratch.memory.get(),
-                           static_cast<std::uint32_t>(x), static_cast<std::uint32_t>(x + length),
-                           static_cast<std::uint32_t>(row % height),
-                           static_cast<std::uint32_t>(row / height), command.streams ? 1 : 0);
-      first += length;
-    }
+    scratch.lend(*command.program, [&](std::byte* memory) {
+      const auto [width, height, depth] = command.cube_count;
+      while (first < end) {
+        const std::uint64_t row = first / width, x = first % width;
+        const std::uint64_t length = std::min(width - x, end - first);
+        command.program->run(command.arguments.data(), memory, static_cast<std::uint32_t>(x),
+                             static_cast<std::uint32_t>(x + length),
+                             static_cast<std::uint32_t>(row % height),
+                             static_cast<std::uint32_t>(row / height), command.streams ? 1 : 0);
+        first += length;
+      }
+    });
     // Streaming stores are not ordered by a release.
     if (command.streams) std::atomic_thread_fence(std::memory_order_seq_cst);
-  }
-
-  tbb::task_arena arena_;
-  std::vector<Scratch> scratches_;
-};
-
-Queue::Queue(std::uint32_t thread_count)
-    : pool_(std::make_unique<Pool>(thread_count)), thread_([this] { serve(); }) {}
-
-Queue::~Queue() {
-  {
-    const Lock lock(mutex_);
-    is_closing_ = true;
-  }
-  work_arrived_.notify_one();
-  thread_.join();
+  };
+  const auto [x, y, z] = command.cube_count;
+  const std::uint64_t count = std::uint64_t{x} * y * z;
+  count == 1 ? run_cubes(0, 1, scratch_) : crew_.spread(count, scratch_, run_cubes);
 }
 
 template <class Fill>
 void Queue::submit(const Fill& fill) {
   Lock lock(mutex_);
-  work_finished_.wait(lock, [&] { return submitted_ - finished_ < commands_.size(); });
-  Command& command = commands_[submitted_ % commands_.size()];
+  work_finished_.wait(lock, [&] { return submitted_ - finished_ < ring_size; });
+  if (commands_.empty()) commands_.resize(ring_size);
+  Command& command = commands_[submitted_ % ring_size];
   command.action = nullptr;
   fill(command);
   // A second piece of work shows that the caller is not just about to wait.
   const bool wakes = ++submitted_ - finished_ == 2 || std::exchange(is_asleep_, false);
+  if (!has_thread_) has_thread_ = crew_.start_thread([this] { serve(); });
+  if (!has_thread_) {
+    work_finished_.wait(lock, [&] { return !is_running_; });
+    return run_until(submitted_, lock);
+  }
   lock.unlock();
   if (wakes) work_arrived_.notify_one();
 }
@@ -150,11 +99,11 @@ void Queue::launch(const cubist_launch& launch) {
 void Queue::run_until(std::uint64_t ticket, Lock& lock) {
   is_running_ = true;
   while (finished_ < ticket) {
-    const Command& command = commands_[finished_ % commands_.size()];
+    const Command& command = commands_[finished_ % ring_size];
     lock.unlock();
     std::exception_ptr thrown;
     try {
-      pool_->run(command);
+      run(command);
     } catch (...) {
       thrown = std::current_exception();
     }
@@ -177,12 +126,30 @@ void Queue::serve() {
       seen = submitted_;
     } else if (std::exchange(seen, submitted_) != submitted_) {
       work_arrived_.wait_for(lock, doze);
-    } else {
-      is_asleep_ = true;
-      work_arrived_.wait(lock);
-      is_asleep_ = false;
+    } else if (!sleep(lock)) {
+      break;
     }
   }
+  scratch_.release();
+  commands_ = std::vector<Command>();
+  has_thread_ = false;
+  work_finished_.notify_all();
+}
+
+// Says whether the thread is to go on.
+bool Queue::sleep(Lock& lock) {
+  constexpr std::chrono::milliseconds patience(10);
+  const bool is_idle = finished_ == submitted_;
+  const std::uint64_t seen = submitted_;
+  if (is_idle) scratch_.trim();
+  is_asleep_ = true;
+  if (idle_ == Idle::ends) {
+    work_arrived_.wait_for(lock, patience);
+  } else {
+    work_arrived_.wait(lock);
+  }
+  is_asleep_ = false;
+  return idle_ == Idle::sleeps || !is_idle || submitted_ != seen;
 }
 
 bool Queue::wait(std::uint64_t ticket, std::uint64_t timeout_ns) {

@@ -1,24 +1,24 @@
 #pragma once
 
-#include "device.hpp"
+#include "crew.hpp"
 
 #include <array>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace cubist::cpu {
 
-/// How many threads this process may run at once.
-std::uint32_t default_thread_count();
-
-/// Runs work in order on a thread of its own, which spreads each launch's cubes over a pool. A
-/// thread that waits takes that thread's place if it can, which saves two wake-ups.
+/// Runs work in order on a thread of its own, which spreads each launch's cubes over the crew. A
+/// thread that waits takes that thread's place if it can, which saves two wake-ups. So does one
+/// that adds work, where the system refuses the queue its thread.
 class Queue {
  public:
-  explicit Queue(std::uint32_t thread_count);
+  /// What its thread does when no work comes. The host keeps a released queue, for the next user.
+  enum class Idle : std::uint8_t { sleeps, ends };
+
+  Queue(Crew& crew, Idle idle) : crew_(crew), idle_(idle) {}
   ~Queue();
 
   void copy(void* to, const void* from, std::uint64_t bytes);
@@ -42,30 +42,35 @@ class Queue {
     const void* from = nullptr;
     std::uint64_t bytes = 0;
   };
-  class Pool;
   using Lock = std::unique_lock<std::mutex>;
 
   template <class Fill>
   void submit(const Fill& fill);
   void serve();
+  bool sleep(Lock& lock);
+  void run(const Command& command);
   void run_until(std::uint64_t ticket, Lock& lock);
   bool is_runnable() const { return !is_running_ && finished_ < submitted_; }
 
+  Crew& crew_;
+  const Idle idle_;
   const std::uint64_t cache_bytes_ = last_cache_bytes();
-  std::unique_ptr<Pool> pool_;
-  /// A ring, whose commands keep their storage.
-  std::array<Command, 1024> commands_;
+  /// Of whichever thread runs the queue.
+  Scratch scratch_;
+  static constexpr std::size_t ring_size = 1024;
+  /// A ring, whose commands keep their storage while the queue has a thread.
+  std::vector<Command> commands_;
   std::uint64_t submitted_ = 0;
   std::uint64_t finished_ = 0;
   bool is_running_ = false;
   bool is_closing_ = false;
+  bool has_thread_ = false;
   /// Whether the thread needs waking. Else it looks for work by itself, every so often.
   bool is_asleep_ = false;
   std::exception_ptr failure_;
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable work_finished_;
-  std::thread thread_;
 };
 
 }  // namespace cubist::cpu
