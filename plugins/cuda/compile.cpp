@@ -113,6 +113,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
 
 Header read_header(std::string_view ptx) {
   std::istringstream line(std::string(ptx.substr(0, ptx.find('\n'))));
+  line.imbue(std::locale::classic());  // in the user's, a blank may join digits
   Header header;
   std::string mark;
   std::size_t map_count = 0;

@@ -12,21 +12,21 @@
 #include <cubist/abi/ext/queues.h>
 #include <cubist/abi/ext/targets.h>
 #include <cubist/abi/ext/timestamps.h>
+#include <cubist/sdk/exit.hpp>
 #include <cubist/sdk/extensions.hpp>
-#include <cubist/sdk/guard.hpp>
 
 #include <span>
 
 namespace cubist::cuda {
 namespace {
 
-using sdk::guard;
+using sdk::guard_driver;
 using std::uint32_t;
 using std::uint64_t;
 using Sink = const cubist_sink*;
 
 cubist_status find_target(const char* name, const cubist_target_sink* sink, Sink error) {
-  return guard(error, [&] {
+  return sdk::guard(error, [&] {
     const Target named = Target::named(name);
     const cubist_target target = named.describe();
     sink->set(sink->context, &target);
@@ -34,13 +34,13 @@ cubist_status find_target(const char* name, const cubist_target_sink* sink, Sink
 }
 
 cubist_status save(cubist_device* /*device*/, cubist_program* program, Sink binary, Sink error) {
-  return guard(error, [&] { sdk::write(binary, program->cubin); });
+  return guard_driver(error, [&] { sdk::write(binary, program->cubin); });
 }
 
 cubist_status load_saved(cubist_device* device, const void* code, uint64_t code_bytes,
                          const void* binary, uint64_t binary_bytes, cubist_program** program,
                          Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *program =
         new cubist_program(device->context.load({static_cast<const char*>(code), code_bytes},
                                                 {static_cast<const char*>(binary), binary_bytes}));
@@ -50,7 +50,7 @@ cubist_status load_saved(cubist_device* device, const void* code, uint64_t code_
 CUevent event_of(cubist_timestamp* timestamp) { return reinterpret_cast<CUevent>(timestamp); }
 
 cubist_status create_timestamp(cubist_device* device, cubist_timestamp** timestamp, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     const Context::Scope scope(device->context);
     CUevent event = nullptr;
     check(driver().cuEventCreate(&event, CU_EVENT_DEFAULT));
@@ -59,12 +59,14 @@ cubist_status create_timestamp(cubist_device* device, cubist_timestamp** timesta
 }
 
 void destroy_timestamp(cubist_device* device, cubist_timestamp* timestamp) {
-  const Context::Scope scope(device->context);
-  driver().cuEventDestroy_v2(event_of(timestamp));
+  sdk::release_to_driver([&] {
+    const Context::Scope scope(device->context);
+    driver().cuEventDestroy_v2(event_of(timestamp));
+  });
 }
 
 cubist_status record(cubist_queue* queue, cubist_timestamp* timestamp, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     queue->submit(
         [&](CUstream stream) { return driver().cuEventRecord(event_of(timestamp), stream); });
   });
@@ -72,7 +74,7 @@ cubist_status record(cubist_queue* queue, cubist_timestamp* timestamp, Sink erro
 
 cubist_status elapsed(cubist_device* device, cubist_timestamp* from, cubist_timestamp* to,
                       uint64_t* nanoseconds, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     const Context::Scope scope(device->context);
     float milliseconds = 0;
     check(driver().cuEventElapsedTime_v1(&milliseconds, event_of(from), event_of(to)));
@@ -81,17 +83,19 @@ cubist_status elapsed(cubist_device* device, cubist_timestamp* from, cubist_time
 }
 
 cubist_status create_queue(cubist_device* device, cubist_queue** queue, Sink error) {
-  return guard(error, [&] { *queue = new cubist_queue(device->context); });
+  return guard_driver(error, [&] { *queue = new cubist_queue(device->context); });
 }
 
-void destroy_queue(cubist_device* /*device*/, cubist_queue* queue) { delete queue; }
+void destroy_queue(cubist_device* /*device*/, cubist_queue* queue) {
+  sdk::release_to_driver([&] { delete queue; });
+}
 
 cubist_status follow(cubist_queue* queue, cubist_queue* other, uint64_t ticket, Sink error) {
-  return guard(error, [&] { queue->follow(*other, ticket); });
+  return guard_driver(error, [&] { queue->follow(*other, ticket); });
 }
 
 cubist_status adopt(cubist_device* device, void* stream, cubist_queue** queue, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     if (stream == CU_STREAM_PER_THREAD) {
       throw sdk::Failure(CUBIST_UNSUPPORTED,
                          "cudaStreamPerThread is another stream in each thread; create one");
@@ -104,7 +108,7 @@ CUgraphExec runnable(cubist_graph* graph) { return reinterpret_cast<CUgraphExec>
 
 cubist_status create_graph(cubist_device* device, const cubist_launch* const* steps, uint64_t count,
                            cubist_graph** graph, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     const Context::Scope scope(device->context);
     const Queue capturing(device->context);
     CUstream stream = capturing.stream();
@@ -131,12 +135,14 @@ cubist_status create_graph(cubist_device* device, const cubist_launch* const* st
 }
 
 void destroy_graph(cubist_device* device, cubist_graph* graph) {
-  const Context::Scope scope(device->context);
-  driver().cuGraphExecDestroy(runnable(graph));
+  sdk::release_to_driver([&] {
+    const Context::Scope scope(device->context);
+    driver().cuGraphExecDestroy(runnable(graph));
+  });
 }
 
 cubist_status launch_graph(cubist_queue* queue, cubist_graph* graph, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     queue->submit([&](CUstream stream) { return driver().cuGraphLaunch(runnable(graph), stream); });
   });
 }
@@ -145,7 +151,7 @@ void* find_on_host(cubist_device* /*device*/, cubist_memory* memory) { return me
 
 cubist_status allocate_pinned(cubist_device* device, uint64_t bytes, cubist_memory** memory,
                               uint64_t* address, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *memory = new cubist_memory(device->context.allocate_pinned(bytes));
     *address = (*memory)->address;
   });
@@ -153,7 +159,7 @@ cubist_status allocate_pinned(cubist_device* device, uint64_t bytes, cubist_memo
 
 cubist_status native_handle(cubist_device* device, cubist_queue* queue, const char* type,
                             void** handle, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     const std::string_view name = type;
     if (name != "CUstream" && name != "cudaStream_t" && name != "CUcontext") {
       throw sdk::Failure(CUBIST_UNSUPPORTED, "ask for CUstream, cudaStream_t or CUcontext");
@@ -164,7 +170,7 @@ cubist_status native_handle(cubist_device* device, cubist_queue* queue, const ch
 
 cubist_status wrap(cubist_device* device, uint32_t kind, void* pointer, uint64_t bytes,
                    cubist_memory** memory, uint64_t* address, Sink error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *memory =
         new cubist_memory(cuda::wrap(device->context, pointer, bytes, kind == CUBIST_POINTER_HOST));
     *address = (*memory)->address;
@@ -175,7 +181,7 @@ uint32_t reduces(uint32_t scalar) { return nccl::takes(scalar) ? 1 : 0; }
 
 cubist_status all_reduce(cubist_queue* const* queues, const cubist_range* ranges, uint32_t count,
                          uint32_t scalar, uint32_t op, Sink error) {
-  return guard(error, [&] { nccl::all_reduce({queues, count}, ranges, scalar, op); });
+  return guard_driver(error, [&] { nccl::all_reduce({queues, count}, ranges, scalar, op); });
 }
 
 constexpr cubist_ext_targets targets{sizeof targets, find_target};

@@ -3,9 +3,9 @@
 #include "handles.hpp"
 #include "target.hpp"
 
-#include <cubist/sdk/guard.hpp>
+#include <cubist/sdk/exit.hpp>
 
-using cubist::sdk::guard;
+using cubist::sdk::guard_driver;
 using std::uint32_t;
 using std::uint64_t;
 
@@ -18,37 +18,42 @@ constexpr std::array<const cubist_option*, 2> options{&debug_info, nullptr};
 
 cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
                    const cubist_sink* error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     list_devices(*devices, settings[0] != nullptr && std::string_view(settings[0]) == "true");
+    sdk::watch_for_exit();
   });
 }
 
 cubist_status open(cubist_settings /*settings*/, uint32_t index, cubist_device** device,
                    cubist_queue** queue, const cubist_sink* error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *device = new cubist_device(index);
     *queue = &(*device)->queue;
   });
 }
 
-void close(cubist_device* device) { delete device; }
+void close(cubist_device* device) {
+  sdk::release_to_driver([&] { delete device; });
+}
 
 cubist_status allocate(cubist_device* device, uint64_t bytes, cubist_memory** memory,
                        uint64_t* address, const cubist_sink* error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *memory = new cubist_memory(device->context.allocate(bytes));
     *address = (*memory)->address;
   });
 }
 
 void free(cubist_device* device, cubist_memory* memory) {
-  device->context.free(*memory);
-  delete memory;
+  sdk::release_to_driver([&] {
+    device->context.free(*memory);
+    delete memory;
+  });
 }
 
 template <class Call>
 cubist_status submit(cubist_queue* queue, const cubist_sink* error, const Call& call) {
-  return guard(error, [&] { queue->submit(call); });
+  return guard_driver(error, [&] { queue->submit(call); });
 }
 
 cubist_status write(cubist_queue* queue, cubist_memory* to, uint64_t offset, const void* from,
@@ -79,20 +84,22 @@ uint32_t supports_op(const cubist_target* target, const cubist_op_query* op) {
 
 cubist_status compile_ptx(const cubist_target* target, const cubist_kernel* kernel,
                           const cubist_sink* code, const cubist_sink* error) {
-  return guard(error, [&] { sdk::write(code, compile(*target, *kernel)); });
+  return sdk::guard(error, [&] { sdk::write(code, compile(*target, *kernel)); });
 }
 
 cubist_status load(cubist_device* device, const void* code, uint64_t bytes,
                    cubist_program** program, const cubist_sink* error) {
-  return guard(error, [&] {
+  return guard_driver(error, [&] {
     *program =
         new cubist_program(device->context.load({static_cast<const char*>(code), bytes}, ""));
   });
 }
 
 void unload(cubist_device* device, cubist_program* program) {
-  device->context.unload(*program);
-  delete program;
+  sdk::release_to_driver([&] {
+    device->context.unload(*program);
+    delete program;
+  });
 }
 
 cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cubist_sink* error) {
@@ -102,8 +109,8 @@ cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cub
 
 cubist_status wait(cubist_queue* queue, uint64_t ticket, uint64_t timeout_ns,
                    const cubist_sink* error) {
-  return guard(error,
-               [&] { return queue->wait(ticket, timeout_ns) ? CUBIST_OK : CUBIST_NOT_READY; });
+  return guard_driver(
+      error, [&] { return queue->wait(ticket, timeout_ns) ? CUBIST_OK : CUBIST_NOT_READY; });
 }
 
 constexpr cubist_plugin table{.size = sizeof(cubist_plugin),

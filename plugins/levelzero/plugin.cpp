@@ -12,6 +12,8 @@ struct cubist_device : cubist::levelzero::Device {
   using Device::Device;
 
   cubist_queue queue{*this};
+  cubist::sdk::FinishAtExit at_exit{
+      [this](std::uint64_t timeout_ns) { queue.wait(queue.last_ticket(), timeout_ns); }};
 };
 
 namespace cubist::levelzero {

@@ -22,6 +22,10 @@ class Queue {
   void launch(const cubist_launch& launch);
   void record(const cubist_timestamp& timestamp);
 
+  std::uint64_t last_ticket() {
+    const std::scoped_lock lock(mutex_);
+    return last_ticket_;
+  }
   /// Says whether the ticket finished in time.
   bool wait(std::uint64_t ticket, std::uint64_t timeout_ns);
 

@@ -18,6 +18,8 @@ struct cubist_device : cubist::vulkan::Device {
   }
 
   cubist_queue queue{*this};
+  cubist::sdk::FinishAtExit at_exit{
+      [this](std::uint64_t timeout_ns) { queue.wait(UINT64_MAX, timeout_ns); }};
 };
 
 namespace cubist::vulkan {

@@ -57,7 +57,7 @@ class Tables {
 
   template <class Handle>
   static void release(Device* /*device*/, Handle* handle) {
-    if (!has_driver_ended) delete handle;
+    release_to_driver([&] { delete handle; });
   }
 
   static void close(Device* device) { release(device, device); }
