@@ -3,6 +3,7 @@
 #include "ir/fail.hpp"
 #include "runtime/words.hpp"
 
+#include <sys/resource.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -76,6 +77,10 @@ std::optional<CacheEntry> read_entry(const fs::path& file, u64 max_bytes) try {
 
 /// No reader sees a part of it, even if the process is killed.
 void write_whole(const fs::path& file, std::string_view text) {
+  // The system kills a process that passes this.
+  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && text.size() > most.rlim_cur) {
+    fail(ErrorCode::invalid_config, "{} cannot be written (`ulimit -f` is too low)", file.string());
+  }
   const fs::path partial =
       fmt::format("{}.{:08x}{}", file.string(), std::random_device()(), partial_suffix);
   std::error_code error;

@@ -1,6 +1,7 @@
 #include "runtime/library.hpp"
 
 #include "ir/fail.hpp"
+#include "runtime/exits.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -25,8 +26,10 @@ const std::filesystem::path* const own_file = new std::filesystem::path([] {
   return std::filesystem::weakly_canonical(dll::this_line_location(ignored), ignored);
 }());
 
-/// The loader calls a file of another architecture missing. It maps one that was cut short, and the
-/// process then dies of SIGBUS.
+}  // namespace
+
+// The loader calls a file of another architecture missing. It maps one that was cut short, and the
+// process then dies of SIGBUS.
 void require_loadable(const std::filesystem::path& path) {
   if (std::error_code ignored; !is_regular_file(path, ignored)) {
     fail(ErrorCode::plugin_failure, "it is no file, or a link that leads to none; remove it");
@@ -39,7 +42,7 @@ void require_loadable(const std::filesystem::path& path) {
   };
   ElfW(Ehdr) header{};
   ElfW(Phdr) segment{};
-  if (!file) return;
+  if (!file) return require_descriptors(path, {errno, std::generic_category()});
   if (size == 0) fail(ErrorCode::plugin_failure, "it is empty; copy or install it again");
   if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     fail(ErrorCode::plugin_failure, "it cannot be loaded, as it is no shared library; remove it");
@@ -57,13 +60,19 @@ void require_loadable(const std::filesystem::path& path) {
   }
 }
 
-}  // namespace
+void require_descriptors(const std::filesystem::path& path, std::error_code error) {
+  if (error != std::errc::too_many_files_open && error != std::errc::too_many_files_open_in_system)
+    return;
+  fail(ErrorCode::unsupported, "{} cannot be opened ({}); close some files, or raise `ulimit -n`",
+       path.string(), error.message());
+}
 
 decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& path) {
   constexpr const char* entry = "cubist_plugin_entry";
   const auto mode = dll::load_mode::rtld_now | dll::load_mode::rtld_local |
                     static_cast<dll::load_mode::type>(RTLD_NODELETE);
   require_loadable(path);
+  const LoadingDrivers loading;
   std::error_code error;
   const dll::shared_library library(path, mode, error);
   if (error) {

@@ -51,7 +51,13 @@ std::string checked_value(const cubist_option& option, const PluginSetting& sett
 
 Sink::Sink()
     : sink_{sizeof(cubist_sink), this, [](void* context, const void* bytes, u64 count) noexcept {
-              static_cast<Sink*>(context)->text.append(static_cast<const char*>(bytes), count);
+              Sink& self = *static_cast<Sink*>(context);
+              try {
+                if (!self.is_lost) self.text.append(static_cast<const char*>(bytes), count);
+              } catch (const std::bad_alloc&) {
+                self.text.clear();
+                self.is_lost = true;
+              }
             }} {}
 
 Error error_of(cubist_status status, std::string_view doing, const Sink& message) {

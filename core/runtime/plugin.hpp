@@ -19,6 +19,8 @@ class Sink {
 
   const cubist_sink* get() const { return &sink_; }
   std::string text;
+  /// Whether there was no memory for all of it. The text is then empty.
+  bool is_lost = false;
 
  private:
   cubist_sink sink_;

@@ -1,8 +1,11 @@
 #include "runtime/registry.hpp"
 
 #include "ir/fail.hpp"
+#include "runtime/exits.hpp"
 #include "runtime/library.hpp"
 #include "runtime/open_device.hpp"
+#include "runtime/shelter.hpp"
+#include "runtime/trial_start.hpp"
 #include "runtime/words.hpp"
 
 #include <algorithm>
@@ -15,6 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view file_prefix = "cubist-";
+constexpr std::array own_plugins{"cpu", "cuda", "levelzero", "reference", "vulkan"};
+
+bool is_own(const std::string& plugin) { return std::ranges::count(own_plugins, plugin) != 0; }
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
@@ -56,6 +62,7 @@ void Registry::search(const fs::path& folder) {
           {path, "a plugin is called cubist-<name>.so, with no colon; rename it"});
     }
   }
+  require_descriptors(folder, error);
   if (error) passed_over_.push_back({folder, "this folder cannot be searched: " + error.message()});
 
   for (const fs::path& path : files) {
@@ -70,7 +77,7 @@ void Registry::search(const fs::path& folder) {
 // One config may serve machines with different plugins, so Cubist's own need not be installed, nor
 // one whose name stands twice: in a rule, and among the plugins.
 void Registry::require_known_plugins() const {
-  std::set<std::string> names{"cpu", "cuda", "levelzero", "reference", "vulkan"};
+  std::set<std::string> names(own_plugins.begin(), own_plugins.end());
   for (const Entry& entry : entries_) names.insert(entry.name);
   const auto hint = [&](const std::string& name) {
     return suggestion(name, std::vector(names.begin(), names.end()));
@@ -104,6 +111,7 @@ Registry::Entry* Registry::find(const std::string& name) {
 
 void Registry::load(Entry& entry) const {
   if (entry.is_loaded) return;
+  entry.rejections.clear();  // of a try that threw
   const auto own = settings.plugins.find(entry.name);
   for (const fs::path& file : entry.files) {
     if (entry.plugin) {
@@ -111,11 +119,14 @@ void Registry::load(Entry& entry) const {
       continue;
     }
     try {
-      entry.plugin = std::make_shared<Plugin>(
-          entry.name, file, own != settings.plugins.end() ? own->second : PluginSettings{});
+      if (!isolation_ && !is_own(entry.name)) try_loading(file);
+      entry.plugin = sheltered("loading " + file.string(), [&] {
+        return std::make_shared<Plugin>(
+            entry.name, file, own != settings.plugins.end() ? own->second : PluginSettings{});
+      });
       entry.path = file;
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::invalid_config) throw;
+      if (error.code() != ErrorCode::plugin_failure) throw;
       entry.rejections.push_back({file, error.what()});
     } catch (const std::exception& thrown) {  // against the ABI's rules
       entry.rejections.push_back({file, thrown.what()});
@@ -126,7 +137,7 @@ void Registry::load(Entry& entry) const {
 
 void Registry::list(Entry& entry) const {
   if (entry.is_listed) return;
-  isolation_ ? list_in_isolation(entry) : list_here(entry);
+  sheltered("listing devices", [&] { isolation_ ? list_in_isolation(entry) : list_here(entry); });
   entry.is_listed = true;
 }
 
@@ -156,6 +167,8 @@ void Registry::list_here(Entry& entry) const {
       [&](const cubist_device_info* device) { add_device(entry, count++, copy_sized(device)); });
   const cubist_device_sink sink{sizeof sink, &add, Callback<cubist_device_info>::call};
   try {
+    if (!isolation_ && !is_own(entry.name)) try_listing(*entry.plugin);
+    const LoadingDrivers loading;
     check("", [&](const cubist_sink* error) {
       return entry.plugin->calls().list_devices(entry.plugin->settings(), &sink, error);
     });
@@ -235,7 +248,10 @@ std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
   if (has_forked_with_drivers) refuse_after_fork(device.info.id);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
-  if (!open) open = OpenDevice::open(device.info, device.compiler, settings);
+  if (open) return open;
+  const LoadingDrivers loading;
+  open = sheltered("opening a device",
+                   [&] { return OpenDevice::open(device.info, device.compiler, settings); });
   return open;
 }
 

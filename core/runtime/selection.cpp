@@ -1,6 +1,7 @@
 #include "runtime/selection.hpp"
 
 #include "ir/fail.hpp"
+#include "runtime/shelter.hpp"
 #include "runtime/words.hpp"
 
 #include <fnmatch.h>
@@ -55,7 +56,10 @@ std::string mismatch(const ListedDevice& device, const Rule& rule) {
   if (rule.type && info.type != *rule.type) {
     return fmt::format("its type is {}, not {}", to_string(info.type), to_string(*rule.type));
   }
-  if (rule.name && fnmatch(normalized(*rule.name).c_str(), normalized(info.name).c_str(), 0) != 0) {
+  const auto has_name = [&] {
+    return fnmatch(normalized(*rule.name).c_str(), normalized(info.name).c_str(), 0) == 0;
+  };
+  if (rule.name && !sheltered("selecting a device", has_name)) {
     return fmt::format("its whole name does not match \"{}\" (* matches any text)", *rule.name);
   }
   if (info.memory_bytes < rule.min_memory) {

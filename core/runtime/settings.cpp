@@ -3,6 +3,7 @@
 #include "ir/fail.hpp"
 #include "ir/kernel.hpp"
 #include "runtime/document.hpp"
+#include "runtime/shelter.hpp"
 #include "runtime/words.hpp"
 
 #include <algorithm>
@@ -118,10 +119,8 @@ fs::path read_path(const Node& node, const fs::path& folder, Trust trust) {
   return (folder / path).lexically_normal();
 }
 
-}  // namespace
-
-Settings parse_settings(std::string_view text, const std::string& source, const fs::path& folder,
-                        Trust trust) {
+Settings read_settings(std::string_view text, const std::string& source, const fs::path& folder,
+                       Trust trust) {
   Settings settings{.source = source};
   const auto devices = [&](const Node& node) {
     for (const Node& rule : node.items(R"(a list of rules such as [{"plugin": "cuda"}])")) {
@@ -190,6 +189,14 @@ Settings parse_settings(std::string_view text, const std::string& source, const 
              {"lower", [&](const Node& node) { settings.mask = read_mask(node); }},
              {"$schema", [](const Node& node) { node.string("the schema's address"); }}});
   return settings;
+}
+
+}  // namespace
+
+Settings parse_settings(std::string_view text, const std::string& source, const fs::path& folder,
+                        Trust trust) {
+  return sheltered("reading the config",
+                   [&] { return read_settings(text, source, folder, trust); });
 }
 
 Settings load_settings(const std::string& path, Trust trust) {
