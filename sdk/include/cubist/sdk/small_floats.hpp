@@ -88,6 +88,28 @@ class SmallFormat {
   }
 };
 
+/// As a cast does in the default float environment. In another, it is the same, and never traps.
+constexpr double to_double(float value) {
+  const std::uint64_t bits = std::bit_cast<std::uint32_t>(value);
+  const std::uint64_t sign = bits >> 31 << 63, field = bits >> 23 & 0xff,
+                      fraction = bits & 0x7fffff;
+  if (field == 0) return SmallFormat(Scalar::f32).decode(static_cast<std::uint32_t>(bits));
+  const std::uint64_t quiet = field == 0xff && fraction != 0 ? 1 << 22 : 0;
+  const std::uint64_t exponent = field == 0xff ? 0x7ff : field + (1023 - 127);
+  return std::bit_cast<double>(sign | exponent << 52 | (fraction | quiet) << 29);
+}
+
+/// Likewise.
+constexpr float to_float(double value) {
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  if (bits << 1 >> 1 <= std::uint64_t{0x7ff} << 52) {
+    constexpr SmallFormat single(Scalar::f32);
+    return std::bit_cast<float>(single.encode(value));
+  }
+  return std::bit_cast<float>(
+      static_cast<std::uint32_t>(bits >> 63 << 31 | 0x7fc00000 | (bits >> 29 & 0x7fffff)));
+}
+
 /// A double that every small float rounds as it would the integer: where that has too many bits,
 /// the lowest that is kept notes whether any were lost.
 constexpr double to_odd_double(std::uint64_t magnitude, bool is_negative) {
