@@ -1,5 +1,5 @@
 // One process uses all the plugins at once, and passes a buffer from each device to the next. Every
-// order of loading gets a process of its own. Drivers bring their own LLVM and TBB, which can
+// order of loading gets a process of its own. Drivers bring their own LLVM, which can
 // clash.
 #include <cubist/cubist.hpp>
 
