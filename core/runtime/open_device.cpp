@@ -1,6 +1,7 @@
 #include "runtime/open_device.hpp"
 
 #include "ir/fail.hpp"
+#include "runtime/exits.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -19,16 +20,18 @@ void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
   devices->push_back(device);
   // Registered after each driver has started, so that it runs before that driver shuts down.
   if (!plugins->insert(device->info.plugin).second) return;
-  std::atexit([] {
+  static constexpr auto flush_all = [](bool is_late) {
     if (has_forked_with_drivers) return;
     const std::scoped_lock at_exit(mutex);
     for (const auto& known : *devices) {
       const std::shared_ptr<OpenDevice> open = known.lock();
-      if (!open) continue;
+      if (!open || (is_late && !outlives_globals(open->info.plugin))) continue;
       open->log().set_handler({});  // what it refers to may be gone
       open->flush();
     }
-  });
+  };
+  std::atexit([] { flush_all(false); });
+  after_globals([] { flush_all(true); });  // for what their destructors launch
 }
 
 }  // namespace
