@@ -145,6 +145,7 @@ std::string Compiler::generate(const decltype(Calls::compile)& call,
   check(
       fmt::format("compiling {} for {}", kernel.name, lowering_.name),
       [&](const cubist_sink* error) { return call(&target_, exported.get(), code.get(), error); });
+  if (code.is_lost) throw std::bad_alloc();
   return std::move(code.text);
 }
 

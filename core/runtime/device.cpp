@@ -5,6 +5,7 @@
 #include "runtime/kernels.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/selection.hpp"
+#include "runtime/shelter.hpp"
 
 #include <algorithm>
 
@@ -193,7 +194,9 @@ std::size_t Device::tune(std::string_view name, const std::vector<u64>& key,
 
 std::string Device::ir_text(const Grid& grid, const detail::Call& call) const {
   const Arguments arguments(*device_, grid, call);
-  return ir::print(lang::trace(arguments.signature(), [&] { call.trace(); }).kernel);
+  return runtime::sheltered("tracing", [&] {
+    return ir::print(lang::trace(arguments.signature(), [&] { call.trace(); }).kernel);
+  });
 }
 
 }  // namespace cubist

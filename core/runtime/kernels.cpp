@@ -2,6 +2,10 @@
 
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
+#include "runtime/exits.hpp"
+#include "runtime/shelter.hpp"
+
+#include <cubist/sdk/host_limits.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -31,8 +35,7 @@ std::vector<u32> read_arguments_of(const ir::Kernel& kernel) {
   return {places.begin(), places.end()};
 }
 
-TracedKernel trace_of(const Arguments& arguments, const detail::Call& call) {
-  lang::Traced traced = lang::trace(arguments.signature(), [&] { call.trace(); });
+TracedKernel describe(lang::Traced traced) {
   CompiledKernel described{.name = traced.kernel.name,
                            .digest = digest_of(ir::print(traced.kernel)),
                            .narrow_forms = std::move(traced.narrow_forms),
@@ -47,8 +50,17 @@ TracedKernel trace_of(const Arguments& arguments, const detail::Call& call) {
   return {std::move(traced.kernel), std::move(described)};
 }
 
+TracedKernel trace_of(const Arguments& arguments, const detail::Call& call) {
+  return sheltered("tracing", [&] {
+    return describe(lang::trace(arguments.signature(), [&] { call.trace(); }));
+  });
+}
+
 std::shared_ptr<const CompiledKernel> load(OpenDevice& device, TracedKernel traced) {
-  traced.described.program = device.loader().load(std::move(traced.ir), traced.described.digest);
+  const LoadingDrivers loading;
+  traced.described.program = sheltered("compiling", [&] {
+    return device.loader().load(std::move(traced.ir), traced.described.digest);
+  });
   return std::make_shared<CompiledKernel>(std::move(traced.described));
 }
 
@@ -170,12 +182,11 @@ void Precompiler::compile() {
     }
   };
   {
-    const std::size_t count =
-        std::min<std::size_t>(std::thread::hardware_concurrency(), jobs_.size());
+    const std::size_t count = std::min<std::size_t>(sdk::HostLimits().core_count(), jobs_.size());
     std::vector<std::jthread> helpers;
     try {
       while (helpers.size() + 1 < count) helpers.emplace_back(work);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all
     }
     work();
   }

@@ -3,6 +3,8 @@
 #include "ir/fail.hpp"
 #include "runtime/work.hpp"
 
+#include <cubist/sdk/float_environment.hpp>
+
 #include <cstdio>
 #include <cstring>
 
@@ -135,6 +137,7 @@ void Log::append(std::string& text, const lang::Message* message,
          "the log of {} is damaged; look for an unchecked write outside a buffer", device_.info.id);
   }
   try {
+    const sdk::DefaultFloatEnvironment for_formatting;
     text += message->to_text(record.subspan(1));
   } catch (const fmt::format_error& error) {  // a width or a precision from the device
     text += fmt::format("[cubist: the format \"{}\" failed: {}]\n", message->format, error.what());
