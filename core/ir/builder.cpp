@@ -104,7 +104,7 @@ void Builder::set(u32 variable, Value value) { emit_effect(Opcode::set, {value},
 u64 float_bits(Type type, double value) {
   if (type.is_small_float()) return sdk::SmallFormat(type.scalar).encode(value);
   if (type.scalar == Scalar::f64) return std::bit_cast<u64>(value);
-  return std::bit_cast<u32>(static_cast<float>(value));
+  return std::bit_cast<u32>(sdk::to_float(value));
 }
 
 double float_value(Type type, u64 bits) {

@@ -22,12 +22,16 @@ class SmallFloat {
 
   template <sdk::Scalar Other, class OtherBits>
   constexpr explicit SmallFloat(SmallFloat<Other, OtherBits> other)
-      : SmallFloat(static_cast<double>(other)) {}
+      : SmallFloat(other.format.decode(other.bits())) {}
 
   static constexpr SmallFloat from_bits(Bits bits) { return std::bit_cast<SmallFloat>(bits); }
   constexpr Bits bits() const { return bits_; }
 
-  constexpr operator float() const { return static_cast<float>(format.decode(bits_)); }
+  constexpr operator float() const {
+    // A cast is exact, unless its result is a subnormal, which the thread may flush.
+    const double value = format.decode(bits_);
+    return format.bias < 127 ? static_cast<float>(value) : sdk::to_float(value);
+  }
 
   constexpr SmallFloat& operator+=(float other) { return *this = *this + other; }
   constexpr SmallFloat& operator-=(float other) { return *this = *this - other; }
@@ -41,6 +45,8 @@ class SmallFloat {
       const auto bits = static_cast<std::uint64_t>(number);
       const bool is_negative = std::is_signed_v<N> && bits >> 63 != 0;
       return sdk::to_odd_double(is_negative ? 0 - bits : bits, is_negative);
+    } else if constexpr (std::is_same_v<N, float>) {
+      return sdk::to_double(number);
     } else {
       return static_cast<double>(number);
     }

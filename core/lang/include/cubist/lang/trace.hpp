@@ -53,9 +53,15 @@ struct Literal {
   Literal() = default;
   template <HostNumber N>
   explicit Literal(N number) : is_float(HostFloat<N>) {
-    if constexpr (!PackedType<N>) real = static_cast<double>(number);
-    is_negative = real < 0;
-    if constexpr (HostInteger<N>) bits = static_cast<u64>(number);
+    if constexpr (std::is_same_v<N, float> || is_small_float<N>) {
+      real = sdk::to_double(number);  // the thread may flush subnormals
+    } else if constexpr (!PackedType<N>) {
+      real = static_cast<double>(number);
+    }
+    if constexpr (HostInteger<N>) {
+      bits = static_cast<u64>(number);
+      is_negative = real < 0;
+    }
     if constexpr (std::is_class_v<N>) {
       bits = number.bits();
       format = N::scalar;
