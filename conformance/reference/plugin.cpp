@@ -5,9 +5,7 @@
 #include "memory.hpp"
 
 #include <cubist/abi/ext/targets.h>
-#include <cubist/sdk/guard.hpp>
-
-#include <unistd.h>
+#include <cubist/sdk/memory_ledger.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -55,10 +53,6 @@ bool reports_missed(cubist_settings settings) {
   return settings[1] != nullptr && std::string_view(settings[1]) == "true";
 }
 
-u64 physical_memory() {
-  return static_cast<u64>(sysconf(_SC_PHYS_PAGES)) * static_cast<u64>(sysconf(_SC_PAGESIZE));
-}
-
 cubist_target target_with(u32 plane_dim) {
   return {.size = sizeof(cubist_target),
           .plane_dim = plane_dim,
@@ -80,14 +74,15 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
                            const cubist_sink* error) {
   return guard(error, [&] {
     const cubist_target target = target_with(plane_dim(settings));
+    const u64 memory_bytes = sdk::HostLimits().memory_bytes();
     const cubist_device_info device{.size = sizeof device,
                                     .type = CUBIST_DEVICE_CPU,
                                     .flags = CUBIST_DEVICE_EMULATED,
                                     .compute_units = 1,
                                     .name = "Interpreter and checker",
                                     .driver = "Cubist " CUBIST_VERSION,
-                                    .memory_bytes = physical_memory(),
-                                    .max_allocation_bytes = physical_memory(),
+                                    .memory_bytes = memory_bytes,
+                                    .max_allocation_bytes = memory_bytes,
                                     .target = &target};
     devices->add(devices->context, &device);
   });
@@ -106,13 +101,17 @@ void close(cubist_device* device) { delete device; }
 cubist_status allocate(cubist_device* device, u64 bytes, cubist_memory** memory, u64* address,
                        const cubist_sink* error) {
   return guard(error, [&] {
-    if (bytes > physical_memory()) throw std::bad_alloc();
-    *memory = new cubist_memory(bytes, device->next_address.fetch_add(bytes));
-    *address = (*memory)->address;
+    auto made = std::make_unique<cubist_memory>(bytes, device->next_address.fetch_add(bytes));
+    sdk::MemoryLedger::of_process().add(made->data(), bytes);
+    *address = made->address;
+    *memory = made.release();
   });
 }
 
-void free(cubist_device* /*device*/, cubist_memory* memory) { delete memory; }
+void free(cubist_device* /*device*/, cubist_memory* memory) {
+  sdk::MemoryLedger::of_process().remove(memory->data());
+  delete memory;
+}
 
 cubist_status write(cubist_queue* /*queue*/, cubist_memory* to, u64 offset, const void* from,
                     u64 bytes, const cubist_sink* /*error*/) {
