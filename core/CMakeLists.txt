@@ -48,6 +48,13 @@ target_link_options(cubist PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOUR
 # The C++ API is stable in source form, so each version is a library of its own.
 set_target_properties(cubist PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+add_executable(cubist-start start/main.cpp)
+target_link_libraries(cubist-start PRIVATE cubist::sdk ${CMAKE_DL_LIBS})
+set_target_properties(cubist-start PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CUBIST_PLUGIN_OUTPUT_DIRECTORY})
+add_dependencies(cubist cubist-start)
+install(TARGETS cubist-start DESTINATION ${CMAKE_INSTALL_LIBDIR}/cubist)
+
 add_executable(cubist-cli cli/main.cpp cli/cache.cpp cli/compile.cpp cli/devices.cpp cli/isolation.cpp
                           cli/ops.cpp)
 target_link_libraries(cubist-cli PRIVATE cubist cubist_runner CLI11::CLI11)
