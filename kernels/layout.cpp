@@ -13,7 +13,7 @@ namespace {
 constexpr u32 vector_bytes = 16;
 
 std::uintptr_t address_of(const AnyTensorBuffer& tensor) {
-  return reinterpret_cast<std::uintptr_t>(tensor.buffer().address());
+  return tensor.buffer().bytes().position();
 }
 
 std::uintptr_t end_of(const AnyTensorBuffer& tensor) {
