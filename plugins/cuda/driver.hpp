@@ -60,6 +60,7 @@ struct Driver {
   CUBIST_DRIVER_CALL(cuStreamWaitEvent);
   CUBIST_DRIVER_CALL(cuStreamBeginCapture_v2);
   CUBIST_DRIVER_CALL(cuStreamEndCapture);
+  CUBIST_DRIVER_CALL(cuStreamIsCapturing);
   CUBIST_DRIVER_CALL(cuGraphInstantiateWithFlags);
   CUBIST_DRIVER_CALL(cuGraphLaunch);
   CUBIST_DRIVER_CALL(cuGraphDestroy);

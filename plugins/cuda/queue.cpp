@@ -19,6 +19,16 @@ Queue::~Queue() {
   if (is_own_) driver().cuStreamDestroy_v2(stream_);
 }
 
+// The user's graph would run the work later, when its buffers and its code may be gone.
+void Queue::require_no_capture() const {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  check(driver().cuStreamIsCapturing(stream_, &status));
+  if (status == CU_STREAM_CAPTURE_STATUS_NONE) return;
+  throw sdk::Failure(CUBIST_UNSUPPORTED,
+                     "the stream is capturing a CUDA graph; end the capture first, and record "
+                     "Cubist's work with device.record()");
+}
+
 const Queue::Marker* Queue::marker_after(std::uint64_t ticket) const {
   const auto found = std::ranges::lower_bound(markers_, ticket, {}, &Marker::ticket);
   return found != markers_.end() ? &*found : nullptr;

@@ -27,6 +27,7 @@ class Queue {
   template <class Call>
   void submit(const Call& call) {
     const Context::Scope scope(context);
+    if (!is_own_) require_no_capture();
     check(call(stream_));
     take_ticket();
   }
@@ -52,6 +53,7 @@ class Queue {
   void drop_finished();
 
   bool poll(std::uint64_t ticket);
+  void require_no_capture() const;
 
   CUstream stream_ = nullptr;
   bool is_own_;

@@ -1,6 +1,8 @@
 // Memory is neither freed under its work, nor held without use.
 #include "work_support.hpp"
 
+#include <dlfcn.h>
+
 #include <numeric>
 #include <random>
 #include <thread>
@@ -68,6 +70,27 @@ TEST_CASE("a new buffer's address is not given out while older work still writes
   const Buffer<u32> fresh = device.alloc<u32>(1000);
   std::fill_n(fresh.address(), 1000, 7);
   CHECK(fresh.read() == Words(1000, 7));
+}
+
+TEST_CASE("work is not captured into another library's graph, which would outlive its memory") {
+  const Device device = fresh_device();
+  if (device.info().plugin != "cuda") skip("the device has no streams");
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto begin =
+      reinterpret_cast<int (*)(void*, int)>(dlsym(driver, "cuStreamBeginCapture_v2"));
+  const auto end = reinterpret_cast<int (*)(void*, void**)>(dlsym(driver, "cuStreamEndCapture"));
+  const Queue own = device.new_queue();
+  void* const stream = own.native_handle("CUstream");
+  const Queue adopted = device.adopt_queue(stream);
+  const Buffer<u32> x = device.zeros<u32>(1);
+  adopted.launch<add>(units(1), x, 1);
+  adopted.wait();
+  constexpr int relaxed = 2;
+  REQUIRE(begin(stream, relaxed) == 0);
+  check_error(ErrorCode::unsupported, {"capturing"}, [&] { adopted.launch<add>(units(1), x, 1); });
+  void* graph = nullptr;
+  CHECK(end(stream, &graph) == 0);
+  CHECK(x.read()[0] == 1);
 }
 
 TEST_CASE("a tensor's write leaves its gaps to others") {
