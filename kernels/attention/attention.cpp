@@ -3,6 +3,7 @@
 #include "checks.hpp"
 #include "layout.hpp"
 #include "numbers.hpp"
+#include "real_number.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
 #include <cubist/kernels/products.hpp>
@@ -20,6 +21,7 @@ void check_arguments(const flash::Job& job) {
   for (const auto& [name, tensor] : {std::pair("q", job.q), {"k", job.k}, {"v", job.v}}) {
     check.rank(name, tensor, 4, "batch, heads, length, head size");
     check.floats(name, tensor);
+    check.length(tensor, tensor.shape()[2]);
     if (tensor.type() == job.q.type()) continue;
     check.refuse("q holds {} and {} holds {}; cast one", text(job.q.type()), name,
                  text(tensor.type()));
@@ -37,8 +39,12 @@ void check_arguments(const flash::Job& job) {
   check.shape("out", job.out, q);
   check.floats("out", job.out);
   check.writable(job.out);
-  if (job.given_scale && !(*job.given_scale > 0 && std::isfinite(*job.given_scale))) {
-    check.refuse("the scale is {}; pass a finite one above 0", *job.given_scale);
+  const f64 scale = job.given_scale.value_or(1);
+  if (!(scale > 0 && std::isfinite(scale))) {
+    check.refuse("the scale is {}; pass a finite one above 0", scale);
+  }
+  if (job.type() == ElementType::f32 && !fits_f32(scale)) {
+    check.refuse("the scale is {}, which f32 does not hold; make out a tensor of f64", scale);
   }
 }
 
@@ -66,10 +72,11 @@ void attention(const TensorArgument& q, const TensorArgument& k, const TensorArg
   }
   if (candidates.empty()) flash::add_by_query(machine, job, candidates);
   constexpr u64 products_per_byte = 16;
-  machine.run_best("kernels::attention",
-                   {bucket(q.shape()[0] * q.shape()[1]), bucket(queries), bucket(keys),
-                    job.head_size(), static_cast<u64>(q.type()), options.causal},
-                   q.size() * keys / products_per_byte, candidates);
+  machine.run_best(
+      "kernels::attention",
+      {bucket(q.shape()[0] * q.shape()[1]), bucket(queries), bucket(keys), job.head_size(),
+       static_cast<u64>(q.type()), static_cast<u64>(out.type()), options.causal},
+      q.size() * keys / products_per_byte, candidates);
 }
 
 }  // namespace cubist::kernels

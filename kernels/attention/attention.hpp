@@ -2,10 +2,14 @@
 #pragma once
 
 #include "choice.hpp"
+#include "long_sums.hpp"
+#include "numbers.hpp"
 
 #include <cubist/cubist.hpp>
 
+#include <cfloat>
 #include <cmath>
+#include <numbers>
 
 namespace cubist::kernels::flash {
 
@@ -13,14 +17,27 @@ namespace cubist::kernels::flash {
 using In = AnyFloat<0>;
 using Out = AnyFloat<1>;
 
+/// The most keys in one run of a sum. One key often outweighs all the others, so that each of those
+/// loses up to a last bit of it. The run is therefore shorter than that of a product.
+constexpr u32 run_keys(ElementType out) { return std::max(longest_run(out) / 4, short_run); }
+
 struct Job {
   /// {batch, heads, length, head size}, and none is empty.
   AnyTensorBuffer q, k, v, out;
   bool is_causal;
-  std::optional<f32> given_scale;
+  std::optional<f64> given_scale;
 
   u64 head_size() const { return q.shape()[3]; }
-  f32 scale() const { return given_scale.value_or(1 / std::sqrt(static_cast<f32>(head_size()))); }
+  /// What it is computed in.
+  ElementType type() const { return sum_type({q.type(), out.type()}); }
+  /// The scale for powers of two. It stays a normal number, since it meets zeros and infinities.
+  f64 binary_scale() const {
+    const f64 scale = given_scale.value_or(1 / std::sqrt(head_size())) * std::numbers::log2e;
+    return type() == ElementType::f64 ? std::clamp(scale, DBL_MIN, DBL_MAX)
+                                      : std::clamp<f64>(scale, FLT_MIN, FLT_MAX);
+  }
+  /// Whether a sum over the keys takes more than one run.
+  bool is_long() const { return k.shape()[2] > run_keys(out.type()); }
   /// A cube for so many queries of one head.
   Grid grid(u32 queries, u32 cube_dim) const {
     const Dims shape = q.shape();

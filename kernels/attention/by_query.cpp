@@ -1,6 +1,7 @@
 // A cube takes one query. Its teams share the keys, and a team's members share the head size.
 #include "attention/attention.hpp"
 #include "numbers.hpp"
+#include "real_number.hpp"
 #include "team.hpp"
 
 #include <fmt/core.h>
@@ -20,17 +21,10 @@ struct Plan {
   bool operator==(const Plan&) const = default;
 };
 
-/// How much a score counts beside the highest. Before any has counted, both are -infinity.
-Values weight_of(const Values& score, const Values& highest) {
-  return exp(score - select(highest == lowest_value<Real>(), 0, highest));
-}
-
 void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const Vec<In>, 4> v,
-                     View<Vec<Out>, 4> out, std::optional<F32> given_scale, Plan plan) {
+                     View<Vec<Out>, 4> out, RealNumber binary_scale, Plan plan) {
   bind_type<Real>(plan.type);
   const u32 width = q.width(), teams = cube_dim() / plan.members;
-  const Val<Real> scale =
-      given_scale ? Val<Real>(*given_scale) : rsqrt(Val<Real>(q.shape(3) * width));
   const Queries own(q, k, Queries::of_cube(1), plan.is_causal);
   const Team team({plan.members, teams, false});
   const auto read = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& row,
@@ -38,11 +32,16 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
     return Values(tensor.read_checked({own.batch, head, row, team.member + item * plan.members}));
   };
 
-  std::vector<Values> query, sums(plan.items, broadcast(Val<Real>(), width));
-  for (u32 item = 0; item < plan.items; ++item)
-    query.push_back(read(q, own.head, own.first, item) * scale);
+  // How much a score counts beside the highest. Before any has counted, both are -infinity.
+  const auto weight_of = [scale = binary_scale.as<Real>()](const Values& score, const Values& top) {
+    return exp2((score - select(top == lowest_value<Real>(), 0, top)) * scale);
+  };
+
+  std::vector<Values> query, sums(plan.items, broadcast(Val<Real>(), width)), run_sums = sums;
+  for (u32 item = 0; item < plan.items; ++item) query.push_back(read(q, own.head, own.first, item));
   Values highest = broadcast(lowest_value<Real>(), 1), total = broadcast(Val<Real>(), 1);
-  for (const U32& key : range(team.number, own.end_for(own.first), teams).unroll(2)) {
+  Values run_total = total;
+  const auto add_key = [&](const U32& key) {
     Values products = query[0] * read(k, own.key_head, key, 0);
     for (u32 item = 1; item < plan.items; ++item)
       products += query[item] * read(k, own.key_head, key, item);
@@ -50,11 +49,21 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
                  top = lang::max(highest, score);
     const Values factor = weight_of(highest, top), weight = weight_of(score, top);
     for (u32 item = 0; item < plan.items; ++item) {
-      sums[item] =
-          sums[item] * factor.extract(0) + read(v, own.key_head, key, item) * weight.extract(0);
+      run_sums[item] =
+          run_sums[item] * factor.extract(0) + read(v, own.key_head, key, item) * weight.extract(0);
     }
-    total = total * factor + weight;
+    run_total = run_total * factor + weight;
     highest = top;
+  };
+  const U32 end = own.end_for(own.first);
+  for (const U32& first : range(team.number, end, teams * short_run)) {
+    const Values before = highest;
+    for (const U32& key : range(first, lang::min(first + teams * short_run, end), teams).unroll(2))
+      add_key(key);
+    const Values factor = weight_of(before, highest);
+    end_run(total *= factor, run_total);
+    for (u32 item = 0; item < plan.items; ++item)
+      end_run(sums[item] *= factor.extract(0), run_sums[item]);
   }
 
   // The units with the same place in their teams now join what they have.
@@ -75,7 +84,7 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
 }  // namespace
 
 void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
-  const ElementType type = sum_type({job.q.type(), job.out.type()});
+  const ElementType type = job.type();
   const u32 width = common_width({job.q, job.k, job.v, job.out}, 32 / size_of(type));
   const u64 vectors = job.head_size() / width;
   const u32 members = power_within(vectors, 1, machine.limits.plane_dim);
@@ -84,7 +93,7 @@ void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>
                   machine.device.launch<attend_by_query>(
                       job.grid(1, machine.usual_cube()), job.q.vectorized(width),
                       job.k.vectorized(width), job.v.vectorized(width), job.out.vectorized(width),
-                      job.given_scale, plan);
+                      real_argument(job.binary_scale(), plan.type), plan);
                 }});
 }
 

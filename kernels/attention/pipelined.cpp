@@ -11,7 +11,7 @@ namespace cubist::kernels::flash {
 namespace {
 
 struct Plan {
-  bool is_causal;
+  bool is_causal, is_long;
   /// Of the tiles, which may be more than the tensors have.
   u32 head_size;
   u32 keys, groups, stages;
@@ -73,7 +73,8 @@ void attend_pipelined(TensorMap<const In, 4> q, TensorMap<const In, 4> k, Tensor
   };
   const auto attend = [&](const U32& group, const Queries& own, const U32& steps) {
     const U32 first_query = own.first + group * group_queries;
-    RunningSoftmax softmax(own, first_query, scale, true);
+    RunningSoftmax softmax(own, first_query, scale,
+                           {plan.head_size, plan.keys, plan.is_long, true});
     Floats sums = zeros(plan.head_size), scores = zeros(plan.keys);
     const auto start_scores = [&](const U32& step) {
       keys.wait(step);
@@ -98,6 +99,7 @@ void attend_pipelined(TensorMap<const In, 4> q, TensorMap<const In, 4> k, Tensor
       group_wait();
       values.free(turn);
       sums = sums.map(factor, std::multiplies());
+      softmax.settle(sums, step);
       turn += 1;
     }
     queries.free(round);
@@ -118,9 +120,9 @@ void launch(const Machine& machine, const Job& job, const Plan& plan) {
   const u64 units = machine.info.compute_units, run = job.is_causal && count > units ? 2 : 1;
   const Grid grid{.cube_count = {std::min(ceil_div(count, run), units)},
                   .cube_dim = {(1 + plan.groups) * group_dim}};
-  machine.device.launch<attend_pipelined>(grid, for_tensor_map(job.q), for_tensor_map(job.k),
-                                          for_tensor_map(job.v), job.out, job.scale(),
-                                          std::tuple(per_head, shape[1], count, run), plan);
+  machine.device.launch<attend_pipelined>(
+      grid, for_tensor_map(job.q), for_tensor_map(job.k), for_tensor_map(job.v), job.out,
+      static_cast<f32>(job.binary_scale()), std::tuple(per_head, shape[1], count, run), plan);
 }
 
 }  // namespace
@@ -133,11 +135,14 @@ void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate
     return;
   }
   const u32 size = power_within(job.head_size(), 64, 128);
-  const auto plans =
-      size == 64
-          ? std::vector<Plan>{{job.is_causal, size, 128, 3, 4}, {job.is_causal, size, 128, 2, 4}}
-          : std::vector<Plan>{{job.is_causal, size, 128, 2, 2}, {job.is_causal, size, 160, 2, 2}};
-  for (const Plan& plan : plans) {
+  const Plan usual{job.is_causal, job.is_long(), size, 128, 2, size == 64 ? 4U : 2U};
+  Plan larger = usual;
+  if (size == 64) {
+    larger.groups = 3;
+  } else {
+    larger.keys = 160;
+  }
+  for (const Plan& plan : size == 64 ? std::array{larger, usual} : std::array{usual, larger}) {
     const u32 bytes = 2 * (plan.queries() + plan.stages * plan.keys) * size * size_of(type);
     if (bytes + pipeline_spare_bytes > machine.limits.max_shared_bytes) continue;
     to.push_back({fmt::format("pipelined {} x {}", plan.queries(), plan.keys),

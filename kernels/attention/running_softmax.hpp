@@ -2,9 +2,8 @@
 #pragma once
 
 #include "attention/attention.hpp"
+#include "long_sums.hpp"
 #include "numbers.hpp"
-
-#include <numbers>
 
 namespace cubist::kernels::flash {
 
@@ -18,12 +17,20 @@ inline Floats zeros(u32 columns) { return {group_queries, columns, HeldBy::group
 /// far, so what was summed before shrinks when that rises.
 class RunningSoftmax {
  public:
-  RunningSoftmax(const Queries& queries, const U32& first_query, const F32& scale, bool is_fast)
-      : queries_(queries),
-        first_query_(first_query),
-        scale_(scale * std::numbers::log2e_v<f32>),
-        is_fast_(is_fast) {
+  struct Form {
+    /// Of the tiles.
+    u32 head_size, keys;
+    /// Whether there are more keys than one run of a sum may have.
+    bool is_long;
+    /// For 16-bit results.
+    bool is_fast;
+  };
+
+  /// `scale` is for powers of two.
+  RunningSoftmax(const Queries& queries, const U32& first_query, const F32& scale, Form form)
+      : queries_(queries), first_query_(first_query), scale_(scale), form_(form) {
     highest_.fill(nothing);
+    if (form.is_long) earlier_.emplace(Runs{highest_, totals_, zeros(form.head_size)});
   }
 
   /// Turns scores into weights, and gives the factor for what came before.
@@ -36,16 +43,14 @@ class RunningSoftmax {
     const Floats before = highest_;
     highest_ =
         before.map(scores.row_max(), [](const F32& a, const F32& b) { return lang::max(a, b); });
-    const Floats base =
-        highest_.map([&](const F32& top) { return select(top == nothing, 0, base_of(top)); });
-    // The fast form is one fused op.
-    scores = scores.map(base, [&](const F32& score, const F32& own_base) {
-      return is_fast_ ? power(score * scale_ - own_base) : power((score - own_base) * scale_);
-    });
-    // Exactly 1 while the highest score stays, or each block would add an error.
-    const Floats factor = before.map(base, [&](const F32& top, const F32& own_base) {
-      return power((base_of(top) - own_base) * (is_fast_ ? F32(1) : scale_));
-    });
+    const Floats factor = factor_since(before);
+    if (form_.is_fast) {
+      exponentiate_fused(scores);
+    } else {
+      scores = scores.map(tops(), [&](const F32& score, const F32& top) {
+        return power((score - top) * scale_) * std::exp2(lift_);
+      });
+    }
     totals_ = totals_.map(factor, std::multiplies());
     for (u32 part = 0; part < scores.columns() / totals_.columns(); ++part) {
       totals_ = totals_.map(scores.part(group_queries, totals_.columns(), 0, part), std::plus());
@@ -53,33 +58,85 @@ class RunningSoftmax {
     return factor;
   }
 
-  Accumulator<Out> finish(const Floats& sums) const {
-    const std::optional<FastMath> scope = fast_math_if(is_fast_);
+  /// Call it for each block, when `sums` has taken that block's factor. It may end their run.
+  void settle(Floats& sums, const U32& block) {
+    if (!earlier_) return;
+    If ((block + 1) % std::bit_floor(run_keys(element_type<Out>()) / form_.keys) == 0) {
+      end_runs(sums);
+    }
+  }
+
+  Accumulator<Out> finish(Floats& sums) {
+    if (earlier_) end_runs(sums);
+    const Floats& totals = earlier_ ? earlier_->totals : totals_;
+    const std::optional<FastMath> scope = fast_math_if(form_.is_fast);
     const Floats share =
-        totals_.row_sum().map([](const F32& total) { return select(total == 0, 0, 1 / total); });
-    return sums.map(share, std::multiplies()).cast<Out>();
+        totals.row_sum().map([](const F32& total) { return select(total == 0, 0, 1 / total); });
+    return (earlier_ ? earlier_->sums : sums).map(share, std::multiplies()).cast<Out>();
   }
 
  private:
   static constexpr f32 nothing = -std::numeric_limits<f32>::infinity();
+  /// A product up to this is rounded by at most 2^-15, which no 16-bit weight shows.
+  static constexpr f32 most_fused_base = 1024;
 
-  F32 base_of(const F32& top) const {
-    const StrictMath scope;
-    return is_fast_ ? top * scale_ : top;
+  /// The runs that have ended, relative to the highest score of that time.
+  struct Runs {
+    Floats highest, totals, sums;
+  };
+
+  Floats tops() const {
+    return highest_.map([](const F32& top) { return select(top == nothing, 0, top); });
+  }
+
+  /// Exactly 1 while the highest score stays, or each block would add an error.
+  Floats factor_since(const Floats& before) const {
+    return before.map(tops(),
+                      [&](const F32& old, const F32& top) { return power((old - top) * scale_); });
+  }
+
+  /// One fused op for each score subtracts `top * scale`, which has been rounded. For a large top
+  /// that error alone would overflow the weights, so a plane that has one subtracts it first.
+  void exponentiate_fused(Floats& scores) const {
+    Floats bases = tops().map([&](const F32& top) { return top * scale_ - lift_; });
+    Bool is_large = false;
+    bases.for_each([&](const F32& base, const U32& /*row*/, const U32& /*column*/) {
+      is_large |= abs(base) > most_fused_base;
+    });
+    If (plane_any(is_large)) {
+      scores = scores.map(tops(), std::minus());
+      bases.fill(-lift_);
+    }
+    scores = scores.map(
+        bases, [&](const F32& score, const F32& base) { return power(score * scale_ - base); });
+  }
+
+  void end_runs(Floats& sums) {
+    const Floats factor = factor_since(earlier_->highest);
+    earlier_->highest = highest_;
+    for (const auto& [total, run] :
+         {std::pair(&earlier_->totals, &totals_), {&earlier_->sums, &sums}}) {
+      const Floats before = total->map(factor, std::multiplies());
+      *total = before.map(*run, std::plus());
+      *run = before.map(*run, lost_in_sum<f32>);
+    }
   }
 
   F32 power(const F32& exponent) const {
-    const std::optional<FastMath> scope = fast_math_if(is_fast_);
+    const std::optional<FastMath> scope = fast_math_if(form_.is_fast);
     return exp2(exponent);
   }
 
   const Queries& queries_;
   U32 first_query_;
   F32 scale_;
-  bool is_fast_;
+  Form form_;
+  /// The highest weight is 2 to this power. In f16, many small ones would otherwise vanish.
+  f32 lift_ = element_type<In>() == ElementType::f16 ? 15 : 0;
   Floats highest_ = zeros(1);
   /// Several for each row, since adding those up takes shuffles.
   Floats totals_ = zeros(8);
+  std::optional<Runs> earlier_;
 };
 
 }  // namespace cubist::kernels::flash

@@ -12,13 +12,20 @@ namespace {
 constexpr u32 spare_bytes = 2048;
 
 struct Plan {
-  bool is_causal;
+  bool is_causal, is_long;
   /// Of the tiles, which may be more than the tensors have.
   u32 head_size;
   u32 keys;
 
   bool operator==(const Plan&) const = default;
 };
+
+/// A matrix unit takes the weights in the type of the values. For a wider result, each weight is a
+/// sum of so many of those.
+u32 weight_pieces() {
+  const u32 wanted = std::max(sdk::info(element_type<Out>()).fraction_bits, 2U) - 1;
+  return static_cast<u32>(ceil_div(wanted, sdk::info(element_type<In>()).fraction_bits + 1));
+}
 
 /// In cubes of one group. The weights go through a tile, so that a device without a matrix unit
 /// can loop over both products.
@@ -37,7 +44,7 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
     }
   };
 
-  RunningSoftmax softmax(own, own.first, scale, false);
+  RunningSoftmax softmax(own, own.first, scale, {plan.head_size, plan.keys, plan.is_long, false});
   Floats sums = zeros(plan.head_size);
   load(q, own.head, own.first, q_tile);
   for (const U32& first_key : range(0, own.end_for(own.first + (group_queries - 1)), plan.keys)) {
@@ -48,11 +55,16 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
     group_mma(scores, q_tile, k_tile.transposed());
     group_wait();
     sums = sums.map(softmax.weigh(scores, first_key), std::multiplies());
-    scores.cast<In>().store(weights);
-    sync_cube();
-    group_mma(sums, weights, v_tile);
-    group_wait();
-    sync_cube();
+    for (u32 piece = 0; piece < weight_pieces(); ++piece) {
+      const Accumulator<In> rounded = scores.cast<In>();
+      rounded.store(weights);
+      scores = scores.map(rounded.cast<f32>(), std::minus());
+      sync_cube();
+      group_mma(sums, weights, v_tile);
+      group_wait();
+      sync_cube();
+    }
+    softmax.settle(sums, first_key / plan.keys);
   }
   softmax.finish(sums).store(out.at(0, own.batch).at(0, own.head), {own.first, 0});
 }
@@ -61,8 +73,8 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
 
 void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
   // With planes of a unit or two, each would have code for whole rows.
-  if (sum_type({job.q.type(), job.out.type()}) != ElementType::f32 || size_of(job.q.type()) == 1 ||
-      job.head_size() > 128 || machine.limits.plane_dim < 4) {
+  if (job.type() != ElementType::f32 || size_of(job.q.type()) == 1 || job.head_size() > 128 ||
+      machine.limits.plane_dim < 4) {
     return;
   }
   const u32 size = power_within(job.head_size(), 32, 128);
@@ -74,8 +86,9 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
                     const u32 width = common_width({job.q, job.k, job.v});
                     machine.device.launch<attend_tiled>(
                         job.grid(group_queries, group_dim), job.q.vectorized(width),
-                        job.k.vectorized(width), job.v.vectorized(width), job.out, job.scale(),
-                        Plan{job.is_causal, size, keys});
+                        job.k.vectorized(width), job.v.vectorized(width), job.out,
+                        static_cast<f32>(job.binary_scale()),
+                        Plan{job.is_causal, job.is_long(), size, keys});
                   }});
   }
 }
