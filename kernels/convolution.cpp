@@ -69,6 +69,13 @@ void conv2d(const TensorArgument& images, const TensorArgument& filters,
   Epilogue epilogue =
       product::checked_epilogue(check, options.epilogue, images.type(), filters.type(), out);
   if (out.empty()) return;
+  const u64 depth = filters.size() / columns;
+  if (std::max({out.size() / columns, columns, depth}) > INT32_MAX) {
+    check.refuse(
+        "the filters are {} and out is {}; pass fewer than 2^31 pixels, filters, and elements of a "
+        "filter",
+        text(filters.shape()), text(out.shape()));
+  }
 
   for (std::optional<TensorArgument>* tensor : product::tensors_of(epilogue)) {
     if (*tensor) *tensor = as_matrix(**tensor);
@@ -78,11 +85,10 @@ void conv2d(const TensorArgument& images, const TensorArgument& filters,
                                       ? AnyTensorBuffer(out)
                                       : out.buffer().device().alloc_tensor(out.type(), out.shape());
   const AnyTensorBuffer from = apart_from(out, images);
-  product::multiply(
-      {from.strides()[3] > 1 ? contiguous(from) : from,
-       contiguous(apart_from(out, filters)).reshape({1, columns, filters.size() / columns}),
-       as_matrix(results), epilogue,
-       product::sum_type_of(images.type(), filters.type(), out.type()), windows});
+  product::multiply({from.strides()[3] > 1 ? contiguous(from) : from,
+                     contiguous(apart_from(out, filters)).reshape({1, columns, depth}),
+                     as_matrix(results), epilogue,
+                     product::sum_type_of(images.type(), filters.type(), depth, out), windows});
   if (!is_direct) copy(results, out);
 }
 

@@ -23,6 +23,9 @@ void check_shapes(const Checks& check, const Dims& a, const Dims& b, const Dims&
         "{} times {} does not give {}; pass {{..., m, k}}, {{..., k, n}} and {{..., m, n}}",
         text(a), text(b), text(out));
   }
+  if (std::max({from_end(a, 2), from_end(a, 1), from_end(b, 1)}) > INT32_MAX) {
+    check.refuse("{} times {} has an axis of 2^31 or more; multiply it in parts", text(a), text(b));
+  }
 }
 
 /// Where all of a batch shares `b`, its rows may be those of one matrix.
@@ -32,7 +35,7 @@ void join_rows(Tensors& batch, std::size_t b_count) {
   if (rest[0].shape()[0] == 1 || !std::ranges::all_of(std::span(batch).first(b_count), is_shared))
     return;
   const Tensors joined = merged(rest, 1);
-  if (joined[0].rank() != 2) return;
+  if (joined[0].rank() != 2 || joined[0].shape()[0] > INT32_MAX) return;
   for (std::size_t i = 0; i < batch.size(); ++i) {
     batch[i] = i < b_count ? batch[i].slice(0, 0, 1) : with_new_axis(joined[i - b_count], 0);
   }
@@ -83,7 +86,7 @@ void matmul(const TensorArgument& a, const TensorArgument& b, const Epilogue& ep
   check_shapes(check, a.shape(), b.shape(), out.shape());
   for_each_product(check, a, {transposed(b)},
                    product::checked_epilogue(check, epilogue, a.type(), b.type(), out), out,
-                   product::sum_type_of(a.type(), b.type(), out.type()),
+                   product::sum_type_of(a.type(), b.type(), from_end(a.shape(), 1), out),
                    [](const Product& one, const Tensors& /*batch*/) { product::multiply(one); });
 }
 
@@ -102,15 +105,13 @@ void matmul(const TensorArgument& a, const Quantized& weights, const Epilogue& e
   const Epilogue checked = product::checked_epilogue(check, epilogue, a.type(), a.type(), out);
   if (out.empty()) return;
 
+  const ElementType sum = sum_type({a.type(), weights.scales.type(), out.type()});
   // With many rows, a pass over the weights is little beside the product.
   if (out.size() / shape[0] > product::most_skinny_rows || shape[1] == 0) {
-    const ElementType type = size_of(a.type()) == 1 ? ElementType::bf16 : a.type();
-    const AnyTensorBuffer plain = out.buffer().device().alloc_pitched(type, shape);
-    dequantize(weights, plain);
-    return matmul(a, transposed(plain), checked, out);
+    return product::multiply_expanded(a, weights, checked, out, sum);
   }
-  for_each_product(check, a, {weights.values, scales_by_line(weights)}, checked, out,
-                   sum_type({a.type(), out.type()}), [&](const Product& one, const Tensors& batch) {
+  for_each_product(check, a, {weights.values, scales_by_line(weights)}, checked, out, sum,
+                   [&](const Product& one, const Tensors& batch) {
                      product::multiply_quantized(one, batch[1], coding_of(weights));
                    });
 }

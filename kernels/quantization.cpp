@@ -5,28 +5,35 @@
 
 #include <cubist/kernels/elementwise.hpp>
 
+#include <cubist/sdk/small_floats.hpp>
+
+#include <cfloat>
 #include <cmath>
 
 namespace cubist::kernels {
 namespace {
 
-using Real = AnyFloat<0>;
+/// What is quantised, and what that is computed in.
+using Plain = AnyFloat<0>;
+using Real = AnyFloat<1>;
 using Scale = QuantizedLines::Scale;
 
 struct Format {
   ElementType stored;
   u32 bits;
   f32 greatest;
+  /// The most that a value adds to those of its scale.
+  u32 significant_bits;
 };
 
 Format format_of(QuantizedType type) {
   switch (type) {
-    case QuantizedType::i8: return {ElementType::i8, 8, 127};
-    case QuantizedType::i4: return {ElementType::u8, 4, 7};
-    case QuantizedType::i2: return {ElementType::u8, 2, 1};
-    case QuantizedType::e4m3: return {ElementType::e4m3, 8, 448};
-    case QuantizedType::e5m2: return {ElementType::e5m2, 8, 57344};
-    case QuantizedType::e2m1: return {ElementType::u8, 4, 6};
+    case QuantizedType::i8: return {ElementType::i8, 8, 127, 7};
+    case QuantizedType::i4: return {ElementType::u8, 4, 7, 3};
+    case QuantizedType::i2: return {ElementType::u8, 2, 1, 0};
+    case QuantizedType::e4m3: return {ElementType::e4m3, 8, 448, 4};
+    case QuantizedType::e5m2: return {ElementType::e5m2, 8, 57344, 3};
+    case QuantizedType::e2m1: return {ElementType::u8, 4, 6, 2};
   }
   Checks("Quantized").refuse("{} is no QuantizedType", static_cast<int>(type));
 }
@@ -46,8 +53,39 @@ std::pair<Dims, Dims> shapes_of(const Checks& check, QuantizedType type, const D
           block == 0 ? Dims{1} : with_last(shape, ceil_div(last_of(shape), block))};
 }
 
+f64 largest_finite(ElementType type) {
+  if (!sdk::Type(type).is_small_float()) return type == ElementType::f64 ? DBL_MAX : FLT_MAX;
+  const sdk::SmallFormat format(type);
+  return format.decode(format.largest() << format.unused_low_bits);
+}
+
+/// The largest scale of that type with which the greatest value is still a finite `plain`.
+f64 largest_scale(ElementType scale, f64 greatest, ElementType plain) {
+  f64 limit = largest_finite(plain) / greatest;
+  if (std::fma(limit, greatest, -largest_finite(plain)) > 0) limit = std::nextafter(limit, 0);
+  const f64 step =
+      std::ldexp(1.0, std::ilogb(limit) - static_cast<int>(sdk::info(scale).fraction_bits));
+  return std::min(std::floor(limit / step) * step, largest_finite(scale));
+}
+
+void choose_scales(Tensor<const Real> sizes, Tensor<Scale> scales, QuantizedType type,
+                   ElementType plain) {
+  const sdk::ScalarInfo& format = sdk::info(element_type<Scale>());
+  const f64 greatest = format_of(type).greatest;
+  const f64 least_normal = std::ldexp(4.0, -(1 << format.exponent_bits) / 2);
+  const Val<Real> size = sizes.linear()[absolute_pos64()];
+  const Val<Scale> nearest(
+      lang::min(size / greatest, largest_scale(format.scalar, greatest, plain)));
+  Val<Real> scale(nearest);
+  // A subnormal scale has few bits, so it is rounded up, or it would clip its block.
+  If (scale < least_normal && scale * greatest < size) {
+    scale += std::ldexp(least_normal, -static_cast<int>(format.fraction_bits));
+  }
+  scales.linear()[absolute_pos64()] = Val<Scale>(select(size < highest_value<Real>(), scale, NAN));
+}
+
 /// In the low bits.
-U32 code_of(const F32& value, QuantizedType type) {
+U32 code_of(const Val<Real>& value, QuantizedType type) {
   if (type == QuantizedType::e4m3) return U32(reinterpret<u8>(Val<e4m3>(value)));
   if (type == QuantizedType::e5m2) return U32(reinterpret<u8>(Val<e5m2>(value)));
   if (type == QuantizedType::e2m1) return U32(reinterpret<u8>(lang::cast<e2m1x2>(vec(value, 0))));
@@ -60,17 +98,18 @@ Coords<3> own_vector(const Divisor<u32>& vectors) {
   return {cube_pos_y(), absolute_pos_x() / vectors, absolute_pos_x() % vectors};
 }
 
-void encode(View<const Real, 3> in, View<const Scale, 3> scales, View<Vec<u8>, 3> bytes,
+void encode(View<const Plain, 3> in, View<const Scale, 3> scales, View<Vec<u8>, 3> bytes,
             Divisor<u32> vectors, Coding coding) {
   const auto [batch, line, vector] = own_vector(vectors);
+  bind_type<Real>(sum_type({element_type<Plain>(), element_type<Scale>()}));
   const u32 bits = format_of(coding.type).bits, per_byte = values_per_byte(coding.type);
   std::vector<U8> made;
   for (u32 byte = 0; byte < bytes.width(); ++byte) {
     U32 codes;
     for (u32 i = 0; i < per_byte; ++i) {
       const U32 place = (vector * bytes.width() + byte) * per_byte + i;
-      const F32 value(in.read_checked({batch, line, place}));
-      const F32 scale(scales.read_checked({batch, line, place / coding.block}));
+      const Val<Real> value(in.read_checked({batch, line, place}));
+      const Val<Real> scale(scales.read_checked({batch, line, place / coding.block}));
       codes |= code_of(select(scale > 0, value / scale, 0), coding.type) << i * bits;
     }
     made.emplace_back(codes);
@@ -78,12 +117,28 @@ void encode(View<const Real, 3> in, View<const Scale, 3> scales, View<Vec<u8>, 3
   bytes.write_checked({batch, line, vector}, vec(made));
 }
 
-void decode(QuantizedLines in, View<Vec<Real>, 3> out, Divisor<u32> vectors) {
+/// Only what is infinite in the quantised tensor itself stays beyond the range of a `Plain`.
+Val<Vec<Real>> read_saturated(const QuantizedLines& in, const Coords<3>& at) {
+  const f64 largest = largest_finite(element_type<Plain>());
+  Val<Vec<Real>> values = in.view<Real>().read_checked(at);
+  If ((abs(values) > largest).any()) {
+    // A finite scale times 0 is 0, and so is a finite value times that.
+    QuantizedLines zeroed{in.words,
+                          map_reads(in.scales, [](const Val<Scale>& scale) { return scale * 0; }),
+                          in.coding};
+    values =
+        select(zeroed.view<Real>().read_checked(at) == 0, clamp(values, -largest, largest), values);
+  }
+  return values;
+}
+
+void decode(QuantizedLines in, View<Vec<Plain>, 3> out, Divisor<u32> vectors) {
+  bind_type<Real>(sum_type({element_type<Plain>(), element_type<Scale>()}));
   const auto [batch, line, vector] = own_vector(vectors);
-  const Val<Vec<Real>> values = in.view<Real>().read_checked({batch, line, vector});
+  const Val<Vec<Plain>> values(read_saturated(in, {batch, line, vector}));
   const u32 pieces = values.width() / out.width();
   for (u32 piece = 0; piece < pieces; ++piece) {
-    std::vector<Val<Real>> lanes;
+    std::vector<Val<Plain>> lanes;
     for (u32 lane = 0; lane < out.width(); ++lane)
       lanes.push_back(values.extract(piece * out.width() + lane));
     out.write_checked({batch, line, vector * pieces + piece}, vec(lanes));
@@ -98,10 +153,10 @@ Grid grid_for(const AnyTensorBuffer& tensor) {
 }
 
 /// The greatest size in each block, in the shape of the scales.
-TensorBuffer<f32> block_sizes(const AnyTensorBuffer& x, const Quantized& out) {
-  constexpr Reduction greatest{Combine::max, ElementType::f32, true};
-  const TensorBuffer<f32> sizes =
-      out.scales.buffer().device().alloc_tensor<f32>(out.scales.shape());
+AnyTensorBuffer block_sizes(const AnyTensorBuffer& x, const Quantized& out) {
+  const Reduction greatest{Combine::max, sum_type({x.type(), out.scales.type()}), true};
+  const AnyTensorBuffer sizes =
+      out.scales.buffer().device().alloc_tensor(greatest.type, out.scales.shape());
   if (out.block == 0) {
     reduce_last_axis(contiguous(merged({x}, 0)[0]).reshape({x.size()}), greatest,
                      sizes.reshape({1}));
@@ -126,9 +181,15 @@ TensorBuffer<f32> block_sizes(const AnyTensorBuffer& x, const Quantized& out) {
 
 u32 values_per_byte(QuantizedType type) { return 8 / format_of(type).bits; }
 
+u32 significant_bits(const Quantized& tensor) {
+  const u32 fraction_bits = sdk::info(tensor.scales.type()).fraction_bits;
+  return format_of(tensor.type).significant_bits + fraction_bits + 1;
+}
+
 void check_parts(const Checks& check, const Quantized& tensor) {
   const auto [values, scales] = shapes_of(check, tensor.type, tensor.shape, tensor.block);
   check.shape("the quantised tensor's `values`", tensor.values, values);
+  check.length(tensor.values, last_of(tensor.shape));
   if (tensor.block != 0 || tensor.scales.size() != 1) {
     check.shape("the quantised tensor's `scales`", tensor.scales, scales);
   }
@@ -176,18 +237,8 @@ void quantize(const TensorArgument& x, const Quantized& out) {
   check.writable(out.scales);
   if (x.empty()) return fill(0, out.scales);
   const AnyTensorBuffer from = apart_from(out.scales, apart_from(out.values, x));
-  const auto scale_for = [](auto size, auto greatest, auto least_normal, auto half_step) {
-    // The difference turns an infinity into a NaN, which no type of scale saturates.
-    // NOLINTNEXTLINE(misc-redundant-expression)
-    const auto scale = size / greatest + (size - size);
-    // A subnormal scale has few bits, so it is rounded up, or it would clip its block.
-    return select(scale < least_normal, scale + half_step, scale);
-  };
-  const sdk::ScalarInfo& format = sdk::info(out.scales.type());
-  const f32 least_normal =
-      format.exponent_bits < 8 ? std::ldexp(4.0f, -(1 << format.exponent_bits) / 2) : 0;
-  map(scale_for, block_sizes(from, out), format_of(out.type).greatest, least_normal,
-      std::ldexp(least_normal, -1 - static_cast<int>(format.fraction_bits)), out.scales);
+  x.buffer().device().launch<choose_scales>(units(out.scales.size()), block_sizes(from, out),
+                                            out.scales, out.type, x.type());
   const Tensors all{from, scales_by_line(out), as_type(out.values, ElementType::u8)};
   for_each_batch(all, 2, 1, [&](const Tensors& batch) {
     const AnyTensorBuffer bytes = batch[2].vectorized(common_width({batch[2]}, 4));

@@ -45,5 +45,7 @@ Coding coding_of(const Quantized& tensor);
 QuantizedArgument quantized_argument(const AnyTensorBuffer& values, const AnyTensorBuffer& scales,
                                      Coding coding, u32 most_lanes);
 u32 values_per_byte(QuantizedType type);
+/// The most that a stored value times its scale can have.
+u32 significant_bits(const Quantized& tensor);
 
 }  // namespace cubist::kernels

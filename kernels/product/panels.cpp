@@ -18,11 +18,15 @@ constexpr u64 least_block_rows = 192;
 constexpr u32 most_lanes = 4;
 /// What turns four signed bytes into unsigned ones that are 128 greater.
 constexpr u32 sign_bits = 0x80808080;
+/// With more stretches, what rounding takes from their sum is kept too.
+constexpr u64 most_plain_stretches = 32;
 
 struct Plan {
   ElementType sum_type;
   /// Of the sums that a unit holds, and the most depth that its local memory does.
   u32 rows, columns, depth;
+  /// The most words that a sum takes one after another.
+  u32 run;
   /// The factors' elements in each word that is multiplied: 1, 2 of bf16, or 4 bytes.
   u32 packed;
   /// The bytes of `a` are unsigned, which signed ones become by a shift.
@@ -39,6 +43,23 @@ Val<Sum> multiply_add(const Val<Sum>& a, const Val<Sum>& b, const Val<Sum>& sum,
   return Val<Sum>(dot4(reinterpret<Vec<u8>>(a), reinterpret<Vec<i8>>(b), I32(sum)));
 }
 
+/// `dot2` may flush subnormal factors and sums. Neither arises unless a bf16 is below 2^-56, since
+/// every product is then a multiple of the least normal number.
+Bool holds_tiny_value(const U32& pair) {
+  constexpr u32 size_bits = 0x7fff, least_safe = (127 - 56) << 7;
+  const auto is_tiny = [](const U32& half) { return (half & size_bits) - 1 < least_safe - 1; };
+  return is_tiny(pair) | is_tiny(pair >> 16);
+}
+
+/// What `multiply_add` does for pairs, with all their subnormals.
+Val<Sum> multiply_add_apart(const Val<Sum>& a, const Val<Sum>& b, const Val<Sum>& sum,
+                            const Plan& /*plan*/) {
+  const auto half = [](const Val<Sum>& pair, u32 lane) {
+    return Val<Sum>(reinterpret<Vec<bf16>>(pair).extract(lane));
+  };
+  return half(a, 1) * half(b, 1) + (half(a, 0) * half(b, 0) + sum);
+}
+
 /// The columns of `b` that a unit holds, for a stretch of the depth. They lie a plane apart.
 class Panel {
  public:
@@ -52,6 +73,8 @@ class Panel {
   Val<Sum> at(const U32& k, u32 i) const { return memory_[k * plan_.columns + i]; }
   /// What a sum starts with, to make up for the shift of `a`.
   const Val<Sum>& start(u32 i) const { return starts_[i]; }
+  /// Of pairs, in any stretch so far.
+  const Bool& has_tiny_value() const { return has_tiny_value_; }
 
   void load(const Factor<B>& b, const U32& begin, const U32& end) {
     const View<const Vec<B>, 2> matrix = b.matrix(cube_pos_z());
@@ -74,6 +97,8 @@ class Panel {
         const Val<Vec<Sum>> values = read_words(k, i);
         for (u32 lane = 0; lane < width; ++lane) {
           memory_[(k * width + lane - begin) * plan_.columns + i] = values.extract(lane);
+          if (plan_.packed == 2)
+            has_tiny_value_ |= holds_tiny_value(reinterpret<u32>(values.extract(lane)));
           if (!plan_.is_shifted) continue;
           excess[i] =
               multiply_add(Val<Sum>(U32(sign_bits)), values.extract(lane), excess[i], plan_);
@@ -88,6 +113,7 @@ class Panel {
   U32 first_;
   Slice<Sum> memory_;
   std::vector<Val<Sum>> starts_;
+  Bool has_tiny_value_ = false;
 };
 
 /// Sees `a` as a matrix. It is {batch, images, down, across, taps down, taps across, channels}:
@@ -133,33 +159,55 @@ class Rows {
   U32 begin_;
 };
 
-/// Gives the sums of some rows, one row after the other.
-std::vector<Val<Sum>> multiply_rows(const Rows& a, const U32& first, const U32& last,
-                                    const Panel& panel, const U32& depth, const Plan& plan) {
+/// Leaves the sums of some rows in `done`, one row after the other.
+void multiply_rows(const Rows& a, const U32& first, const U32& last, const Panel& panel,
+                   const U32& depth, const Plan& plan, decltype(multiply_add)& add,
+                   const Slice<Sum>& done) {
   std::vector<Slice<const Sum>> rows;
-  std::vector<Val<Sum>> sums;
-  for (u32 row = 0; row < plan.rows; ++row) {
-    rows.push_back(a[lang::min(first + row, last)]);
-    for (u32 i = 0; i < plan.columns; ++i) sums.push_back(panel.start(i));
-  }
-  for (const U32& k : range(depth).unroll(1)) {
-    std::vector<Val<Sum>> right;
-    for (u32 i = 0; i < plan.columns; ++i) right.push_back(panel.at(k, i));
-    for (u32 row = 0; row < plan.rows; ++row) {
-      const Val<Sum> left = rows[row][a.place_of(k)];
-      for (u32 i = 0; i < plan.columns; ++i) {
-        Val<Sum>& sum = sums[row * plan.columns + i];
-        sum = multiply_add(left, right[i], sum, plan);
+  for (u32 row = 0; row < plan.rows; ++row) rows.push_back(a[lang::min(first + row, last)]);
+  for (u32 i = 0; i < plan.rows * plan.columns; ++i) done[i] = panel.start(i % plan.columns);
+  for (const U32& start : range(0, depth, plan.run).unroll(1)) {
+    std::vector<Val<Sum>> sums(std::size_t{plan.rows} * plan.columns);
+    for (const U32& k : range(start, lang::min(start + plan.run, depth)).unroll(1)) {
+      std::vector<Val<Sum>> right;
+      for (u32 i = 0; i < plan.columns; ++i) right.push_back(panel.at(k, i));
+      for (u32 row = 0; row < plan.rows; ++row) {
+        const Val<Sum> left = rows[row][a.place_of(k)];
+        for (u32 i = 0; i < plan.columns; ++i) {
+          Val<Sum>& sum = sums[row * plan.columns + i];
+          sum = add(left, right[i], sum, plan);
+        }
       }
     }
+    for (u32 i = 0; i < sums.size(); ++i) done[i] += sums[i];
   }
-  return sums;
 }
 
-/// Where the depth takes several stretches, the sums wait in `so_far`.
-void multiply_panels(Tensor<const Sum> a, Factor<B> b, std::optional<View<Sum, 3>> so_far,
-                     View<Out, 3> out, Finish finish, U32 block_rows, U32 depth, U32 stretch,
-                     Plan plan) {
+/// A kernel's parameter for where the sums wait, if the depth takes several stretches.
+struct SoFar {
+  View<Sum, 3> totals;
+  std::optional<View<Sum, 3>> lost;
+
+  /// Gives the total with a stretch's sum, and keeps it unless that stretch is the last.
+  Val<Sum> add(Val<Sum> sum, const Coords<3>& at, const Bool& is_first, const Bool& is_last) const {
+    Val<Sum> total;
+    If (!is_first) {
+      total = totals.read_checked(at);
+      if (lost) sum += lost->read_checked(at);
+    }
+    end_run(total, sum);
+    If (!is_last) {
+      totals.write_checked(at, total);
+      if (lost) lost->write_checked(at, sum);
+    }
+    return total;
+  }
+};
+
+/// With pairs, `a_has_tiny_value` holds what its name says.
+void multiply_panels(Tensor<const Sum> a, std::optional<Slice<const u32>> a_has_tiny_value,
+                     Factor<B> b, std::optional<SoFar> so_far, View<Out, 3> out, Finish finish,
+                     U32 block_rows, U32 depth, U32 stretch, Plan plan) {
   const U32 batch = cube_pos_z(), top = cube_pos_y() * block_rows;
   const U32 bottom = lang::min(top + block_rows, out.shape(1));
   const Slice<Sum> done = local<Sum>(u64{plan.rows} * plan.columns).unchecked();
@@ -170,20 +218,26 @@ void multiply_panels(Tensor<const Sum> a, Factor<B> b, std::optional<View<Sum, 3
     rows.prepare(begin, end);
     panel.load(b, begin, end);
     for (const U32& first : range(top, bottom, plan.rows)) {
-      const std::vector<Val<Sum>> sums =
-          multiply_rows(rows, first, bottom - 1, panel, end - begin, plan);
+      const auto multiply = [&](decltype(multiply_add)& add) {
+        multiply_rows(rows, first, bottom - 1, panel, end - begin, plan, add, done);
+      };
+      if (a_has_tiny_value) {
+        If (plane_any(panel.has_tiny_value()) | ((*a_has_tiny_value)[0] != 0)) {
+          multiply(multiply_add_apart);
+        } else {
+          multiply(multiply_add);
+        }
+      } else {
+        multiply(multiply_add);
+      }
 
       // A loop finishes them, so that the epilogue's code is there once.
-      for (u32 i = 0; i < sums.size(); ++i) done[i] = sums[i];
       for (const U32& i : range(lang::min(bottom - first, plan.rows) * plan.columns).unroll(1)) {
         const Coords<3> at{batch, first + i / plan.columns, panel.column(i % plan.columns)};
         Val<Sum> sum = done[i];
         if (so_far) {
-          If (begin > 0) {
-            sum += so_far->read_checked(at);
-          }
+          sum = so_far->add(sum, at, begin == 0, end == depth);
           If (end < depth) {
-            so_far->write_checked(at, sum);
             Continue();
           }
         }
@@ -203,15 +257,23 @@ AnyTensorBuffer staged(const AnyTensorBuffer& x, ElementType type, const Dims& s
   return made;
 }
 
-void join(Slice<const Vec<A>> parts, Slice<Sum> words, U32 flipped) {
-  words[absolute_pos64()] = reinterpret<Sum>(reinterpret<u32>(parts[absolute_pos64()]) ^ flipped);
+void join(Slice<const Vec<A>> parts, Slice<Sum> words, U32 flipped,
+          std::optional<Slice<u32>> has_tiny_value) {
+  const U32 word = reinterpret<u32>(parts[absolute_pos64()]) ^ flipped;
+  words[absolute_pos64()] = reinterpret<Sum>(word);
+  if (!has_tiny_value) return;
+  If (holds_tiny_value(word)) {
+    has_tiny_value->atomic(0).store(1);
+  }
 }
 
-AnyTensorBuffer words_of(const AnyTensorBuffer& parts, const Plan& plan, u32 flipped) {
+AnyTensorBuffer words_of(const AnyTensorBuffer& parts, const Plan& plan, u32 flipped,
+                         const std::optional<Buffer<u32>>& has_tiny_value = {}) {
   const AnyTensorBuffer vectors = contiguous(parts).vectorized(plan.packed);
   const Device device = parts.buffer().device();
   const AnyTensorBuffer words = device.alloc_tensor(plan.sum_type, vectors.shape());
-  device.launch<join>(units(words.size()), vectors.buffer(), words.buffer(), flipped);
+  device.launch<join>(units(words.size()), vectors.buffer(), words.buffer(), flipped,
+                      has_tiny_value);
   return words;
 }
 
@@ -220,7 +282,8 @@ struct Factors {
   AnyTensorBuffer a, b;
 };
 
-Factors factors_of(const Product& product, const Plan& plan) {
+Factors factors_of(const Product& product, const Plan& plan,
+                   const std::optional<Buffer<u32>>& a_has_tiny_value) {
   const auto once = [](const AnyTensorBuffer& factor) {
     return factor.strides()[0] == 0 ? factor.slice(0, 0, 1) : factor;
   };
@@ -233,7 +296,7 @@ Factors factors_of(const Product& product, const Plan& plan) {
   a = staged(a, plan.packed > 1 ? a.type() : plan.sum_type,
              {a.shape()[0], a.shape()[1] + 2ULL * above, a.shape()[2] + 2ULL * beside, padded},
              {0, above, beside, 0});
-  if (plan.packed > 1) a = words_of(a, plan, plan.is_shifted ? sign_bits : 0);
+  if (plan.packed > 1) a = words_of(a, plan, plan.is_shifted ? sign_bits : 0, a_has_tiny_value);
   if (plan.packed == 4) {
     const u64 count = once(b).shape()[0], columns = product.columns();
     b = staged(once(b).reshape({count, columns, taps, channels}), b.type(),
@@ -258,7 +321,9 @@ Factors factors_of(const Product& product, const Plan& plan) {
 }
 
 void launch(const Machine& machine, const Product& product, const Plan& plan) {
-  const auto [a, b] = factors_of(product, plan);
+  std::optional<Buffer<u32>> a_has_tiny_value;
+  if (plan.packed == 2) fill(0, a_has_tiny_value.emplace(machine.device.alloc<u32>(1)));
+  const auto [a, b] = factors_of(product, plan, a_has_tiny_value);
   const FactorArgument right = matrix_argument(b, is_depth_last(b) ? most_lanes : 1);
   const u64 depth = a.shape()[4] * a.shape()[5] * a.shape()[6],
             stretches = ceil_div(depth, plan.depth);
@@ -268,12 +333,18 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
       round_up(std::max(ceil_div(product.rows(), blocks), least_block_rows), plan.rows);
   const Grid grid{.cube_count = {panels, ceil_div(product.rows(), block_rows), product.batches()},
                   .cube_dim = {machine.limits.plane_dim}};
-  std::optional<AnyTensorBuffer> so_far;
-  if (stretches > 1) so_far = machine.device.alloc_tensor(plan.sum_type, product.out.shape());
+  const auto alloc_sums = [&] {
+    return machine.device.alloc_tensor(plan.sum_type, product.out.shape());
+  };
+  std::optional<std::tuple<AnyTensorBuffer, std::optional<AnyTensorBuffer>>> so_far;
+  if (stretches > 1) {
+    const bool keeps_lost = stretches > most_plain_stretches && product.depth() > product.run();
+    so_far.emplace(alloc_sums(), keeps_lost ? std::optional(alloc_sums()) : std::nullopt);
+  }
   run_in_parts(product, 1, [&, &left = a](const auto& out, const auto& finish) {
-    machine.device.launch<multiply_panels>(grid, left, right, so_far, out, finish, block_rows,
-                                           depth, round_up(ceil_div(depth, stretches), most_lanes),
-                                           plan);
+    machine.device.launch<multiply_panels>(grid, left, a_has_tiny_value, right, so_far, out, finish,
+                                           block_rows, depth,
+                                           round_up(ceil_div(depth, stretches), most_lanes), plan);
   });
 }
 
@@ -302,6 +373,7 @@ void add_panels(const Machine& machine, const Product& product, std::vector<Cand
                       rows,
                       columns,
                       room / (columns * size) / most_lanes * most_lanes,
+                      product.run() / packed,
                       packed,
                       packed == 4 && a == ElementType::i8,
                       product.windows.has_value()};

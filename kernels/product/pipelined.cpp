@@ -32,9 +32,6 @@ struct Plan {
   bool operator==(const Plan&) const = default;
 };
 
-/// A matrix unit adds 8-bit floats with few bits, so each step's sum is then added to an f32.
-bool adds_roughly(ElementType factor) { return is_float(factor) && size_of(factor) == 1; }
-
 template <class T>
 struct Stages {
   Stages(u32 count, u32 breadth, bool depth_is_last)
@@ -258,7 +255,8 @@ void add_pipelined(const Machine& machine, const Product& product, std::vector<C
   for (const Block& block : blocks) {
     for (const u64 wanted : {u64{0}, u64{machine.info.compute_units}}) {
       const SharesArgument shares = shares_of(product, block.rows(), block.columns, steps, wanted);
-      if (wanted == 0 || shares.parts > 1) options.push_back({block, shares});
+      if (wanted == 0 || shares.parts > options.back().shares.parts)
+        options.push_back({block, shares});
     }
   }
   constexpr u32 most_tried = 4;

@@ -3,6 +3,8 @@
 #include "numbers.hpp"
 #include "product/factors.hpp"
 
+#include <cmath>
+
 namespace cubist::kernels::product {
 namespace {
 
@@ -23,6 +25,11 @@ bool is_better_transposed(const Product& product) {
     return product.columns() < product.rows();
   }
   return product.out.strides()[1] < product.out.strides()[2];
+}
+
+f64 greatest_size(ElementType integer) {
+  const sdk::Type type(integer);
+  return type.is_signed() ? std::exp2(type.bits() - 1) : std::exp2(type.bits()) - 1;
 }
 
 }  // namespace
@@ -53,11 +60,17 @@ void multiply(const Product& product) {
   machine.run_best("kernels::matmul", key, bytes, candidates);
 }
 
-ElementType sum_type_of(ElementType a, ElementType b, ElementType out) {
-  if (is_float(a)) return sum_type({a, b, out});
+ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensorBuffer& out) {
+  using E = ElementType;
+  if (is_float(a)) return sum_type({a, b, out.type()});
+  if (is_float(out.type())) {
+    const f64 reach = greatest_size(a) * greatest_size(b) * static_cast<f64>(depth);
+    if (reach < 0x1p63) return reach < 0x1p31 ? E::i32 : E::i64;
+    return Machine(out).limits.has(Feature::float64) ? E::f64 : E::f32;
+  }
   // Matrix units add bytes as i32. Where that wraps, its bits are those of a u32 too.
   const bool is_signed = sdk::Type(a).is_signed() || sdk::Type(b).is_signed() || size_of(a) == 1;
-  return sum_type({is_signed ? ElementType::i32 : a, a, b, is_float(out) ? a : out});
+  return sum_type({is_signed ? E::i32 : a, a, b, out.type()});
 }
 
 Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,
@@ -68,6 +81,8 @@ Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a,
   }
   is_float(a) ? check.floats("out", out) : check.numbers("out", out);
   check.writable(out);
+  if (!std::isfinite(epilogue.scale))
+    check.refuse("the scale is {}; pass a finite one", epilogue.scale);
   if (epilogue.activation != nullptr && out.type() == ElementType::f64) {
     check.refuse("an activation is computed in f32, and out holds f64; apply it with map");
   }

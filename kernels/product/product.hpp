@@ -3,6 +3,8 @@
 
 #include "choice.hpp"
 #include "layout.hpp"
+#include "long_sums.hpp"
+#include "numbers.hpp"
 #include "quantization.hpp"
 
 #include <cubist/kernels/products.hpp>
@@ -28,8 +30,13 @@ struct Product {
   u64 batches() const { return out.shape()[0]; }
   u64 rows() const { return out.shape()[1]; }
   u64 columns() const { return out.shape()[2]; }
-  u64 depth() const { return b.shape()[2]; }
+  u64 depth() const { return (windows ? b : a).shape()[2]; }
+  /// The most terms that a kernel should add one after another. Integers lose nothing.
+  u32 run() const { return is_float(sum_type) ? longest_run(out.type()) : INT32_MAX; }
 };
+
+/// A matrix unit adds 8-bit floats with 13 bits, so its sums must soon move to an ordinary f32.
+inline bool adds_roughly(ElementType factor) { return is_float(factor) && size_of(factor) == 1; }
 
 // Each adds the kernels of its kind that suit the product, the likeliest first.
 
@@ -44,6 +51,9 @@ void add_skinny(const Machine& machine, const Product& product, std::vector<Cand
 inline constexpr u64 most_skinny_rows = 8;
 /// The same, where `b` holds the bytes of quantised values, whose count is that of `a`.
 void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding);
+/// For more rows than that takes. The arguments are matmul's, with the epilogue checked.
+void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const Epilogue& epilogue,
+                       const AnyTensorBuffer& out, ElementType sum);
 
 /// Picks among those.
 void multiply(const Product& product);
@@ -53,8 +63,8 @@ inline auto tensors_of(auto& epilogue) {
   return std::array{&epilogue.a_scales, &epilogue.b_scales, &epilogue.bias, &epilogue.residual};
 }
 
-/// Integers are summed as such, whatever `out` holds.
-ElementType sum_type_of(ElementType a, ElementType b, ElementType out);
+/// Where `out` holds floats, it is one in which no sum of so many products wraps.
+ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensorBuffer& out);
 
 /// Checks the types, and gives the epilogue with tensors in the shape of `out`.
 Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,

@@ -2,21 +2,21 @@
 #pragma once
 
 #include "product/product.hpp"
+#include "real_number.hpp"
 
 namespace cubist::kernels::product {
 
 /// A kernel's parameter for an Epilogue.
 struct Finish {
-  std::optional<F32> scale;
+  std::optional<RealNumber> scale;
   std::optional<View<const AnyFloat<0>, 3>> a_scales;
   std::optional<View<const AnyFloat<1>, 3>> b_scales;
   std::optional<View<const AnyNumber<4>, 3>> bias;
   F32 (*activation)(F32);
   std::optional<View<const AnyNumber<5>, 3>> residual;
-  /// Matrix units add unsigned bytes as i32, whose bits are then those of a u32.
-  bool is_unsigned;
+  /// What it is computed in; none if there is nothing to do.
+  std::optional<ElementType> type;
 
-  /// The type of the sums if there is nothing to do, and else a float.
   using Result = AnyNumber<6>;
 
   /// `at` may lie outside the product.
@@ -28,11 +28,11 @@ struct Finish {
 
 /// The argument for that.
 struct FinishArgument {
-  std::optional<f32> scale{};
+  std::optional<RealArgument> scale{};
   std::optional<AnyTensorBuffer> a_scales{}, b_scales{}, bias{};
   F32 (*activation)(F32) = nullptr;
   std::optional<AnyTensorBuffer> residual{};
-  bool is_unsigned = false;
+  std::optional<ElementType> type{};
 };
 
 using LaunchParts = std::function<void(const AnyTensorBuffer& out, const FinishArgument&)>;
@@ -65,7 +65,8 @@ struct SharesArgument {
   u32 rows, columns;
 };
 
-/// Blocks of that size, with enough parts to make about `wanted` shares.
+/// Blocks of that size, with enough parts to make about `wanted` shares, and to keep the runs of
+/// the sums short.
 SharesArgument shares_of(const Product& product, u32 rows, u32 columns, u64 steps, u64 wanted);
 
 }  // namespace cubist::kernels::product

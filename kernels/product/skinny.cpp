@@ -16,6 +16,8 @@ struct Plan {
   u32 rows;
   /// The lines of `b` that a team takes, a whole grid apart.
   u32 lines;
+  /// The most terms in a run of a sum; 0 where a unit has no more than that.
+  u32 run;
 
   bool operator==(const Plan&) const = default;
   /// So many loads from each line are under way in a unit.
@@ -45,7 +47,7 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
 
   std::vector<Sums> sums(std::size_t{plan.lines} * plan.rows,
                          broadcast(Val<Sum>(), are_across ? b.width() : 1));
-  for (const U32& start : range(part * part_length, end, plan.items() * plan.teams.size)) {
+  const auto add_step = [&](const U32& start) {
     for (u32 item = 0; item < plan.items(); ++item) {
       const U32 position = start + team.member + item * plan.teams.size;
       for (u32 i = 0; i < sums.size(); ++i) {
@@ -62,6 +64,18 @@ void multiply_lines(const View<const Vec<A>, 3>& a, const View<const Vec<T>, 3>&
           sums[i] += left.extract(lane) * right.extract(lane);
       }
     }
+  };
+  const u32 step = plan.items() * plan.teams.size;
+  if (plan.run == 0) {
+    for (const U32& start : range(part * part_length, end, step)) add_step(start);
+  } else {
+    const u32 run = plan.run / (plan.items() * (are_across ? 1 : b.width())) * step;
+    std::vector<Sums> totals = sums;
+    for (const U32& first : range(part * part_length, end, run)) {
+      for (const U32& start : range(first, lang::min(first + run, end), step)) add_step(start);
+      for (u32 i = 0; i < sums.size(); ++i) end_run(totals[i], sums[i]);
+    }
+    sums = totals;
   }
 
   for (u32 i = 0; i < sums.size(); ++i) {
@@ -114,11 +128,12 @@ void add_plans(const Machine& machine, const Product& product, const Lines& line
   for (const Way& way : ways) {
     const u64 members = way.members, cubes_per_unit = way.cubes_per_unit;
     const Teams teams = lines.teams(machine, std::min(members, lines.length()));
-    const Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows),
-                    way.lines};
+    Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows), way.lines,
+              0};
     const u64 step = u64{plan.items()} * teams.size;
     const u64 length = std::max(lines.part_length(machine, teams, step, cubes_per_unit), 2 * step);
     const u64 parts = std::max<u64>(ceil_div(lines.length(), length), 1);
+    if (product.depth() / (parts * teams.size) > product.run()) plan.run = short_run;
     Grid grid = lines.grid(teams, parts);
     grid.cube_count.x = (grid.cube_count.x - 1) / way.lines + 1;
     to.push_back(

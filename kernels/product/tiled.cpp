@@ -23,6 +23,8 @@ struct Plan {
   u32 run = 1, neighbours = 1;
   /// In shared memory. One leaves room for deeper steps, and takes a second barrier.
   u32 stages = 2;
+  /// Whether each product of the matrix unit starts from zero, and is then added to the sums.
+  bool promotes = false;
 
   bool operator==(const Plan&) const = default;
   u32 holders() const { return rows / own_rows * (columns / own_columns); }
@@ -141,7 +143,13 @@ class PlaneMultiplier {
       FragmentB<B> right(plan_.unit_depth, plan_.own_columns);
       left.load(a.part(plan_.own_rows, plan_.unit_depth, down_, k));
       right.load(b.part(plan_.unit_depth, plan_.own_columns, k, across_));
-      mma(sums_, left, right);
+      if (plan_.promotes) {
+        Accumulator<Sum> term(plan_.own_rows, plan_.own_columns);
+        mma(term, left, right);
+        sums_ = sums_.map(term, std::plus());
+      } else {
+        mma(sums_, left, right);
+      }
     }
   }
 
@@ -233,16 +241,18 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
   const ElementType sum = product.sum_type, a = product.a.type(), b = product.b.type();
   const u32 plane = machine.limits.plane_dim, run = 16 / size_of(sum);
   const MatrixShape* shape = machine.shape_for(a, b, sum, false);
-  if (shape == nullptr && is_float(a) && size_of(a) == 1 && size_of(b) == 1) {
+  const bool promotes = shape != nullptr && adds_roughly(a);
+  if (shape == nullptr && adds_roughly(a) && adds_roughly(b)) {
     shape = machine.shape_for(ElementType::f16, ElementType::f16, sum, false);
   }
   if (shape != nullptr && size_of(sum) == 4) {
     const u32 side = std::max({plane, shape->rows, shape->columns});
     const u32 k = shape->depth, depth = std::max(64 / size_of(a), k);
-    return {{sum, 4 * side, 4 * side, depth, 2 * side, 2 * side, k, run},
-            {sum, 4 * side, 4 * side, 2 * depth, 2 * side, 2 * side, k, run, 1, 1},
-            {sum, 2 * side, 2 * side, depth, side, side, k, run},
-            {sum, 2 * side, 2 * side, k, side, side, k, run}};
+    const u32 wide = promotes ? side : 2 * side;  // which takes a second set of sums
+    return {{sum, 4 * side, 4 * side, depth, 2 * side, wide, k, run, 1, 2, promotes},
+            {sum, 4 * side, 4 * side, 2 * depth, 2 * side, wide, k, run, 1, 1, promotes},
+            {sum, 2 * side, 2 * side, depth, side, side, k, run, 1, 2, promotes},
+            {sum, 2 * side, 2 * side, k, side, side, k, run, 1, 2, promotes}};
   }
   const u32 own = 2 * run;
   return {{sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8},

@@ -23,8 +23,11 @@ Quantized alloc_quantized(const Device& device, QuantizedType type, const Dims& 
                           ElementType scale_type = ElementType::f32);
 
 /// A scale takes its block's greatest size to the type's greatest value. Values round to the
-/// nearest, and ties to even. A block with a NaN or an infinity comes back as NaNs.
+/// nearest, and ties to even. Finite values come back finite: a scale stops growing where its own
+/// type or that of `x` ends, and then clips its block. A block with a NaN or an infinity gets a NaN
+/// for its scale, if the scales' type has one, and so comes back as NaNs.
 void quantize(const TensorArgument& x, const Quantized& out);
+/// A finite value that is too large for the type of `out` gives that type's largest.
 void dequantize(const Quantized& x, const TensorArgument& out);
 
 }  // namespace cubist::kernels
