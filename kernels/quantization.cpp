@@ -1,13 +1,11 @@
 #include "quantization.hpp"
 
+#include "formats.hpp"
 #include "numbers.hpp"
 #include "reduce.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
 
-#include <cubist/sdk/small_floats.hpp>
-
-#include <cfloat>
 #include <cmath>
 
 namespace cubist::kernels {
@@ -51,12 +49,6 @@ std::pair<Dims, Dims> shapes_of(const Checks& check, QuantizedType type, const D
   if (shape.empty()) check.refuse("the shape {{}} has no axis for the blocks; use {{1}}");
   return {with_last(shape, ceil_div(last_of(shape), values_per_byte(type))),
           block == 0 ? Dims{1} : with_last(shape, ceil_div(last_of(shape), block))};
-}
-
-f64 largest_finite(ElementType type) {
-  if (!sdk::Type(type).is_small_float()) return type == ElementType::f64 ? DBL_MAX : FLT_MAX;
-  const sdk::SmallFormat format(type);
-  return format.decode(format.largest() << format.unused_low_bits);
 }
 
 /// The largest scale of that type with which the greatest value is still a finite `plain`.
@@ -235,6 +227,9 @@ void quantize(const TensorArgument& x, const Quantized& out) {
   check.shape("x", x, out.shape);
   check.writable(out.values);
   check.writable(out.scales);
+  if (share_elements(out.values, out.scales)) {
+    check.refuse("the values and the scales overlap in the same memory; allocate one for each");
+  }
   if (x.empty()) return fill(0, out.scales);
   const AnyTensorBuffer from = apart_from(out.scales, apart_from(out.values, x));
   x.buffer().device().launch<choose_scales>(units(out.scales.size()), block_sizes(from, out),

@@ -3,7 +3,6 @@
 #include "checks.hpp"
 #include "layout.hpp"
 #include "numbers.hpp"
-#include "real_number.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
 #include <cubist/kernels/products.hpp>
@@ -43,7 +42,7 @@ void check_arguments(const flash::Job& job) {
   if (!(scale > 0 && std::isfinite(scale))) {
     check.refuse("the scale is {}; pass a finite one above 0", scale);
   }
-  if (job.type() == ElementType::f32 && !fits_f32(scale)) {
+  if (job.type() == ElementType::f32 && !std::isnormal(static_cast<f32>(scale))) {
     check.refuse("the scale is {}, which f32 does not hold; make out a tensor of f64", scale);
   }
 }

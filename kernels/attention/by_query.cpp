@@ -1,7 +1,7 @@
 // A cube takes one query. Its teams share the keys, and a team's members share the head size.
 #include "attention/attention.hpp"
+#include "formats.hpp"
 #include "numbers.hpp"
-#include "real_number.hpp"
 #include "team.hpp"
 
 #include <fmt/core.h>
@@ -22,7 +22,7 @@ struct Plan {
 };
 
 void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const Vec<In>, 4> v,
-                     View<Vec<Out>, 4> out, RealNumber binary_scale, Plan plan) {
+                     View<Vec<Out>, 4> out, U64 scale_bits, Plan plan) {
   bind_type<Real>(plan.type);
   const u32 width = q.width(), teams = cube_dim() / plan.members;
   const Queries own(q, k, Queries::of_cube(1), plan.is_causal);
@@ -33,7 +33,8 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
   };
 
   // How much a score counts beside the highest. Before any has counted, both are -infinity.
-  const auto weight_of = [scale = binary_scale.as<Real>()](const Values& score, const Values& top) {
+  const auto weight_of = [scale = real_from_bits<Real>(scale_bits)](const Values& score,
+                                                                    const Values& top) {
     return exp2((score - select(top == lowest_value<Real>(), 0, top)) * scale);
   };
 
@@ -93,7 +94,7 @@ void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>
                   machine.device.launch<attend_by_query>(
                       job.grid(1, machine.usual_cube()), job.q.vectorized(width),
                       job.k.vectorized(width), job.v.vectorized(width), job.out.vectorized(width),
-                      real_argument(job.binary_scale(), plan.type), plan);
+                      bits_in(plan.type, job.binary_scale()), plan);
                 }});
 }
 

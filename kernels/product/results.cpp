@@ -1,8 +1,11 @@
 #include "product/results.hpp"
 
+#include "formats.hpp"
 #include "numbers.hpp"
 
 #include <cubist/kernels/reductions.hpp>
+
+#include <cmath>
 
 namespace cubist::kernels::product {
 namespace {
@@ -29,14 +32,15 @@ void add_parts(View<const Sum, 3> parts, View<Out, 3> out, Finish finish, Diviso
 FinishArgument finish_of(const Product& product) {
   const Epilogue& epilogue = product.epilogue;
   bool has_work = epilogue.scale != 1 || epilogue.activation != nullptr;
-  ElementType type = sum_type({fits_f32(epilogue.scale) ? ElementType::f32 : ElementType::f64,
-                               product.sum_type, product.out.type()});
+  const bool fits_f32 = epilogue.scale == 0 || std::isnormal(static_cast<f32>(epilogue.scale));
+  ElementType type = sum_type(
+      {fits_f32 ? ElementType::f32 : ElementType::f64, product.sum_type, product.out.type()});
   for (const std::optional<TensorArgument>* tensor : tensors_of(epilogue)) {
     has_work |= tensor->has_value();
     if (*tensor) type = sum_type({type, (*tensor)->type()});
   }
   if (!has_work) return {};
-  return {epilogue.scale != 1 ? std::optional(real_argument(epilogue.scale, type)) : std::nullopt,
+  return {epilogue.scale != 1 ? std::optional(bits_in(type, epilogue.scale)) : std::nullopt,
           epilogue.a_scales,
           epilogue.b_scales,
           epilogue.bias,
@@ -68,7 +72,7 @@ u64 parts_for_short_runs(const Product& product) {
 Val<Finish::Result> Finish::before_cast(const Val<Sum>& sum, const Coords<3>& at) const {
   bind_type<Result>(type.value_or(element_type<Sum>()));
   Val<Result> value(sum);
-  if (scale) value *= scale->as<Result>();
+  if (scale) value *= real_from_bits<Result>(*scale);
   if (a_scales) value *= Val<Result>(a_scales->read_checked(at));
   if (b_scales) value *= Val<Result>(b_scales->read_checked(at));
   if (bias) value += Val<Result>(bias->read_checked(at));

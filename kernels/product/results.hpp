@@ -2,13 +2,13 @@
 #pragma once
 
 #include "product/product.hpp"
-#include "real_number.hpp"
 
 namespace cubist::kernels::product {
 
 /// A kernel's parameter for an Epilogue.
 struct Finish {
-  std::optional<RealNumber> scale;
+  /// Its bits, in `type`.
+  std::optional<U64> scale;
   std::optional<View<const AnyFloat<0>, 3>> a_scales;
   std::optional<View<const AnyFloat<1>, 3>> b_scales;
   std::optional<View<const AnyNumber<4>, 3>> bias;
@@ -28,7 +28,7 @@ struct Finish {
 
 /// The argument for that.
 struct FinishArgument {
-  std::optional<RealArgument> scale{};
+  std::optional<u64> scale{};
   std::optional<AnyTensorBuffer> a_scales{}, b_scales{}, bias{};
   F32 (*activation)(F32) = nullptr;
   std::optional<AnyTensorBuffer> residual{};

@@ -337,6 +337,20 @@ TEST_CASE("dequantize saturates what is finite, and only that", "[quantization]"
         [&](const auto& out) { dequantize(coded, out); });
 }
 
+TEST_CASE("quantised values and their scales may interleave, and not overlap", "[quantization]") {
+  const AnyBuffer memory = device().alloc(E::i8, 10);
+  const AnyTensorBuffer x = tensor_of({E::f32, {2, 4}}, {127, 1, 2, 3, 254, -2, 4, 6});
+  const auto with_scales_at = [&](u64 offset) {
+    const AnyTensorBuffer scales = memory.slice(offset, 6).tensor({2, 1}, {5, 1});
+    return Quantized{Q::i8, x.shape(), 4, memory.tensor({2, 4}, {5, 1}), {E::e4m3, scales.bytes()}};
+  };
+  check_refused({"quantize", "overlap"}, [&] { quantize(x, with_scales_at(3)); });
+  quantize(x, with_scales_at(4));
+  check({E::f32, x.shape()},
+        {[host = HostTensor(x)](const Dims& at) { return Exact{host.at(at)}; }},
+        [&](const auto& out) { dequantize(with_scales_at(4), out); });
+}
+
 TEST_CASE("nonsense in products is refused", "[products]") {
   const AnyTensorBuffer x = full({E::f32, {1, 1, 4, 4}}, 1), out = blank({E::f32, x.shape()});
   check_refused({"matmul", "nan", "finite"}, [&] { matmul(x, x, {.scale = NAN}, out); });
