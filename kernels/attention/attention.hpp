@@ -36,8 +36,12 @@ struct Job {
     return type() == ElementType::f64 ? std::clamp(scale, DBL_MIN, DBL_MAX)
                                       : std::clamp<f64>(scale, FLT_MIN, FLT_MAX);
   }
-  /// Whether a sum over the keys takes more than one run.
-  bool is_long() const { return k.shape()[2] > run_keys(out.type()); }
+  /// Whether a sum over the keys takes more than one run. A matrix unit rounds once for 16 keys.
+  bool is_long(const Machine& machine) const {
+    const bool has_unit =
+        size_of(out.type()) == 2 && machine.shape_for(q.type(), q.type(), ElementType::f32, false);
+    return k.shape()[2] > u64{run_keys(out.type())} * (has_unit ? 16 : 1);
+  }
   /// A cube for so many queries of one head.
   Grid grid(u32 queries, u32 cube_dim) const {
     const Dims shape = q.shape();

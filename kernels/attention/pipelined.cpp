@@ -135,14 +135,15 @@ void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate
     return;
   }
   const u32 size = power_within(job.head_size(), 64, 128);
-  const Plan usual{job.is_causal, job.is_long(), size, 128, 2, size == 64 ? 4U : 2U};
-  Plan larger = usual;
-  if (size == 64) {
-    larger.groups = 3;
-  } else {
-    larger.keys = 160;
-  }
-  for (const Plan& plan : size == 64 ? std::array{larger, usual} : std::array{usual, larger}) {
+  const bool is_long = job.is_long(machine);
+  const auto with = [&](u32 keys, u32 groups, u32 stages) {
+    return Plan{job.is_causal, is_long, size, keys, groups, stages};
+  };
+  // The runs that have ended take a second set of sums, for which smaller tiles leave registers.
+  const auto plans = is_long      ? std::vector{with(size == 64 ? 128 : 64, 2, 4)}
+                     : size == 64 ? std::vector{with(128, 3, 4), with(128, 2, 4)}
+                                  : std::vector{with(128, 2, 2), with(160, 2, 2)};
+  for (const Plan& plan : plans) {
     const u32 bytes = 2 * (plan.queries() + plan.stages * plan.keys) * size * size_of(type);
     if (bytes + pipeline_spare_bytes > machine.limits.max_shared_bytes) continue;
     to.push_back({fmt::format("pipelined {} x {}", plan.queries(), plan.keys),

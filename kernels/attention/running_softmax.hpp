@@ -44,17 +44,8 @@ class RunningSoftmax {
     highest_ =
         before.map(scores.row_max(), [](const F32& a, const F32& b) { return lang::max(a, b); });
     const Floats factor = factor_since(before);
-    if (form_.is_fast) {
-      exponentiate_fused(scores);
-    } else {
-      scores = scores.map(tops(), [&](const F32& score, const F32& top) {
-        return power((score - top) * scale_) * std::exp2(lift_);
-      });
-    }
     totals_ = totals_.map(factor, std::multiplies());
-    for (u32 part = 0; part < scores.columns() / totals_.columns(); ++part) {
-      totals_ = totals_.map(scores.part(group_queries, totals_.columns(), 0, part), std::plus());
-    }
+    form_.is_fast ? exponentiate_fused(scores) : exponentiate(scores);
     return factor;
   }
 
@@ -95,20 +86,35 @@ class RunningSoftmax {
                       [&](const F32& old, const F32& top) { return power((old - top) * scale_); });
   }
 
+  /// Each form of the weights calls it, so that the additions run beside the slow powers.
+  void add_to_totals(const Floats& weights) {
+    for (u32 part = 0; part < weights.columns() / totals_.columns(); ++part) {
+      totals_ = totals_.map(weights.part(group_queries, totals_.columns(), 0, part), std::plus());
+    }
+  }
+
+  void exponentiate(Floats& scores) {
+    scores = scores.map(tops(), [&](const F32& score, const F32& top) {
+      return power((score - top) * scale_) * std::exp2(lift_);
+    });
+    add_to_totals(scores);
+  }
+
   /// One fused op for each score subtracts `top * scale`, which has been rounded. For a large top
-  /// that error alone would overflow the weights, so a plane that has one subtracts it first.
-  void exponentiate_fused(Floats& scores) const {
-    Floats bases = tops().map([&](const F32& top) { return top * scale_ - lift_; });
+  /// that error alone would overflow the weights, so a plane that has one takes the other form.
+  void exponentiate_fused(Floats& scores) {
+    const Floats bases = tops().map([&](const F32& top) { return top * scale_ - lift_; });
     Bool is_large = false;
     bases.for_each([&](const F32& base, const U32& /*row*/, const U32& /*column*/) {
       is_large |= abs(base) > most_fused_base;
     });
     If (plane_any(is_large)) {
-      scores = scores.map(tops(), std::minus());
-      bases.fill(-lift_);
+      exponentiate(scores);
+    } else {
+      scores = scores.map(
+          bases, [&](const F32& score, const F32& base) { return power(score * scale_ - base); });
+      add_to_totals(scores);
     }
-    scores = scores.map(
-        bases, [&](const F32& score, const F32& base) { return power(score * scale_ - base); });
   }
 
   void end_runs(Floats& sums) {

@@ -88,7 +88,7 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
                         job.grid(group_queries, group_dim), job.q.vectorized(width),
                         job.k.vectorized(width), job.v.vectorized(width), job.out,
                         static_cast<f32>(job.binary_scale()),
-                        Plan{job.is_causal, job.is_long(), size, keys});
+                        Plan{job.is_causal, job.is_long(machine), size, keys});
                   }});
   }
 }

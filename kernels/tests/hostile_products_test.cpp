@@ -273,7 +273,8 @@ TEST_CASE("attention keeps weights that are less than any f16", "[attention]") {
 }
 
 TEST_CASE("attention rescales the runs that have ended", "[attention]") {
-  for (const auto& [type, keys] : {std::pair(E::f32, 600), {E::f16, 4400}}) {
+  for (const auto& [type, keys] :
+       {std::pair(E::f32, 600), {E::f16, is_checker() ? 4400 : 66'000}}) {
     const AnyTensorBuffer q = random({type, {1, 1, 8, 8}}), k = blank({type, {1, 1, keys, 8}});
     const AnyTensorBuffer v = hostile({type, k.shape()}, 6);
     oracle::write(k, [step = 1.0 / keys, rising = 0.0]() mutable { return rising += step; });
