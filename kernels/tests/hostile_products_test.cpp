@@ -87,7 +87,7 @@ TEST_CASE("a depth of many parts or stretches adds up", "[products]") {
   const AnyTensorBuffer line = full({E::f32, {1, depth}}, 0.1),
                         ones = full({E::f32, {1, depth}}, 1);
   const f64 exact = f64{0.1f} * depth;
-  for (const u64 rows : {1, 9}) {
+  for (const u64 rows : {1U, 9U}) {
     check({E::f32, {rows, 9}}, everywhere(exact, long_sum_error * exact), [&](const auto& out) {
       matmul(line.broadcast({rows, depth}), ones.broadcast({9, depth}).permute({1, 0}), out);
     });
@@ -122,7 +122,7 @@ TEST_CASE("a product keeps tiny values of bf16", "[products]") {
 }
 
 TEST_CASE("integers do not wrap on their way to floats", "[products]") {
-  for (const u64 rows : {8, 9}) {
+  for (const u64 rows : {8U, 9U}) {
     for (const auto& [type, value] :
          {std::pair(E::i32, 1e5), {E::i32, -0x1p31}, {E::u16, 65535.0}, {E::i64, 0x1p62}}) {
       if (rows == 9 && type != E::i32) continue;
@@ -130,7 +130,7 @@ TEST_CASE("integers do not wrap on their way to floats", "[products]") {
       check_product(full({type, {rows, 3}}, value), full({type, {9, 3}}, value), E::f32, 1e-7);
     }
   }
-  for (const u64 depth : {511, 512}) {  // the second is the first that 32 bits do not hold
+  for (const u64 depth : {511U, 512U}) {  // the second is the first that 32 bits do not hold
     check_product(full({E::i16, {1, depth}}, -32768), full({E::i8, {1, depth}}, -128), E::f32, 0);
   }
 }
@@ -216,7 +216,7 @@ TEST_CASE("attention takes scores of any size", "[attention]") {
     CAPTURE(row.query, row.key, row.scale);
     const AnyTensorBuffer k = full({row.type, {1, 1, 16, 64}}, row.key),
                           v = full({row.type, k.shape()}, 2);
-    for (const u64 queries : {7, 18}) {  // of which the first two see no key
+    for (const u64 queries : {7U, 18U}) {  // of which the first two see no key
       const AnyTensorBuffer q = full({row.type, {1, 1, queries, 64}}, row.query);
       check({row.type, q.shape()},
             {[&](const Dims& at) { return Exact{at[2] + 16 < queries ? 0.0 : 2.0}; }},
@@ -255,7 +255,7 @@ void check_equal_values(const Sample& queries, u64 keys, f64 lead, ElementType o
 }
 
 TEST_CASE("the error of attention does not grow with its keys", "[attention]") {
-  for (const u64 keys : {256, 257, is_checker() ? 2100 : 100'000}) {
+  for (const u64 keys : {256U, 257U, is_checker() ? 2100U : 100'000U}) {
     check_equal_values({E::f32, {1, 1, 8, 8}}, keys, 1, E::f32, long_sum_error);
     check_equal_values({E::f32, {1, 1, 1, 129}}, keys, 1, E::f32, long_sum_error);
   }
@@ -265,7 +265,7 @@ TEST_CASE("attention keeps weights that are less than any f16", "[attention]") {
   const AnyTensorBuffer k = full({E::f16, {1, 1, 40, 8}}, 0), v = full({E::f16, k.shape()}, 60000);
   fill(18, k.slice({0, 0, 0, 0}, {1, 1, 1, 1}));
   fill(0, v.slice(2, 0, 1));
-  for (const u64 queries : {7, 8}) {
+  for (const u64 queries : {7U, 8U}) {
     const AnyTensorBuffer q = full({E::f16, {1, 1, queries, 8}}, 1);
     check({E::f16, q.shape()}, within(0x1p-11, oracle::attended(q, k, v, {.scale = 1})),
           [&](const auto& out) { attention(q, k, v, {.scale = 1}, out); });
@@ -286,7 +286,7 @@ TEST_CASE("attention rescales the runs that have ended", "[attention]") {
 
 TEST_CASE("attention into a wider type has that precision for any number of queries",
           "[attention]") {
-  for (const u64 queries : {7, 8})
+  for (const u64 queries : {7U, 8U})
     check_equal_values({E::bf16, {1, 1, queries, 8}}, 40, 0.75, E::f32, 2e-6);
 }
 
@@ -296,6 +296,7 @@ TEST_CASE("finite values come back from quantisation finite", "[quantization]") 
     /// The largest and the least values that it tries.
     f64 largest, least;
   };
+  u32 turn = 0;
   for (const Row& row : {Row{E::f16, E::f16, 65504, 0x1p-24},
                          {E::f32, E::f16, 5e5, 1e-30},
                          {E::f32, E::f32, FLT_MAX, 1e-44},
@@ -303,12 +304,15 @@ TEST_CASE("finite values come back from quantisation finite", "[quantization]") 
                          {E::bf16, E::e4m3, 0x1.fep127, 1e-9},
                          {E::f64, E::f32, 1e100, 1e-100},
                          {E::f64, E::f64, DBL_MAX, 1e-300}}) {
+    const u32 third = turn++ % 3;
     if (!has(row.plain)) continue;
     const f64 top = row.largest, low = row.least;
     const Values values{top, 1, 0, -2, -top, -top, top / 3, top, 0, 0, 0, 0, low, -low, 0, low};
     const AnyTensorBuffer x = tensor_of({row.plain, {4, 4}}, values),
                           back = blank({row.plain, {4, 4}});
     for (const Q type : {Q::i8, Q::i4, Q::i2, Q::e4m3, Q::e5m2, Q::e2m1}) {
+      // Each takes kernels of its own, so a short run has a third of the types for each row.
+      if (!testing::is_full() && static_cast<u32>(type) % 3 != third) continue;
       INFO(sdk::info(row.plain).name << " as " << static_cast<int>(type) << " with "
                                      << sdk::info(row.scale).name);
       const Quantized coded = alloc_quantized(device(), type, x.shape(), 4, row.scale);
