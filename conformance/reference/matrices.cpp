@@ -21,6 +21,12 @@ u64 nearest(Type type, double value) {
                            : std::bit_cast<u32>(static_cast<float>(value));
 }
 
+/// A matrix unit keeps only 13 bits of the fraction of a sum of 8-bit floats.
+u64 cut_short(Type type, double value) {
+  constexpr int dropped = 52 - 13;
+  return nearest(type, std::bit_cast<double>(std::bit_cast<u64>(value) >> dropped << dropped));
+}
+
 cubist_fragment_form form_at(const TileCall& call, u32 attribute) {
   return sdk::form_in<cubist_fragment_form>(call.attribute(attribute));
 }
@@ -37,7 +43,8 @@ struct Matrices::Matrix {
 
   void add_product(const Matrix& a, const Matrix& b) {
     if (type.is_float()) {
-      add_product<double>(a, b, value_of, nearest);
+      const bool is_rough = a.type.bits() == 8 && b.type.bits() == 8;
+      add_product<double>(a, b, value_of, is_rough ? cut_short : nearest);
     } else {
       add_product<u64>(
           a, b, [](Type own, u64 value) { return static_cast<u64>(own.extend(value)); },

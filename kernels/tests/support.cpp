@@ -19,20 +19,22 @@ DeviceInfo pretended() {
   info.type = DeviceType::gpu;
   if (name == std::string_view("gpu")) return info;
   const bool is_hopper = name == std::string_view("hopper");
-  REQUIRE((is_hopper || name == std::string_view("small_gpu")));
+  const bool is_ada = name == std::string_view("ada");
+  REQUIRE((is_hopper || is_ada || name == std::string_view("small_gpu")));
   info.compute_units = 2;  // so that small tensors give a cube several blocks
   Capabilities& limits = info.capabilities;
-  limits.max_shared_bytes = is_hopper ? 227 << 10 : 16 << 10;
-  limits.max_cube_dim = is_hopper ? 1024 : 256;
+  limits.max_shared_bytes = is_hopper ? 227 << 10 : is_ada ? 99 << 10 : 16 << 10;
+  limits.max_cube_dim = is_hopper || is_ada ? 1024 : 256;
   limits.matrix_shapes.clear();
-  if (!is_hopper) {
+  if (!is_hopper && !is_ada) {
     limits.features &= ~static_cast<u64>(Feature::cube_progress);
     return info;
   }
   for (const E type : {E::f16, E::bf16, E::e4m3, E::i8}) {
     const E sum = type == E::i8 ? E::i32 : E::f32;
     limits.matrix_shapes.push_back({type, type, sum, 16, 8, 32 / size_of(type), false});
-    limits.matrix_shapes.push_back({type, type, sum, 64, 8, 32 / size_of(type), true});
+    if (is_hopper)
+      limits.matrix_shapes.push_back({type, type, sum, 64, 8, 32 / size_of(type), true});
   }
   return info;
 }
