@@ -247,6 +247,21 @@ Algebra::Simpler Algebra::negation(Value value) {
   }
 }
 
+bool Algebra::are_opposite(Value a, Value b) const {
+  const auto negates = [&](Value one, Value other) {
+    if (const Definition* inverse = made_by(one, Opcode::not_))
+      return inverse->operands[0] == other;
+    if (const Definition *equal = made_by(one, Opcode::eq), *unequal = made_by(other, Opcode::ne);
+        equal != nullptr && unequal != nullptr) {
+      return equal->operands == unequal->operands;
+    }
+    const Definition *less = made_by(one, Opcode::lt), *rest = made_by(other, Opcode::le);
+    return less != nullptr && rest != nullptr && !out_.type(less->operands[0]).is_float() &&
+           less->operands == Values{rest->operands[1], rest->operands[0]};
+  };
+  return negates(a, b) || negates(b, a);
+}
+
 Algebra::Simpler Algebra::selection(const Op& op) {
   const Value condition = op.operands[0], a = op.operands[1], b = op.operands[2];
   const Type type = out_.type(a);
@@ -257,10 +272,13 @@ Algebra::Simpler Algebra::selection(const Op& op) {
   }
   if (type != Type(Scalar::bool_)) return std::nullopt;
   const auto inverse = [&] { return build(Opcode::not_, type, {condition}); };
-  if (constant(a) == 1) return build(Opcode::or_, type, {condition, b});
-  if (constant(b) == 0) return build(Opcode::and_, type, {condition, a});
-  if (constant(a) == 0) return build(Opcode::and_, type, {inverse(), b});
+  // `&&` and `||` come as a choice between their two sides.
+  if (constant(a) == 1 || a == condition) return build(Opcode::or_, type, {condition, b});
+  if (constant(b) == 0 || b == condition) return build(Opcode::and_, type, {condition, a});
+  if (constant(a) == 0 || are_opposite(a, condition))
+    return build(Opcode::and_, type, {inverse(), b});
   if (constant(b) == 1) return build(Opcode::or_, type, {inverse(), a});
+  if (are_opposite(b, condition)) return build(Opcode::or_, type, {b, a});
   return std::nullopt;
 }
 

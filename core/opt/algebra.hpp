@@ -44,6 +44,8 @@ class Algebra {
   Field field_of(ir::Value value, u32 depth) const;
   static std::optional<Field> joined(const Field& a, const Field& b);
   Simpler negation(ir::Value value);
+  /// Of two bools, whether just one holds.
+  bool are_opposite(ir::Value a, ir::Value b) const;
   Simpler selection(const ir::Op& op);
   Simpler conversion(const ir::Op& op);
   Simpler construction(const ir::Op& op) const;

@@ -80,6 +80,9 @@ std::optional<u64> on_integers(Opcode code, Type type, Type result, std::span<co
     case Opcode::add: return x + y;
     case Opcode::sub: return x - y;
     case Opcode::mul: return x * y;
+    case Opcode::mul_hi:
+      if (type.bits() > 32) return std::nullopt;
+      return a * b >> type.bits();
     case Opcode::div:
     case Opcode::div_unchecked: return quotient();
     case Opcode::rem: return x - quotient() * y;

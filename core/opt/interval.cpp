@@ -51,6 +51,10 @@ Interval interval_of(Opcode code, Type type, Interval a, Interval b) {
     case Opcode::div:
     case Opcode::div_unchecked:
       return b.low == 0 ? Interval{0, a.high} : Interval{a.low / b.high, a.high / b.low};
+    case Opcode::mul_hi:
+      return b.high == 0 || a.high <= (type.is_signed() ? type.mask() >> 1 : type.mask()) / b.high
+                 ? Interval{0, 0}
+                 : Interval::all(type);
     case Opcode::rem: return {0, b.low == 0 ? a.high : std::min(a.high, b.high - 1)};
     case Opcode::shr:
     case Opcode::shr_unchecked:

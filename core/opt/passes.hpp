@@ -31,7 +31,8 @@ void simplify(ir::Kernel& kernel);
 /// Merges ops that must give the same value.
 void merge_common_values(ir::Kernel& kernel);
 
-/// Folds comparisons, bounds checks among them, that ranges and enclosing conditions decide.
+/// Folds comparisons, bounds checks among them, that ranges and enclosing conditions decide. It
+/// also drops the side of an `and` that the other side implies.
 void fold_by_ranges(ir::Kernel& kernel);
 
 /// Turns an `if` of a few pure ops into selects.

@@ -43,6 +43,23 @@ TEST_CASE("simplify applies identities") {
   check_kept(simplify, "%k: f32 = constant 0\n%r: f32 = add %f, %k");
 }
 
+TEST_CASE("simplify makes one op of && and of ||") {
+  const auto chosen = [](const std::string& choice, const std::string& op) {
+    const std::string sides =
+        "%a: bool = lt %u, %n\n%opposite: bool = le %n, %u\n%b: bool = eq %f, %f\n%c: bool = ";
+    const std::string use = "\n%r: u32 = select %c, %u, %n";
+    check_ops(simplify, sides + choice + use, sides + op + use);
+  };
+  chosen("select %a, %b, %a", "and %a, %b");
+  chosen("select %opposite, %b, %a", "or %a, %b");
+  check_kept(simplify, R"(%g: f32 = argument offset=16
+    %a: bool = lt %f, %g
+    %b: bool = le %g, %f
+    %x: bool = lt %u, %n
+    %c: bool = select %b, %x, %a
+    %r: u32 = select %c, %u, %n)");
+}
+
 TEST_CASE("simplify sees that a word was taken apart and put together again") {
   const std::string halves =
       "%k: u32 = constant 16\n%s: u32 = shr_unchecked %n, %k\n%h: u16 = convert %s\n"
@@ -126,6 +143,38 @@ TEST_CASE("fold_by_ranges knows that a signed value may be negative") {
     %limit: u32 = constant 10
     %c: bool = lt %i, %limit
     %r: u32 = load_if %i, %c root=0 align=4)");
+}
+
+const std::string guarded_load = "\n%r: u32 = load_if %n, %c root=0 align=4";
+
+TEST_CASE("fold_by_ranges tests a remainder's divisor alone") {
+  check_ops(fold_and_simplify, "%i: u32 = rem %u, %n\n%c: bool = lt %i, %n" + guarded_load,
+            "%zero: u32 = constant 0\n%c: bool = ne %n, %zero" + guarded_load);
+  check_kept(fold_and_simplify,
+             "%x: i32 = argument offset=16\n%y: i32 = argument offset=20\n%i: i32 = rem %x, %y\n"
+             "%c: bool = lt %i, %y" +
+                 guarded_load);
+}
+
+TEST_CASE("fold_by_ranges follows a chain of bounds, but not through a sign") {
+  const auto below = [](const std::string& wide) {
+    return "%m: " + wide + " = argument offset=16\n%low: u32 = convert %m\n" +
+           "%end: bool = le %low, %n\nterminate_if %end\n%i: " + wide + " = convert %n\n" +
+           "%c: bool = lt %i, %m";
+  };
+  check_ops(fold_and_simplify, below("u64") + guarded_load,
+            below("u64") + "\n%r: u32 = load %n root=0 align=4");
+  check_kept(fold_and_simplify, below("i64") + guarded_load);
+}
+
+TEST_CASE("fold_by_ranges drops a check that another implies") {
+  const auto both = [](const std::string& limit) {
+    return "%k: u32 = constant 8\n%a: bool = lt %n, %k\n%p: u32 = mul %n, %k\n%l: u32 = constant " +
+           limit + "\n%b: bool = lt %p, %l\n%c: bool = and %a, %b" + guarded_load;
+  };
+  check_ops(fold_and_simplify, both("57"),
+            "%k: u32 = constant 8\n%c: bool = lt %n, %k" + guarded_load);
+  check_kept(fold_and_simplify, both("56"));
 }
 
 TEST_CASE("fuse_multiply_adds") {
