@@ -34,6 +34,16 @@ void read_around(View<const u32, 2> view, View<u32, 2> out) {
   If (is_inside) out[{5, i}] = view.read({row, column}) + view.read_unchecked({row, column});
 }
 
+/// With no care for the bounds, which a checked launch takes.
+void touch_around(Plane view, Slice<u32> out, bool is_atomic) {
+  const U32 i = absolute_pos(), row = i / side - margin, column = i % side - margin;
+  if (is_atomic) {
+    out[i] = U32(view.atomic({row, column}).fetch_add(1) != 0);
+  } else {
+    out[i] = view.read({row, column}) + view[{I32(row), I64(I32(column))}];
+  }
+}
+
 void count_around(Plane view) {
   const U32 row = absolute_pos() / side - margin, column = absolute_pos() % side - margin;
   If (view.is_in_bounds({row, column})) view.atomic({row, column}).fetch_add(1);
@@ -79,6 +89,15 @@ void check_view(const Model& model, const Args&... args) {
           2 * found};
       return expected[index / count];
     });
+
+    if (grid.checked) {
+      const Output<u32> seen(count);
+      device().launch<touch_around>(grid, view, seen.buffer(), false);
+      check_each(seen.read(), [&](u32 unit) { return 2 * value(position(unit)); });
+      device().launch<touch_around>(grid, view, seen.buffer(), true);
+      check_each(seen.read(), [&](u32 unit) { return position(unit) >= 0; });
+      check_each(memory.read(), [&](u32 i) { return first_value + i + visits[i]; });
+    }
 
     memory.buffer().fill(0);
     device().launch<count_around>(grid, view);
@@ -225,7 +244,7 @@ TEST_CASE("a tensor's view rejects what lies outside its shape", "[views]") {
              [](u32 i) { return i / side - margin < 3 && i % side - margin < 5 ? i : mask; });
 }
 
-TEST_CASE("read and write check the storage, and not the layout", "[views]") {
+TEST_CASE("read and write check each layout and the storage", "[views]") {
   const auto kernel = [](Memory out) {
     const Slice<const u32> table = constant<u32>({10, 11, 12, 13, 14});
     const View<const u32, 2> view = table.view(PlainLayout<2>{{2, 2}});
@@ -235,13 +254,14 @@ TEST_CASE("read and write check the storage, and not the layout", "[views]") {
     out[3] = view.slice({0, 0}, {1, 1}).read({0, 2});
     out[4] = view.linear().read(4);
     out[5] = view.read_masked({U64(1) << 32, 0}, mask);
+    out[9] = view.read_unchecked({0, 3});
     const Plane rest = out.slice(6, 3).view(PlainLayout<2>{{1, 2}});
     rest.write({1, 0}, 1);
     rest.write({1, 1}, 2);
     rest.write_unchecked({0, 0}, 3);
     rest.ref({0, 1}) += 4;
   };
-  CHECK(run_on_zeros(units(1), 10, kernel) == Words{13, 0, 11, 0, 0, mask, 3, 4, 1, 0});
+  CHECK(run_on_zeros(units(1), 10, kernel) == Words{0, 0, 0, 0, 0, mask, 3, 4, 0, 13});
 }
 
 TEST_CASE("a linear slice runs through the last element of a box", "[views]") {

@@ -15,6 +15,13 @@ using ir::Value;
 /// The bytes that a swizzle keeps together.
 constexpr u32 swizzle_grain = 16;
 
+/// As a u32, a negative integer is this or more.
+constexpr u32 least_negative = 1U << 31;
+
+Value product_wraps(ir::Builder& out, const ir::Values& factors) {
+  return out.with(Opcode::ne, out.apply(Opcode::mul_hi, factors), 0);
+}
+
 }  // namespace
 
 Value as_unsigned(ir::Builder& out, Value index) {
@@ -41,16 +48,59 @@ Handle coordinate(Handle value, Scalar type, Where where) {
   return tracer.add(out.convert(given, type));
 }
 
-Handle displacement(Handle value, Where where) {
+Handle displacement(Handle value, const ViewStorage& storage, u32 axis, Where where) {
   Tracer& tracer = Tracer::at(where);
   ir::Builder& out = tracer.out;
   Value given = tracer.read(value);
   if (out.type(given).bits() == 64) {
-    given = out.with(Opcode::max, out.convert(given, Scalar::i64), static_cast<u64>(INT32_MIN));
-    const Value fits = out.with(Opcode::le, given, UINT32_MAX);
-    given = out.select(fits, given, out.constant(Scalar::i64, static_cast<u64>(INT32_MIN)));
+    // One that is too far stops just outside, from where a box cannot wrap round to the start.
+    given = out.convert(given, Scalar::u64);
+    const Value extent = tracer.read(storage.extent(axis, Scalar::u32, where));
+    const Value outside = out.convert(out.with(Opcode::max, extent, least_negative), Scalar::u64);
+    const Value is_just_before =
+        out.with(Opcode::lt, out.with(Opcode::add, given, least_negative), least_negative);
+    given = out.select(is_just_before, given, out.apply(Opcode::min, {given, outside}));
   }
   return tracer.add(out.convert(given, Scalar::u32));
+}
+
+Handle clamped_extent(Handle value, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  Value given = tracer.read(value);
+  if (tracer.out.type(given).is_signed()) given = tracer.out.with(Opcode::max, given, 0);
+  return coordinate(tracer.add(given), Scalar::u32, where);
+}
+
+Handle saturated_product(Handle a, Handle b, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  const ir::Values factors{tracer.read(a), tracer.read(b)};
+  const Value wraps = product_wraps(out, factors), product = out.apply(Opcode::mul, factors);
+  return tracer.add(out.select(wraps, out.constant(out.type(product), UINT64_MAX), product));
+}
+
+Watched::Watched(Handle value, Handle wraps, const Watched& left, const Watched& right)
+    : value_(value), has_wrapped_(wraps) {
+  for (const std::optional<Handle>& before : {left.has_wrapped_, right.has_wrapped_}) {
+    if (before) has_wrapped_ = apply(Opcode::or_, {*before, *has_wrapped_}, {});
+  }
+}
+
+Watched Watched::operator+(const Watched& other) const {
+  const Handle room = apply(Opcode::not_, {value_}, {});
+  const Handle wraps = apply(Opcode::lt, {room, other.value_}, {});
+  return {apply(Opcode::add, {value_, other.value_}, {}), wraps, *this, other};
+}
+
+Watched Watched::operator*(const Watched& other) const {
+  Tracer& tracer = Tracer::at();
+  const ir::Values factors{tracer.read(value_), tracer.read(other.value_)};
+  const Handle wraps = tracer.add(product_wraps(tracer.out, factors));
+  return {tracer.add(tracer.out.apply(Opcode::mul, factors)), wraps, *this, other};
+}
+
+Bool Watched::has_wrapped() const {
+  return has_wrapped_ ? Bool(*has_wrapped_) : Bool(false, Where());
 }
 
 Handle extent_as(Handle extent, Scalar type, Where where) {
@@ -72,7 +122,11 @@ Handle is_within(const Coordinates& at, const Coordinates& shape, Where where) {
     const Value index = tracer.read(at[axis]);
     Value extent = tracer.read(shape[axis]);
     if (out.type(extent).is_signed()) extent = out.with(Opcode::max, extent, 0);
-    all = both(all, tracer.add(out.apply(Opcode::lt, widened(out, index, extent))), where);
+    ir::Values sides = widened(out, index, extent);
+    if (out.type(index).is_signed() && out.type(sides[1]).bits() == 32) {
+      sides[1] = out.with(Opcode::min, sides[1], least_negative);
+    }
+    all = both(all, tracer.add(out.apply(Opcode::lt, sides)), where);
   }
   return *all;
 }
@@ -87,11 +141,7 @@ Handle element_count(const ViewStorage& storage, Scalar type, Where where) {
         "this view has 2^32 elements or more; use len64(), and call linear() on the tensor itself",
         where);
   }
-  Handle count = storage.extent(0, type, where);
-  for (u32 axis = 1; axis < storage.traits.rank; ++axis) {
-    count = apply(Opcode::mul, {count, storage.extent(axis, type, where)}, where);
-  }
-  return count;
+  return storage.count(type, where);
 }
 
 u32 checked_axis(Literal axis, u32 rank, Where where) {

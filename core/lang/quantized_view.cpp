@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 namespace cubist::lang::detail {
 namespace {
 
@@ -53,7 +55,7 @@ class QuantizedStorage final : public ViewStorage {
   Handle extent(u32 axis, Scalar type, Where where) const override {
     const Handle words = source_.values->extent(axis, type, where);
     if (axis + 1 < traits.rank || source_.is_vector) return words;
-    return apply(Opcode::mul, {words, literal(type, Literal(per_word_), Fit::exact, where)}, where);
+    return saturated_product(words, literal(type, Literal(per_word_), Fit::exact, where), where);
   }
 
   Handle accepts(const Coordinates& at, Where where) const override {
@@ -65,7 +67,7 @@ class QuantizedStorage final : public ViewStorage {
 
   Handle read(const Coordinates& at, Guard guard, Where where) const override {
     const std::optional<Handle> holds = condition_of(*this, at, guard, where);
-    const Handle words = source_.values->read(word_at(at, where), {Check::none, holds}, where);
+    const Handle words = source_.values->read(word_at(at, where), settled(holds), where);
     const std::vector<Handle> scales = scales_of(at, holds, where);
 
     Tracer& tracer = Tracer::at(where);
@@ -94,8 +96,10 @@ class QuantizedStorage final : public ViewStorage {
     if (source_.is_vector) return at;
     Tracer& tracer = Tracer::at(where);
     ir::Builder& out = tracer.out;
-    at.back() =
-        tracer.add(out.with(Opcode::div, as_unsigned(out, tracer.read(at.back())), per_word_));
+    const Value index = tracer.read(at.back());
+    // A negative one stays negative, and so outside a row of any length.
+    const Value word = out.with(Opcode::shr, index, static_cast<u64>(std::countr_zero(per_word_)));
+    at.back() = tracer.add(word);
     return at;
   }
 
@@ -122,7 +126,7 @@ class QuantizedStorage final : public ViewStorage {
     if (!source_.scales) return scales;
     const u64 together = ir::align_after(traits.width, source_.block.back().bits);
     for (u32 lane = 0; lane < traits.width; ++lane) {
-      const Guard guard{lane == 0 ? Check::none : Check::all, holds};
+      const Guard guard{.is_checked = lane != 0, .expects_misses = true, .holds = holds};
       scales[lane] = lane % together == 0
                          ? source_.scales->read(scale_at(at, lane, where), guard, where)
                          : scales[lane - 1];

@@ -1,6 +1,7 @@
 #include <cubist/lang/tensor_map.hpp>
 
 #include "lang/tiles.hpp"
+#include "lang/views.hpp"
 
 #include <fmt/format.h>
 
@@ -51,10 +52,7 @@ Value size_on(ir::Builder& out, const TensorMapData& map, u32 axis) {
   return out.emit(Opcode::argument, Scalar::u32, {}, {map.form.axes + 16 * axis, INT32_MAX});
 }
 
-/// Emits an op for each piece of the tile. Where `row_axis` is given, its rows may be cut too.
-void copy_in_pieces(Tracer& tracer, ir::Op op, const TensorMapData& map, const TileData& tile,
-                    Axes box, std::optional<u32> row_axis) {
-  ir::Builder& out = tracer.out;
+void require_suitable(Tracer& tracer, const TensorMapData& map, const TileData& tile) {
   if (tile.form.is_transposed != 0) {
     tracer.refuse(
         "a tensor map copies a tile as it is stored; pass the tile that is not transposed");
@@ -64,6 +62,33 @@ void copy_in_pieces(Tracer& tracer, ir::Op op, const TensorMapData& map, const T
     tracer.refuse(fmt::format("a tensor map of {} cannot copy a tile of {}; make the types equal",
                               ir::to_string(own), ir::to_string(type)));
   }
+}
+
+/// The map's own, or else the tile's sizes on the last two axes.
+Axes box_for(Tracer& tracer, const TensorMapData& map, const TileData& tile) {
+  const u32 last = map.form.rank - 1U;
+  Axes box = map.box;
+  if (box == Axes{}) {
+    std::fill_n(box.begin(), last, 1);
+    if (last > 0) box.at(last - 1) = tile.rows;
+    box.at(last) = tile.columns;
+  }
+  const double rows = std::accumulate(box.begin(), box.begin() + last, 1.0, std::multiplies());
+  if (rows != tile.rows || box.at(last) != tile.columns) {
+    tracer.refuse(
+        fmt::format("a box of {} does not fill a tile of {} x {}; use a tile of {:.0f} x {}",
+                    fmt::join(box.begin(), box.begin() + last + 1, " x "), tile.rows, tile.columns,
+                    rows, box.at(last)));
+  }
+  return box;
+}
+
+/// Emits an op for each piece of the tile. Where `row_axis` is given, its rows may be cut too.
+void copy_in_pieces(Tracer& tracer, ir::Op op, const TensorMapData& map, const TileData& tile,
+                    Axes box, std::optional<u32> row_axis) {
+  ir::Builder& out = tracer.out;
+  require_suitable(tracer, map, tile);
+  const ir::Type type = sdk::element_of(tile.form);
   const u32 last = map.form.rank - 1U, panel = tile.form.swizzle / type.bytes();
   const u32 columns = panel != 0 && tile.columns % panel == 0 ? panel : piece_of(tile.columns);
   const u32 rows = row_axis ? piece_of(tile.rows) : tile.rows;
@@ -102,7 +127,7 @@ void add_barrier(Tracer& tracer, ir::Op& op, const TensorMapData& map, const Bar
 class TensorMapStorage final : public MappedStorage {
  public:
   TensorMapStorage(const TensorMapData& map, Where where)
-      : MappedStorage(slice_storage(map.memory, where), map.form.rank, {.stays_inside = true},
+      : MappedStorage(slice_storage(map.memory, where), map.form.rank, Reach::inside,
                       Tracer::at(where).signature.shape.is_large),
         map_(map) {}
 
@@ -112,9 +137,15 @@ class TensorMapStorage final : public MappedStorage {
 
   bool is_of_tensor_map() const override { return true; }
 
-  void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
-                 Where where) const override {
-    tensor_map_copy(map_, tile, at, barrier != nullptr ? &barrier->data() : nullptr, {}, where);
+  TensorBox tensor_box(const Coordinates& at, const TileData& tile, Where where) const override {
+    Tracer& tracer = Tracer::at(where);
+    require_suitable(tracer, map_, tile);
+    const Axes box = box_for(tracer, map_, tile);
+    std::vector<BoxSide> sides(traits.rank);
+    sides.back().size = tile.columns;
+    for (u32 axis = traits.rank - 1, rows = 1; axis-- > 0; rows *= box.at(axis))
+      sides[axis] = {box.at(axis), rows};
+    return {&map_, std::move(sides), at, tracer.add(tracer.out.constant(Scalar::bool_, 1))};
   }
 
  private:
@@ -178,21 +209,9 @@ void tensor_map_copy(const TensorMapData& map, const TileData& tile, const Coord
                      const BarrierData* barrier, std::optional<Handle> cubes, Where where) {
   Tracer& tracer = Tracer::at(where);
   ir::Builder& out = tracer.out;
-  const u32 last = map.form.rank - 1U;
-  Axes box = map.box;
+  const Axes box = box_for(tracer, map, tile);
   std::optional<u32> row_axis;
-  if (box == Axes{}) {
-    std::fill_n(box.begin(), last, 1);
-    if (last > 0) box.at(row_axis.emplace(last - 1)) = tile.rows;
-    box.at(last) = tile.columns;
-  }
-  const double rows = std::accumulate(box.begin(), box.begin() + last, 1.0, std::multiplies());
-  if (rows != tile.rows || box.at(last) != tile.columns) {
-    tracer.refuse(
-        fmt::format("a box of {} does not fill a tile of {} x {}; use a tile of {:.0f} x {}",
-                    fmt::join(box.begin(), box.begin() + last + 1, " x "), tile.rows, tile.columns,
-                    rows, box.at(last)));
-  }
+  if (map.box == Axes{} && map.form.rank > 1) row_axis = map.form.rank - 2U;
 
   ir::Op op{.code = barrier != nullptr ? Opcode::tensor_load : Opcode::tensor_store};
   for (const Handle position : at) op.operands.push_back(signed_coordinate(tracer, position));

@@ -53,12 +53,19 @@ Handle of_axis(const TensorData& tensor, Handle axis, Scalar type, Where where,
 class TensorStorage final : public MappedStorage {
  public:
   TensorStorage(std::shared_ptr<const TensorData> tensor, Where where)
-      : MappedStorage(slice_storage(tensor->slice, where), tensor->kind.rank,
-                      {.stays_inside = true}, tensor->kind.has_huge_count),
+      : MappedStorage(slice_storage(tensor->slice, where), tensor->kind.rank, Reach::inside,
+                      tensor->kind.has_huge_count),
         tensor_(std::move(tensor)) {}
 
   Handle extent(u32 axis, Scalar type, Where where) const override {
     return extent_at(*tensor_, axis, type, where);
+  }
+  /// The launch has seen that it fits.
+  Handle count(Scalar type, Where where) const override {
+    Handle product = extent(0, type, where);
+    for (u32 axis = 1; axis < traits.rank; ++axis)
+      product = apply(Opcode::mul, {product, extent(axis, type, where)}, where);
+    return product;
   }
   StoragePointer linear(Where /*where*/) const override { return tensor_->linear; }
 
@@ -86,7 +93,7 @@ class RunStorage final : public MappedStorage {
  public:
   /// Takes the parameters of the runs.
   explicit RunStorage(const TensorData& tensor)
-      : MappedStorage(slice_storage(tensor.slice, {}), 1, {.stays_inside = true, .is_strict = true},
+      : MappedStorage(slice_storage(tensor.slice, {}), 1, Reach::inside,
                       tensor.kind.has_huge_count) {
     for (const Handle extent : tensor.shape) count_ *= Val<I>(extent);
     for (u32 run = 1; run < tensor.kind.run_count; ++run) {

@@ -102,7 +102,7 @@ class SliceStorage final : public ViewStorage {
 class PrefixStorage final : public MappedStorage {
  public:
   PrefixStorage(StoragePointer storage, Handle count)
-      : MappedStorage(std::move(storage), 1, {.is_strict = true}, false), count_(count) {}
+      : MappedStorage(std::move(storage), 1, Reach::anywhere, false), count_(count) {}
 
   Handle extent(u32 /*axis*/, Scalar type, Where where) const override {
     return extent_as(count_, type, where);
@@ -126,9 +126,7 @@ Handle both(std::optional<Handle> so_far, Handle more, Where where) {
 Handle guarded(Handle element, Guard guard, Where where) {
   Tracer& tracer = Tracer::at(where);
   Place& place = *tracer.slot(element).place;
-  if (guard.check != Check::none) {
-    guard.holds = both(guard.holds, tracer.add(place.is_inside), where);
-  }
+  if (guard.is_checked) guard.holds = both(guard.holds, tracer.add(place.is_inside), where);
   place.is_checked = guard.holds.has_value();
   if (guard.holds) place.is_inside = tracer.read(*guard.holds);
   return element;
@@ -148,13 +146,23 @@ void write_reference(const ViewStorage& storage, const Coordinates& at, Handle v
 
 std::optional<Handle> condition_of(const ViewStorage& storage, const Coordinates& at, Guard guard,
                                    Where where) {
-  if (guard.check == Check::none) return guard.holds;
-  return both(guard.holds, storage.accepts(at, where), where);
+  if (!guard.is_checked) return guard.holds;
+  const Handle holds = both(guard.holds, storage.accepts(at, where), where);
+  Tracer& tracer = Tracer::at(where);
+  if (!guard.expects_misses) tracer.out.emit_effect(Opcode::note_bounds, {tracer.read(holds)}, {1});
+  return holds;
 }
 
 Handle chosen(Handle condition, Handle a, Handle b, Where where) {
   const u32 lanes = width(a, where);
   return apply(Opcode::select, {broadcast(condition, lanes, where), a, b}, where);
+}
+
+Handle ViewStorage::count(Scalar type, Where where) const {
+  Handle product = extent(0, type, where);
+  for (u32 axis = 1; axis < traits.rank; ++axis)
+    product = saturated_product(product, extent(axis, type, where), where);
+  return product;
 }
 
 void ViewStorage::write(const Coordinates& /*at*/, Handle /*value*/, Guard /*guard*/,
@@ -194,15 +202,14 @@ Coordinates MappedStorage::map_if(std::optional<Handle> holds, const Coordinates
 }
 
 Guard MappedStorage::inner_guard(const Coordinates& at, Guard guard, Where where) const {
-  if (guard.check == Check::none) return guard;
-  if (guard.check == Check::storage && !reach_.is_strict) return {Check::all, guard.holds};
-  return {reach_.stays_inside ? Check::none : Check::all,
+  if (!guard.is_checked) return guard;
+  return {reach_ != Reach::inside, guard.expects_misses,
           both(guard.holds, contains(at, where), where)};
 }
 
 Handle MappedStorage::accepts(const Coordinates& at, Where where) const {
   const Handle is_contained = contains(at, where);
-  if (reach_.stays_inside) return is_contained;
+  if (reach_ == Reach::inside) return is_contained;
   return both(is_contained, inner->accepts(map_if(is_contained, at, where), where), where);
 }
 
@@ -223,8 +230,18 @@ Handle MappedStorage::reference(const Coordinates& at, Guard guard, Where where)
 
 Handle MappedStorage::linear_slice(const Coordinates& first, const Coordinates& last,
                                    Handle has_any, Where where) const {
+  has_any = both(has_any, contains(first, where), where);
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  Coordinates clipped;
+  for (u32 axis = 0; axis < traits.rank; ++axis) {
+    const Value wanted = tracer.read(last[axis]);
+    const Value end = out.with(Opcode::sub, tracer.read(extent(axis, Scalar::u64, where)), 1);
+    const Value nearer = out.apply(Opcode::min, widened(out, wanted, end));
+    clipped.push_back(tracer.add(out.convert(nearer, out.type(wanted).scalar)));
+  }
   const Coordinates from = map_if(has_any, first, where);
-  return inner->linear_slice(from, map_if(has_any, last, where), has_any, where);
+  return inner->linear_slice(from, map_if(has_any, clipped, where), has_any, where);
 }
 
 ComputedStorage::ComputedStorage(u32 rank, u32 width, bool is_huge, Where where)
@@ -264,7 +281,7 @@ Handle read_masked(const ViewStorage& storage, const Coordinates& at, Handle oth
                    Where where) {
   const Handle fallback = sized(storage, otherwise, where);
   const Handle holds = storage.accepts(at, where);
-  return chosen(holds, storage.read(at, {Check::none, holds}, where), fallback, where);
+  return chosen(holds, storage.read(at, settled(holds), where), fallback, where);
 }
 
 Handle linear_slice_of(const ViewStorage& storage, const Coordinates& first,
@@ -274,11 +291,13 @@ Handle linear_slice_of(const ViewStorage& storage, const Coordinates& first,
   Coordinates last;
   Value has_any = out.constant(Scalar::bool_, 1);
   for (std::size_t axis = 0; axis < first.size(); ++axis) {
-    const Value count = tracer.read(size[axis]);
+    Value count = tracer.read(size[axis]);
+    if (out.type(count).bits() == 64) count = out.convert(count, Scalar::i64);  // -1 is a u64
     const Value is_positive = out.apply(Opcode::lt, {out.constant(out.type(count), 0), count});
     has_any = out.apply(Opcode::and_, {has_any, is_positive});
     const ir::Values parts = widened(out, tracer.read(first[axis]), as_unsigned(out, count));
-    last.push_back(tracer.add(out.with(Opcode::sub, out.apply(Opcode::add, parts), 1)));
+    const Value beyond = out.with(Opcode::sub, parts[1], 1);
+    last.push_back(tracer.add(out.apply(Opcode::saturating_add, {parts[0], beyond})));
   }
   return storage.linear_slice(first, last, tracer.add(has_any), where);
 }

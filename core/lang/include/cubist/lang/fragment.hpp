@@ -101,7 +101,7 @@ class Fragment {
   /// that hold it. What lies outside the view is 0.
   template <class View>
   void load(const View& view, const detail::Indices<2>& first) {
-    const Coords<2> origin = detail::origin_of(first);
+    const Coords<2> origin = detail::origin_of(first, *view.target(first.where));
     const auto read = [&](const Val<T>& /*old*/, const U32& i, const U32& j) -> Val<T> {
       return view.read_checked({origin[0] + i, origin[1] + j});
     };
@@ -111,7 +111,7 @@ class Fragment {
   /// What lies outside the view is left out.
   template <class View>
   void store(const View& view, const detail::Indices<2>& first) const {
-    const Coords<2> origin = detail::origin_of(first);
+    const Coords<2> origin = detail::origin_of(first, *view.target(first.where));
     const auto write = [&](const Val<T>& value, const U32& i, const U32& j) {
       view.write_checked({origin[0] + i, origin[1] + j}, value);
     };

@@ -66,11 +66,18 @@ C typed(const Coordinates& at, Where where) {
   }
 }
 
+template <class L>
+concept HasOwnBounds = requires(const L& layout) { layout.is_in_bounds(layout.shape()); };
+
 /// For a layout or a virtual tensor.
 template <class L>
 Bool contains(const L& layout, const Coordinates& at, Where where) {
-  if constexpr (requires { layout.is_in_bounds(layout.shape()); }) {
+  if constexpr (HasOwnBounds<L>) {
     return layout.is_in_bounds(typed<ShapeOf<L>>(at, where));
+  } else if constexpr (requires { layout.map_wraps(layout.shape()); }) {
+    // A position past its type is past every storage too.
+    const Bool is_inside(is_within(at, untyped(layout.shape()), where));
+    return is_inside & !layout.map_wraps(typed<ShapeOf<L>>(at, where));
   } else {
     return Bool(is_within(at, untyped(layout.shape()), where));
   }
@@ -85,19 +92,13 @@ bool keeps_boxes(const L& layout) {
   }
 }
 
-template <std::size_t Rank>
-U32 count_in(const Coords<Rank>& extents) {
-  U32 count = 1;
-  for (const U32& extent : extents) count *= extent;
-  return count;
-}
-
 }  // namespace detail
 
 /// `shape()` gives Coords, or one integer. `map(p)` takes the same type, and gives the coordinates
 /// in the storage. A layout contains what lies inside its shape, or else says what it does by
 /// `Bool is_in_bounds(p)`, which must be harmless at any p. The integers have 32 or 64 bits.
-/// Over a tensor map, tile copies are refused if it has a `bool keeps_boxes()` that is false.
+/// Over a tensor map, tile copies go element by element, unless it has a `bool keeps_boxes()`: true
+/// if it only shifts a box as a whole, and false to refuse them.
 template <class L>
 concept ViewLayout = requires(const L& layout) {
   detail::as_coords(layout.shape());
@@ -110,10 +111,15 @@ struct PlainLayout {
   Coords<Rank> extents;
 
   Coords<Rank> shape() const { return extents; }
-  U32 map(const Coords<Rank>& p) const {
-    U32 position = p[0];
-    for (std::size_t axis = 1; axis < Rank; ++axis) position = position * extents[axis] + p[axis];
-    return position;
+  U32 map(const Coords<Rank>& p) const { return position<U32>(p); }
+  Bool map_wraps(const Coords<Rank>& p) const { return position<detail::Watched>(p).has_wrapped(); }
+
+ private:
+  template <class N>
+  N position(const Coords<Rank>& p) const {
+    N sum(p[0]);
+    for (std::size_t axis = 1; axis < Rank; ++axis) sum = sum * N(extents[axis]) + N(p[axis]);
+    return sum;
   }
 };
 
@@ -124,13 +130,24 @@ struct StridedLayout {
   Coords<Rank, Position> strides;
 
   Coords<Rank> shape() const { return extents; }
-  Val<Position> map(const Coords<Rank>& p) const {
-    Val<Position> position;
-    for (std::size_t axis = 0; axis < Rank; ++axis)
-      position += cast<Position>(p[axis]) * strides[axis];
-    return position;
+  Val<Position> map(const Coords<Rank>& p) const { return position<Val<Position>>(p); }
+  Bool map_wraps(const Coords<Rank>& p) const
+    requires std::is_unsigned_v<Position>
+  {
+    return position<detail::Watched>(p).has_wrapped();
   }
   static bool keeps_boxes() { return false; }
+
+ private:
+  template <class N>
+  N position(const Coords<Rank>& p) const {
+    const auto step = [&](std::size_t axis) {
+      return N(cast<Position>(p[axis])) * N(strides[axis]);
+    };
+    N sum = step(0);
+    for (std::size_t axis = 1; axis < Rank; ++axis) sum = sum + step(axis);
+    return sum;
+  }
 };
 
 /// Axis i is the axis `axes[i]` of a storage with these extents.
@@ -152,6 +169,7 @@ struct PermutedLayout {
   bool keeps_boxes() const {
     return Rank == 1 || (axes[Rank - 1] == Rank - 1 && axes[Rank - 2] == Rank - 2);
   }
+  u32 storage_axis(u32 own) const { return axes[own]; }
 };
 
 /// Repeats a storage along its axes of extent 1, and along new axes in front.
@@ -179,7 +197,7 @@ struct FixedLayout {
 
   Coords<StorageRank - 1> shape() const {
     return detail::each_axis<StorageRank - 1>(
-        [&](u32 own) { return storage_extents[own < axis ? own : own + 1]; });
+        [&](u32 own) { return storage_extents[storage_axis(own)]; });
   }
   Coords<StorageRank> map(const Coords<StorageRank - 1>& p) const {
     detail::checked_axis(detail::Literal(axis), StorageRank, {});
@@ -187,18 +205,27 @@ struct FixedLayout {
         [&](u32 other) { return other == axis ? index : p[other < axis ? other : other - 1]; });
   }
   bool keeps_boxes() const { return axis + 2 < StorageRank || (axis == 0 && StorageRank == 2); }
+  u32 storage_axis(u32 own) const { return own < axis ? own : own + 1; }
 };
 
-/// A box in the storage, which it may overhang on any side.
+/// A box in the storage, which it may overhang on any side. An origin of 2^31 or more may stand for
+/// a negative one; from any other, the box ends where 32-bit coordinates do.
 template <std::size_t Rank>
 struct SlicedLayout {
   Coords<Rank> origin;
   Coords<Rank> extents;
 
-  Coords<Rank> shape() const { return extents; }
+  Coords<Rank> shape() const {
+    return detail::each_axis<Rank>([&](u32 axis) {
+      constexpr u32 half = 1U << 31;
+      const Bool is_whole = (extents[axis] <= half) | (origin[axis] >= half);
+      return select(is_whole, extents[axis], min(extents[axis], ~origin[axis]));
+    });
+  }
   Coords<Rank> map(const Coords<Rank>& p) const {
     return detail::each_axis<Rank>([&](u32 axis) { return origin[axis] + p[axis]; });
   }
+  static bool keeps_boxes() { return true; }
 };
 
 /// One tile after another on a storage of one axis. The tiles and their elements are row-major, and
@@ -209,13 +236,20 @@ struct TiledLayout {
   Coords<Rank> tile;
 
   Coords<Rank> shape() const { return extents; }
-  U32 map(const Coords<Rank>& p) const {
-    U32 which = p[0] / tile[0], within = p[0] % tile[0];
+  U32 map(const Coords<Rank>& p) const { return position<U32>(p); }
+  Bool map_wraps(const Coords<Rank>& p) const { return position<detail::Watched>(p).has_wrapped(); }
+
+ private:
+  template <class N>
+  N position(const Coords<Rank>& p) const {
+    N sum(p[0] / tile[0]);
     for (std::size_t axis = 1; axis < Rank; ++axis) {
-      which = which * ((extents[axis] + (tile[axis] - 1)) / tile[axis]) + p[axis] / tile[axis];
-      within = within * tile[axis] + p[axis] % tile[axis];
+      const N tiles((extents[axis] - 1) / tile[axis] + 1);
+      sum = sum * tiles + N(p[axis] / tile[axis]);
     }
-    return which * detail::count_in(tile) + within;
+    for (std::size_t axis = 0; axis < Rank; ++axis)
+      sum = sum * N(tile[axis]) + N(p[axis] % tile[axis]);
+    return sum;
   }
 };
 
@@ -240,7 +274,12 @@ template <std::size_t Rank>
 struct LinearLayout {
   Coords<Rank> storage_extents;
 
-  U32 shape() const { return detail::count_in(storage_extents); }
+  U32 shape() const {
+    detail::Handle count = storage_extents[0].handle();
+    for (std::size_t axis = 1; axis < Rank; ++axis)
+      count = detail::saturated_product(count, storage_extents[axis].handle(), {});
+    return U32(detail::copy(count, {}));
+  }
   Coords<Rank> map(U32 p) const {
     Coords<Rank> target = storage_extents;
     for (std::size_t axis = Rank - 1; axis > 0; --axis) {

@@ -48,16 +48,16 @@ struct Number : Literal {
 };
 
 template <std::size_t Rank>
-Coords<Rank> coords_of(const Index (&indices)[Rank]) {
-  return each_axis<Rank>([&](u32 axis) {
-    return U32(coordinate(indices[axis].handle, Scalar::u32, indices[axis].where));
-  });
+Coords<Rank> extents_of(const Index (&sizes)[Rank]) {
+  return each_axis<Rank>(
+      [&](u32 axis) { return U32(clamped_extent(sizes[axis].handle, sizes[axis].where)); });
 }
 
-/// For adding to coordinates, so it may be negative.
+/// For adding to the storage's coordinates, so it may be negative.
 template <std::size_t... Axis>
-Coords<sizeof...(Axis)> origin_of(const IndexPerAxis<std::index_sequence<Axis...>>& first) {
-  return {U32(displacement(first.handles[Axis], first.where))...};
+Coords<sizeof...(Axis)> origin_of(const IndexPerAxis<std::index_sequence<Axis...>>& first,
+                                  const ViewStorage& storage) {
+  return {U32(displacement(first.handles[Axis], storage, Axis, first.where))...};
 }
 
 /// A box has a size of its own; any other layout may be as large as its storage.
@@ -70,7 +70,7 @@ template <class L>
 class LayoutStorage final : public MappedStorage {
  public:
   LayoutStorage(const StoragePointer& storage, const L& layout, Where where)
-      : MappedStorage(storage, rank_of<ShapeOf<L>>, {}, is_huge_through<L>(*storage)),
+      : MappedStorage(storage, rank_of<ShapeOf<L>>, Reach::anywhere, is_huge_through<L>(*storage)),
         layout_(layout) {
     if constexpr (sizeof(IntegerOf<TargetOf<L>>) < 8) require_narrow(*inner, where);
     examine_map(where);
@@ -95,7 +95,20 @@ class LayoutStorage final : public MappedStorage {
   Handle contains(const Coordinates& at, Where where) const override {
     return detail::contains(layout_, at, where).handle();
   }
-  bool keeps_boxes() const override { return detail::keeps_boxes(layout_); }
+  Boxes boxes() const override {
+    if constexpr (requires { layout_.keeps_boxes(); }) {
+      if (!layout_.keeps_boxes()) return Boxes::moved;
+      if (!HasOwnBounds<L>) return Boxes::kept;
+    }
+    return Boxes::unknown;
+  }
+  u32 storage_axis(u32 axis) const override {
+    if constexpr (requires { layout_.storage_axis(axis); }) {
+      return layout_.storage_axis(axis);
+    } else {
+      return MappedStorage::storage_axis(axis);
+    }
+  }
 
   L layout_;
 };
@@ -133,7 +146,6 @@ class View : public detail::ViewBase<T, Rank> {
   using Base = detail::ViewBase<T, Rank>;
   using Element = std::remove_const_t<T>;
   using At = detail::Indices<Rank>;
-  using Check = detail::Check;
   using Snapshot = std::conditional_t<std::is_const_v<T>, const Val<Element>, Val<Element>>;
 
   static_assert(Rank > 0, "a view has an axis or more; for a tensor of rank 0, call linear()");
@@ -156,7 +168,8 @@ class View : public detail::ViewBase<T, Rank> {
   /// The lanes of each element.
   u32 width(Where where = Where::current()) const { return target(where)->traits.width; }
 
-  // A launch in which a 32-bit form would overflow is refused.
+  // A launch in which a tensor overflows a 32-bit form is refused. Where the kernel's own extents
+  // multiply to more than the type holds, the length is its largest value.
   Coords<Rank> shape(Where where = Where::current()) const { return extents<u32>(where); }
   Coords<Rank, u64> shape64(Where where = Where::current()) const { return extents<u64>(where); }
   U32 shape(detail::Number axis) const { return extent<u32>(axis, axis.where); }
@@ -173,26 +186,24 @@ class View : public detail::ViewBase<T, Rank> {
     return Bool(target(p.where)->accepts(p.handles, p.where));
   }
 
-  // These map `p`, wherever it is, and index the storage as the launch does.
+  // Out of bounds, in a checked launch, these give 0 and do nothing.
   Val<Element> read(const At& p) const { return load(p, target(p.where)->usual_guard()); }
   void write(const At& p, detail::Operand<Element> value) const {
     store(p, value, target(p.where)->usual_guard());
   }
 
-  // Outside the storage, these may do anything.
-  Val<Element> read_unchecked(const At& p) const { return load(p, {Check::none}); }
-  void write_unchecked(const At& p, detail::Operand<Element> value) const {
-    store(p, value, {Check::none});
-  }
+  // These map `p`, wherever it is. Outside the storage, they may do anything.
+  Val<Element> read_unchecked(const At& p) const { return load(p, {}); }
+  void write_unchecked(const At& p, detail::Operand<Element> value) const { store(p, value, {}); }
 
   // Out of bounds, in any launch, these give 0, give `otherwise`, and do nothing.
-  Val<Element> read_checked(const At& p) const { return load(p, {Check::all}); }
+  Val<Element> read_checked(const At& p) const { return load(p, detail::explicit_guard); }
   Val<Element> read_masked(const At& p, detail::Operand<Element> otherwise) const {
     return Val<Element>(
         detail::read_masked(*target(p.where), p.handles, otherwise.handle, p.where));
   }
   void write_checked(const At& p, detail::Operand<Element> value) const {
-    store(p, value, {Check::all});
+    store(p, value, detail::explicit_guard);
   }
 
   // As those of a slice, and checked as `read` is. All but the [] of a const view need a view of
@@ -207,7 +218,8 @@ class View : public detail::ViewBase<T, Rank> {
   Ref<T> ref(const At& p) const { return Ref<T>(reference(p)); }
   auto atomic(const At& p) const { return ref(p).atomic(); }
 
-  /// The memory from `p` through the last element of the box of this size: as much as there is.
+  /// The memory from `p` through the last element of the box of this size, gaps included.
+  /// The box ends where the view does, and is empty if `p` is out of bounds.
   Slice<const Element> as_linear_slice(const At& p, const At& size) const {
     return Slice<const Element>(
         detail::linear_slice_of(*target(p.where), p.handles, size.handles, p.where));
@@ -217,14 +229,14 @@ class View : public detail::ViewBase<T, Rank> {
     return Slice<Element>(as_linear_slice(p, size).handle());
   }
 
-  // As a TensorMap's `load` and `store`. Over one, the layouts map `p` alone, and the box lies in
-  // its tensor. Over other storage, the unit copies the view's elements, with checks.
+  // As a TensorMap's `load` and `store`, with all that is out of this view's bounds outside. The
+  // unit copies the elements one by one, unless a tensor map's own copy gives the same.
   void tensor_map_load(const Barrier& barrier, const Tile<Element>& tile, const At& p) const {
-    target(p.where)->copy_tile(p.handles, tile.data(), &barrier, p.where);
+    detail::copy_tile(*target(p.where), p.handles, tile.data(), &barrier, p.where);
   }
   void tensor_map_store(const Tile<Element>& tile, const At& p) const {
     require_writable();
-    target(p.where)->copy_tile(p.handles, tile.data(), nullptr, p.where);
+    detail::copy_tile(*target(p.where), p.handles, tile.data(), nullptr, p.where);
   }
 
   /// This view as the storage of another. The layout's values are read now.
@@ -242,9 +254,11 @@ class View : public detail::ViewBase<T, Rank> {
   /// The box of this size at `origin`. What overhangs this view is out of bounds.
   View slice(const At& origin, const At& size) const {
     const Where where = origin.where;
-    return view(SlicedLayout<Rank>{detail::origin_of(origin),
-                                   detail::typed<Coords<Rank>>(size.handles, where)},
-                where);
+    const Coords<Rank> first = detail::origin_of(origin, *target(where));
+    const auto side = [&](u32 axis) {
+      return U32(detail::clamped_extent(size.handles[axis], where));
+    };
+    return view(SlicedLayout<Rank>{first, detail::each_axis<Rank>(side)}, where);
   }
 
   /// Where that axis has this coordinate: a view of the other axes.
@@ -269,7 +283,7 @@ class View : public detail::ViewBase<T, Rank> {
   }
   template <std::size_t To>
   View<T, To> broadcast(const detail::Index (&to)[To]) const {
-    return broadcast(detail::coords_of(to), to[0].where);
+    return broadcast(detail::extents_of(to), to[0].where);
   }
 
   /// The elements in row-major order, by the cheapest way that the layout allows.
@@ -290,7 +304,7 @@ class View : public detail::ViewBase<T, Rank> {
   }
   template <std::size_t To>
   View<T, To> reshape(const detail::Index (&to)[To]) const {
-    return reshape(detail::coords_of(to), to[0].where);
+    return reshape(detail::extents_of(to), to[0].where);
   }
 
   /// The hardware's swizzle of 32, 64 or 128 bytes, counted from the first element: within that

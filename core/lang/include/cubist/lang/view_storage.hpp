@@ -13,20 +13,24 @@ class Barrier;
 
 namespace cubist::lang::detail {
 
+struct TensorBox;
 struct TileData;
 
 /// An integer of any type for each axis.
 using Coordinates = std::vector<Handle>;
 
-/// What an access has yet to check: nothing, all but the outermost layout, or all.
-enum class Check { none, storage, all };
-
 /// Goes down with an access. Where it fails, a read gives 0 and a write does nothing.
 struct Guard {
-  Check check = Check::none;
+  /// Whether the storages from here on have yet to check the access.
+  bool is_checked = false;
+  /// The program counts on a miss doing no harm, so the checker reports none.
+  bool expects_misses = false;
   /// The checks so far, as a bool.
   std::optional<Handle> holds{};
 };
+
+/// For `read_checked` and its like.
+inline constexpr Guard explicit_guard{.is_checked = true, .expects_misses = true};
 
 class ViewStorage;
 using StoragePointer = std::shared_ptr<const ViewStorage>;
@@ -51,6 +55,8 @@ class ViewStorage {
 
   /// As a u32 or a u64. One that may not fit is refused.
   virtual Handle extent(u32 axis, Scalar type, Where where) const = 0;
+  /// The product of the shape, or else the type's largest value.
+  virtual Handle count(Scalar type, Where where) const;
   /// This is harmless at any coordinates.
   virtual Handle accepts(const Coordinates& at, Where where) const = 0;
   virtual Handle read(const Coordinates& at, Guard guard, Where where) const = 0;
@@ -59,18 +65,15 @@ class ViewStorage {
   /// The memory from `first` through `last`, or none of it where `has_any` is false.
   virtual Handle linear_slice(const Coordinates& first, const Coordinates& last, Handle has_any,
                               Where where) const;
-  /// Between a tile and the box from `at` on; without a barrier, it stores. The default goes
-  /// element by element.
-  virtual void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
-                         Where where) const;
-  /// Whether that copy is a tensor map's.
   virtual bool is_of_tensor_map() const { return false; }
+  /// Where that is so: how the tensor map would copy the tile from the u32 coordinates `at` on.
+  virtual TensorBox tensor_box(const Coordinates& at, const TileData& tile, Where where) const;
   /// The elements in row-major order, if there is a better way to them than to divide by the
   /// extents; else null.
   virtual StoragePointer linear(Where /*where*/) const { return nullptr; }
 
   /// For a plain `read` or `write`.
-  Guard usual_guard() const { return {traits.is_checked ? Check::storage : Check::none}; }
+  Guard usual_guard() const { return {traits.is_checked}; }
 };
 
 /// A storage through a layout. Each operation maps its coordinates, and goes on to `inner`.
@@ -82,18 +85,14 @@ class MappedStorage : public ViewStorage {
   Handle reference(const Coordinates& at, Guard guard, Where where) const final;
   Handle linear_slice(const Coordinates& first, const Coordinates& last, Handle has_any,
                       Where where) const final;
-  void copy_tile(const Coordinates& at, const TileData& tile, const Barrier* barrier,
-                 Where where) const override;
   bool is_of_tensor_map() const override { return inner->is_of_tensor_map(); }
+  TensorBox tensor_box(const Coordinates& at, const TileData& tile, Where where) const override;
 
  protected:
-  /// Which checks an access needs.
-  struct Reach {
-    /// What it contains lands inside the storage.
-    bool stays_inside = false;
-    /// A plain `read` or `write` checks the layout too.
-    bool is_strict = false;
-  };
+  /// Whether what the layout contains is known to land inside the storage.
+  enum class Reach : u8 { anywhere, inside };
+  /// What becomes of a box in the storage.
+  enum class Boxes : u8 { moved, unknown, kept };
 
   MappedStorage(StoragePointer storage, u32 rank, Reach reach, bool is_huge);
 
@@ -103,8 +102,9 @@ class MappedStorage : public ViewStorage {
 
   virtual Coordinates map(const Coordinates& at, Where where) const = 0;
   virtual Handle contains(const Coordinates& at, Where where) const = 0;
-  /// Whether a box on the last two axes is such a box in the storage too.
-  virtual bool keeps_boxes() const { return false; }
+  virtual Boxes boxes() const { return Boxes::moved; }
+  /// The axis of `inner` that a box's side lies along, or a number that is no axis.
+  virtual u32 storage_axis(u32 axis) const { return axis + inner->traits.rank - traits.rank; }
 
   const StoragePointer inner;
 
@@ -134,15 +134,19 @@ StoragePointer slice_storage(Handle slice, Where where);
 
 /// A coordinate in a layout's type. One that does not fit stays outside every shape.
 Handle coordinate(Handle value, Scalar type, Where where);
-/// The same for what is added to coordinates, as a u32.
-Handle displacement(Handle value, Where where);
+/// The same for what is added to a storage's coordinates on an axis, as a u32.
+Handle displacement(Handle value, const ViewStorage& storage, u32 axis, Where where);
+/// An integer of any type as a u32 extent: 0 if it is negative, and at most the largest.
+Handle clamped_extent(Handle value, Where where);
+/// Of two unsigned integers, or else their type's largest value.
+Handle saturated_product(Handle a, Handle b, Where where);
 /// A layout's extent as a u32 or a u64.
 Handle extent_as(Handle extent, Scalar type, Where where);
 /// Whether each coordinate is from 0 up to its extent.
 Handle is_within(const Coordinates& at, const Coordinates& shape, Where where);
 /// Refuses a storage that 32-bit coordinates do not cover.
 void require_narrow(const ViewStorage& storage, Where where);
-/// The product of the shape, as a u32 or a u64. One that may not fit is refused.
+/// Its `count`, as a u32 or a u64. One that the launch knows not to fit is refused.
 Handle element_count(const ViewStorage& storage, Scalar type, Where where);
 /// The first `count` elements of a storage of one axis.
 StoragePointer prefix_storage(StoragePointer storage, Handle count);
@@ -152,6 +156,26 @@ void require_permutation(std::span<const u32> axes, Where where);
 u32 swizzle_base(u32 bytes, u32 element_bytes, Where where);
 u64 array_length(std::span<const Literal> shape, Where where);
 
+/// An unsigned integer that knows whether a sum or a product on the way to it has wrapped.
+class Watched {
+ public:
+  template <class I>
+  explicit Watched(const Val<I>& value) : value_(value.handle()) {}
+
+  Watched operator+(const Watched& other) const;
+  Watched operator*(const Watched& other) const;
+  Bool has_wrapped() const;
+
+ private:
+  Watched(Handle value, Handle wraps, const Watched& left, const Watched& right);
+
+  Handle value_;
+  std::optional<Handle> has_wrapped_;
+};
+
+/// Between a tile and the box from `at` on; without a barrier, it stores.
+void copy_tile(const ViewStorage& storage, const Coordinates& at, const TileData& tile,
+               const Barrier* barrier, Where where);
 Handle read_masked(const ViewStorage& storage, const Coordinates& at, Handle otherwise,
                    Where where);
 Handle linear_slice_of(const ViewStorage& storage, const Coordinates& first,
