@@ -37,11 +37,15 @@ Handle identity(Opcode code, ir::Type type, Where where) {
 
 Handle over_cube(Opcode over_plane, Handle value, Where where) {
   Tracer& tracer = Tracer::at(where);
+  const Opcode code = pairwise(over_plane);
+  const ir::Type given = tracer.out.type(tracer.slot(value).value);
+  if (given.is_small_float() && (code == Opcode::add || code == Opcode::mul)) {
+    return cast(over_cube(over_plane, cast(value, Scalar::f32, where), where), given.scalar, where);
+  }
   const Handle of_plane = apply(over_plane, {value}, where);
   if (plane_count() == 1) return of_plane;
 
   // A plane that has terminated leaves the identity in its slot.
-  const Opcode code = pairwise(over_plane);
   const ir::Type type = tracer.out.type(tracer.read(of_plane));
   const Handle slots = new_array(Storage::shared, {type.scalar, type.lanes}, plane_count(), where);
   fill_when_cube_starts(tracer, slots, [&] { return identity(code, type, where); }, where);

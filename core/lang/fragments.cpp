@@ -246,10 +246,13 @@ FragmentData reduce_rows(Opcode code, const FragmentData& fragment, Where where)
   Tracer& tracer = Tracer::at(where);
   if (fragment.columns == 1) return copy(fragment, where);
   const FragmentData column{fragment.rows, 1, fragment.role, fragment.holder, fragment.scalar};
+  const bool is_widened = code == Opcode::add && ir::Type(fragment.scalar).is_small_float();
+  const FragmentData terms = is_widened ? cast_elements(fragment, Scalar::f32, where) : fragment;
   ir::Op op{.code = Opcode::fragment_reduce,
             .attributes = {form_of(column), form_of(fragment), static_cast<u64>(code)}};
-  append_elements(tracer, op.operands, fragment);
-  return emit(tracer, std::move(op), column, fragment.scalar);
+  append_elements(tracer, op.operands, terms);
+  const FragmentData result = emit(tracer, std::move(op), column, type_in(tracer, terms));
+  return is_widened ? cast_elements(result, fragment.scalar, where) : result;
 }
 
 void load(const FragmentData& fragment, const TileData& tile, Where where) {

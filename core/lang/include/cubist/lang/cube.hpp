@@ -1,5 +1,6 @@
 // Ops across a cube. As with `sync_cube`, its units that have not terminated must all reach the
 // same call. Each gets the result: that of the plane op, combined over the planes in order.
+// Small floats are added and multiplied in f32, and rounded once.
 #pragma once
 
 #include <cubist/lang/val.hpp>

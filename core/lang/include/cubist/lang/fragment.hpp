@@ -165,7 +165,7 @@ class Fragment {
     return Fragment(detail::fragment_part(data_, rows, columns, i, j, where));
   }
 
-  // Each of these has one column.
+  // Each of these has one column. Small floats are added in f32.
   Fragment row_sum(Where where = Where::current()) const { return reduce(Opcode::add, where); }
   Fragment row_min(Where where = Where::current()) const { return reduce(Opcode::min, where); }
   Fragment row_max(Where where = Where::current()) const { return reduce(Opcode::max, where); }
@@ -229,19 +229,21 @@ void mma_scaled(Accumulator<C>& c, const FragmentA<A>& a, const AScales& a_scale
                 Where where = Where::current()) {
   using Wide = std::conditional_t<std::is_same_v<C, f64>, f64, f32>;
   using Product = std::conditional_t<FloatType<A>, Wide, i32>;
+  Accumulator<Wide> sums = c.template cast<Wide>(where);
   for (u32 i = 0; i == 0 || i * block < a.columns(); ++i) {
     Accumulator<Product> product(c.rows(), c.columns(), c.data().holder, where);
     const FragmentA<A> left = a.part(a.rows(), block, 0, i, where);
     mma(product, left, b.part(block, b.columns(), i, 0, where), where);
-    const auto add = [&](const Val<C>& sum, const Val<Product>& term, const U32& row,
+    const auto add = [&](const Val<Wide>& sum, const Val<Product>& term, const U32& row,
                          const U32& column) {
       const Val<Wide> left_scale(a_scales.read_checked({row, i}));
       const Val<Wide> right_scale(b_scales.read_checked({i, column}));
       const Val<Wide> scale = left_scale * right_scale;
-      return sum + Val<C>(Val<Wide>(term) * scale);
+      return sum + Val<Wide>(term) * scale;
     };
-    c = c.map(product, add, where);
+    sums = sums.map(product, add, where);
   }
+  c = sums.template cast<C>(where);
 }
 
 /// Starts `c += a * b` in a group, which goes on meanwhile. Until `group_wait`, the tiles are in

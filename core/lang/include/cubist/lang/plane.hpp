@@ -1,4 +1,5 @@
 // Ops across a plane. They involve its active units: those on the same path and iteration.
+// Small floats are added and multiplied in f32, and rounded once.
 #pragma once
 
 #include <cubist/lang/operators.hpp>
