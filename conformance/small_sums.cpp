@@ -25,6 +25,17 @@ TEST_CASE("a cube adds and multiplies small floats in f32", "[barriers][planes]"
         Floats{bf16(count * bf16(1.01f)), count - 128, 1, e5m2(count * 1.25f)});
 }
 
+TEST_CASE("a vector's small floats are added in f32", "[vectors]") {
+  const auto kernel = [](Slice<const Vec<f16>> in, Slice<f32> out) {
+    out[0] = F32(in[0].sum());
+    out[1] = F32(dot(in[0], in[1]));
+  };
+  const Output<f32> out(2);
+  const Buffer<f16> in = device().upload<f16>({60000, 60000, -60000, -59968, 2, 2, 2, 2});
+  device().launch(kernel, units(1), in.vectorized(4), out.buffer());
+  CHECK(out.read() == Floats{32, 64});
+}
+
 TEST_CASE("a fragment's small floats are added in f32", "[matrices]") {
   const auto kernel = [](View<f32, 2> out) {
     Accumulator<bf16> terms(8, 64);

@@ -147,6 +147,16 @@ u64 tree_sum(Type type, std::span<const u64> lanes) {
                   tree_sum(type, lanes.last(half)));
 }
 
+/// Small floats are worked on in f32.
+Type working_type(Type type) { return is_small(type) ? Type::f32 : type; }
+
+Patterns widened(Type type, std::span<const u64> lanes) {
+  Patterns all;
+  for (const u64 bits : lanes)
+    all.push_back(is_small(type) ? converted(type, bits, Type::f32) : bits);
+  return all;
+}
+
 u64 dot_of(Type type, std::span<const u64> a, std::span<const u64> b) {
   Patterns products;
   for (std::size_t k = 0; k < a.size(); ++k)
@@ -179,7 +189,10 @@ void check_geometry(Type type, u32 width) {
     for (std::size_t i = 0; i < count; ++i) {
       const auto a = std::span(in).subspan(2 * i * width, width),
                  b = std::span(in).subspan((2 * i + 1) * width, width);
-      all.insert(all.end(), {tree_sum(type, a), dot_of(type, a, b)});
+      const Type wide = working_type(type);
+      const Patterns left = widened(type, a), right = widened(type, b);
+      for (const u64 sum : {tree_sum(wide, left), dot_of(wide, left, right)})
+        all.push_back(wide == type ? sum : converted(wide, sum, type));
       if (is_float) (type == Type::f64 ? add_polar<f64> : add_polar<f32>)(all, type, a);
     }
     return all;

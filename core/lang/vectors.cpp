@@ -41,7 +41,7 @@ Value tree(ir::Builder& out, Opcode code, Value vector) {
   return lanes[0];
 }
 
-/// Squares would soon overflow a small float.
+/// In a small float, sums would lose their low bits, and products soon overflow.
 Value precise(ir::Builder& out, Value value) {
   return out.type(value).is_small_float() ? out.convert(value, Scalar::f32) : value;
 }
@@ -111,7 +111,17 @@ Handle insert(Handle vector, Handle lane, Handle value, Where where) {
 
 Handle reduce(Opcode code, Handle vector, Where where) {
   Tracer& tracer = Tracer::at(where);
-  return tracer.add(tree(tracer.out, code, tracer.read(vector)));
+  ir::Builder& out = tracer.out;
+  const Value value = tracer.read(vector);
+  return tracer.add(out.convert(tree(out, code, precise(out, value)), out.type(value).scalar));
+}
+
+Handle dot(Handle a, Handle b, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  ir::Builder& out = tracer.out;
+  const Values sides = tracer.read_all(Operands{a, b});
+  const Value products = out.apply(Opcode::mul, {precise(out, sides[0]), precise(out, sides[1])});
+  return tracer.add(out.convert(tree(out, Opcode::add, products), out.type(sides[0]).scalar));
 }
 
 Handle magnitude(Handle vector, Where where) {

@@ -36,12 +36,15 @@ Val<Vec<T>> vec(const Lanes& lanes, Where where = Where::current()) {
 // A value's base brings these in, so they leave their names free for a user's kernels.
 namespace detail {
 
+Handle dot(Handle a, Handle b, Where where);
+
+/// `(a * b).sum()`, in f32 for a small float.
 template <NumberType T>
 Val<Lane<T>> dot(const Val<T>& a, Right<T> b) {
-  return (a * b).sum(b.where);
+  return Val<Lane<T>>(dot(a.handle(), b.handle, b.where));
 }
 
-/// `sqrt(dot(a, a))`, in f32 for a small float.
+/// `sqrt(dot(a, a))`, likewise.
 template <FloatType T>
 Val<Lane<T>> magnitude(const Val<T>& a, Where where = Where::current()) {
   return Val<Lane<T>>(magnitude(a.handle(), where));
