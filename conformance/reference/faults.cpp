@@ -99,8 +99,8 @@ void Faults::outside_slice(const Event& event) {
 
 void Faults::missed(const Event& event) {
   if (!is_new(Kind::missed, event)) return;
-  add("a checked access that missed", who(event) + " indexes outside its slice",
-      "if that is meant, put an If around it, or turn off \"report_missed\"");
+  add("a checked access that missed", who(event) + " indexes outside its slice or view",
+      "if that is meant, put an If around it, or call a view's read_checked or write_checked");
 }
 
 void Faults::unfinished_product(const Event& event) {

@@ -240,7 +240,6 @@ class Interpreter {
   void access(const Batch& batch, const Instruction& op, Operands in) {
     if (op.code == Opcode::load_if || op.code == Opcode::store_if) {
       const Mask missed = in.active & ~in.where(op.code == Opcode::load_if ? in.b : in.c);
-      if (missed != 0 && reports_missed_) faults_.missed(event(batch, missed, op));
       for_each_unit(missed, [&](u32 lane) { in.result[lane] = 0; });
       in.active &= ~missed;
     }

@@ -14,10 +14,11 @@ using ir::Value;
 
 Type in_memory(Type type) { return type.is_bool() ? type.with(Scalar::u8) : type; }
 
-/// Ends the operands with the guard, or tells a checker what the guard would have been.
+/// Ends the operands with the guard, if there is one, and tells a checker whether it holds.
 void add_guard(ir::Builder& out, const Place& place, ir::Values& operands) {
-  if (place.is_checked) return operands.push_back(place.is_inside);
-  out.emit_effect(Opcode::note_bounds, {place.is_inside});
+  if (place.is_checked) operands.push_back(place.is_inside);
+  if (place.is_checked && place.expects_misses) return;
+  out.emit_effect(Opcode::note_bounds, {place.is_inside}, {place.is_checked ? 1U : 0U});
 }
 
 }  // namespace

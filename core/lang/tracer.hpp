@@ -52,6 +52,8 @@ struct Place {
   ir::Value is_inside = 0;
   bool is_checked = true;
   ir::Attributes attributes{};
+  /// As for `read_checked`, so that the checker reports none.
+  bool expects_misses = false;
 };
 
 ir::Value emit_load(ir::Builder& out, const Place& place);

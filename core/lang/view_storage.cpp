@@ -128,6 +128,7 @@ Handle guarded(Handle element, Guard guard, Where where) {
   Place& place = *tracer.slot(element).place;
   if (guard.is_checked) guard.holds = both(guard.holds, tracer.add(place.is_inside), where);
   place.is_checked = guard.holds.has_value();
+  place.expects_misses = guard.expects_misses;
   if (guard.holds) place.is_inside = tracer.read(*guard.holds);
   return element;
 }

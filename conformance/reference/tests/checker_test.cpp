@@ -280,6 +280,38 @@ TEST_CASE("an access outside its slice is a fault if unchecked, and else on requ
   check_contains(missed, {"checked access that missed", at_mark(0, "unit 10 of cube 0")});
 }
 
+TEST_CASE("a miss on a view's axis is reported, unless the access expects it", "[bounds]") {
+  const auto kernel = [](Slice<u32> x, bool is_computed) {
+    const View<u32, 2> memory = x.view(PlainLayout<2>{{4, 4}});
+    const View<const u32, 2> view =
+        is_computed ? map_reads(memory, std::identity()) : View<const u32, 2>(memory);
+    mark(0);
+    x[100] = view[{0, 5}];
+  };
+  const std::string missed = report(checker(32, true), units(1), kernel, GENERATE(false, true));
+  check_contains(missed, {"checked access that missed", at_mark(0, "unit 0 of cube 0")});
+
+  const auto ragged = [](Slice<u32> x) {
+    const View<u32, 2> view = x.view(PlainLayout<2>{{4, 4}});
+    const View<const f32, 2> values = dequantized<f32>(view, QuantizedType::i8, F32(1));
+    view.write_checked({0, 5}, view.read_checked({9, 0}) + view.read_masked({0, 4}, 1));
+    view.write_checked({5, 0}, U32(values.read_checked({0, 16})));
+    Accumulator<u32> fragment(8, 8);
+    fragment.load(view, {0, 0});
+    fragment.store(view, {0, 0});
+    sync_cube();
+    const Tile<u32> tile(8, 8);
+    const Barrier loaded(1);
+    If (unit_pos() == 0) {
+      loaded.arrive_expecting(tile.bytes());
+      view.tensor_map_load(loaded, tile, {0, 0});
+      view.tensor_map_store(tile, {0, 0});
+    }
+    loaded.wait(0);
+  };
+  CHECK(report(checker(32, true), cubes(1, 32), ragged).empty());
+}
+
 TEST_CASE("a barrier must be reached by all units that do not terminate", "[barriers]") {
   enum class Others : u8 { terminate, finish, wait_elsewhere };
   const auto kernel = [](Slice<u32> x, u32 count, Others others) {
