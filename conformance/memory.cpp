@@ -1,4 +1,5 @@
 #include "harness.hpp"
+#include "runtime/registry.hpp"
 
 namespace cubist::conformance {
 namespace {
@@ -164,6 +165,30 @@ TEST_CASE("checks can be turned off for a slice or a launch", "[memory]") {
   };
   CHECK(checks(units(1)) == std::pair(true, true));
   CHECK(checks(units(1).unchecked()) == std::pair(false, false));
+}
+
+void add_one(Slice<const u8> in, Slice<u8> out) { out[absolute_pos()] = in[absolute_pos()] + 1; }
+
+TEST_CASE("launches on the bytes of one word keep each other's results", "[memory]") {
+  const Buffer<u8> bytes = device().zeros<u8>(1024);
+  for (u32 first = 511; first < 517; ++first)
+    device().launch<add_one>(units(2), bytes.slice(first - 2, 2), bytes.slice(first + 1, 2));
+  check_each(bytes.read(), [](u32 i) { return i < 512 || i > 518 ? 0 : (i - 509) / 3; });
+}
+
+TEST_CASE("wrapped memory that ends inside a word is used or refused", "[memory][interop]") {
+  const auto memory = std::make_shared<std::array<u32, 2>>();
+  u8* const bytes = reinterpret_cast<u8*>(memory->data());
+  try {
+    const Buffer<u8> two = device().wrap(Pointer::host, bytes + 1, 2, memory);
+    device().launch<add_one>(units(2), two, two);
+    device().wait();
+    CHECK(*memory == std::array<u32, 2>{0x10100, 0});
+    CHECK_FALSE(Config::standard().registry().settings.mask.is_all);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::unsupported) testing::skip("the device wraps no host memory");
+    testing::check_contains(error.what(), {"argument 1", "wrap whole words"});
+  }
 }
 
 TEST_CASE("empty buffers and empty grids are fine", "[memory]") {

@@ -62,9 +62,15 @@ Accesses::Window Accesses::global_window(const Root& root, const cubist_launch& 
   for (const cubist_range& range : std::span(launch.ranges, launch.range_count)) {
     cubist_memory& memory = *range.memory;
     if (address - memory.address >= memory.size()) continue;
-    window.memory = &memory;
     window.origin = address - memory.address;
-    window.size = memory.size();
+    if (layout_.is_traced != 0) {
+      window.size = memory.size();
+    } else if (window.origin - range.offset < range.bytes) {
+      const u64 end = std::max(window.first + window.size, range.offset + range.bytes);
+      window.first = window.size == 0 ? range.offset : std::min(window.first, range.offset);
+      window.size = end - window.first;
+    }
+    window.memory = &memory;
     if (range.is_written != 0) window.shadow = shadow_of(memory, root);
   }
   return window;

@@ -33,7 +33,8 @@ class Accesses {
     cubist_space space;
     Memory* memory = nullptr;
     u64 origin = 0;
-    /// The bytes that may be touched: for a buffer its whole allocation.
+    /// The bytes that may be touched: for a buffer its whole allocation, or in a lowered kernel
+    /// what the launch's ranges say.
     u64 first = 0, size = 0;
     /// From one unit's copy to the next.
     u64 unit_stride = 0;

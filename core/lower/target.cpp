@@ -79,4 +79,27 @@ bool Target::takes_barrier_objects() const {
   });
 }
 
+// A launch may ask this, so it builds no kernel.
+bool Target::widens_accesses() const {
+  const auto takes_access = [&](Opcode code, Type type) {
+    const bool is_load = code == Opcode::load;
+    const std::array operands{to_abi(Type(Scalar::u32)), to_abi(type)};
+    const Attributes attributes{0, type.bytes(), 0, type.bytes()};
+    return claims({.size = sizeof(cubist_op_query),
+                   .code = static_cast<u32>(code),
+                   .type = operands[1],
+                   .space = CUBIST_SPACE_GLOBAL,
+                   .operand_count = is_load ? 1U : 2U,
+                   .result_count = is_load ? 1U : 0U,
+                   .attribute_count = CUBIST_ACCESS_ALIGN + 1,
+                   .operands = operands.data(),
+                   .results = &operands[1],
+                   .attributes = attributes.data()});
+  };
+  constexpr std::array narrow{Scalar::u8, Scalar::i8, Scalar::u16, Scalar::i16};
+  return !takes_traced_ir && !std::ranges::all_of(narrow, [&](Scalar type) {
+    return takes_access(Opcode::load, type) && takes_access(Opcode::store, type);
+  });
+}
+
 }  // namespace cubist::lower

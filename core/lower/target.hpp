@@ -30,6 +30,8 @@ struct Target {
   bool takes(ir::Scalar type) const;
   /// It takes all the ops on them, or is given none.
   bool takes_barrier_objects() const;
+  /// Whether an 8- or 16-bit access to a buffer may become one to the 32-bit word around it.
+  bool widens_accesses() const;
 };
 
 }  // namespace cubist::lower

@@ -137,6 +137,21 @@ void Arguments::add_parameter(lang::Parameter parameter, const Value& value) {
   add_to_key(std::bit_cast<u64>(parameter));
 }
 
+cubist_range Arguments::reach_of(const detail::Bytes& bytes, bool is_written) const {
+  cubist_range range = range_of(bytes, is_written);
+  const u64 before = address_of(bytes) % 4;
+  const u64 in_words = ir::round_up(before + range.bytes, 4);
+  if (in_words == range.bytes || !device_.compiler().lowering().widens_accesses()) return range;
+  if (before > bytes.offset || bytes.offset - before + in_words > bytes.allocation->block().bytes) {
+    refuse_argument(
+        "shares a 32-bit word with memory that is not wrapped, and this device moves narrow "
+        "elements as whole words; wrap whole words, and pass a slice");
+  }
+  range.offset -= before;
+  range.bytes = in_words;
+  return range;
+}
+
 void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_vector,
                           bool is_read_only) {
   count_parameter();
@@ -157,7 +172,7 @@ void Arguments::add_slice(const detail::Bytes& bytes, ir::Scalar type, bool is_v
     touches_[range_count_].scalar = type;
     touches_[range_count_].argument = static_cast<u16>(ir::round_up(block_bytes_, 8));
     touches_[range_count_].is_written = !is_read_only;
-    ranges_[range_count_++] = range_of(bytes, !is_read_only);
+    ranges_[range_count_++] = reach_of(bytes, !is_read_only);
     shape_.is_large |= bytes.size() > lang::max_small_size;
   }
   const u32 alignment = std::min(bytes.width * bytes.lane_size, lang::max_vector_alignment);
@@ -248,12 +263,16 @@ void Arguments::space_out(const detail::TensorBytes& tensor) {
 }
 
 bool Arguments::is_unaliased() const {
+  const auto start_of = [&](u32 range) {
+    const Block& block = (*touches_[range].allocation)->block();
+    return block.address + (ranges_[range].offset - block.offset);
+  };
   for (u32 i = 0; i < range_count_; ++i) {
     for (u32 j = 0; j < i; ++j) {
       const cubist_range &a = ranges_[i], &b = ranges_[j];
       if (a.is_written == 0 && b.is_written == 0) continue;
       // By address, since the same foreign memory may be wrapped twice.
-      const u64 first = touches_[i].address(), second = touches_[j].address();
+      const u64 first = start_of(i), second = start_of(j);
       if (first < second + b.bytes && second < first + a.bytes) return false;
     }
   }

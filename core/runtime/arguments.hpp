@@ -61,6 +61,8 @@ class Arguments {
   void set_grid(const Grid& grid);
   Dim3 cubes_for_units(const Grid& grid);
   void set_cluster(Dim3 cluster);
+  /// All that a lowered kernel may touch for these bytes.
+  cubist_range reach_of(const detail::Bytes& bytes, bool is_written) const;
   void count_parameter();
   void require_fit(ir::Scalar type, const detail::Literal& value) const;
   void require_fit(const lang::NarrowForms& forms) const;

@@ -312,6 +312,17 @@ TEST_CASE("a miss on a view's axis is reported, unless the access expects it", "
   CHECK(report(checker(32, true), cubes(1, 32), ragged).empty());
 }
 
+TEST_CASE("a lowered kernel stays in its launch's ranges", "[bounds]") {
+  const auto add_one = [](Slice<const u8> in, Slice<u8> out) {
+    out[unit_pos()] = in[unit_pos()] + 1;
+  };
+  const Device device = Device::open("reference:0", Config::parse(R"({"lower": "all"})"));
+  const Buffer<u8> bytes = device.zeros<u8>(1024);
+  device.launch(add_one, units(2), bytes.slice(7, 2), bytes.slice(513, 2));
+  CHECK(report(device).empty());
+  CHECK(bytes.slice(512, 4).read() == std::vector<u8>{0, 1, 1, 0});
+}
+
 TEST_CASE("a barrier must be reached by all units that do not terminate", "[barriers]") {
   enum class Others : u8 { terminate, finish, wait_elsewhere };
   const auto kernel = [](Slice<u32> x, u32 count, Others others) {
