@@ -34,6 +34,12 @@ inline void attend_to_cache(View<const f32, 3> own, Slice<const u32> length, Vie
                             View<f32, 3> values, View<f32, 2> out, u32 context) {
   const u32 head_size = cube_dim_x();
   const U32 head = cube_pos(), channel = unit_pos_x(), count = length[0];
+  // Tested once here, the heads and the channels need no check at each access.
+  const u32 last = head_size - 1;
+  If (!own.is_in_bounds({2, head, last}) || !keys.is_in_bounds({head, last, 0}) ||
+      !values.is_in_bounds({head, 0, last})) {
+    Terminate();
+  }
   If (unit_pos_y() == 0) {
     keys.write({head, channel, count - 1}, own.read({1, head, channel}));
     values.write({head, count - 1, channel}, own.read({2, head, channel}));
