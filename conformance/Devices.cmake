@@ -31,8 +31,8 @@ function(add_library_test id)
   if(id MATCHES "^(vulkan|levelzero)")
     set(pretence CUBIST_TEST_AS=gpu)  # a software driver stands in for one
   endif()
-  add_test(kernels.${id} ${cmake} -E env ${pretence} CUBIST_DEVICE=${id} CUBIST_CONFIG=${configs}/default.json
-           ${kernels_test} ${filter})
+  add_test(kernels.${id} ${cmake} -E env ${pretence} CUBIST_DEVICE=${id}
+           CUBIST_CONFIG=${configs}/report_missed.json ${kernels_test} ${filter})
 endfunction()
 
 function(add_programs id)

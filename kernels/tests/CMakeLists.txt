@@ -4,10 +4,11 @@ target_include_directories(kernels_test PRIVATE ..)
 target_link_libraries(kernels_test PRIVATE cubist_oracle)
 
 # conformance/Devices.cmake runs it on each device. Here the checker takes the kernels for GPUs.
+set(config ${PROJECT_SOURCE_DIR}/conformance/configs/report_missed.json)
 foreach(gpu hopper small_gpu)
   add_test(NAME kernels.${gpu} COMMAND kernels_test)
-  set_tests_properties(kernels.${gpu} PROPERTIES
-                       ENVIRONMENT "CUBIST_DEVICE=reference:0;CUBIST_TEST_AS=${gpu}")
+  set_tests_properties(kernels.${gpu} PROPERTIES ENVIRONMENT
+                       "CUBIST_DEVICE=reference:0;CUBIST_TEST_AS=${gpu};CUBIST_CONFIG=${config}")
 endforeach()
 
 find_program(CUBIST_ptxas ptxas HINTS ${CUBIST_TOOLS}/bin)
