@@ -14,6 +14,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Conventions.cmake)
+include(cmake/CubistCheck.cmake)
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(fmt 9 REQUIRED)

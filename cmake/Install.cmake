@@ -4,8 +4,9 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cubist)
 install(EXPORT cubist NAMESPACE cubist:: FILE cubist-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(cubist-config-version.cmake COMPATIBILITY SameMajorVersion)
 configure_file(cmake/cubist-config.cmake.in cubist-config.cmake @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/cubist-config.cmake sdk/cmake/CubistPlugin.cmake
-              sdk/cmake/plugin.map ${PROJECT_BINARY_DIR}/cubist-config-version.cmake
+install(FILES ${PROJECT_BINARY_DIR}/cubist-config.cmake cmake/CubistCheck.cmake
+              sdk/cmake/CubistPlugin.cmake sdk/cmake/plugin.map
+              ${PROJECT_BINARY_DIR}/cubist-config-version.cmake
         DESTINATION ${package_folder})
 
 # Paths are relative to the file, so the tree can move.

@@ -97,6 +97,38 @@ TEST_CASE("&& and || skip their right side", "[control]") {
   });
 }
 
+TEST_CASE("&& and || skip their right side after a host value", "[control]") {
+  const auto kernel = [](Slice<u32> out) {
+    u32 next = 0;
+    const auto both_ways = [&](auto flag) {
+      const auto counted = [&](u32 mark) { return out.atomic(next).fetch_add(mark) < 100; };
+      const Bool all = flag && counted(1) && flag && counted(2);
+      Bool any = flag || !counted(4) || flag || counted(8);
+      out[next++] += U32(select(all, 16, 0)) + select(any, 32, 0) + select(flag && any, 64, 0);
+    };
+    for (const bool flag : {false, true}) {
+      both_ways(flag);
+      both_ways(flag ? 2 : 0);
+      both_ways(flag ? &next : nullptr);
+    }
+    both_ways(std::true_type());
+  };
+  CHECK(run_on_zeros(units(1), 7, kernel) == std::vector<u32>{44, 44, 44, 115, 115, 115, 115});
+}
+
+TEST_CASE("an exit can pass a plain loop, if it says so", "[control]") {
+  const auto kernel = [](Slice<u32> out) {
+    for (U32 round : range(5)) {
+      for (u32 turn = 0; turn < 4; ++turn) {
+        If (round == turn) Continue({.past_plain_loops = true});
+        If (round + turn == 5) Break({.past_plain_loops = true});
+        out[0] += 1;
+      }
+    }
+  };
+  CHECK(run_on_zeros(units(1), 1, kernel)[0] == 5);
+}
+
 /// Writes how many iterations there were, and the last index.
 template <class Range>
 void note_range(Slice<i64> out, u32 row, const Range& indices) {

@@ -102,6 +102,19 @@ TEST_CASE("a named snapshot is a variable like any other", "[idioms]") {
   CHECK(run(units(1), 6, kernel) == std::vector<u32>{2, 2, 7, 22, 2, 6});
 }
 
+TEST_CASE("a helper can pass an element on, and a reference to one keeps its value", "[idioms]") {
+  const auto kernel = [](Slice<u32> a) {
+    const auto at = [&](u32 row, u32 column) { return a[2 * row + column]; };
+    at(0, 1) = 3;
+    at(0, 1) += 4;
+    auto&& before = a[1];
+    a[1] = 1;
+    a[0] = before;
+    [](auto&& x) { x += 5; }(a.ref(2));
+  };
+  CHECK(run_on_zeros(units(1), 3, kernel) == std::vector<u32>{7, 1, 5});
+}
+
 TEST_CASE("vectors take their width from the launch", "[idioms]") {
   const auto kernel = [](Slice<const Vec<i32>> in, I32 factor, Slice<Vec<f32>> out) {
     Val<Vec<i32>> sum = 0;

@@ -122,8 +122,8 @@ struct OnDevice {
       return;
     }
     If (choice(s) % (s.kind == Statement::terminate_if ? 7 : 2) == 0) {
-      if (s.kind == Statement::break_if) Break();
-      if (s.kind == Statement::continue_if) Continue();
+      if (s.kind == Statement::break_if) Break({.past_plain_loops = true});
+      if (s.kind == Statement::continue_if) Continue({.past_plain_loops = true});
       if (s.kind == Statement::terminate_if) Terminate();
       run(s.body);
     } else {

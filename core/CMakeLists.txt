@@ -55,8 +55,9 @@ set_target_properties(cubist-start PROPERTIES
 add_dependencies(cubist cubist-start)
 install(TARGETS cubist-start DESTINATION ${CMAKE_INSTALL_LIBDIR}/cubist)
 
-add_executable(cubist-cli cli/main.cpp cli/cache.cpp cli/compile.cpp cli/devices.cpp cli/isolation.cpp
-                          cli/ops.cpp)
+add_executable(cubist-cli cli/main.cpp cli/cache.cpp cli/check.cpp cli/compile.cpp cli/devices.cpp
+                          cli/facts.cpp cli/isolation.cpp cli/ops.cpp)
+add_executable(cubist::cubist-cli ALIAS cubist-cli)
 target_link_libraries(cubist-cli PRIVATE cubist cubist_runner CLI11::CLI11)
 target_compile_definitions(cubist-cli PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
 target_compile_options(cubist-cli PRIVATE -O1)
@@ -64,8 +65,18 @@ file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_target_properties(cubist-cli PROPERTIES OUTPUT_NAME cubist
                       INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
 
+# `cubist check` finds its matchers and Cubist's headers from its own place.
+file(RELATIVE_PATH data_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/cubist)
+file(RELATIVE_PATH include_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set_source_files_properties(cli/facts.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CUBIST_DATA_FROM_BIN=\"${data_from_bin}\";CUBIST_INCLUDE_FROM_BIN=\"${include_from_bin}\"")
+cmake_path(SET built_data NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${data_from_bin})
+configure_file(cli/check.query ${built_data}/check.query COPYONLY)
+file(GENERATE OUTPUT ${built_data}/includes.txt CONTENT
+     "$<JOIN:$<TARGET_PROPERTY:cubist::kernels,INTERFACE_INCLUDE_DIRECTORIES>,\n>")
+
 install(TARGETS cubist cubist-cli EXPORT cubist)
-install(FILES runtime/config.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
+install(FILES cli/check.query runtime/config.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
 
 if(CUBIST_TESTS)
   include(Tests.cmake)

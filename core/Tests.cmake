@@ -1,7 +1,7 @@
 cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test.cpp
-                        opt/tests/values_test.cpp lang/tests/mistakes_test.cpp
-                        lower/tests/lower_test.cpp runtime/tests/footprint_test.cpp
-                        runtime/tests/limits_test.cpp
+                        opt/tests/values_test.cpp lang/tests/host_code_test.cpp
+                        lang/tests/mistakes_test.cpp lower/tests/lower_test.cpp
+                        runtime/tests/footprint_test.cpp runtime/tests/limits_test.cpp
                         runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
@@ -54,6 +54,16 @@ set_target_properties(sample_ir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGET_FILE:cubist-cli>
                           $<TARGET_FILE:sample_ir>)
 
+find_program(CUBIST_CLANG_QUERY NAMES clang-query-19 clang-query)
+if(CUBIST_CLANG_QUERY)
+  set(cli_tests ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests)
+  add_test(NAME check.findings COMMAND ${cli_tests}/check_test $<TARGET_FILE:cubist-cli>)
+  add_test(NAME check.own_kernels
+           COMMAND ${cli_tests}/own_kernels_test $<TARGET_FILE:cubist-cli> ${CMAKE_BINARY_DIR})
+else()
+  cubist_skip_test(check "clang-query is missing")
+endif()
+
 add_executable(application runtime/tests/application.cpp)
 target_link_libraries(application PRIVATE cubist::cubist)
 target_compile_options(application PRIVATE -O0)
@@ -81,7 +91,7 @@ foreach(case ${cases})
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${name} ${mistakes}
                    "-I$<JOIN:$<TARGET_PROPERTY:no_compile_errors,INCLUDE_DIRECTORIES>,;-I>")
   set_tests_properties(compile_error.${name} PROPERTIES
-                       PASS_REGULAR_EXPRESSION "static assertion failed[^\n]*${message}")
+                       PASS_REGULAR_EXPRESSION "(static assertion failed|candidate disabled)[^\n]*${message}")
 endforeach()
 
 # A user's global may call Cubist at exit, so libcubist has no static with a destructor.

@@ -22,6 +22,10 @@ struct CompileOptions {
 
 void compile(runtime::Registry& registry, const CompileOptions& options);
 
+/// Prints the mistakes that Clang's syntax tree shows in the files' kernels, and throws if there
+/// are any.
+void check(const std::vector<std::string>& files, const std::vector<std::string>& flags);
+
 enum class CacheAction { show, clear, export_, import_ };
 
 void cache(const runtime::Settings& settings, CacheAction action, const std::string& bundle);

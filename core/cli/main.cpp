@@ -3,12 +3,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdio>
 #include <iostream>
 
 namespace {
 
 using namespace cubist;
+using namespace std::string_view_literals;
 
 CLI::App* add_conform(CLI::App& app, runner::Options& options) {
   CLI::App* conform = app.add_subcommand("conform", "Run the conformance suite on a device");
@@ -64,6 +66,14 @@ std::vector<std::string> arguments_of(int argc, char** argv) {
   return arguments;
 }
 
+/// Cuts off what follows `check FILE... --`, which CLI11 would take for more files.
+std::vector<std::string> take_compiler_flags(int& argc, char** argv) {
+  char** const end = argv + argc;
+  char** const mark = std::find(std::find(argv, end, "check"sv), end, "--"sv);
+  argc = static_cast<int>(mark - argv);
+  return {mark == end ? end : mark + 1, end};
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Cubist: portable compute kernels in C++", "cubist");
   app.set_version_flag("--version", CUBIST_VERSION);
@@ -95,6 +105,10 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   compile->add_flag("--locations", options.with_locations, "Show source locations in IR");
 
+  std::vector<std::string> sources;
+  CLI::App* check = app.add_subcommand("check", "Find mistakes in the C++ source of kernels");
+  check->add_option("FILE", sources, "C++ files; the compiler's flags follow a --")->required();
+
   cli::CacheAction action = cli::CacheAction::show;
   std::string bundle;
   const CLI::App* cache = add_cache(app, action, bundle);
@@ -103,6 +117,7 @@ int run(int argc, char** argv) {
   const CLI::App* conform = add_conform(app, suite);
   const CLI::App* ops = app.add_subcommand("ops", "Print the reference of ops, as Markdown");
 
+  const std::vector<std::string> flags = take_compiler_flags(argc, argv);
   try {
     app.parse(arguments_of(argc, argv));
   } catch (const CLI::ParseError& error) {
@@ -120,6 +135,7 @@ int run(int argc, char** argv) {
     runtime::Registry registry(settings());
     cli::compile(registry, options);
   }
+  if (check->parsed()) cli::check(sources, flags);
   if (cache->parsed()) cli::cache(settings(), action, bundle);
   if (conform->parsed()) runner::conform(suite);
   if (ops->parsed()) cli::ops();

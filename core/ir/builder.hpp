@@ -21,6 +21,7 @@ class Builder {
   void open() { open_.emplace_back(); }
   Region close(Values yields = {});
   std::size_t depth() const { return open_.size(); }
+  const Region& innermost() const { return open_.back(); }
 
   /// Builds a whole region.
   template <class Build>

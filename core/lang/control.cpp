@@ -1,6 +1,7 @@
 #include <cubist/lang/branches.hpp>
 #include <cubist/lang/range.hpp>
 
+#include "lang/probes.hpp"
 #include "lang/tracer.hpp"
 
 #include <fmt/format.h>
@@ -18,7 +19,7 @@ void exit_here(Tracer& tracer, Opcode code) {
   tracer.out.emit_effect(code, {tracer.out.constant(ir::Scalar::bool_, 1)});
 }
 
-void leave_iteration(Opcode code, Where where) {
+void leave_iteration(Opcode code, detail::ExitOptions options, Where where) {
   Tracer& tracer = Tracer::at(where);
   if (tracer.is_in_loop() && !tracer.can_break()) {
     tracer.refuse(
@@ -29,13 +30,22 @@ void leave_iteration(Opcode code, Where where) {
         "Break() and Continue() need a device loop around them: While, or a for over "
         "range(n); a plain for is unrolled while tracing");
   }
+  if (tracer.plain_loops && !options.past_plain_loops) tracer.plain_loops->note_exit(where);
   exit_here(tracer, code);
 }
 
 }  // namespace
 
-void Break(Where where) { leave_iteration(Opcode::break_if, where); }
-void Continue(Where where) { leave_iteration(Opcode::continue_if, where); }
+void Break(Where where) { Break({}, where); }
+void Break(detail::ExitOptions options, Where where) {
+  leave_iteration(Opcode::break_if, options, where);
+}
+
+void Continue(Where where) { Continue({}, where); }
+void Continue(detail::ExitOptions options, Where where) {
+  leave_iteration(Opcode::continue_if, options, where);
+}
+
 void Terminate(Where where) { exit_here(Tracer::at(where), Opcode::terminate_if); }
 
 Bool operator&&(const Bool& left, bool right) {
@@ -66,11 +76,13 @@ void Block::open_if(Handle condition) {
   is_open_ = true;
 }
 
-void Block::open_else() { Tracer::at(where_).open_else(); }
+void Block::open_else() { Tracer::at().open_else(); }
 
 void Block::open_loop(u32 unroll) {
-  Tracer::at(where_).open_loop(unroll);
+  Tracer& tracer = Tracer::at(where_);
+  tracer.open_loop(unroll);
   is_open_ = true;
+  if (tracer.plain_loops) tracer.plain_loops->open_device_loop(where_);
 }
 
 void Block::open_scope(Handle has_left) {
@@ -86,23 +98,56 @@ void Block::break_unless(Handle condition) {
 
 void Block::close() {
   is_open_ = false;
-  Tracer::at(where_).close();
+  Tracer::at().close();
+}
+
+bool Block::enters_body() {
+  Tracer& tracer = Tracer::at();
+  return tracer.probes == nullptr || tracer.probes->enters_body(tracer);
+}
+
+void Block::leave_body() {
+  if (Tracer& tracer = Tracer::at(); tracer.probes != nullptr) tracer.probes->repeats_body(tracer);
+}
+
+void Block::end_round() {
+  Tracer& tracer = Tracer::at();
+  if (tracer.probes != nullptr && tracer.probes->repeats_body(tracer)) return;
+  if (const auto exit =
+          tracer.plain_loops ? tracer.plain_loops->close_device_loop() : std::nullopt) {
+    Tracer::at(*exit).refuse(
+        "this Break() or Continue() stands in a plain loop, which is unrolled while tracing, so it "
+        "would act on the device loop around that; make the plain loop a `for` over range(n), or "
+        "if you mean the outer loop, pass {.past_plain_loops = true}");
+  }
+  close();
 }
 
 IfBlock::IfBlock(Operand<bool> condition) : Block(condition.where) {
   open_if(condition.handle);
+  if (!enters_body()) start_else();
   steps_at_start_ = Tracer::at().steps();
 }
 
 void IfBlock::advance() {
-  if (!is_in_first_branch_) return close();
-  if (const Tracer& tracer = Tracer::at(where()); tracer.steps() == steps_at_start_ + 1) {
-    tracer.refuse(
+  if (is_in_first_branch_ && Tracer::at().steps() == steps_at_start_ + 1) {
+    Tracer::at(where()).refuse(
         "this If holds no device code. For a native continue, write Continue(); if a "
         "native if left it empty, put that around the If");
   }
+  leave_body();
+  is_in_first_branch_ ? start_else() : close();
+}
+
+void IfBlock::start_else() {
   is_in_first_branch_ = false;
   open_else();
+  if (!enters_body()) close();
+}
+
+WhileBlock::WhileBlock(Where where) : Block(where) {
+  open_loop();
+  if (!enters_body()) close();
 }
 
 bool WhileBlock::test(Operand<bool> condition) {
@@ -119,6 +164,17 @@ Bool Shortcut::finish(const Bool& right) {
   Tracer::at(where()).write(result_, right.handle());
   close();
   return Bool(result_);
+}
+
+HostShortcut::HostShortcut(bool left, bool decided_by, Where where) : Block(where), left_(left) {
+  if (left == decided_by) open_if(Bool(false, where).handle());
+}
+
+Handle HostShortcut::finish(Handle right) {
+  if (!is_open()) return copy(right, where());
+  const u32 lanes = width(right, where());
+  close();
+  return broadcast(Bool(left_, where()).handle(), lanes, where());
 }
 
 Scope::Scope(Where where) : Block(where), has_left_(Bool(false, where).handle()) {
@@ -164,6 +220,11 @@ Handle Cases::matches_none(Where where) {
 }
 
 CountedLoop::CountedLoop(const Bounds& bounds) : Block(bounds.where) {
+  open_and_step(bounds);
+  if (!enters_body()) close();
+}
+
+void CountedLoop::open_and_step(const Bounds& bounds) {
   Tracer& tracer = Tracer::at(where());
   const ir::Type type = tracer.out.type(tracer.read(bounds.begin));
   const auto number = [&](u64 bits) { return tracer.add(tracer.out.constant(type, bits)); };

@@ -111,6 +111,25 @@ Handle snapshot(Handle reference) {
   return reference;
 }
 
+void protect(Handle snapshot) {
+  Slot& slot = Tracer::at().slot(snapshot);
+  slot.is_protected = slot.place || slot.origin;
+}
+
+void keep(void* object, void (*destroy)(void*)) {
+  Tracer::active()->kept_objects.emplace_back(object, destroy);
+}
+
+Handle take(Handle value, Where where) {
+  Tracer& tracer = Tracer::at(where);
+  const Handle result = copy(value, where);
+  if (const Slot& source = tracer.slot(value); source.is_protected) {
+    tracer.slot(result).place = source.place;
+    tracer.slot(result).origin = source.origin;
+  }
+  return result;
+}
+
 void store(Handle element, Handle value) {
   Tracer& tracer = Tracer::at();
   const Slot& target = tracer.slot(element);
@@ -185,12 +204,22 @@ Leaves struct_reference(Layout layout, Handle reference) {
 }
 
 Leaves snapshot(Leaves reference) {
-  for (const Handle leaf : reference) {
-    Slot& slot = Tracer::at().slot(snapshot(leaf));
-    slot.first_leaf = reference[0].slot;
-    slot.leaf_count = static_cast<u32>(reference.size());
-  }
+  for (const Handle leaf : reference) snapshot(leaf);
   return reference;
+}
+
+void protect(const Leaves& snapshot) {
+  for (const Handle leaf : snapshot) protect(leaf);
+}
+
+Leaves take(Leaves value, Where where) {
+  for (Handle& leaf : value) {
+    leaf = take(leaf, where);
+    Slot& slot = Tracer::at().slot(leaf);
+    slot.first_leaf = value[0].slot;
+    slot.leaf_count = static_cast<u32>(value.size());
+  }
+  return value;
 }
 
 Handle snapshot_of_variable(Handle variable) {

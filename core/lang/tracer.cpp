@@ -8,8 +8,7 @@
 #include <ranges>
 #include <utility>
 
-namespace cubist::lang {
-namespace detail {
+namespace cubist::lang::detail {
 namespace {
 
 thread_local Tracer* current_tracer = nullptr;
@@ -18,6 +17,24 @@ std::atomic<u32> trace_count{0};
 std::string made_at(const Slot& slot) {
   if (slot.location.line == 0) return "";
   return fmt::format(" (made at {}:{})", slot.location.file, slot.location.line);
+}
+
+void mix(u64& digest, u64 word) {
+  digest = (digest ^ word) * 0x9e3779b97f4a7c15;
+  digest ^= digest >> 32;
+}
+
+void mix(u64& digest, const ir::Kernel& kernel, const ir::Op& op) {
+  mix(digest, static_cast<u64>(op.code) << 8 | static_cast<u64>(op.precision));
+  for (const ir::Value operand : op.operands) mix(digest, operand);
+  for (const ir::Value result : op.results) {
+    mix(digest, static_cast<u64>(kernel.types[result].scalar) << 32 | kernel.types[result].lanes);
+  }
+  for (const u64 attribute : op.attributes) mix(digest, attribute);
+  for (const char letter : std::string_view(op.text)) mix(digest, static_cast<u8>(letter));
+  for (const ir::Region& region : op.regions) {
+    for (const ir::Op& inner : region.ops) mix(digest, kernel, inner);
+  }
 }
 
 }  // namespace
@@ -45,6 +62,7 @@ Tracer& Tracer::at(Where where) {
   if (location.line != 0 && !current_tracer->signature.name.empty()) {
     current_tracer->out.location = location;
   }
+  if (location.line != 0 && current_tracer->plain_loops) current_tracer->plain_loops->note(where);
   ++current_tracer->steps_;
   return *current_tracer;
 }
@@ -105,15 +123,17 @@ Handle Tracer::derive(ir::Value value, std::span<const Handle> sources) {
 Handle Tracer::add_reference(u32 target) {
   const Handle handle = add(0);
   slots_.back().target = target;
+  if (plain_loops) plain_loops->distrust_last();
   return handle;
 }
 
 Slot& Tracer::slot(Handle handle) {
-  if (handle.trace != id_) {
+  if (handle.trace != id_ || handle.slot >= slots_.size()) {
     refuse(
         "this value belongs to another kernel, or to an earlier trace of this one; keep device "
         "values out of statics and globals, and pass them as parameters");
   }
+  mix(digest_, handle.slot);
   Slot& slot = slots_[handle.slot];
   if (slot.depth > blocks_.size() || (slot.depth > 0 && blocks_[slot.depth - 1].id != slot.block)) {
     refuse(
@@ -138,17 +158,32 @@ u32 Tracer::default_width() const {
   return *widths.begin();
 }
 
-void Tracer::give_width(Slot& slot, u32 width) {
-  if (!std::exchange(slot.is_unsized, false)) return;
-  const u32 lanes = width != 0 ? width : default_width();
-  out.append_at(base_depth_ + slot.depth, [&] { slot.value = out.broadcast(slot.value, lanes); });
+template <class Edit>
+void Tracer::change(Handle handle, const Edit& edit) {
+  Slot& slot = slots_[handle.slot];
+  const Binding before{slot.value, slot.variable, slot.is_unsized, slot.recipe};
+  edit(slot);
+  changes_.push_back(
+      {handle.slot, before, {slot.value, slot.variable, slot.is_unsized, slot.recipe}});
 }
 
-u32 Tracer::variable_of(Slot& slot) {
-  if (slot.variable) return *slot.variable;
-  const u32 variable = out.kernel.add_variable(out.type(slot.value));
-  out.append_at(base_depth_ + slot.depth, [&] { out.set(variable, slot.value); });
-  return slot.variable.emplace(variable);
+void Tracer::give_width(Handle handle, u32 width) {
+  if (!slots_[handle.slot].is_unsized) return;
+  const u32 lanes = width != 0 ? width : default_width();
+  change(handle, [&](Slot& slot) {
+    slot.is_unsized = false;
+    out.append_at(base_depth_ + slot.depth, [&] { slot.value = out.broadcast(slot.value, lanes); });
+  });
+}
+
+u32 Tracer::variable_of(Handle handle) {
+  if (!slots_[handle.slot].variable) {
+    change(handle, [&](Slot& slot) {
+      slot.variable = out.kernel.add_variable(out.type(slot.value));
+      out.append_at(base_depth_ + slot.depth, [&] { out.set(*slot.variable, slot.value); });
+    });
+  }
+  return *slots_[handle.slot].variable;
 }
 
 ir::Value Tracer::read(Handle handle, u32 width) {
@@ -156,10 +191,10 @@ ir::Value Tracer::read(Handle handle, u32 width) {
   if (source.refusal != nullptr) refuse(source.refusal);
   ++source.read_count;
   if (source.is_reference && source.place) return emit_load(out, *source.place);
-  give_width(source, width);
+  give_width(handle, width);
   // A later part of the loop may yet assign it.
   const bool may_change = !blocks_.empty() && blocks_.back().loop_depth > source.depth;
-  return source.variable || may_change ? out.get(variable_of(source)) : source.value;
+  return source.variable || may_change ? out.get(variable_of(handle)) : source.value;
 }
 
 ir::Values Tracer::read_all(std::span<const Handle> handles) {
@@ -194,13 +229,25 @@ void Tracer::write(Handle handle, Handle from) {
   const ir::Value value = read(from, target.is_unsized ? 0 : out.type(target.value).lanes);
   if (target.is_reference && target.place) return emit_store(out, *target.place, value);
   source.readers.push_back(handle.slot);
-  give_width(target, out.type(value).lanes);
-  target.recipe = nullptr;
+  give_width(handle, out.type(value).lanes);
+  if (target.recipe != nullptr) change(handle, [](Slot& slot) { slot.recipe = nullptr; });
   if (target.variable || !is_in_own_block(target)) {
-    out.set(variable_of(target), value);
+    out.set(variable_of(handle), value);
   } else {
     target.value = value;
   }
+}
+
+// What a block adds to a region around it is left out, as the block's own ops stand for that.
+void Tracer::digest_ops() {
+  if (probes == nullptr) return;
+  const std::vector<ir::Op>& ops = out.innermost().ops;
+  for (; digested_ops_ < ops.size(); ++digested_ops_) mix(digest_, out.kernel, ops[digested_ops_]);
+}
+
+void Tracer::open_region() {
+  out.open();
+  digested_ops_ = 0;
 }
 
 void Tracer::open(std::optional<ir::Value> condition) {
@@ -215,7 +262,8 @@ void Tracer::open(std::optional<ir::Value> condition) {
                      .loop_depth = condition ? outer_loop : static_cast<u32>(blocks_.size() + 1),
                      .location = out.location,
                      .condition = condition});
-  out.open();
+  digest_ops();
+  open_region();
 }
 
 void Tracer::open_if(ir::Value condition) { open(condition); }
@@ -239,7 +287,7 @@ void Tracer::leave(Handle has_left) {
   write(has_left, add(yes));
   out.emit_effect(Opcode::break_if, {yes});
   for (std::size_t inner = depth + 1; inner < blocks_.size(); ++inner) {
-    if (!blocks_[inner].condition) blocks_[inner].left_scopes.insert(has_left.slot);
+    if (!blocks_[inner].condition) left_scopes_.emplace(blocks_[inner].id, has_left.slot);
   }
 }
 
@@ -254,107 +302,36 @@ bool Tracer::can_break() const {
 }
 
 void Tracer::open_else() {
+  digest_ops();
   blocks_.back().first_branch = out.close();
   blocks_.back().id = ++block_count_;
-  out.open();
+  open_region();
 }
 
 void Tracer::close() {
   OpenBlock block = std::move(blocks_.back());
   blocks_.pop_back();
+  digest_ops();
   ir::Region last = out.close();
   out.location = block.location;
   if (!block.condition) {
     out.emit_loop(std::move(last), block.unroll);
-    for (const u32 flag : block.left_scopes) out.emit_effect(Opcode::break_if, {read({id_, flag})});
+    for (auto left = left_scopes_.lower_bound({block.id, 0});
+         left != left_scopes_.end() && left->first == block.id; ++left) {
+      out.emit_effect(Opcode::break_if, {read({id_, left->second})});
+    }
   } else if (block.first_branch) {
     out.emit_if(*block.condition, std::move(*block.first_branch), std::move(last));
   } else {
     out.emit_if(*block.condition, std::move(last));
   }
+  digested_ops_ = out.innermost().ops.size();
 }
 
 void Tracer::abandon() noexcept {
   blocks_.pop_back();
   out.close();
+  digested_ops_ = out.innermost().ops.size();
 }
 
-}  // namespace detail
-
-namespace {
-
-/// `slice[i] = x` takes a snapshot before it stores, and nothing uses that.
-void drop_unused_snapshots(ir::Kernel& kernel) {
-  std::vector<u32> uses = ir::count_uses(kernel);
-  const auto is_unused = [&](const ir::Op& op) {
-    // A stored bool is loaded as a byte and compared, and the comparison goes first.
-    const bool is_part =
-        op.code == ir::Opcode::load || op.code == ir::Opcode::load_if || op.code == ir::Opcode::ne;
-    if (!is_part || uses[op.result()] > 0) return false;
-    for (ir::Value operand : op.operands) --uses[operand];
-    return true;
-  };
-  const auto sweep = [&](ir::Region& region) {
-    std::vector<ir::Op> kept;
-    for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
-      if (!is_unused(*op)) {
-        kept.push_back(std::move(*op));
-      } else if (op->code == ir::Opcode::load) {
-        ++op;  // its note_bounds
-      }
-    }
-    region.ops.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
-  };
-  sweep(kernel.body);
-  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
-}
-
-/// Others would wait for ever for a unit that left a barrier object or a matrix op. So where a
-/// kernel has those, a unit goes on after its `Assert` has failed.
-void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
-  bool needs_all = false;
-  ir::walk(kernel.body, [&](const ir::Op& op) {
-    needs_all |= op.code == ir::Opcode::barrier_wait || op.code >= ir::Opcode::sync_cluster;
-  });
-  if (!needs_all) return;
-  const auto keep_in = [&](ir::Region& region) {
-    std::erase_if(region.ops, [&](const ir::Op& op) {
-      return op.code == ir::Opcode::terminate_if &&
-             std::ranges::count(failures, op.operands[0]) != 0;
-    });
-  };
-  keep_in(kernel.body);
-  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, keep_in); });
-}
-
-}  // namespace
-
-Traced trace(const Signature& signature, const std::function<void()>& body) {
-  Traced traced{{.name = signature.name,
-                 .cube_dim = signature.shape.cube_dim,
-                 .cluster_dim = signature.shape.cluster(),
-                 .argument_bytes = signature.argument_bytes}};
-  if (traced.kernel.cluster_dim != Dim3())
-    traced.kernel.features = static_cast<u64>(Feature::clusters);
-  ir::Builder builder(traced.kernel);
-  std::vector<ir::Value> failures;
-  // The outer region is for what every unit does first, even one that `units(n)` leaves out.
-  traced.kernel.body = builder.region([&] {
-    ir::Region traced_body = builder.region([&] {
-      detail::Tracer tracer(builder, signature);
-      if (signature.shape.counts_units) detail::terminate_surplus_units(tracer);
-      body();
-      tracer.finish();
-      traced.narrow_forms = tracer.narrow_forms;
-      traced.messages = std::move(tracer.messages);
-      failures = std::move(tracer.failed_assertions);
-    });
-    for (ir::Op& op : traced_body.ops) builder.append(std::move(op));
-  });
-  keep_needed_units(traced.kernel, failures);
-  drop_unused_snapshots(traced.kernel);
-  ir::verify(traced.kernel);
-  return traced;
-}
-
-}  // namespace cubist::lang
+}  // namespace cubist::lang::detail

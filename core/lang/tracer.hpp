@@ -3,6 +3,7 @@
 #include "ir/builder.hpp"
 #include "lang/literal.hpp"
 #include "lang/messages.hpp"
+#include "lang/plain_loops.hpp"
 #include "lang/signature.hpp"
 
 #include <cubist/lang/trace.hpp>
@@ -19,10 +20,18 @@ struct Traced {
   std::vector<Message> messages;
 };
 
-/// Runs `body`, which takes its parameters by `next_parameter`, and gives the verified kernel.
-Traced trace(const Signature& signature, const std::function<void()>& body);
+/// Whether a trace looks for host code that device control cannot govern. The kernel is the same
+/// either way, so once is enough.
+enum class Scrutiny { full, none };
+
+/// Runs `body`, which takes its parameters by `next_parameter`, and gives the verified kernel. With
+/// full scrutiny, a body that has blocks runs several times.
+Traced trace(const Signature& signature, const std::function<void()>& body,
+             Scrutiny scrutiny = Scrutiny::full);
 
 namespace detail {
+
+class Probes;
 
 /// What a Slice names.
 struct Span {
@@ -102,6 +111,8 @@ struct Slot {
   bool is_reference = false;
   /// For a snapshot of a variable's field, that field.
   std::optional<Handle> origin;
+  /// A snapshot as indexing gave it, and not the user's copy of one.
+  bool is_protected = false;
   /// The slots of the whole struct, if this is a leaf of a snapshot.
   u32 first_leaf = 0;
   u32 leaf_count = 0;
@@ -142,6 +153,10 @@ class Tracer {
   std::vector<ir::Value> failed_assertions;
   /// For `sync_group`: a root with a barrier for each group, and a variable with its phase.
   std::optional<std::pair<u32, u32>> group_barriers;
+  /// What the user holds by reference.
+  std::vector<std::unique_ptr<void, void (*)(void*)>> kept_objects;
+  std::optional<PlainLoops> plain_loops;
+  Probes* probes = nullptr;
 
   [[noreturn]] void refuse(const std::string& message) const;
   /// For destructors: `finish` throws the first of these.
@@ -181,6 +196,10 @@ class Tracer {
   bool can_break() const;
 
  private:
+  // It takes a tracer to another point of the same kernel. State that one block makes and a later
+  // one uses must so be a part of its Moment.
+  friend class Probes;
+
   struct OpenBlock {
     u32 id = 0;
     /// The depth of the innermost loop's body; 0 outside any.
@@ -191,14 +210,31 @@ class Tracer {
     u64 unroll = 0;
     /// If it is a scope, the slot of its flag.
     std::optional<u32> scope;
-    /// The flags of the scopes around it that are left from inside this loop.
-    std::set<u32> left_scopes;
+    /// Whether Probes knows it as the user's.
+    bool is_body = false;
+  };
+
+  /// What a deeper block can change in a slot.
+  struct Binding {
+    ir::Value value = 0;
+    std::optional<u32> variable;
+    bool is_unsized = false;
+    const Recipe* recipe = nullptr;
+  };
+  struct Change {
+    u32 slot = 0;
+    Binding before, after;
   };
 
   void open(std::optional<ir::Value> condition);
   bool is_used(u32 snapshot) const;
-  void give_width(Slot& slot, u32 width);
-  u32 variable_of(Slot& slot);
+  void give_width(Handle handle, u32 width);
+  u32 variable_of(Handle handle);
+  template <class Edit>
+  void change(Handle handle, const Edit& edit);
+  /// Adds the open region's newest ops to the digest.
+  void digest_ops();
+  void open_region();
 
   Tracer* outer_;
   u32 id_;
@@ -207,7 +243,15 @@ class Tracer {
   u64 steps_ = 0;
   std::deque<Slot> slots_;
   std::vector<OpenBlock> blocks_;
+  /// Pairs of a loop, and the flag of a scope around it that is left from inside it.
+  std::set<std::pair<u32, u32>> left_scopes_;
   std::pair<Where, const char*> deferred_{};
+
+  // These are kept for Probes.
+  std::vector<Change> changes_;
+  /// Of the ops so far, and of the slots that they used.
+  u64 digest_ = 0;
+  std::size_t digested_ops_ = 0;
 };
 
 Handle add_reference_to(Tracer& tracer, const Place& place);

@@ -115,10 +115,15 @@ Handle copy(Handle value, Where where) {
 void assign(Handle variable, Handle value) {
   Tracer& tracer = Tracer::at();
   tracer.out.location = tracer.slot(value).location;  // operator= cannot ask where it is
-  tracer.write(variable, value);
-  if (Slot& target = tracer.slot(variable); target.place && !target.is_reference) {
-    target.assigned_at = tracer.out.location;
+  Slot& target = tracer.slot(variable);
+  if (target.is_protected) {
+    tracer.refuse(
+        "this assigns through a C++ reference, such as `auto&&`, to a snapshot of an element or a "
+        "field, so its memory does not change; to store, write `slice[i] = value` or name the "
+        "element with `ref`, and for a copy write `auto`");
   }
+  tracer.write(variable, value);
+  if (target.place && !target.is_reference) target.assigned_at = tracer.out.location;
 }
 
 Handle apply(Opcode code, std::initializer_list<Handle> operands, Where where) {

@@ -32,6 +32,9 @@ void kernel(Slice<const f32> in, Slice<f32> out, U32 n) {
   cond(n > 0, [&] { return std::pair(n, 1); }, [&] { return std::pair(n, 2); });
 #elif defined(HOST_RETURN)           // device values alone
   with_return<std::array<f32, 1> >([](auto /*leave*/) { return std::array{1.0f}; });
+#elif defined(OPTIONAL_AND)          // test it in a native if
+  const std::optional<U32> limit;
+  If (limit && n < *limit) out[0] = 1;
 #elif defined(HOST_BRANCHES)         // write select
   n = cond(n > 0, [] { return 1; }, [] { return 2; });
 #endif

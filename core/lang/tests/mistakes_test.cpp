@@ -1,37 +1,9 @@
-// The mistakes that are caught while tracing. Each message must name the line that is marked.
-#include "ir/tests/text_check.hpp"
-#include "lang/tracer.hpp"
+// The mistakes that are caught while tracing.
+#include "lang/tests/traced.hpp"
 #include "opt/passes.hpp"
-
-#include <cubist/lang.hpp>
-
-#include <fmt/format.h>
 
 namespace cubist::lang {
 namespace {
-
-using Words = Slice<u32>;
-
-ir::Kernel traced(const std::function<void(Words)>& body) {
-  const Parameter words{.scalar = ir::Scalar::u32, .offset = 32, .width = 1};
-  const Signature signature{.name = "test", .parameters = {&words, 1}, .argument_bytes = 48};
-  return trace(signature, [&] { body(Words(detail::next_parameter())); }).kernel;
-}
-
-u32 marked_line = 0;
-
-/// Marks the line after this one.
-void next_line(Where where = Where::current()) { marked_line = where.line() + 1; }
-
-void check_mistake(std::string_view cure, const std::function<void(Words)>& body) {
-  try {
-    traced(body);
-    FAIL_CHECK("not caught: " << cure);
-  } catch (const Error& error) {
-    CHECK(error.code() == ErrorCode::invalid_kernel);
-    testing::check_contains(error.what(), {fmt::format("{}:{}: ", __FILE__, marked_line), cure});
-  }
-}
 
 TEST_CASE("native control flow out of a block") {
   check_mistake("write Break()", [](Words a) {
@@ -126,7 +98,7 @@ TEST_CASE("a slice or a cell rebound in a deeper block") {
   });
 }
 
-TEST_CASE("a named snapshot that is assigned and never read") {
+TEST_CASE("a named snapshot that is assigned in vain") {
   check_mistake("write `slice[i] = value`", [](Words a) {
     auto&& element = a[0];
     next_line();
@@ -158,6 +130,53 @@ TEST_CASE("a named snapshot that is assigned and never read") {
   check_mistake("assigns to a temporary", [](Words a) {
     next_line();
     a.vectorized(2)[0].extract(0) = 1;
+  });
+}
+
+TEST_CASE("an assignment through a C++ reference to a snapshot") {
+  const auto refuses = [](const auto& element_of) {
+    check_mistake("name the element with `ref`", [&](Words a) {
+      const auto relu = [&](auto&& x) {
+        next_line();
+        If (x > 9) x -= 9;
+        a[1] = x;
+      };
+      element_of(a, relu);
+    });
+  };
+  using Two = std::array<u32, 2>;
+  refuses([](Words a, auto use) {
+    for (auto&& x : a) use(x);
+  });
+  refuses([](Words a, auto use) { use(a[0]); });
+  refuses([](Words a, auto use) { use(View<u32, 1>(a)[0]); });
+  refuses([](Words /*a*/, auto use) { use(Array<u32, 2>()[0]); });
+  refuses([](Words /*a*/, auto use) { use(Tile<u32>(8, 8)[{0, 0}]); });
+  refuses([](Words /*a*/, auto use) { use(local<Two>(2)[0].field(1)); });
+  refuses([](Words /*a*/, auto use) {
+    Val<Two> pair;
+    use(pair.field(1));
+  });
+  refuses([](Words a, auto use) {
+    auto&& [first, second] = std::forward_as_tuple(a[0], a[1]);
+    use(second);
+  });
+  check_mistake("for a copy write `auto`", [](Words a) {
+    auto&& lanes = a.vectorized(2)[0];
+    next_line();
+    lanes.insert(0, lanes.extract(1));
+    a[2] = lanes.sum();
+  });
+  check_mistake("for a copy write `auto`", [](Words a) {
+    auto&& pair = local<Two>(2)[0];
+    next_line();
+    pair.field(0) = 1;
+    a[0] = pair.field(0);
+  });
+  check_mistake("never read", [](Words a) {
+    auto copy = a[0];
+    next_line();
+    copy = 1;
   });
 }
 

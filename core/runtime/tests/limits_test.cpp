@@ -35,7 +35,7 @@ void skip_often(Slice<u32> x, u32 count) {
   for (const U32& turn : range(x[0])) {
     for (u32 i = 0; i < count; ++i) {
       If (x[0] == turn) {
-        Continue();
+        Continue({.past_plain_loops = true});
       }
       x[0] += 1;
     }

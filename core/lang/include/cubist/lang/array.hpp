@@ -43,11 +43,12 @@ class Array {
   Slice<T> as_slice() { return elements_; }
   Slice<const T> as_slice() const { return view(); }
 
-  Val<T> operator[](detail::Index index) { return elements_[index]; }
+  Val<T>&& operator[](detail::Index index) { return elements_[index]; }
   decltype(auto) operator[](detail::Index index) const { return view()[index]; }
   Ref<T> ref(detail::Index index) { return elements_.ref(index); }
   Ref<const T> ref(detail::Index index) const { return view().ref(index); }
 
+  auto begin(Where where = Where::current()) { return elements_.begin(where); }
   auto begin(Where where = Where::current()) const { return view().begin(where); }
   auto end() const { return view().end(); }
 

@@ -13,6 +13,8 @@ class Branches : Block {
  public:
   Branches(Handle condition, Where where) : Block(where) { open_if(condition); }
   using Block::close;
+  using Block::enters_body;
+  using Block::leave_body;
   using Block::open_else;
 };
 
@@ -20,6 +22,8 @@ class Branches : Block {
 class Scope : Block {
  public:
   explicit Scope(Where where);
+  using Block::enters_body;
+  using Block::leave_body;
   void finish();
   Handle handle() const { return has_left_; }
 
@@ -28,6 +32,13 @@ class Scope : Block {
 };
 
 void leave(Handle scope, Where where);
+
+template <class AnyBlock, class Body>
+void run_body(AnyBlock& block, Body&& body) {
+  if (!block.enters_body()) return;
+  body();
+  block.leave_body();
+}
 
 /// The cases of a switch so far.
 class Cases {
@@ -92,9 +103,9 @@ auto cond(detail::Operand<bool> condition, Then&& then, Otherwise&& otherwise) {
                 "to choose between host numbers, write select(c, a, b)");
   if constexpr (std::is_void_v<A>) {
     detail::Branches branches(condition.handle, condition.where);
-    then();
+    detail::run_body(branches, then);
     branches.open_else();
-    otherwise();
+    detail::run_body(branches, otherwise);
     branches.close();
   } else if constexpr (detail::HostNumber<A> && !detail::HostNumber<B>) {
     // The other side goes first, since a vector must learn its width from that.
@@ -173,12 +184,12 @@ Result with_return(Body&& body, Where where = Where::current()) {
     static_assert(std::is_void_v<decltype(body(std::declval<Return<void>>()))>,
                   "name the result's type, as in with_return<F32>(...)");
     detail::Scope scope(where);
-    body(Return<void>(scope.handle()));
+    detail::run_body(scope, [&] { body(Return<void>(scope.handle())); });
     scope.finish();
   } else {
     auto result = detail::variable_for<Result>();
     detail::Scope scope(where);
-    result = body(Return<Result>(scope.handle(), result));
+    detail::run_body(scope, [&] { result = body(Return<Result>(scope.handle(), result)); });
     scope.finish();
     return result;
   }

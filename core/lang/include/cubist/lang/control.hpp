@@ -5,10 +5,22 @@
 
 namespace cubist::lang {
 
-/// Leaves the innermost `While` or device `for`.
+namespace detail {
+
+struct ExitOptions {
+  /// The exit is meant for the device loop, though a plain loop stands between the two.
+  bool past_plain_loops = false;
+};
+
+}  // namespace detail
+
+/// Leaves the innermost `While` or device `for`. From a plain loop inside that, write
+/// `Break({.past_plain_loops = true})`.
 void Break(Where where = Where::current());
-/// Goes on with its next iteration.
+void Break(detail::ExitOptions options, Where where = Where::current());
+/// Goes on with that loop's next iteration.
 void Continue(Where where = Where::current());
+void Continue(detail::ExitOptions options, Where where = Where::current());
 /// Ends this unit.
 void Terminate(Where where = Where::current());
 
@@ -30,6 +42,12 @@ class Block {
   void open_scope(Handle has_left);
   void break_unless(Handle condition);
   void close();
+  // These stand around the user's code in the open region. To see what that code does on the host,
+  // a later trace may leave it out, or run a loop's twice.
+  [[nodiscard]] bool enters_body();
+  void leave_body();
+  /// Leaves a loop's body and closes the loop, unless the body is to run again.
+  void end_round();
   bool is_open() const { return is_open_; }
   Where where() const { return where_; }
 
@@ -48,18 +66,20 @@ class IfBlock : Block {
   void advance();
 
  private:
-  u64 steps_at_start_;
+  void start_else();
+
+  u64 steps_at_start_ = 0;
   bool is_in_first_branch_ = true;
 };
 
 /// Drives the hidden `for` of While, so that the condition is traced inside the loop.
 class WhileBlock : Block {
  public:
-  explicit WhileBlock(Where where = Where::current()) : Block(where) { open_loop(); }
+  explicit WhileBlock(Where where = Where::current());
 
   bool is_running() const { return is_open(); }
   bool test(Operand<bool> condition);
-  void advance() { close(); }
+  void advance() { end_round(); }
 };
 
 /// The left side of `&&` or `||`. It is made before the right side is evaluated, which so lands in
@@ -83,15 +103,51 @@ struct OrLeft : Shortcut {
   OrLeft(const Bool& left, Where at = Where::current()) : Shortcut(left, true, at) {}
 };
 
+/// The same for a host value. Where that decides, C++ still evaluates the right side, which lands
+/// in a region that never runs.
+class HostShortcut : Block {
+ public:
+  Handle finish(Handle right);
+
+ protected:
+  HostShortcut(bool left, bool decided_by, Where where);
+
+ private:
+  bool left_;
+};
+
+template <bool DecidedBy>
+struct HostLeft : HostShortcut {
+  template <class Flag>
+    requires(!AnyVal<Flag>) && std::is_constructible_v<bool, Flag>
+  HostLeft(Flag&& flag, Where at = Where::current())  // NOLINT(bugprone-forwarding-*)
+      : HostShortcut(static_cast<bool>(flag), DecidedBy, at) {
+    static_assert(std::is_convertible_v<Flag, bool>,
+                  "beside a device value, C++ evaluates the right side even if this is empty; "
+                  "test it in a native if");
+  }
+};
+
 }  // namespace detail
 
 inline Bool operator&&(detail::AndLeft left, const Bool& right) { return left.finish(right); }
 inline Bool operator||(detail::OrLeft left, const Bool& right) { return left.finish(right); }
 
-// A host bool decides while tracing. By then C++ has traced the other side, whatever the bool is.
 Bool operator&&(const Bool& left, bool right);
 Bool operator||(const Bool& left, bool right);
-inline Bool operator&&(bool left, const Bool& right) { return right && left; }
-inline Bool operator||(bool left, const Bool& right) { return right || left; }
+
+// For a variable on the right, the built-in operator is viable, and only an exact bool outranks it.
+inline Bool operator&&(bool left, Bool& right) { return right && left; }
+inline Bool operator||(bool left, Bool& right) { return right || left; }
+
+// As templates, these take no host value on the right.
+template <BoolType T>
+Val<T> operator&&(detail::HostLeft<false> left, const Val<T>& right) {
+  return Val<T>(left.finish(right.handle()));
+}
+template <BoolType T>
+Val<T> operator||(detail::HostLeft<true> left, const Val<T>& right) {
+  return Val<T>(left.finish(right.handle()));
+}
 
 }  // namespace cubist::lang

@@ -65,6 +65,10 @@ Handle reference(Handle slice, Handle index, Where where);
 Handle lane_reference(Handle vector, Handle lane, Where where);
 /// The value now, which `store` can write back.
 Handle snapshot(Handle reference);
+/// Refuses every later assignment to the snapshot, other than `store`.
+void protect(Handle snapshot);
+/// Destroys the object when the trace ends.
+void keep(void* object, void (*destroy)(void*));
 Handle atomic(Opcode code, Handle reference, std::initializer_list<Handle> operands, u32 order,
               Where where);
 
@@ -74,6 +78,8 @@ Leaves struct_literal(Layout layout, const void* data, Where where);
 Leaves struct_reference(Layout layout, Handle reference);
 Leaves snapshot(Leaves reference);
 Leaves copy(Leaves value, Where where);
+Leaves take(Leaves value, Where where);
+void protect(const Leaves& snapshot);
 void assign(const Leaves& variable, const Leaves& value);
 void store(const Leaves& element, const Leaves& value);
 Leaves select(Handle condition, Leaves a, const Leaves& b, Where where);
@@ -83,5 +89,29 @@ Leaves snapshot_of_variable(Leaves variable);
 /// Those of a field.
 Leaves leaves_at(const Leaves& whole, Layout layout, u64 offset, u64 size);
 [[noreturn]] void refuse_item(u64 index, u64 count, Where where);
+
+/// Gives a snapshot to the user. As it is a reference, `auto x` makes a new variable of it and
+/// `auto&& x` does not. So an assignment through the latter, which looks like a store, is seen.
+template <class T, class Target>
+Val<T>&& hand_out(Target snapshot) {
+  protect(snapshot);
+  auto* value = new Val<T>(std::move(snapshot));
+  keep(value, [](void* kept) { delete static_cast<Val<T>*>(kept); });
+  return std::move(*value);
+}
+
+/// What indexing gives, where T is const for memory that is only read.
+template <class T>
+using Snapshot =
+    std::conditional_t<std::is_const_v<T>, const Val<std::remove_const_t<T>>, Val<T>&&>;
+
+template <class T, class Target>
+Snapshot<T> snapshot_of(Target reference) {
+  if constexpr (std::is_const_v<T>) {
+    return Snapshot<T>(snapshot(std::move(reference)));
+  } else {
+    return hand_out<T>(snapshot(std::move(reference)));
+  }
+}
 
 }  // namespace cubist::lang::detail

@@ -15,20 +15,22 @@ struct Bounds {
   Where where;
 };
 
-/// The loop is traced once: `begin()` opens it, and `++` closes it.
+/// `begin()` opens the loop, and `++` closes it.
 class CountedLoop : Block {
  public:
   explicit CountedLoop(const Bounds& bounds);
 
   struct End {};
   bool operator!=(End /*end*/) const { return is_open(); }
-  void operator++() { close(); }
+  void operator++() { end_round(); }
 
  protected:
   using Block::where;
   Handle counter() const { return counter_; }
 
  private:
+  void open_and_step(const Bounds& bounds);
+
   Handle counter_;
 };
 

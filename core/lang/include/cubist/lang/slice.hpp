@@ -39,7 +39,6 @@ template <class T>
 class Slice : public detail::SliceBase<T> {
   using Base = detail::SliceBase<T>;
   using Element = std::remove_const_t<T>;
-  using Snapshot = std::conditional_t<std::is_const_v<T>, const Val<Element>, Val<Element>>;
   template <class U>
   using AsConst = std::conditional_t<std::is_const_v<T>, const U, U>;
 
@@ -53,10 +52,9 @@ class Slice : public detail::SliceBase<T> {
     return *this;
   }
 
-  /// A snapshot of the element. Assigning to it stores, until it is given a name.
-  Snapshot operator[](detail::Index index) const {
-    return Snapshot(
-        detail::snapshot(detail::element_at<Element>(handle(), index.handle, index.where)));
+  /// A snapshot of the element. Assigning to it stores; `auto x = slice[i]` is a plain copy.
+  detail::Snapshot<T> operator[](detail::Index index) const {
+    return detail::snapshot_of<T>(detail::element_at<Element>(handle(), index.handle, index.where));
   }
 
   /// The element itself.
@@ -110,8 +108,8 @@ class Slice : public detail::SliceBase<T> {
    public:
     Iterator(detail::Handle slice, Where at)
         : CountedLoop(detail::bounds_of(slice, at)), slice_(slice) {}
-    Snapshot operator*() const {
-      return Snapshot(detail::snapshot(detail::element_at<Element>(slice_, counter(), where())));
+    detail::Snapshot<T> operator*() const {
+      return detail::snapshot_of<T>(detail::element_at<Element>(slice_, counter(), where()));
     }
 
    private:

@@ -75,6 +75,8 @@ class Val<S> {
       : leaves_(detail::struct_literal(detail::layout_of<S>(), &value, where)) {}
   Val(const Val& other, Where where = Where::current())
       : leaves_(detail::copy(other.leaves_, where)) {}
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it traces, and so may refuse
+  Val(Val&& other, Where where = Where::current()) : leaves_(detail::take(other.leaves_, where)) {}
   explicit Val(detail::Leaves leaves) : leaves_(std::move(leaves)) {}
 
   Val& operator=(Val value) & {
@@ -89,8 +91,8 @@ class Val<S> {
   }
 
   template <class Name>
-  auto field(Name name) & {
-    return Val<detail::PartType<S, Name>>(
+  auto&& field(Name name) & {
+    return detail::hand_out<detail::PartType<S, Name>>(
         detail::snapshot_of_variable(detail::part_of<S>(name).in(*this)));
   }
 
@@ -107,8 +109,8 @@ class Val<S> {
 
   /// `slice[i].field(&S::member) = value` stores that field alone.
   template <class Name>
-  auto field(Name name) && {
-    return Val<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
+  auto&& field(Name name) && {
+    return detail::hand_out<detail::PartType<S, Name>>(detail::part_of<S>(name).in(*this));
   }
 
   const detail::Leaves& handle() const { return leaves_; }

@@ -70,8 +70,8 @@ class Tile {
   }
 
   // At a row and a column. These are as those of a slice, and checked likewise.
-  Val<T> operator[](const detail::Indices<2>& at) const {
-    return Val<T>(detail::snapshot(ref(at).handle()));
+  Val<T>&& operator[](const detail::Indices<2>& at) const {
+    return detail::snapshot_of<T>(ref(at).handle());
   }
   Ref<T> ref(const detail::Indices<2>& at) const {
     return Ref<T>(detail::tile_reference(data_, at.handles[0], at.handles[1], at.where));

@@ -94,6 +94,8 @@ Scalar scalar_of(Where where = {}) {
 // Values
 Handle literal(Scalar type, Literal number, Fit fit, Where where);
 Handle copy(Handle value, Where where);
+/// As `copy`, but the copy of an element can still be stored back.
+Handle take(Handle value, Where where);
 /// With a width of 0, the vector takes the width of the first vector that it meets.
 Handle broadcast(Handle value, u32 width, Where where);
 void assign(Handle variable, Handle value);

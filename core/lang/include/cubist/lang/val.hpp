@@ -107,6 +107,9 @@ class Val : public detail::OfType<T> {
 
   Val(const Val& other, Where where = Where::current())
       : detail::OfType<T>(), handle_(detail::copy(other.handle_, where)) {}
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): it traces, and so may refuse
+  Val(Val&& other, Where where = Where::current())
+      : detail::OfType<T>(), handle_(detail::take(other.handle_, where)) {}
 
   template <detail::HostNumber N>
   Val(N number, Where where = Where::current())
@@ -151,12 +154,21 @@ class Val : public detail::OfType<T> {
                   "cannot store through a Slice<const T>; declare the parameter as Slice<T>");
   }
 
-  explicit operator bool() const {
+  // Were this viable for a temporary, the built-in && would tie with that of control.hpp. GCC still
+  // gives its message for one, and Clang gives that of the next function.
+  explicit operator bool() & {
     static_assert(detail::never<T>,
                   "a device value is not known while the kernel is traced; write If, While or "
                   "select(c, a, b) in place of the native if, while or ?:");
     return false;
   }
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgcc-compat"
+  operator bool() const& __attribute__((enable_if(
+      false, "write If, While or select(c, a, b) in place of the native if, while or ?:")));
+#pragma clang diagnostic pop
+#endif
 
   /// The number of lanes; 1 for a scalar.
   u32 width(Where where = Where::current()) const { return detail::width(handle_, where); }

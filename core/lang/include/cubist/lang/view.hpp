@@ -146,7 +146,7 @@ class View : public detail::ViewBase<T, Rank> {
   using Base = detail::ViewBase<T, Rank>;
   using Element = std::remove_const_t<T>;
   using At = detail::Indices<Rank>;
-  using Snapshot = std::conditional_t<std::is_const_v<T>, const Val<Element>, Val<Element>>;
+  using Snapshot = detail::Snapshot<T>;
 
   static_assert(Rank > 0, "a view has an axis or more; for a tensor of rank 0, call linear()");
   static_assert(!StructType<Element>, "a view holds scalars or vectors; index structs in a Slice");
@@ -212,7 +212,7 @@ class View : public detail::ViewBase<T, Rank> {
     if constexpr (std::is_const_v<T>) {
       return read(p);
     } else {
-      return Snapshot(detail::snapshot(reference(p)));
+      return detail::snapshot_of<T>(reference(p));
     }
   }
   Ref<T> ref(const At& p) const { return Ref<T>(reference(p)); }

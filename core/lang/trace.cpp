@@ -1,0 +1,94 @@
+// A whole trace, from the user's function to a verified kernel.
+#include "ir/verify.hpp"
+#include "lang/probes.hpp"
+#include "lang/tracer.hpp"
+
+#include <algorithm>
+
+namespace cubist::lang {
+namespace {
+
+/// `slice[i] = x` takes a snapshot before it stores, and nothing uses that.
+void drop_unused_snapshots(ir::Kernel& kernel) {
+  std::vector<u32> uses = ir::count_uses(kernel);
+  const auto is_unused = [&](const ir::Op& op) {
+    // A stored bool is loaded as a byte and compared, and the comparison goes first.
+    const bool is_part =
+        op.code == ir::Opcode::load || op.code == ir::Opcode::load_if || op.code == ir::Opcode::ne;
+    if (!is_part || uses[op.result()] > 0) return false;
+    for (ir::Value operand : op.operands) --uses[operand];
+    return true;
+  };
+  const auto sweep = [&](ir::Region& region) {
+    std::vector<ir::Op> kept;
+    for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
+      if (!is_unused(*op)) {
+        kept.push_back(std::move(*op));
+      } else if (op->code == ir::Opcode::load) {
+        ++op;  // its note_bounds
+      }
+    }
+    region.ops.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  };
+  sweep(kernel.body);
+  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
+}
+
+/// Others would wait for ever for a unit that left a barrier object or a matrix op. So where a
+/// kernel has those, a unit goes on after its `Assert` has failed.
+void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
+  bool needs_all = false;
+  ir::walk(kernel.body, [&](const ir::Op& op) {
+    needs_all |= op.code == ir::Opcode::barrier_wait || op.code >= ir::Opcode::sync_cluster;
+  });
+  if (!needs_all) return;
+  const auto keep_in = [&](ir::Region& region) {
+    std::erase_if(region.ops, [&](const ir::Op& op) {
+      return op.code == ir::Opcode::terminate_if &&
+             std::ranges::count(failures, op.operands[0]) != 0;
+    });
+  };
+  keep_in(kernel.body);
+  ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, keep_in); });
+}
+
+}  // namespace
+
+Traced trace(const Signature& signature, const std::function<void()>& body, Scrutiny scrutiny) {
+  Traced traced{{.name = signature.name,
+                 .cube_dim = signature.shape.cube_dim,
+                 .cluster_dim = signature.shape.cluster(),
+                 .argument_bytes = signature.argument_bytes}};
+  if (traced.kernel.cluster_dim != Dim3())
+    traced.kernel.features = static_cast<u64>(Feature::clusters);
+  ir::Builder builder(traced.kernel);
+  std::vector<ir::Value> failures;
+  const std::function<void()> run = [&] {
+    if (signature.shape.counts_units) detail::terminate_surplus_units(detail::Tracer::at());
+    body();
+  };
+  // The outer region is for what every unit does first, even one that `units(n)` leaves out.
+  traced.kernel.body = builder.region([&] {
+    ir::Region traced_body = builder.region([&] {
+      detail::Tracer tracer(builder, signature);
+      std::optional<detail::Probes> probes;
+      if (scrutiny == Scrutiny::full) {
+        tracer.plain_loops.emplace();
+        tracer.probes = &probes.emplace(tracer, run);
+      }
+      run();
+      tracer.finish();
+      if (probes) probes->refuse_leaks();
+      traced.narrow_forms = tracer.narrow_forms;
+      traced.messages = std::move(tracer.messages);
+      failures = std::move(tracer.failed_assertions);
+    });
+    for (ir::Op& op : traced_body.ops) builder.append(std::move(op));
+  });
+  keep_needed_units(traced.kernel, failures);
+  drop_unused_snapshots(traced.kernel);
+  ir::verify(traced.kernel);
+  return traced;
+}
+
+}  // namespace cubist::lang
