@@ -127,6 +127,7 @@ void host_state(Slice<u32> a, u32 size) {
 
 int factor = 3;
 int trace_count = 0;
+std::array<int, 2> lines;
 const int fixed = 4;
 constexpr std::array table{1, 2};
 
@@ -148,6 +149,8 @@ void stale(Slice<f32> a, Settings settings, std::shared_ptr<int> shared) {
   static int calls = 0;
   static const int first = 1;
   ++trace_count;
+  lines[0] += 1;
+  a[factor] = 1;   // finds global
   a[0] = factor;   // finds global
   a[1] = ++calls;  // finds global
   a[2] = twice_the_factor() + fixed + table[1] + first + settings.name[0];

@@ -7,6 +7,12 @@
 
 #include <span>
 
+// GCC takes `for (const F32 x : slice)` for a needless copy, though it costs nothing. It looks at
+// the user's line, so this has to stay in force.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wrange-loop-construct"
+#endif
+
 namespace cubist::lang {
 
 template <class T>
