@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubist/host.hpp>
+#include <cubist/sdk/float_environment.hpp>
 
 #include <fmt/core.h>
 
@@ -10,6 +11,8 @@ namespace cubist::kernels {
 std::string text(const Dims& dims);
 inline std::string_view text(ElementType type) { return sdk::info(type).name; }
 
+/// Each call makes one first. While it lives, the host's arithmetic on scales and bounds is the
+/// same whatever float mode the caller has set.
 class Checks {
  public:
   explicit Checks(std::string_view function) : function_(function) {}
@@ -38,6 +41,7 @@ class Checks {
   [[noreturn]] void fail(const std::string& message) const;
 
   std::string_view function_;
+  sdk::DefaultFloatEnvironment floats_;
 };
 
 }  // namespace cubist::kernels

@@ -285,7 +285,8 @@ void normalize(const Checks& check, bool centres, const AnyTensorBuffer& x,
 }  // namespace
 
 void softmax(const TensorArgument& x, int axis, const TensorArgument& out) {
-  const u32 along = checked_axis(Checks("softmax"), x, axis, out);
+  const Checks check("softmax");
+  const u32 along = checked_axis(check, x, axis, out);
   if (out.empty()) return;
   for_lines("kernels::softmax", x, along, {}, sum_type({x.type(), out.type()}), out,
             [&](const Lines& lines, const auto& from, const auto& to, const Plan& plan) {

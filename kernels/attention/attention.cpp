@@ -15,8 +15,7 @@ constexpr u64 least_block_queries = 8;
 /// A unit has code for its share of a head.
 constexpr u64 most_head_size = 1024;
 
-void check_arguments(const flash::Job& job) {
-  const Checks check("attention");
+void check_arguments(const Checks& check, const flash::Job& job) {
   for (const auto& [name, tensor] : {std::pair("q", job.q), {"k", job.k}, {"v", job.v}}) {
     check.rank(name, tensor, 4, "batch, heads, length, head size");
     check.floats(name, tensor);
@@ -56,8 +55,9 @@ void attention(const TensorArgument& q, const TensorArgument& k, const TensorArg
 
 void attention(const TensorArgument& q, const TensorArgument& k, const TensorArgument& v,
                const AttentionOptions& options, const TensorArgument& out) {
+  const Checks check("attention");
   flash::Job job{q, k, v, out, options.causal, options.scale};
-  check_arguments(job);
+  check_arguments(check, job);
   if (out.empty()) return;
   if (k.empty()) return fill(0, out);
   for (AnyTensorBuffer* input : {&job.q, &job.k, &job.v}) *input = apart_from(out, *input);

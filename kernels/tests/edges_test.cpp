@@ -1,6 +1,7 @@
 // Signs of zeros, types that differ, and arguments that a type cannot hold.
 #include "support.hpp"
 
+#include <cfenv>
 #include <cmath>
 
 namespace cubist::kernels::test {
@@ -37,6 +38,20 @@ TEST_CASE("sums and scans keep the sign of -0", "[edges]") { check_sign_is_kept(
 TEST_CASE("sums and scans keep the sign of -0 from part to part", "[edges][shapes]") {
   check_sign_is_kept({E::f32, {2, 20001}});
   check_sign_is_kept({E::bf16, {8, 1201}, Order::columns});
+}
+
+TEST_CASE("the caller's rounding mode changes no result", "[edges]") {
+  const auto x = device().upload<f32>({1, 2, 4, 8, 16, 32, 63}).tensor({1, 7});
+  const auto results_in = [&](int mode) {
+    const auto out = device().alloc_tensor<f32>({3, 7});
+    std::fesetround(mode);
+    rms_norm(x, out.slice(0, 0, 1));
+    fill(0.1, out.slice(0, 1, 1));
+    uniform({1}, 0.1, 0.7, out.slice(0, 2, 1));
+    std::fesetround(FE_TONEAREST);
+    return out.read();
+  };
+  CHECK(results_in(GENERATE(FE_UPWARD, FE_DOWNWARD)) == results_in(FE_TONEAREST));
 }
 
 TEST_CASE("an exclusive scan may change the type of its integers", "[edges]") {
