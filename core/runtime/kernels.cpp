@@ -50,9 +50,10 @@ TracedKernel describe(lang::Traced traced) {
   return {std::move(traced.kernel), std::move(described)};
 }
 
-TracedKernel trace_of(const Arguments& arguments, const detail::Call& call) {
+TracedKernel trace_of(const Arguments& arguments, const detail::Call& call,
+                      lang::Scrutiny scrutiny = lang::Scrutiny::full) {
   return sheltered("tracing", [&] {
-    return describe(lang::trace(arguments.signature(), [&] { call.trace(); }));
+    return describe(lang::trace(arguments.signature(), [&] { call.trace(); }, scrutiny));
   });
 }
 
@@ -98,8 +99,8 @@ std::shared_ptr<const CompiledKernel> trace_again(OpenDevice& device, Arguments&
                                                   KernelCache::Found found) {
   const std::vector<u64> key(arguments.key().begin(), arguments.key().end());
   if (found.is_general) arguments.generalise();
-  TracedKernel traced = trace_of(arguments, call);
-  const CompiledKernel &before = *found.kernel, &now = traced.described;
+  const CompiledKernel& before = *found.kernel;
+  const CompiledKernel now = trace_of(arguments, call, lang::Scrutiny::none).described;
   if (now.digest == before.digest && now.messages == before.messages) return found.kernel;
 
   const bool has_missed_launches =
@@ -109,7 +110,7 @@ std::shared_ptr<const CompiledKernel> trace_again(OpenDevice& device, Arguments&
   former.push_back(std::hash<std::string>()(before.digest));
   device.kernels().keep(former, found);
   found.is_unsteady = true;
-  found.kernel = load(device, std::move(traced));
+  found.kernel = load(device, trace_of(arguments, call));
   device.kernels().keep(key, found);
   if (!has_missed_launches) return found.kernel;
   fail(ErrorCode::invalid_kernel,

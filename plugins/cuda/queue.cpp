@@ -1,5 +1,7 @@
 #include "queue.hpp"
 
+#include <cubist/sdk/guard.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>

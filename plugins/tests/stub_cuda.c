@@ -1,4 +1,4 @@
-/* Enough of libcuda for a launch to reach the driver. The build adds the calls that only succeed. */
+/* Enough of libcuda for a launch. The build adds the calls that only succeed. */
 #include <stddef.h>
 #include <stdio.h>
 
@@ -10,7 +10,10 @@ int cuMemAlloc_v2(size_t* address) { return *address = 1 << 20, 0; }
 
 int cuDeviceGetAttribute(int* value, int attribute) {
   enum { major = 75, minor = 76, shared_bytes = 97 };
-  *value = attribute == major ? 9 : attribute == minor ? 0 : attribute == shared_bytes ? 232448 : 132;
+  *value = attribute == major          ? 9
+           : attribute == minor        ? 0
+           : attribute == shared_bytes ? 232448
+                                       : 132;
   return 0;
 }
 
