@@ -57,6 +57,8 @@ std::vector<Job> library_jobs(bool is_cpu) {
                            {"attention", "bf16", {4, 32, 4096, 128}},
                            {"causal_attention", "bf16", {4, 32, 4096, 128}},
                            {"attention", "f16", {4, 32, 4096, 64}},
+                           {"causal_attention", "bf16", {1, 16, 4096, 256}},
+                           {"softmax", "f32", {8, 128256}},
                            {"conv2d", "f16", {64, 56, 256}},
                            {"scan", "f32", {1 << 28}},
                            {"sort", "f32", {1 << 24}}});
