@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cubist VERSION 1.0.0 DESCRIPTION "Portable compute kernels in C++" LANGUAGES C CXX)
+project(cubist VERSION 1.1.0 DESCRIPTION "Portable compute kernels in C++" LANGUAGES C CXX)
 
 option(CUBIST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUBIST_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
