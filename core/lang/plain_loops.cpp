@@ -33,6 +33,9 @@ void PlainLoops::distrust_last() {
 
 void PlainLoops::open_device_loop(Where where) {
   distrusted_.push_back(where);  // a range keeps it
+  for (DeviceLoop& outer : open_) {
+    outer.is_reentered |= position_of(outer.where) == position_of(where);
+  }
   open_.push_back({.where = where, .start = trail_.size()});
 }
 
@@ -50,7 +53,7 @@ void PlainLoops::note_exit(Where where) {
 
 // Another function may have been called twice, so only the loop's own can show a jump.
 bool PlainLoops::is_jumped_over(const Exit& exit, const DeviceLoop& loop) const {
-  if (!is_same_function(exit.where, loop.where)) return false;
+  if (loop.is_reentered || !is_same_function(exit.where, loop.where)) return false;
   const auto start = position_of(loop.where), own = position_of(exit.where);
   for (std::size_t time = loop.start; start < own && time < trail_.size(); ++time) {
     const auto other = position_of(trail_[time]);

@@ -37,6 +37,8 @@ class PlainLoops {
     std::size_t start = 0;
     std::vector<Exit> exits;
     std::optional<Where> repeated_exit;
+    /// Its function has been called again inside it, so the order of the places says nothing.
+    bool is_reentered = false;
   };
 
   bool is_jumped_over(const Exit& exit, const DeviceLoop& loop) const;

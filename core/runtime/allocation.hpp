@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/open_device.hpp"
+#include "runtime/unfilled.hpp"
 
 namespace cubist::runtime {
 
@@ -23,12 +24,9 @@ class Allocation {
   bool is_empty() const { return block_ == nullptr; }
 
   const std::shared_ptr<OpenDevice> device;
-  /// It was made inside a recording or a compile, and the work that writes it has not run.
-  std::atomic<bool> is_unfilled = false;
+  Unfilled unfilled;
   /// The user has taken its address, so it stays where it is.
   std::atomic<bool> is_exposed = false;
-  /// The device's Failures guard this.
-  std::shared_ptr<Stains> stains;
 
  private:
   struct Foreign {

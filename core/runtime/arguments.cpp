@@ -128,7 +128,11 @@ void Arguments::count_parameter() {
 
 template <class Value>
 void Arguments::add_parameter(lang::Parameter parameter, const Value& value) {
-  block_bytes_ = static_cast<u32>(ir::round_up(block_bytes_, std::min<u64>(sizeof value, 8)));
+  if (sizeof value >= 8 && block_bytes_ % 8 != 0) {
+    // The gap is cleared, so that equal arguments are equal bytes.
+    std::memset(&block_.parameters[block_bytes_ - sizeof block_.grid], 0, 4);
+    block_bytes_ += 4;
+  }
   parameter.offset = static_cast<u16>(block_bytes_);
   std::memcpy(&block_.parameters[block_bytes_ - sizeof block_.grid], &value, sizeof value);
   block_bytes_ += sizeof value;
@@ -408,6 +412,14 @@ void spell_function(runtime::Arguments& to, void (*function)()) {
   };
   dl_iterate_phdr(count_unloads, &words[1]);
   to.spell(words.data(), sizeof words);
+}
+
+void spell_negative_zeros(runtime::Arguments& to, const void* bytes, u64 size) {
+  for (u64 at = 0; at + sizeof(u32) <= size; at += sizeof(u32)) {
+    u32 word = 0;
+    std::memcpy(&word, static_cast<const char*>(bytes) + at, sizeof word);
+    if (word == 1U << 31) to.spell(&at, sizeof at);  // an f32, or the upper half of an f64
+  }
 }
 
 void spell_pointer(runtime::Arguments& to) { to.spell_pointer(); }

@@ -162,7 +162,7 @@ void* Bytes::address() const {
     device.queues().finish(allocation->usage(), allocation->block().given_back_at);
   }
   allocation->is_exposed = true;
-  allocation->is_unfilled = false;
+  allocation->unfilled.clear();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): other libraries take a device's address as a pointer
   return reinterpret_cast<void*>(position());
 }

@@ -9,7 +9,7 @@
 
 namespace cubist::runtime {
 
-/// Where one allocation holds the results of failed work.
+/// Where a piece of memory holds the results of failed work.
 struct Stains {
   struct Stain {
     std::shared_ptr<Failure> failure;
@@ -30,7 +30,8 @@ namespace {
 using Stain = Stains::Stain;
 
 constexpr std::size_t longest_journal = 1 << 14;
-/// Of one thread on one queue: in one error, and kept apart between two waits.
+/// Of one thread's failures on one queue: in one error, and kept apart where they have the same
+/// results.
 constexpr std::size_t most_shown = 10, most_kept_apart = 16;
 /// Failures that some thread has heard of, and that others are still owed. They may have exited.
 constexpr std::size_t most_still_owed = 1024;
@@ -69,6 +70,8 @@ bool is_due(const Failure& failure, Mark mark, Waiting waiting) {
 
 }  // namespace
 
+std::shared_ptr<Stains> no_stains() { return std::make_shared<Stains>(); }
+
 u64 this_thread() {
   thread_local const u64 number = detail::new_identity();
   return number;
@@ -77,9 +80,9 @@ u64 this_thread() {
 Failures::Entry Failures::entry_for(std::span<const Touch> touches, Mark mark) {
   Entry entry{{this_thread(), mark}, {}};
   for (const Touch& touch : touches) {
-    std::shared_ptr<Stains>& stains = (*touch.allocation)->stains;
-    if (!stains) stains = std::make_shared<Stains>();
-    entry.accesses.push_back({stains, Footprint(touch.offset, touch.bytes, touch.spacing),
+    std::shared_ptr<Stains>& stains = (*touch.allocation)->usage().stains;
+    if (!stains) stains = no_stains();
+    entry.accesses.push_back({stains, Footprint(touch.address(), touch.bytes, touch.spacing),
                               touch.is_read, touch.is_written, touch.is_replaced});
   }
   return entry;
@@ -88,7 +91,7 @@ Failures::Entry Failures::entry_for(std::span<const Touch> touches, Mark mark) {
 void Failures::note(std::span<const Touch> touches, Mark mark, bool is_download) {
   const std::scoped_lock lock(mutex_);
   const auto is_stained = [](const Touch& touch) {
-    const std::shared_ptr<Stains>& stains = (*touch.allocation)->stains;
+    const std::shared_ptr<Stains>& stains = (*touch.allocation)->usage().stains;
     return stains && !stains->all.empty();
   };
   if (journal_.empty() && std::ranges::none_of(touches, is_stained)) return;
@@ -162,15 +165,21 @@ void Failures::stain(const Entry& entry, const std::shared_ptr<Failure>& failure
 void Failures::settle(const std::map<u64, std::optional<Error>>& verdicts) {
   const std::scoped_lock lock(mutex_);
   const u64 least_serial = next_serial_;
-  std::map<u64, std::vector<std::shared_ptr<Failure>>> by_thread;
+  // By their thread, and the places of their results.
+  std::map<std::vector<u64>, std::vector<std::shared_ptr<Failure>>> alike;
   for (u64 number = verdicts.begin()->first; number - first_entry_ < journal_.size(); ++number) {
     Entry& entry = journal_[number - first_entry_];
-    if (!by_thread.empty()) pass(entry, least_serial);
+    if (!alike.empty()) pass(entry, least_serial);
     const auto verdict = verdicts.find(number);
     if (verdict == verdicts.end()) continue;
     entry.is_suspect = false;
     if (!verdict->second) continue;
-    std::vector<std::shared_ptr<Failure>>& own = by_thread[entry.debt.thread];
+    std::vector<u64> kind{entry.debt.thread};
+    for (const Access& access : entry.accesses) {
+      if (access.is_written)
+        kind.insert(kind.end(), {access.footprint.first(), access.footprint.end()});
+    }
+    std::vector<std::shared_ptr<Failure>>& own = alike[kind];
     if (own.size() < most_kept_apart) {
       own.push_back(std::make_shared<Failure>(Failure{*verdict->second, next_serial_++, {}}));
       failures_.push_back(own.back());

@@ -29,6 +29,8 @@ struct Mark {
   u64 ticket = 0;
 };
 
+std::shared_ptr<Stains> no_stains();
+
 /// Unlike the system's, these numbers are never used again.
 u64 this_thread();
 

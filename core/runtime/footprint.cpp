@@ -24,8 +24,8 @@ bool can_reach(std::span<const Axis> axes, u64 sum, u64 most, u32& steps_left) {
 
 }  // namespace
 
-Footprint::Footprint(u64 offset, u64 bytes, const Spacing* spacing)
-    : first_(offset), end_(offset + bytes) {
+Footprint::Footprint(u64 address, u64 bytes, const Spacing* spacing)
+    : first_(address), end_(address + bytes) {
   axes_.emplace_back(1, (spacing != nullptr ? spacing->element_bytes : bytes) - 1);
   for (u32 run = 0; spacing != nullptr && run < spacing->runs.lengths.size(); ++run) {
     const u64 stride = spacing->runs.strides[run] * spacing->element_bytes;

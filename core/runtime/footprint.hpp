@@ -1,4 +1,4 @@
-// Which bytes of an allocation a piece of work names.
+// Which bytes a piece of work names.
 #pragma once
 
 #include "runtime/tensor_runs.hpp"
@@ -18,7 +18,7 @@ inline Spacing spacing_of(const detail::TensorBytes& tensor) {
 class Footprint {
  public:
   /// Without a spacing, all the bytes.
-  Footprint(u64 offset, u64 bytes, const Spacing* spacing = nullptr);
+  Footprint(u64 address, u64 bytes, const Spacing* spacing = nullptr);
 
   u64 first() const { return first_; }
   u64 end() const { return end_; }

@@ -11,11 +11,11 @@ RecordedGraph::RecordedGraph(std::shared_ptr<OpenDevice> owner, detail::Action<>
   loans_ = recording_.return_loans();
   for (const Step& step : recording_.steps()) {
     for (const Touch& touch : step.touches()) {
-      if (!(*touch.allocation)->is_unfilled) continue;
+      if (!(*touch.allocation)->unfilled) continue;
       if (recording_.is_new(touch) || recording_.inner_filled.contains(touch.allocation->get())) {
         filled_.insert(touch.allocation->get());
       } else {
-        unfilled_touches_.push_back(touch);
+        unfilled_touches_.emplace_back(touch, step.kernel());
       }
     }
   }
@@ -69,9 +69,9 @@ void RecordedGraph::launch(const Destination& destination) {
     outer->inner_loans.insert(outer->inner_loans.end(), loans_.begin(), loans_.end());
     outer->inner_filled.insert(filled_.begin(), filled_.end());
   } else {
-    for (Allocation* allocation : filled_) allocation->is_unfilled = false;
+    for (Allocation* allocation : filled_) allocation->unfilled.clear();
     filled_.clear();
-    require_filled(unfilled_touches_);
+    for (const auto& [touch, kernel] : unfilled_touches_) require_filled({&touch, 1}, kernel);
   }
   if (handle_ == nullptr || destination.recording != nullptr) {
     for (const Step& step : recording_.steps()) step.add_to(owner, destination);

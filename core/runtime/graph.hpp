@@ -25,7 +25,7 @@ class RecordedGraph {
   /// The buffers that were made inside, and that it fills.
   std::set<Allocation*> filled_;
   /// Its touches of others that had not been filled when it was recorded.
-  std::vector<Touch> unfilled_touches_;
+  std::vector<std::pair<Touch, const CompiledKernel*>> unfilled_touches_;
 
   /// Launches share the temporaries, so their steps must not interleave. A print handler that one
   /// of them calls may launch the graph again.

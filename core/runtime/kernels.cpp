@@ -133,7 +133,8 @@ std::shared_ptr<const CompiledKernel> kernel_for(OpenDevice& device, Arguments& 
 }
 
 void Precompiler::add(Arguments& arguments, const detail::Call& call) {
-  leave_unfilled(arguments.touches());
+  const CompiledKernel named{.name = name_of(call)};
+  leave_unfilled(arguments.touches(), &named);
   const bool is_general = arguments.touches().empty();
   if (is_general) arguments.generalise();
   std::vector<u64> key(arguments.key().begin(), arguments.key().end());
@@ -141,18 +142,19 @@ void Precompiler::add(Arguments& arguments, const detail::Call& call) {
   jobs_.push_back({std::move(key), trace_of(arguments, call), is_general, is_optional_});
 }
 
-void Precompiler::leave_unfilled(std::span<const Touch> touches) const {
+void Precompiler::leave_unfilled(std::span<const Touch> touches,
+                                 const CompiledKernel* kernel) const {
   for (const Touch& touch : touches) {
-    if (touch.is_written && made_.contains(*touch.allocation))
-      (*touch.allocation)->is_unfilled = true;
+    if (!touch.is_written || !made_.contains(*touch.allocation)) continue;
+    (*touch.allocation)->unfilled.add(touch.offset, touch.bytes, number_of(kernel));
   }
 }
 
 bool Precompiler::admits(std::span<const Touch> touches) const {
   const bool can_run = std::ranges::all_of(touches, [&](const Touch& touch) {
-    return touch.is_written ? made_.contains(*touch.allocation) : !(*touch.allocation)->is_unfilled;
+    return touch.is_written ? made_.contains(*touch.allocation) : !(*touch.allocation)->unfilled;
   });
-  if (!can_run) leave_unfilled(touches);
+  if (!can_run) leave_unfilled(touches, nullptr);
   return can_run;
 }
 

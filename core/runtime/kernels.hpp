@@ -41,7 +41,7 @@ class Precompiler {
   };
 
   /// Notes that work has been left out.
-  void leave_unfilled(std::span<const Touch> touches) const;
+  void leave_unfilled(std::span<const Touch> touches, const CompiledKernel* kernel) const;
 
   OpenDevice& device_;
   std::vector<Job> jobs_;

@@ -141,6 +141,7 @@ Block* MemoryPool::add_slab(u64 block_bytes, u64 count, std::string& cause) {
 }
 
 void MemoryPool::give_back(Block& block) noexcept {
+  block.usage.stains.reset();
   {
     const std::scoped_lock lock(lock_);
     block.next_free = std::exchange(free_[block.slab->size_class], &block);

@@ -139,9 +139,11 @@ void Queues::add_foreign(Usage& usage, u64 address, u64 bytes) {
   for (const auto& [start, other] :
        std::ranges::subrange(first, foreign_.lower_bound(address + bytes))) {
     if (other.second <= address) continue;
+    usage.stains = other.first->stains;
     usage.aliases.push_back(other.first);
     other.first->aliases.push_back(&usage);
   }
+  if (!usage.stains) usage.stains = no_stains();
   foreign_.insert({address, {&usage, address + bytes}});
 }
 

@@ -17,6 +17,8 @@ struct Usage {
   bool has_crossed = false;
   /// Those of other foreign memory that shares bytes with this.
   std::vector<Usage*> aliases;
+  /// Its aliases share them, and the device's Failures guard them.
+  std::shared_ptr<Stains> stains;
 };
 
 struct Use {

@@ -24,6 +24,7 @@ void Recording::note_values(const std::shared_ptr<Allocation>& allocation) {
 bool Recording::is_constant(const Step& step) const {
   const auto is_known = [&](const Touch& touch) {
     const Contents contents = held_.at(touch.allocation->get()).contents;
+    if (touch.is_read && touch.is_written) return false;  // it must not happen once more
     return contents == Contents::constant || (contents == Contents::unwritten && !touch.is_read);
   };
   return (step.kernel() == nullptr || step.kernel()->messages.empty()) &&
@@ -45,21 +46,43 @@ void Recording::add(const Work& work) {
     held.steps.push_back(steps_.size());
     if (!touch.is_written || !held.is_new) continue;
     held.contents = runs_now ? Contents::constant : Contents::from_outside;
-    held.allocation->is_unfilled = !runs_now;
+    if (!runs_now)
+      held.allocation->unfilled.add(touch.offset, touch.bytes, number_of(step.kernel()));
   }
   steps_.push_back(std::move(step));
+}
+
+void Recording::move_steps(Held& from, const Held& to) {
+  for (const std::size_t index : from.steps) {
+    const std::span<const Touch> touches = steps_[index].touches();
+    for (std::size_t range = 0; range < touches.size(); ++range) {
+      if (touches[range].allocation != &from.allocation) continue;
+      steps_[index].move(range, to.allocation, touches[range].offset);
+    }
+  }
+}
+
+Recording::Held* Recording::replace(Held& held, u64 bytes) {
+  const std::shared_ptr<Allocation> allocation = new_bytes(device, bytes).allocation;
+  Held& fresh = held_[allocation.get()] = {allocation, true, false, held.contents, held.steps};
+  move_steps(held, fresh);
+  held_.erase(held.allocation.get());
+  return &fresh;
+}
+
+void Recording::set_temporaries_aside() {
+  pack_temporaries();
+  for (Held*& spare : spares_) {
+    const u64 bytes = spare->bytes();
+    spare = replace(*spare, 1);
+    spare->owed_bytes = bytes;
+  }
 }
 
 Recording::Held* Recording::merge(Held& earlier, Held& later) {
   const bool keeps_earlier = earlier.bytes() >= later.bytes();
   Held &kept = keeps_earlier ? earlier : later, &gone = keeps_earlier ? later : earlier;
-  for (const std::size_t index : gone.steps) {
-    const std::span<const Touch> touches = steps_[index].touches();
-    for (std::size_t range = 0; range < touches.size(); ++range) {
-      if (touches[range].allocation != &gone.allocation) continue;
-      steps_[index].move(range, kept.allocation, touches[range].offset);
-    }
-  }
+  move_steps(gone, kept);
   kept.steps.insert(keeps_earlier ? kept.steps.end() : kept.steps.begin(), gone.steps.begin(),
                     gone.steps.end());
   held_.erase(gone.allocation.get());
@@ -91,18 +114,23 @@ void Recording::pack_temporaries() {
 }
 
 void Recording::pass_on(const std::vector<bool>& is_chosen) {
+  const auto is_needed = [&](const Held& held) {
+    return std::ranges::any_of(held.steps, [&](std::size_t index) { return is_chosen[index]; });
+  };
+  for (Held*& spare : spares_) {
+    if (spare->owed_bytes != 0 && is_needed(*spare)) spare = replace(*spare, spare->owed_bytes);
+  }
   Recording* const outer = outside_.recording;
   if (outer != nullptr) {
     outer->inner_loans.insert(outer->inner_loans.end(), inner_loans.begin(), inner_loans.end());
-    outer->inner_filled.insert(inner_filled.begin(), inner_filled.end());
-  } else {
-    for (Allocation* allocation : inner_filled) allocation->is_unfilled = false;
   }
   for (const auto& [address, held] : held_) {
-    const auto is_passed_on = [&](std::size_t index) { return is_chosen[index]; };
-    if (!held.is_new || std::ranges::none_of(held.steps, is_passed_on)) continue;
+    const bool is_graphs = inner_filled.contains(held.allocation.get());
+    if ((!held.is_new && !is_graphs) || !is_needed(held)) continue;
     if (outer == nullptr) {
-      held.allocation->is_unfilled = false;
+      held.allocation->unfilled.clear();
+    } else if (is_graphs) {
+      outer->inner_filled.insert(held.allocation.get());
     } else if (held.holds_values) {
       outer->note_values(held.allocation);
     } else {
@@ -116,16 +144,18 @@ void Recording::pass_on(const std::vector<bool>& is_chosen) {
 
 void Recording::pass_on() { pass_on(std::vector(steps_.size(), true)); }
 
-void Recording::pass_on_set_up(const Recording& second) {
+std::optional<std::vector<bool>> Recording::steps_beyond(const Recording& second,
+                                                         bool compares_numbers) const {
   const auto is_same_touch = [&](const Touch& own, const Touch& other) {
     if (second.is_new(other)) return is_new(own);
     return *own.allocation == *other.allocation && own.offset == other.offset;
   };
   const auto is_same = [&](const Step& own, const Step& other) {
     return own.launch().program == other.launch().program &&
-           std::ranges::equal(own.touches(), other.touches(), is_same_touch);
+           std::ranges::equal(own.touches(), other.touches(), is_same_touch) &&
+           (!compares_numbers || own.numbers() == other.numbers());
   };
-  // The set-up comes first, so the two are matched from their ends.
+  // Set-up mostly comes first, so the two are matched from their ends.
   std::vector<bool> is_extra(steps_.size(), true);
   auto wanted = second.steps_.rbegin();
   for (std::size_t index = steps_.size(); index-- > 0 && wanted != second.steps_.rend();) {
@@ -133,9 +163,27 @@ void Recording::pass_on_set_up(const Recording& second) {
     is_extra[index] = false;
     ++wanted;
   }
-  // If the second has steps of its own, nothing tells set-up from the work itself. Then only new
-  // buffers are written.
-  const bool is_contained = wanted == second.steps_.rend();
+  return wanted == second.steps_.rend() ? std::optional(is_extra) : std::nullopt;
+}
+
+void Recording::pass_on_set_up(const Recording& second, bool is_comparable) {
+  std::optional<std::vector<bool>> is_extra;
+  // The numbers may differ from call to call, as a seed does.
+  for (const bool compares_numbers : {true, false}) {
+    if (is_comparable && !is_extra) is_extra = steps_beyond(second, compares_numbers);
+  }
+  // Where the two do not match, set-up is what fills a new buffer that is kept, or uploads what the
+  // second only reads.
+  std::map<const Allocation*, bool> is_only_read;
+  for (const Step& step : second.steps_) {
+    for (const Touch& touch : step.touches()) {
+      is_only_read.try_emplace(touch.allocation->get(), true).first->second &= !touch.is_written;
+    }
+  }
+  const auto uploads_input = [&](const Step& step) {
+    return step.kernel() == nullptr && held_.at(step.touches()[0].allocation->get()).holds_values &&
+           is_only_read[step.touches()[1].allocation->get()];
+  };
   const auto spares_the_outside = [&](const Touch& touch) {
     return !touch.is_written || is_new(touch);
   };
@@ -150,9 +198,10 @@ void Recording::pass_on_set_up(const Recording& second) {
   for (std::size_t index = steps_.size(); index-- > 0;) {
     const std::span<const Touch> touches = steps_[index].touches();
     const bool is_harmless = std::ranges::all_of(touches, spares_the_outside);
-    is_chosen[index] = is_contained
-                           ? is_extra[index]
-                           : is_harmless && std::ranges::any_of(touches, fills_kept_buffer);
+    is_chosen[index] = is_extra
+                           ? (*is_extra)[index]
+                           : uploads_input(steps_[index]) ||
+                                 (is_harmless && std::ranges::any_of(touches, fills_kept_buffer));
     if (is_harmless && std::ranges::any_of(touches, fills_needed)) is_chosen[index] = true;
     for (const Touch& touch : touches) {
       if (is_chosen[index] && touch.is_read) needed.insert(touch.allocation->get());

@@ -38,7 +38,10 @@ class Recording {
   void pass_on();
   /// The same for only those that a second recording of the same function lacks, which are its
   /// set-up on first use.
-  void pass_on_set_up(const Recording& second);
+  /// Without `is_comparable`, the second was cut short and this was not.
+  void pass_on_set_up(const Recording& second, bool is_comparable);
+  /// Frees the temporaries until a step that needs them is passed on.
+  void set_temporaries_aside();
 
   /// Lets the user drop foreign memory that has no keeper. Gives what shows that they have.
   std::vector<std::weak_ptr<Allocation>> return_loans();
@@ -57,6 +60,9 @@ class Recording {
     /// Those that touch it, in order.
     std::vector<std::size_t> steps{};
 
+    /// If it has been set aside, the size that its steps need.
+    u64 owed_bytes = 0;
+
     bool is_dropped() const { return allocation.use_count() == 1; }
     u64 bytes() const { return allocation->block().bytes; }
   };
@@ -64,6 +70,12 @@ class Recording {
   bool is_constant(const Step& step) const;
   /// Gives whichever of the two has taken the steps of both. The other is gone.
   Held* merge(Held& earlier, Held& later);
+  /// The same with a new allocation of this size, which always takes them.
+  Held* replace(Held& held, u64 bytes);
+  void move_steps(Held& from, const Held& to);
+  /// Which steps the second has no match for; nothing if it has steps of its own.
+  std::optional<std::vector<bool>> steps_beyond(const Recording& second,
+                                                bool compares_numbers) const;
   void pass_on(const std::vector<bool>& is_chosen);
 
   const Destination outside_;

@@ -25,6 +25,14 @@ cubist_launch Step::launch() const {
   return launch;
 }
 
+std::vector<u64> Step::numbers() const {
+  std::vector<u64> words = kernel_ ? arguments_ : std::vector{touches_[0].bytes};
+  for (const Touch& touch : touches_) {
+    if (kernel_) words[touch.argument / sizeof(u64)] = 0;
+  }
+  return words;
+}
+
 void Step::move(std::size_t range, const std::shared_ptr<Allocation>& to, u64 offset) {
   Touch& touch = touches_[range];
   // A range may start a little before its elements do.

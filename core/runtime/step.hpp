@@ -16,6 +16,9 @@ class Step {
   /// It points into this.
   cubist_launch launch() const;
 
+  /// Its argument block, without the addresses.
+  std::vector<u64> numbers() const;
+
   /// Makes one of its ranges start at that offset of that allocation.
   void move(std::size_t range, const std::shared_ptr<Allocation>& to, u64 offset);
   void add_to(OpenDevice& device, const Destination& destination) const;

@@ -42,9 +42,10 @@ std::optional<Error> try_to_record(Recording& recording, const Candidate& candid
 Entrant enter_after(Recording& first, const std::optional<Error>& first_failure,
                     const Candidate& candidate) {
   Entrant entrant{candidate, std::make_unique<Recording>(first.device)};
+  first.set_temporaries_aside();
   entrant.failure = try_to_record(*entrant.recording, candidate);
   entrant.is_in_race = !entrant.failure;
-  first.pass_on_set_up(*entrant.recording);
+  first.pass_on_set_up(*entrant.recording, first_failure || !entrant.failure);
   // A kernel that has gone stale is refused only once, and that must not be lost.
   if (first_failure && first_failure->code() == ErrorCode::invalid_kernel && !entrant.failure) {
     throw Error(*first_failure);

@@ -14,17 +14,24 @@ Touch replacing(const detail::Bytes& bytes) {
   return {&bytes.allocation, bytes.offset, bytes.size(), nullptr, {}, 0, false, true, true};
 }
 
-void require_filled(std::span<const Touch> touches) {
+u64 number_of(const CompiledKernel* kernel) {
+  return kernel != nullptr ? std::hash<std::string>()(kernel->name) : 0;
+}
+
+void require_filled(std::span<const Touch> touches, const CompiledKernel* kernel) {
   for (const Touch& touch : touches) {
-    Allocation& allocation = **touch.allocation;
-    if (!allocation.is_unfilled.load(std::memory_order_relaxed)) continue;
-    if (touch.is_read) {
+    Unfilled& unfilled = (*touch.allocation)->unfilled;
+    if (!unfilled || !unfilled.overlaps(touch.offset, touch.bytes)) continue;
+    if (touch.is_written && unfilled.is_workspace_of(number_of(kernel))) {
+      unfilled.clear();
+    } else if (touch.is_read) {
       fail(ErrorCode::invalid_argument,
            "a buffer on {} is read, but the work that fills it has not run, since it was made "
            "inside record() or compile(); launch that graph first, or make the buffer beforehand",
-           allocation.device->info.id);
+           (*touch.allocation)->device->info.id);
+    } else if (touch.is_written) {
+      unfilled.remove(touch.offset, touch.bytes);
     }
-    if (touch.is_written) allocation.is_unfilled = false;
   }
 }
 
@@ -55,7 +62,9 @@ void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark, bo
 
 void add_work(OpenDevice& device, const Destination& destination, const Work& work) {
   if (destination.recording != nullptr) return destination.recording->add(work);
-  if (!destination.is_muted) require_filled(work.touches);
+  if (!destination.is_muted) {
+    require_filled(work.touches, work.kernel != nullptr ? work.kernel->get() : nullptr);
+  }
   Queue& queue = *destination.queue;
   if (work.kernel != nullptr && !(*work.kernel)->messages.empty()) {
     device.log().launch(queue, work, destination.is_muted);

@@ -44,7 +44,9 @@ void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark,
                bool is_muted = false);
 
 /// Refuses to read a buffer whose set-up has not run, and notes what is written.
-void require_filled(std::span<const Touch> touches);
+void require_filled(std::span<const Touch> touches, const CompiledKernel* kernel = nullptr);
+/// For `Unfilled`; 0 for a transfer.
+u64 number_of(const CompiledKernel* kernel);
 
 /// They are of one size and on one device, and do not overlap.
 void copy(const Destination& destination, const detail::Bytes& to, const detail::Bytes& from);

@@ -211,6 +211,20 @@ TEST_CASE("Break() and Continue() in a plain loop", "[host code]") {
   });
 }
 
+void until_three(Words a, const std::function<void(U32)>& use) {
+  for (U32 i : range(4)) {
+    const U32 value = a[i + 1];
+    If (value == 3) Break();
+    use(value);
+  }
+}
+
+TEST_CASE("a helper with a device loop may be nested in itself", "[host code]") {
+  CHECK_NOTHROW(traced([](Words a) {
+    until_three(a, [&](U32 x) { until_three(a, [&](U32 y) { a[0] += x * y; }); });
+  }));
+}
+
 TEST_CASE("exits that only look as if they stood in a plain loop", "[host code]") {
   const ir::Kernel kernel = traced([](Words a) {
     for (u32 copy = 0; copy < 2; ++copy) {

@@ -84,6 +84,21 @@ TEST_CASE("each of several failures reaches its own readers, and device.wait() t
   CHECK_NOTHROW(device.wait());
 }
 
+TEST_CASE("one reader hears of each of many failures") {
+  const Device device = fresh_device();
+  const auto rows = ones(device, 40, 4);
+  for (u32 row = 0; row < 40; ++row) fail_on(rows.at(0, row), 100 + row);
+  u32 heard = 0;
+  error_in_new_thread([&] {
+    for (u32 row = 0; row < 40; ++row) {
+      heard +=
+          error_of([&] { rows.at(0, row).read(); }).ends_with(std::to_string(100 + row)) ? 1U : 0U;
+    }
+  });
+  CHECK(heard == 40);
+  CHECK_THROWS(device.wait());
+}
+
 TEST_CASE("a read that another thread waits for brings its error") {
   const Device device = fresh_device();
   const auto bad = ones(device);

@@ -63,6 +63,11 @@ struct WithArray {
   bool operator==(const WithArray&) const = default;
 };
 
+struct Derived : std::vector<f32> {
+  f32 number = 0;
+  bool operator==(const Derived&) const = default;
+};
+
 class Closed {
  public:
   explicit Closed(f32 number) : numbers_{number} {}
@@ -79,12 +84,14 @@ TEST_CASE("plain values are told apart by their bits") {
   const auto deep = [](Slice<f32> out, Deep value) { out[0] = value.parts->at(1)[0].number; };
   const auto array = [](Slice<f32> out, WithArray value) { out[0] = value.numbers[2]; };
   const auto tuple = [](Slice<f32> out, std::pair<int, f32> value) { out[0] = value.second; };
+  const auto derived = [](Slice<f32> out, Derived value) { out[0] = value.number; };
   const auto closed = [](Slice<f32> out, Closed value) { out[0] = value.number(); };
   for (const f32 number : {0.0F, -0.0F, 1.0F}) {
     for (int launch = 0; launch < 10; ++launch) {
       const Deep nested{"same", {{{1, {Flat{.number = number}}}}}};
       for (const f32 result :
            {result_of(device, flat, Flat{.number = number}), result_of(device, deep, nested),
+            result_of(device, derived, Derived{{}, number}),
             result_of(device, array, WithArray{{0, 0, number}}),
             result_of(device, tuple, std::pair(1, number))}) {
         CHECK(std::bit_cast<u32>(result) == std::bit_cast<u32>(number));

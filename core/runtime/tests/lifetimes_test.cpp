@@ -57,6 +57,10 @@ TEST_CASE("queues order two buffers that name the same bytes") {
   const Queue other = device.new_queue();
   other.run([&] { delay(device), device.launch<add>(units(1024), is_own ? own : whole, 1); });
   CHECK(part.read() == Words(4, 2));
+
+  device.launch([](Slice<u32> x) { Assert(x[0] == 0, "shared"); }, units(1), is_own ? own : whole);
+  check_contains(error_in_new_thread([&] { part.read(); }), {"shared"});
+  CHECK_THROWS(device.wait());
 }
 
 TEST_CASE("a new buffer's address is not given out while older work still writes there") {

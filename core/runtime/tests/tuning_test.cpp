@@ -74,6 +74,8 @@ TEST_CASE("a buffer that is made inside a recording has its values, or is refuse
   CHECK(computed.read() == Words{30, 31});
   check_error(ErrorCode::invalid_argument, {"launch that graph first"}, [&] { derived.read(); });
   check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { later.launch(); });
+  derived.slice(0, 1).write({9});
+  check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { derived.read(); });
   graph.launch();
   later.launch();
   CHECK(out.read() == Words{4, 8});
@@ -83,6 +85,41 @@ TEST_CASE("a buffer that is made inside a recording has its values, or is refuse
               [&] { device.launch<twice>(units(2), computed, out); });
   device.launch<count_up>(units(2), computed, 1);
   CHECK(computed.read() == Words{1, 2});
+}
+
+TEST_CASE("a candidate's work is never taken for its set-up") {
+  const Device device = fresh_device(R"("memory": {"limit": "100 MiB"},)");
+  const Buffer<u32> x = device.zeros<u32>(1);
+  int calls = 0;
+  const auto work = [&] { device.launch<add>(units(1), x, 1); };
+  const auto roomy = [&] {
+    device.launch<count_up>(units(1), device.alloc<u32>(15 << 20), 0), work();
+  };
+  const auto once = [&] { x.vectorized(++calls == 1 ? 1 : 2), work(); };
+  device.tune("room", {}, {{"roomy", roomy}, {"once", once}});
+  CHECK(x.read()[0] == 1);
+
+  bool is_set_up = false;
+  const auto late = [&] {
+    work();
+    if (!std::exchange(is_set_up, true)) device.launch<add>(units(1), x, 5);
+  };
+  device.tune("late", {}, {{"late", late}, {"plain", work}});
+  CHECK(x.read()[0] == 7);
+}
+
+TEST_CASE("state that a step makes on first use serves it outside a recording too") {
+  const Device device = fresh_device();
+  const Buffer<u32> out = device.zeros<u32>(1);
+  const auto count = [](Slice<u32> counter, Slice<u32> result) { result[0] = counter[0] += 1; };
+  Buffer<u32> state;
+  const auto step = [&] {
+    if (state.empty()) state = device.zeros<u32>(1);
+    device.launch(count, units(1), state, out);
+  };
+  GENERATE(true, false) ? device.compile(step) : void(device.record(step));
+  step();
+  CHECK(out.read()[0] == 1);
 }
 
 TEST_CASE("the next best runs where the winner cannot, and nothing runs twice") {

@@ -7,9 +7,12 @@
 #include <concepts>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 #include <variant>
 
 namespace cubist {
@@ -36,6 +39,8 @@ void spell_bytes(runtime::Arguments& to, const void* bytes, u64 size);
 void spell_function(runtime::Arguments& to, void (*function)());
 /// What lies behind a pointer may change at any time, so the kernel is traced at each launch.
 void spell_pointer(runtime::Arguments& to);
+/// Where an object holds the bits of a -0, which its `==` would take for 0.
+void spell_negative_zeros(runtime::Arguments& to, const void* bytes, u64 size);
 void end_plain_value(runtime::Arguments& to);
 
 template <class T, template <class...> class Template>
@@ -43,13 +48,15 @@ inline constexpr bool is_instance = false;
 template <template <class...> class Template, class... Arguments>
 inline constexpr bool is_instance<Template<Arguments...>, Template> = true;
 
-/// One of the standard library's, which is nothing but its items.
+/// These very types are nothing but their items. One that derives from them may have more.
 template <class T>
-concept Container = requires(const T& value) {
-  typename T::size_type;
-  typename T::const_pointer;
-  value.begin() != value.end();
-};
+inline constexpr bool is_container =
+    is_instance<T, std::vector> || is_instance<T, std::basic_string> ||
+    is_instance<T, std::basic_string_view> || is_instance<T, std::map> || is_instance<T, std::set>;
+template <class T, std::size_t N>
+inline constexpr bool is_container<std::array<T, N>> = true;
+template <class T, std::size_t N>
+inline constexpr bool is_container<std::span<T, N>> = true;
 
 /// Converts to any field that a structured binding can name.
 template <class S, std::size_t>
@@ -114,7 +121,7 @@ void spell(runtime::Arguments& to, const P& value) {
   } else if constexpr (is_instance<P, std::optional>) {
     spell(to, value.has_value());
     if (value) spell(to, *value);
-  } else if constexpr (Container<P>) {
+  } else if constexpr (is_container<P>) {
     for (const typename P::value_type& item : value) {
       spell(to, true);
       spell(to, item);
@@ -132,6 +139,7 @@ void spell(runtime::Arguments& to, const P& value) {
     spell_bytes(to, &cleared, sizeof cleared);
   } else if constexpr (std::equality_comparable<P>) {
     spell(to, number_by_equality(value));
+    spell_negative_zeros(to, std::addressof(value), sizeof value);
   } else {
     spell_pointer(to);
   }
