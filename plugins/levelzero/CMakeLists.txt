@@ -10,7 +10,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 cubist_add_plugin(levelzero ${sources})
 target_include_directories(cubist-levelzero SYSTEM PRIVATE ${CUBIST_LEVELZERO_INCLUDE_DIR})
 target_compile_definitions(cubist-levelzero PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cubist-levelzero PRIVATE cubist::spirv fmt::fmt ${CUBIST_LEVELZERO_LIBRARY})
+target_link_libraries(cubist-levelzero PRIVATE cubist::spirv fmt::fmt ${CMAKE_DL_LIBS}
+                      ${CUBIST_LEVELZERO_LIBRARY})
 
 if(CUBIST_TESTS)
   add_subdirectory(tests)

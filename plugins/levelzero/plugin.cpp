@@ -54,7 +54,7 @@ cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
                    const cubist_sink* error) {
   return sdk::guard_driver(error, [&] {
     for (const Adapter& adapter : adapters()) describe(adapter, settings, *devices);
-    sdk::watch_for_exit();
+    sdk::watch_for_exit("zeInit");
   });
 }
 

@@ -16,7 +16,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 cubist_add_plugin(vulkan ${sources})
 target_include_directories(cubist-vulkan SYSTEM PRIVATE ${CUBIST_VULKAN_INCLUDE_DIR})
 target_compile_definitions(cubist-vulkan PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cubist-vulkan PRIVATE cubist::spirv fmt::fmt ${CUBIST_VULKAN_LIBRARY})
+target_link_libraries(cubist-vulkan PRIVATE cubist::spirv fmt::fmt ${CMAKE_DL_LIBS}
+                      ${CUBIST_VULKAN_LIBRARY})
 
 if(CUBIST_TESTS)
   add_subdirectory(tests)

@@ -79,7 +79,7 @@ cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
         reject(physical, failure.what(), *devices);
       }
     }
-    sdk::watch_for_exit();
+    sdk::watch_for_exit("vkCreateInstance");
   });
 }
 

@@ -5,6 +5,7 @@
 #include <cubist/sdk/float_environment.hpp>
 #include <cubist/sdk/guard.hpp>
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -116,6 +117,15 @@ class Call {
 /// Call this once the driver has started, so that the handler runs before the driver's own.
 inline void watch_for_exit() {
   [[maybe_unused]] static const bool once = exit_detail::add_handlers();
+}
+
+/// The same for a driver with this entry point. If the program links that itself, the driver may
+/// have started without the host, which then cannot put off its end, nor may it put off ours.
+inline void watch_for_exit(const char* entry_point) {
+  watch_for_exit();
+  [[maybe_unused]] static const bool once =
+      dlsym(dlopen(nullptr, RTLD_LAZY), entry_point) != nullptr &&
+      on_exit([](int /*status*/, void* /*argument*/) { exit_detail::end_driver(); }, nullptr) == 0;
 }
 
 /// The last member of a device whose driver must not shut down under running work. At the exit,

@@ -45,7 +45,7 @@ class Stack {
     Visit visit{&body};
     ucontext_t caller{}, callee{};
     getcontext(&callee);
-    callee.uc_stack = {.ss_sp = bottom_, .ss_size = bytes_};
+    callee.uc_stack = {.ss_sp = bottom_, .ss_flags = 0, .ss_size = bytes_};
     callee.uc_link = &caller;
     makecontext(&callee, enter, 0);
     const Extent outer =
@@ -68,7 +68,7 @@ class Stack {
 
   struct Visit {
     const std::function<void()>* body;
-    std::exception_ptr thrown;
+    std::exception_ptr thrown{};
   };
 
   static Extent of_thread() {
