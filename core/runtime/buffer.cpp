@@ -58,9 +58,10 @@ std::optional<runtime::Mark> start_write(const Bytes& to, const void* from, u64 
 }
 
 std::shared_ptr<const runtime::Awaited> awaited(const Bytes& bytes,
-                                                std::optional<runtime::Mark> mark) {
+                                                std::optional<runtime::Mark> mark,
+                                                Waiting waiting) {
   if (!mark) return nullptr;
-  return std::make_shared<runtime::Awaited>(bytes.allocation->device, *mark, Waiting::for_transfer);
+  return std::make_shared<runtime::Awaited>(bytes.allocation->device, *mark, waiting);
 }
 
 /// Null unless the host can reach them.
@@ -110,20 +111,20 @@ Bytes Bytes::reinterpreted(u32 new_lane_size) const {
 
 void Bytes::read(void* to, u64 scalar_count) const {
   if (const auto mark = start_read(*this, to, scalar_count))
-    allocation->device->wait(*mark, Waiting::for_transfer);
+    allocation->device->wait(*mark, Waiting::for_download);
 }
 
 void Bytes::write(const void* from, u64 scalar_count) const {
   if (const auto mark = start_write(*this, from, scalar_count))
-    allocation->device->wait(*mark, Waiting::for_transfer);
+    allocation->device->wait(*mark, Waiting::for_own_work);
 }
 
 Event Bytes::read_async(void* to, u64 scalar_count) const {
-  return Event(awaited(*this, start_read(*this, to, scalar_count)));
+  return Event(awaited(*this, start_read(*this, to, scalar_count), Waiting::for_download));
 }
 
 Event Bytes::write_async(const void* from, u64 scalar_count) const {
-  return Event(awaited(*this, start_write(*this, from, scalar_count)));
+  return Event(awaited(*this, start_write(*this, from, scalar_count), Waiting::for_own_work));
 }
 
 void Bytes::map(Action<void*> use) const {
@@ -147,7 +148,7 @@ void Bytes::map(Action<void*> use) const {
   runtime::require_filled(touches);
   const runtime::Mark mark{&queue, queue.last_ticket()};
   if (device.failures().is_watching()) device.failures().note(touches, mark);
-  device.wait(mark, Waiting::for_transfer);
+  device.wait(mark, Waiting::for_own_work);
   use(first);
   if (device.failures().is_watching())
     device.failures().note(std::array{runtime::replacing(*this)}, mark);

@@ -63,7 +63,7 @@ bool is_due(const Failure& failure, Mark mark, Waiting waiting) {
     if (debt.mark.queue != mark.queue || debt.mark.ticket > mark.ticket) return false;
     if (debt.thread == caller) return true;
     if (waiting == Waiting::for_work) return failure.told.empty();
-    return debt.is_download && debt.mark.ticket == mark.ticket;
+    return waiting == Waiting::for_download && debt.is_download && debt.mark.ticket == mark.ticket;
   };
   return !failure.told.contains(caller) && std::ranges::any_of(failure.debts, is_for_caller);
 }

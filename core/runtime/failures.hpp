@@ -52,8 +52,10 @@ struct Failure {
 
 /// What a caller waits for, which decides what it hears.
 enum class Waiting : u8 {
-  /// Its own failures, and those that the transfer has met.
-  for_transfer,
+  /// Its own failures alone. The mark may be that of another thread's work.
+  for_own_work,
+  /// Its own, and those that this read to the host has met.
+  for_download,
   /// Its own, and any in that work that nobody has heard of.
   for_work,
 };

@@ -116,7 +116,7 @@ void Queue::run_native(const std::vector<AnyBuffer>& buffers, detail::Action<> w
   destination.is_native = true;
   const Scope scope(device, destination);
   if (!device.queues().has_streams()) {
-    device.wait(mark, Waiting::for_transfer);
+    device.wait(mark, Waiting::for_own_work);
     return work();
   }
   try {

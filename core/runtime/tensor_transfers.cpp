@@ -95,7 +95,7 @@ void TensorBytes::read(void* to, u64 scalar_count) const {
   std::vector<std::byte> staged(bytes.size());
   device.wait(
       {&queue, runtime::start_read(runtime::Scope::of(device), bytes, staged.data(), &spacing)},
-      runtime::Waiting::for_transfer);
+      runtime::Waiting::for_download);
   for_each_stretch(*this, [&](u64 in_order, u64 in_memory, u64 size) {
     std::memcpy(static_cast<std::byte*>(to) + in_order, &staged[in_memory], size);
   });
@@ -130,7 +130,7 @@ void TensorBytes::write(const void* from, u64 scalar_count) const {
   const runtime::Destination destination = runtime::Scope::of(device);
   if (destination.recording != nullptr) return;
   device.wait({destination.queue, destination.queue->last_ticket()},
-              runtime::Waiting::for_transfer);
+              runtime::Waiting::for_own_work);
 }
 
 }  // namespace cubist::detail

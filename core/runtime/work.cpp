@@ -123,7 +123,7 @@ detail::Bytes new_bytes(const std::shared_ptr<OpenDevice>& device, u64 size) {
 }
 
 Awaited::~Awaited() {
-  if (waiting == Waiting::for_transfer && !has_forked_with_drivers) {
+  if (waiting != Waiting::for_work && !has_forked_with_drivers) {
     mark.queue->has_finished(mark.ticket, CUBIST_WAIT_FOREVER);
   }
 }

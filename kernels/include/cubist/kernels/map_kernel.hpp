@@ -37,7 +37,7 @@ Val<Vec<T>> at_width(const Val<Vec<T>>& value, u32 width) {
 
 template <class T>
 auto map_input(const Tensor<const Vec<T>>& tensor, const U64& position, u32 width) {
-  const Val<Vec<T>> value = at_width(tensor.linear().read_checked(position), width);
+  Val<Vec<T>> value = at_width(tensor.linear().read_checked(position), width);
   if constexpr (FloatType<T> && !std::is_same_v<T, f64>) {
     return lang::cast<f32>(value);
   } else {

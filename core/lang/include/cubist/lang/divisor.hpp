@@ -26,8 +26,7 @@ class Divisor {
   friend Val<V> operator/(const Val<V>& x, const Divisor& divisor) {
     const auto size = cast<Unsigned>(abs(x, {}), {});
     const auto high = mul_hi(size, divisor.multiplier_, {});
-    const Val<V> quotient((high + ((size - high) >> divisor.first_shift_)) >> divisor.second_shift_,
-                          {});
+    Val<V> quotient((high + ((size - high) >> divisor.first_shift_)) >> divisor.second_shift_, {});
     if constexpr (std::is_signed_v<T>) {
       return select((x ^ divisor.value_) < 0, -quotient, quotient, {});
     } else {

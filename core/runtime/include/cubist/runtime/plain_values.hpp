@@ -99,6 +99,12 @@ template <class P>
   return oldest.emplace(value, new_identity()).second;
 }
 
+/// Nothing can look into it, as with a std::function.
+template <class P>
+inline constexpr bool is_closed =
+    !std::is_trivially_copyable_v<P> && !std::equality_comparable<P> && !is_container<P> &&
+    !Decomposable<P>;
+
 /// Goes by bits wherever it can see them, since `==` takes 0 for -0, never holds for a NaN, and
 /// may leave out a field.
 template <class P>
@@ -111,7 +117,7 @@ void spell(runtime::Arguments& to, const P& value) {
   } else if constexpr (std::is_same_v<P, long double>) {
     spell_bytes(to, &value, std::numeric_limits<P>::digits == 64 ? 10 : sizeof value);
   } else if constexpr (std::is_pointer_v<P> || is_instance<P, std::shared_ptr> ||
-                       is_instance<P, std::reference_wrapper>) {
+                       is_instance<P, std::reference_wrapper> || is_closed<P>) {
     spell_pointer(to);
   } else if constexpr (std::is_scalar_v<P>) {
     spell_bytes(to, &value, sizeof value);
@@ -137,11 +143,9 @@ void spell(runtime::Arguments& to, const P& value) {
     if constexpr (std::is_copy_assignable_v<P>) __builtin_clear_padding(&cleared);
 #endif
     spell_bytes(to, &cleared, sizeof cleared);
-  } else if constexpr (std::equality_comparable<P>) {
+  } else {
     spell(to, number_by_equality(value));
     spell_negative_zeros(to, std::addressof(value), sizeof value);
-  } else {
-    spell_pointer(to);
   }
 }
 
