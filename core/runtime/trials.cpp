@@ -214,10 +214,10 @@ Verdict hold_trials(const std::shared_ptr<OpenDevice>& device, std::string_view 
 
   verdict.ranking.resize(entrants.size());
   std::iota(verdict.ranking.begin(), verdict.ranking.end(), 0);
-  std::ranges::stable_sort(verdict.ranking, {}, [&](std::size_t index) {
+  std::ranges::sort(verdict.ranking, {}, [&](std::size_t index) {
     const Entrant& entrant = entrants[index];
     return std::tuple(entrant.failure.has_value(), !entrant.is_in_race,
-                      entrant.times.empty() ? 0 : entrant.time());
+                      entrant.times.empty() ? 0 : entrant.time(), index);
   });
   for (const std::size_t index : verdict.ranking) {
     const std::optional<Error>& failure = entrants[index].failure;

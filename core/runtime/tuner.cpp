@@ -48,9 +48,10 @@ std::vector<std::size_t> as_listed(std::span<const Candidate> candidates) {
 std::vector<std::size_t> ranking_in(const CacheEntry& stored,
                                     std::span<const Candidate> candidates) {
   std::vector<std::size_t> ranking = as_listed(candidates);
-  std::ranges::stable_sort(ranking, {}, [&](std::size_t index) {
+  std::ranges::sort(ranking, {}, [&](std::size_t index) {
     const std::string& name = candidates[index].name;
-    return std::pair(name != stored.value, stored.extra.find(fmt::format("\n  {}: ", name)));
+    return std::tuple(name != stored.value, stored.extra.find(fmt::format("\n  {}: ", name)),
+                      index);
   });
   return ranking;
 }

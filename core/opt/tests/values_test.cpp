@@ -145,15 +145,15 @@ TEST_CASE("fold_by_ranges knows that a signed value may be negative") {
     %r: u32 = load_if %i, %c root=0 align=4)");
 }
 
-const std::string guarded_load = "\n%r: u32 = load_if %n, %c root=0 align=4";
+std::string guarded_load() { return "\n%r: u32 = load_if %n, %c root=0 align=4"; }
 
 TEST_CASE("fold_by_ranges tests a remainder's divisor alone") {
-  check_ops(fold_and_simplify, "%i: u32 = rem %u, %n\n%c: bool = lt %i, %n" + guarded_load,
-            "%zero: u32 = constant 0\n%c: bool = ne %n, %zero" + guarded_load);
+  check_ops(fold_and_simplify, "%i: u32 = rem %u, %n\n%c: bool = lt %i, %n" + guarded_load(),
+            "%zero: u32 = constant 0\n%c: bool = ne %n, %zero" + guarded_load());
   check_kept(fold_and_simplify,
              "%x: i32 = argument offset=16\n%y: i32 = argument offset=20\n%i: i32 = rem %x, %y\n"
              "%c: bool = lt %i, %y" +
-                 guarded_load);
+                 guarded_load());
 }
 
 TEST_CASE("fold_by_ranges follows a chain of bounds, but not through a sign") {
@@ -162,9 +162,9 @@ TEST_CASE("fold_by_ranges follows a chain of bounds, but not through a sign") {
            "%end: bool = le %low, %n\nterminate_if %end\n%i: " + wide + " = convert %n\n" +
            "%c: bool = lt %i, %m";
   };
-  check_ops(fold_and_simplify, below("u64") + guarded_load,
+  check_ops(fold_and_simplify, below("u64") + guarded_load(),
             below("u64") + "\n%r: u32 = load %n root=0 align=4");
-  check_kept(fold_and_simplify, below("i64") + guarded_load);
+  check_kept(fold_and_simplify, below("i64") + guarded_load());
 }
 
 TEST_CASE("fold_by_ranges drops a check that another implies") {
@@ -173,7 +173,7 @@ TEST_CASE("fold_by_ranges drops a check that another implies") {
            limit + "\n%b: bool = lt %p, %l\n%c: bool = and %a, %b" + guarded_load;
   };
   check_ops(fold_and_simplify, both("57"),
-            "%k: u32 = constant 8\n%c: bool = lt %n, %k" + guarded_load);
+            "%k: u32 = constant 8\n%c: bool = lt %n, %k" + guarded_load());
   check_kept(fold_and_simplify, both("56"));
 }
 

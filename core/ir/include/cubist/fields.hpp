@@ -17,7 +17,9 @@ inline constexpr std::size_t max_fields = 16;
 template <std::size_t>
 struct AnyField {
   template <class T>
-  operator T() const&&;
+  operator T() const&& {
+    __builtin_unreachable();  // never called, but Clang wants a body where T is a file's own
+  }
 };
 
 /// Braces make a C array count as one field. Only plain data can have one.

@@ -63,7 +63,9 @@ template <class S, std::size_t>
 struct BindableField {
   template <class T>
     requires(!std::is_base_of_v<T, S> && !std::is_union_v<T>)
-  operator T() const&&;
+  operator T() const&& {
+    __builtin_unreachable();
+  }
 };
 
 /// Parentheses do not reach into arrays as braces do, so they show whether the count is true.
