@@ -41,7 +41,7 @@ void apply_atomics(Slice<const Vec<u64>> in, Slice<T> global, Slice<Vec<u64>> ou
   });
   apply([&](Target cell, MemoryOrder order) {
     cell.store(b, or_relaxed(order, MemoryOrder::release));
-    return a;
+    return Val<T>(a);
   });
   apply([&](Target cell, MemoryOrder order) { return cell.exchange(b, order); });
   apply([&](Target cell, MemoryOrder order) { return cell.compare_exchange(b, c, order); });

@@ -170,7 +170,7 @@ TEST_CASE("fold_by_ranges follows a chain of bounds, but not through a sign") {
 TEST_CASE("fold_by_ranges drops a check that another implies") {
   const auto both = [](const std::string& limit) {
     return "%k: u32 = constant 8\n%a: bool = lt %n, %k\n%p: u32 = mul %n, %k\n%l: u32 = constant " +
-           limit + "\n%b: bool = lt %p, %l\n%c: bool = and %a, %b" + guarded_load;
+           limit + "\n%b: bool = lt %p, %l\n%c: bool = and %a, %b" + guarded_load();
   };
   check_ops(fold_and_simplify, both("57"),
             "%k: u32 = constant 8\n%c: bool = lt %n, %k" + guarded_load());
