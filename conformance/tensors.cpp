@@ -154,18 +154,19 @@ TEST_CASE("a tensor's element type may be picked at run time", "[tensors]") {
 }
 
 TEST_CASE("a tensor's shape does not specialise a kernel, and its rank does", "[tensors]") {
-  static u32 traces;
-  traces = 0;
+  const auto loaded = [] {
+    return device().kernel_counts().compiled + device().kernel_counts().from_disk;
+  };
   const auto kernel = [](Tensor<const u32> in, Slice<u32> out) {
-    ++traces;
     out[0] = in.shape(0) * 100 + in.rank();
   };
   const Output<u32> out(1);
+  const u64 before = loaded();
   for (const Dims& shape : {Dims{2, 3}, Dims{7, 5}, Dims{4, 2, 2}, Dims{9, 1}}) {
     device().launch(kernel, units(1), counted(shape), out.buffer());
     CHECK(out.read()[0] == shape[0] * 100 + shape.size());
   }
-  CHECK(traces == 2);
+  CHECK(loaded() == before + 2);
 }
 
 TEST_CASE("a device value may name a tensor's axis", "[tensors]") {
