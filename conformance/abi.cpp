@@ -1,5 +1,7 @@
 #include "abi.hpp"
 
+#include "runtime/exits.hpp"
+
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
 #include "runtime/selection.hpp"
@@ -74,6 +76,7 @@ void Opening::free(Memory memory) {
 }
 
 cubist_program* Opening::load(const std::string& code) {
+  const runtime::LoadingDrivers as_the_host_does;
   cubist_program* program = nullptr;
   check("load", [&](const cubist_sink* error) {
     return calls().load(device, code.data(), code.size(), &program, error);
