@@ -25,6 +25,7 @@ class Allocation {
 
   const std::shared_ptr<OpenDevice> device;
   Unfilled unfilled;
+  FirstWrite first_write;
   /// The user has taken its address, so it stays where it is.
   std::atomic<bool> is_exposed = false;
 

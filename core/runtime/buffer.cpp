@@ -131,6 +131,7 @@ void Bytes::map(Action<void*> use) const {
   if (count == 0) return use(nullptr);
   OpenDevice& device = *allocation->device;
   runtime::Queue& queue = Scope::queue_for(device, "mapping a buffer");
+  allocation->first_write.note_run();
   std::byte* const first = on_host(*this);
   if (first == nullptr) {
     std::vector<std::byte> staged(size());
@@ -164,6 +165,7 @@ void* Bytes::address() const {
   }
   allocation->is_exposed = true;
   allocation->unfilled.clear();
+  allocation->first_write.note_run();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): other libraries take a device's address as a pointer
   return reinterpret_cast<void*>(position());
 }

@@ -11,9 +11,14 @@ RecordedGraph::RecordedGraph(std::shared_ptr<OpenDevice> owner, detail::Action<>
   loans_ = recording_.return_loans();
   for (const Step& step : recording_.steps()) {
     for (const Touch& touch : step.touches()) {
-      if (!(*touch.allocation)->unfilled) continue;
-      if (recording_.is_new(touch) || recording_.inner_filled.contains(touch.allocation->get())) {
-        filled_.insert(touch.allocation->get());
+      Allocation* const allocation = touch.allocation->get();
+      if (touch.is_written && !allocation->first_write.has_run()) {
+        allocation->first_write.put_off();
+        first_written_.insert(allocation);
+      }
+      if (!allocation->unfilled && !allocation->first_write.is_put_off()) continue;
+      if (recording_.is_new(touch) || recording_.inner_filled.contains(allocation)) {
+        filled_.insert(allocation);
       } else {
         unfilled_touches_.emplace_back(touch, step.kernel());
       }
@@ -70,8 +75,11 @@ void RecordedGraph::launch(const Destination& destination) {
     outer->inner_filled.insert(filled_.begin(), filled_.end());
   } else {
     for (Allocation* allocation : filled_) allocation->unfilled.clear();
+    for (Allocation* allocation : first_written_) allocation->first_write.note_run();
     filled_.clear();
+    first_written_.clear();
     for (const auto& [touch, kernel] : unfilled_touches_) require_filled({&touch, 1}, kernel);
+    unfilled_touches_.clear();
   }
   if (handle_ == nullptr || destination.recording != nullptr) {
     for (const Step& step : recording_.steps()) step.add_to(owner, destination);

@@ -24,6 +24,8 @@ class RecordedGraph {
   std::vector<std::weak_ptr<Allocation>> loans_;
   /// The buffers that were made inside, and that it fills.
   std::set<Allocation*> filled_;
+  /// Those that it writes, and nothing had before.
+  std::set<Allocation*> first_written_;
   /// Its touches of others that had not been filled when it was recorded.
   std::vector<std::pair<Touch, const CompiledKernel*>> unfilled_touches_;
 

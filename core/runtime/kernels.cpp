@@ -145,14 +145,17 @@ void Precompiler::add(Arguments& arguments, const detail::Call& call) {
 void Precompiler::leave_unfilled(std::span<const Touch> touches,
                                  const CompiledKernel* kernel) const {
   for (const Touch& touch : touches) {
-    if (!touch.is_written || !made_.contains(*touch.allocation)) continue;
+    if (!touch.is_written) continue;
+    (*touch.allocation)->first_write.put_off();
+    if (!made_.contains(*touch.allocation)) continue;
     (*touch.allocation)->unfilled.add(touch.offset, touch.bytes, number_of(kernel));
   }
 }
 
 bool Precompiler::admits(std::span<const Touch> touches) const {
   const bool can_run = std::ranges::all_of(touches, [&](const Touch& touch) {
-    return touch.is_written ? made_.contains(*touch.allocation) : !(*touch.allocation)->unfilled;
+    if (touch.is_written) return made_.contains(*touch.allocation);
+    return !(*touch.allocation)->unfilled && !(*touch.allocation)->first_write.is_put_off();
   });
   if (!can_run) leave_unfilled(touches, nullptr);
   return can_run;

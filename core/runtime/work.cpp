@@ -5,6 +5,22 @@
 #include "runtime/recording.hpp"
 
 namespace cubist::runtime {
+namespace {
+
+bool writes(std::span<const Touch> touches, const Allocation& allocation) {
+  return std::ranges::any_of(touches, [&](const Touch& touch) {
+    return touch.is_written && touch.allocation->get() == &allocation;
+  });
+}
+
+[[noreturn]] void refuse_unfilled(const Allocation& allocation) {
+  fail(ErrorCode::invalid_argument,
+       "a buffer on {} is read, but the work that fills it has not run, since that was inside "
+       "record() or compile(); launch that graph first, or fill the buffer beforehand",
+       allocation.device->info.id);
+}
+
+}  // namespace
 
 Touch reading(const detail::Bytes& bytes, const Spacing* spacing) {
   return {&bytes.allocation, bytes.offset, bytes.size(), spacing, {}, 0, true, false, false};
@@ -20,15 +36,16 @@ u64 number_of(const CompiledKernel* kernel) {
 
 void require_filled(std::span<const Touch> touches, const CompiledKernel* kernel) {
   for (const Touch& touch : touches) {
-    Unfilled& unfilled = (*touch.allocation)->unfilled;
+    Allocation& allocation = **touch.allocation;
+    if (allocation.first_write.is_put_off() && touch.is_read && !writes(touches, allocation)) {
+      refuse_unfilled(allocation);
+    }
+    Unfilled& unfilled = allocation.unfilled;
     if (!unfilled || !unfilled.overlaps(touch.offset, touch.bytes)) continue;
     if (touch.is_written && unfilled.is_workspace_of(number_of(kernel))) {
       unfilled.clear();
     } else if (touch.is_read) {
-      fail(ErrorCode::invalid_argument,
-           "a buffer on {} is read, but the work that fills it has not run, since it was made "
-           "inside record() or compile(); launch that graph first, or make the buffer beforehand",
-           (*touch.allocation)->device->info.id);
+      refuse_unfilled(allocation);
     } else if (touch.is_written) {
       unfilled.remove(touch.offset, touch.bytes);
     }
@@ -64,6 +81,9 @@ void add_work(OpenDevice& device, const Destination& destination, const Work& wo
   if (destination.recording != nullptr) return destination.recording->add(work);
   if (!destination.is_muted) {
     require_filled(work.touches, work.kernel != nullptr ? work.kernel->get() : nullptr);
+  }
+  for (const Touch& touch : work.touches) {
+    if (touch.is_written) (*touch.allocation)->first_write.note_run();
   }
   Queue& queue = *destination.queue;
   if (work.kernel != nullptr && !(*work.kernel)->messages.empty()) {
@@ -105,6 +125,7 @@ u64 start_write(const Destination& destination, const detail::Bytes& to, const v
   const cubist_range range = range_of(to, true);
   const std::array touches{replacing(to)};
   require_filled(touches);
+  to.allocation->first_write.note_run();
   const u64 ticket = device.submit(
       *destination.queue, {"writing", "copy", "write", range.bytes}, std::array{use_of(to, true)},
       [&](cubist_queue* own, const cubist_sink* error) {

@@ -87,6 +87,29 @@ TEST_CASE("a buffer that is made inside a recording has its values, or is refuse
   CHECK(computed.read() == Words{1, 2});
 }
 
+TEST_CASE("an older buffer whose first write was recorded or compiled is refused until it has one") {
+  const Device device = fresh_device();
+  const Buffer<u32> table = device.alloc<u32>(2), out = device.zeros<u32>(2);
+  const bool uploads = GENERATE(true, false);
+  const auto set_up = [&] {
+    uploads ? table.write({7, 8}) : device.launch<count_up>(units(2), table, 7);
+  };
+  const auto use = [&] { device.launch<twice>(units(2), table, out); };
+  std::function<void()> fill = set_up;
+  if (GENERATE(true, false)) {
+    fill = [graph = device.record(set_up)] { graph.launch(); };
+  } else {
+    device.compile([&] { set_up(), device.alloc<u32>(2).copy_from(table); });
+  }
+  const Graph later = device.record(use);
+  check_error(ErrorCode::invalid_argument, {"has not run"}, use);
+  check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { table.read(); });
+  check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { later.launch(); });
+  fill();
+  later.launch();
+  CHECK(out.read() == Words{14, 16});
+}
+
 TEST_CASE("a candidate's work is never taken for its set-up") {
   const Device device = fresh_device(R"("memory": {"limit": "100 MiB"},)");
   const Buffer<u32> x = device.zeros<u32>(1);
