@@ -9,9 +9,10 @@ using oracle::HostTensor;
 
 /// Of each result, so many elements are checked.
 constexpr u64 checked_elements = 2048;
-/// On a GPU, the host might set the pace of "linear", so both sides replay a graph of so many
-/// calls.
+/// On a GPU, the host might set the pace of "linear" and of a small job, so both sides replay a
+/// graph of so many calls.
 constexpr int graph_calls = 20;
+constexpr u64 small_elements = 1 << 22;
 
 class Maker {
  public:
@@ -186,7 +187,8 @@ Timer library_timer(const Device& device, const Job& job) {
   work.run();  // which tunes
   Timer timer{[=, run = work.run] { return time_calls(run, wait); }};
   std::function<void()> timed = work.run;
-  if (job.name == "linear" && device.info().type != DeviceType::cpu) {
+  const bool is_short = job.name == "linear" || work.inputs[0].size() < small_elements;
+  if (is_short && device.info().type != DeviceType::cpu) {
     const Graph graph = device.record([&] {
       for (int call = 0; call < graph_calls; ++call) work.run();
     });

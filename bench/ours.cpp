@@ -115,8 +115,10 @@ class ExampleRunner : public Runner {
   TensorBuffer<bf16> a_, b_, c_;
 };
 
-/// The number makes it a kernel that the cache has not seen.
-void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, int /*number*/) { gelu(in, out, 1); }
+/// Kernels with the same code share a program, so the number is part of the code.
+void fresh_gelu(Slice<const Vec<f32>> in, Slice<Vec<f32>> out, u32 number) {
+  gelu(in, out.slice(0, UINT32_MAX - number), 1);
+}
 
 Transfer transfer_for(const Device& device, const Workload& workload) {
   const Buffer<f32> buffer = device.alloc<f32>(workload.count());
@@ -173,8 +175,12 @@ Timer our_timer(const Device& device, const Workload& workload, Checks checks) {
   const auto buffer = [&] {
     return device.zeros<f32>(workload.count()).vectorized(workload.compiled().width);
   };
-  return {[device, in = buffer(), out = buffer(), number = 0]() mutable {
-    return microseconds([&] { device.launch<fresh_gelu>({{0}, {cube_size}}, in, out, ++number); });
+  return {[device, in = buffer(), out = buffer(), number = 0U]() mutable {
+    const u64 before = device.kernel_counts().compiled;
+    const double time =
+        microseconds([&] { device.launch<fresh_gelu>({{0}, {cube_size}}, in, out, ++number); });
+    if (device.kernel_counts().compiled == before) throw std::runtime_error("nothing was compiled");
+    return time;
   }};
 }
 

@@ -19,6 +19,9 @@ TYPES = {
     "e4m3": torch.float8_e4m3fn,
 }
 GRAPH_CALLS = 20
+SMALL_ELEMENTS = 1 << 22
+# For these torch.compile writes kernels of its own. For the rest it calls what eager PyTorch does.
+COMPILED = ("gelu", "add", "transpose", "sum", "argmax", "softmax", "layer_norm", "rms_norm", "scan")
 
 Operation = Callable[..., Tensor]
 
@@ -78,8 +81,7 @@ def work_for(name: str, kind: torch.dtype, sizes: list[int]) -> tuple[Operation,
     return product, [random([m, k]), random([n, k]).T if name == "linear" else random([k, n])]
 
 
-def check(name: str, operation: Operation, inputs: list[Tensor]) -> None:
-    result = operation(*inputs)
+def check(name: str, result: Tensor, operation: Operation, inputs: list[Tensor]) -> None:
     if name.endswith("attention"):  # all the scores in f64 would not fit
         result, inputs = result[:1, :2], [x[:1, :2] for x in inputs]
     exact = operation(*(x.double() for x in inputs))
@@ -90,15 +92,16 @@ def check(name: str, operation: Operation, inputs: list[Tensor]) -> None:
         torch.testing.assert_close(result, exact)
 
 
-def timer_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
-    operation, inputs = work_for(name, TYPES[kind], [int(size) for size in sizes])
-    check(name, operation, inputs)
+def is_replayed(name: str, inputs: list[Tensor]) -> bool:
+    return inputs[0].is_cuda and (name == "linear" or inputs[0].numel() < SMALL_ELEMENTS)
 
+
+def timer_of(name: str, operation: Operation, inputs: list[Tensor]) -> Callable[[], float]:
     def run() -> Tensor:
         return operation(*inputs)
 
-    if inputs[0].is_cpu or name != "linear":
-        return lambda: f"{microseconds_each(run)} "
+    if not is_replayed(name, inputs):
+        return lambda: microseconds_each(run)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(GRAPH_CALLS):
@@ -108,7 +111,22 @@ def timer_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
         graph.replay()
         return inputs  # which must outlive the graph
 
-    return lambda: f"{microseconds_each(replay) / GRAPH_CALLS} graph"
+    return lambda: microseconds_each(replay) / GRAPH_CALLS
+
+
+def fastest_for(name: str, kind: str, *sizes: str) -> Callable[[], str]:
+    eager, inputs = work_for(name, TYPES[kind], [int(size) for size in sizes])
+    ways = {"eager": eager}
+    if name.startswith(COMPILED):
+        torch.compiler.reset()
+        ways["compiled"] = torch.compile(lambda *tensors: eager(*tensors), dynamic=False)
+    timers = {}
+    for way, operation in ways.items():
+        check(name, operation(*inputs), eager, inputs)
+        timers[way] = timer_of(name, operation, inputs)
+    best = min(timers, key=lambda way: min(timers[way]() for _ in range(3)))
+    choice = f"{best}, graph" if is_replayed(name, inputs) else best
+    return lambda: f"{timers[best]()} {choice}"
 
 
 def main() -> None:
@@ -121,7 +139,7 @@ def main() -> None:
         if line not in timers:
             timers.clear()
             torch.cuda.empty_cache()
-            timers[line] = timer_for(*line.split())
+            timers[line] = fastest_for(*line.split())
         print(timers[line](), flush=True)
 
 

@@ -65,7 +65,7 @@ bool MemoryPool::has_too_much_idle() const {
          std::min(by_use, device_.info.memory_bytes / 8);
 }
 
-Block* MemoryPool::take_free(u32 size_class) {
+inline Block* MemoryPool::take_free(u32 size_class) {
   Block* block = free_[size_class];
   if (block == nullptr) return nullptr;
   free_[size_class] = block->next_free;

@@ -161,7 +161,14 @@ cubist_program Device::load(std::string_view code, std::string_view binary) cons
     }
   }
   VkPipeline pipeline = nullptr;
-  check(vkCreateComputePipelines(get(), program.cache.get(), 1, &info, nullptr, &pipeline), doing);
+  const VkResult result =
+      vkCreateComputePipelines(get(), program.cache.get(), 1, &info, nullptr, &pipeline);
+  if (result == VK_ERROR_UNKNOWN) {
+    throw sdk::Failure(CUBIST_FAILED,
+                       "the driver's compiler gave up, and gave no reason; make the kernel or its "
+                       "local arrays smaller, or update the driver");
+  }
+  check(result, doing);
   program.pipeline = {pipeline, {get(), vkDestroyPipeline}};
   return program;
 }

@@ -87,7 +87,8 @@ TEST_CASE("a buffer that is made inside a recording has its values, or is refuse
   CHECK(computed.read() == Words{1, 2});
 }
 
-TEST_CASE("an older buffer whose first write was recorded or compiled is refused until it has one") {
+TEST_CASE(
+    "an older buffer whose first write was recorded or compiled is refused until it has one") {
   const Device device = fresh_device();
   const Buffer<u32> table = device.alloc<u32>(2), out = device.zeros<u32>(2);
   const bool uploads = GENERATE(true, false);
