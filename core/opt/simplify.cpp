@@ -3,6 +3,7 @@
 #include "opt/passes.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace cubist::opt {
 namespace {
@@ -48,12 +49,21 @@ class Simplifier : public Rewriter {
     append(std::move(op));
   }
 
+  /// Results or parameters, by the two values that each is chosen from.
+  using Twins = std::map<std::pair<Value, Value>, Value>;
+
+  void merge_with_twin(Twins& twins, Value first, Value second, Value chosen) {
+    const auto [twin, is_new] = twins.try_emplace({first, second}, chosen);
+    if (!is_new) replace(chosen, twin->second);
+  }
+
   void branch(Op op) {
     const Value condition = op.operands[0];
     if (const auto holds = algebra_.constant(condition)) {
       return replace(op.results, splice(op.regions[*holds != 0 ? 0 : 1]));
     }
     for (Region& region : op.regions) rewrite(region);
+    Twins twins;
     for (std::size_t i = 0; i < op.results.size(); ++i) {
       const Value a = op.regions[0].yields[i], b = op.regions[1].yields[i];
       const auto k = algebra_.constant(a), l = algebra_.constant(b);
@@ -62,6 +72,8 @@ class Simplifier : public Rewriter {
       } else if (type(a).is_bool() && k && l && k != l) {
         replace(op.results[i],
                 k == 1 ? condition : algebra_.build(Opcode::not_, type(a), {condition}));
+      } else {
+        merge_with_twin(twins, a, b, op.results[i]);
       }
     }
     append(std::move(op));
@@ -69,10 +81,13 @@ class Simplifier : public Rewriter {
 
   void loop(Op op) {
     Region& body = op.regions[0];
+    Twins twins;
     for (std::size_t i = 0; i < op.operands.size(); ++i) {
       const Value next = current(body.yields[i]);
       if (next == body.parameters[i] || next == op.operands[i]) {
         replace(body.parameters[i], op.operands[i]);
+      } else {
+        merge_with_twin(twins, op.operands[i], next, body.parameters[i]);
       }
     }
     rewrite(body);

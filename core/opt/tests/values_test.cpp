@@ -96,6 +96,31 @@ TEST_CASE("simplify resolves decided control flow") {
             "%r: u32 = load %u root=0 align=4");
 }
 
+TEST_CASE("simplify merges loop parameters and results that are always equal") {
+  check_ops(simplify, R"(%r: u32 = loop %u, %u (%i: u32, %j: u32) {
+      %c: bool = lt %n, %j
+      %x: u32, %y: u32 = if %c {
+        yield %i, %j
+      } else {
+        yield %n, %n
+      }
+      break_if %c, %y
+      %next: u32 = mul %x, %y
+      yield %next, %next
+    })",
+            R"(%r: u32 = loop %u (%i: u32) {
+      %c: bool = lt %n, %i
+      %x: u32 = if %c {
+        yield %i
+      } else {
+        yield %n
+      }
+      break_if %c, %x
+      %next: u32 = mul %x, %x
+      yield %next
+    })");
+}
+
 TEST_CASE("merge_common_values respects regions, memory and planes") {
   check_ops(merge_common_values, "%a: u32 = mul %u, %n\n%b: u32 = mul %u, %n\n%r: u32 = xor %a, %b",
             "%a: u32 = mul %u, %n\n%r: u32 = xor %a, %a");
@@ -111,6 +136,22 @@ TEST_CASE("merge_common_values respects regions, memory and planes") {
     }
     %y: u32 = not %u
     %r: u32 = add %a, %y)");
+}
+
+TEST_CASE("merge_common_values merges shuffles while the same units are active") {
+  check_ops(merge_common_values, R"(%a: u32 = shuffle_unchecked %u, %n
+    %b: u32 = shuffle_unchecked %u, %n
+    %r: u32 = xor %a, %b)",
+            "%a: u32 = shuffle_unchecked %u, %n\n%r: u32 = xor %a, %a");
+  check_kept(merge_common_values, R"(%c: bool = lt %u, %n
+    %a: u32 = shuffle_unchecked %u, %n
+    terminate_if %c
+    %b: u32 = shuffle_unchecked %u, %n
+    if %c {
+      %d: u32 = shuffle_unchecked %u, %n
+      store %u, %d root=0 align=4
+    }
+    %r: u32 = xor %a, %b)");
 }
 
 void fold_and_simplify(ir::Kernel& kernel) {
