@@ -74,7 +74,7 @@ void count_often(Slice<u32> counts, u32 times) {
 }
 
 void large_array(Slice<u32> x) {
-  const Slice<u32> own = local<u32>(4000, 1);
+  const Slice<u32> own = local<u32>(3000, 1);
   own[x[absolute_pos()]] = 5;
   x[absolute_pos()] = own[absolute_pos() % 2];
 }
