@@ -30,6 +30,12 @@ class Machine {
                 const std::vector<Candidate>& candidates) const;
 };
 
+/// Launches one of the library's own kernels, which read no host state and may take long to trace.
+template <auto Kernel, class... Arguments>
+void launch_own(const Device& device, const Grid& grid, const Arguments&... arguments) {
+  device.launch<Kernel>(grid.traced_once(), arguments...);
+}
+
 /// For tests: calls `work` once for each candidate that it comes to, which then runs. The kernels
 /// are those for a device with that description.
 void for_each_candidate(const DeviceInfo& pretended, const std::function<void()>& work);

@@ -66,8 +66,8 @@ void launch_map(const Tensors& tensors, bool gives_bools, const Launch& launch) 
 void convert(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuffer& out) {
   detail::run_map(name, {x}, out, [&](const MapLaunch& launch) {
     constexpr auto kernel = detail::map_kernel<std::identity, Tensor<const Vec<AnyNumber<0>>>>;
-    out.buffer().device().launch<kernel>(launch.grid, launch.out, launch.items, launch.gives_bools,
-                                         launch.inputs[0]);
+    launch_own<kernel>(out.buffer().device(), launch.grid, launch.out, launch.items,
+                       launch.gives_bools, launch.inputs[0]);
   });
 }
 
@@ -122,8 +122,8 @@ void fill_bits(Number value, const AnyTensorBuffer& out) {
                  text(out.type()));
   }
   detail::run_map("fill", {}, as_type(out, bits_type(out.type())), [&](const MapLaunch& launch) {
-    out.buffer().device().launch<detail::map_kernel<std::identity, U64>>(
-        launch.grid, launch.out, launch.items, false, *bits);
+    constexpr auto kernel = detail::map_kernel<std::identity, U64>;
+    launch_own<kernel>(out.buffer().device(), launch.grid, launch.out, launch.items, false, *bits);
   });
 }
 

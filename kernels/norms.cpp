@@ -276,9 +276,9 @@ void normalize(const Checks& check, bool centres, const AnyTensorBuffer& x,
                 if (buffer && !lines.are_across()) buffer = buffer->vectorized(lines.width());
                 return buffer;
               };
-              out.buffer().device().launch<normalize_lines>(
-                  lines.grid(plan.teams), from, vectors(weight), vectors(bias), to, share,
-                  bits_in(type, epsilon), centres, plan);
+              launch_own<normalize_lines>(out.buffer().device(), lines.grid(plan.teams), from,
+                                          vectors(weight), vectors(bias), to, share,
+                                          bits_in(type, epsilon), centres, plan);
             });
 }
 
@@ -290,7 +290,8 @@ void softmax(const TensorArgument& x, int axis, const TensorArgument& out) {
   if (out.empty()) return;
   for_lines("kernels::softmax", x, along, {}, sum_type({x.type(), out.type()}), out,
             [&](const Lines& lines, const auto& from, const auto& to, const Plan& plan) {
-              out.buffer().device().launch<softmax_lines>(lines.grid(plan.teams), from, to, plan);
+              launch_own<softmax_lines>(out.buffer().device(), lines.grid(plan.teams), from, to,
+                                        plan);
             });
 }
 

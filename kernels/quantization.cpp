@@ -232,13 +232,13 @@ void quantize(const TensorArgument& x, const Quantized& out) {
   }
   if (x.empty()) return fill(0, out.scales);
   const AnyTensorBuffer from = apart_from(out.scales, apart_from(out.values, x));
-  x.buffer().device().launch<choose_scales>(units(out.scales.size()), block_sizes(from, out),
-                                            out.scales, out.type, x.type());
+  launch_own<choose_scales>(x.buffer().device(), units(out.scales.size()), block_sizes(from, out),
+                            out.scales, out.type, x.type());
   const Tensors all{from, scales_by_line(out), as_type(out.values, ElementType::u8)};
   for_each_batch(all, 2, 1, [&](const Tensors& batch) {
     const AnyTensorBuffer bytes = batch[2].vectorized(common_width({batch[2]}, 4));
-    x.buffer().device().launch<encode>(grid_for(bytes), batch[0], batch[1], bytes, bytes.shape()[2],
-                                       coding_of(out));
+    launch_own<encode>(x.buffer().device(), grid_for(bytes), batch[0], batch[1], bytes,
+                       bytes.shape()[2], coding_of(out));
   });
 }
 
@@ -254,8 +254,8 @@ void dequantize(const Quantized& x, const TensorArgument& out) {
     const QuantizedArgument in =
         quantized_argument(batch[1], batch[2], coding_of(x), 16 / size_of(out.type()));
     const u32 width = common_width({batch[0]}, in.words.width() * values_per_byte(x.type));
-    out.buffer().device().launch<decode>(grid_for(in.words), in, batch[0].vectorized(width),
-                                         in.words.shape()[2]);
+    launch_own<decode>(out.buffer().device(), grid_for(in.words), in, batch[0].vectorized(width),
+                       in.words.shape()[2]);
   });
 }
 

@@ -2,6 +2,7 @@
 #include <cubist/kernels/random.hpp>
 
 #include "checks.hpp"
+#include "choice.hpp"
 #include "formats.hpp"
 #include "layout.hpp"
 #include "numbers.hpp"
@@ -153,9 +154,9 @@ template <auto Kernel, class... Bits>
 void generate(const AnyTensorBuffer& out, u32 per_unit, Seed seed, Bits... parameters) {
   if (out.empty()) return;
   const AnyTensorBuffer flat = out.is_contiguous() ? out.reshape({out.size()}) : out;
-  out.buffer().device().launch<Kernel>(units(ceil_div(out.size(), per_unit)),
-                                       flat.vectorized(common_width({flat}, per_unit)), seed.key,
-                                       seed.stream, parameters...);
+  launch_own<Kernel>(out.buffer().device(), units(ceil_div(out.size(), per_unit)),
+                     flat.vectorized(common_width({flat}, per_unit)), seed.key, seed.stream,
+                     parameters...);
 }
 
 template <auto Kernel, class... Numbers>

@@ -118,9 +118,9 @@ struct Job {
     const bool has_streams = machine.is_cpu() && !places && !teams.are_across &&
                              part_length * size_of(x.type()) >= u64{cpu_streams} * page_bytes &&
                              part_length % (u64{cpu_streams} * teams.size) == 0;
-    machine.device.launch<reduce_lines>(
-        lines.grid(teams, written.shape()[2]), lines.argument(x), argument(x_places), argument(out),
-        argument(places), part_length, divisor, reduction, teams, has_streams ? cpu_streams : 1);
+    launch_own<reduce_lines>(machine.device, lines.grid(teams, written.shape()[2]),
+                             lines.argument(x), argument(x_places), argument(out), argument(places),
+                             part_length, divisor, reduction, teams, has_streams ? cpu_streams : 1);
   }
 };
 

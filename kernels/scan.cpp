@@ -268,8 +268,8 @@ struct Job {
 
   void launch(const Plan& plan, const std::optional<AnyTensorBuffer>& carries, u64 part_length,
               u64 parts) const {
-    machine.device.launch<scan_parts>(lines.grid(plan.teams, parts), lines.argument(x),
-                                      lines.argument(out), carries, part_length, plan);
+    launch_own<scan_parts>(machine.device, lines.grid(plan.teams, parts), lines.argument(x),
+                           lines.argument(out), carries, part_length, plan);
   }
 
   bool can_chain(const Plan& plan) const {
@@ -285,8 +285,8 @@ struct Job {
     fill(0, slots);
     constexpr u64 cubes_per_unit = 4;  // as many as might run at once
     const u64 cubes = std::min(stretches, cubes_per_unit * machine.info.compute_units);
-    machine.device.launch<scan_chained>(lines.grid(plan.teams, cubes), lines.argument(x),
-                                        lines.argument(out), slots, plan);
+    launch_own<scan_chained>(machine.device, lines.grid(plan.teams, cubes), lines.argument(x),
+                             lines.argument(out), slots, plan);
   }
 };
 

@@ -200,10 +200,10 @@ void sort_lines(const Device& device, const Pairs& in, const Pairs& out, u32 cub
   for (u32 pass = 0; pass < passes; ++pass) {
     const bool ends_in_out = (passes - pass) % 2 == 1;
     const Pairs &from = pass == 0 ? in : ends_in_out ? spare : out, &to = ends_in_out ? out : spare;
-    device.launch<count_digits>(grid, from.keys, counts, pass * digit_bits, plan);
+    launch_own<count_digits>(device, grid, from.keys, counts, pass * digit_bits, plan);
     scan(all_counts, 1, {.exclusive = true}, all_counts);
-    device.launch<move_keys>(grid, from.keys, from.values, counts, to.keys, to.values,
-                             pass * digit_bits, plan);
+    launch_own<move_keys>(device, grid, from.keys, from.values, counts, to.keys, to.values,
+                          pass * digit_bits, plan);
   }
 }
 

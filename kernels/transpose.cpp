@@ -54,8 +54,8 @@ void transpose_batch(const AnyTensorBuffer& x, const AnyTensorBuffer& out) {
     const Grid grid{.cube_count = {ceil_div(shape[2], side), ceil_div(shape[1], side), shape[0]},
                     .cube_dim = {cube}};
     candidates.push_back({std::to_string(side), [&, grid, side] {
-                            machine.device.launch<transpose_tiles>(grid, x.vectorized(width),
-                                                                   out.vectorized(width), side);
+                            launch_own<transpose_tiles>(machine.device, grid, x.vectorized(width),
+                                                        out.vectorized(width), side);
                           }});
   }
   machine.run_best("kernels::transpose",

@@ -164,7 +164,7 @@ void Device::run(const Grid& grid, const detail::Call& call) const {
   const Destination destination = Scope::of(*device_);
   Arguments arguments(*device_, grid, call);
   if (destination.precompiler != nullptr) return destination.precompiler->add(arguments, call);
-  const auto kernel = kernel_for(*device_, arguments, call);
+  const auto kernel = kernel_for(*device_, arguments, call, grid.retraces);
   if (std::ranges::min(arguments.grid().cube_count) == 0) return;
   arguments.fit_to(*kernel);
   cubist_launch launch = arguments.launch();

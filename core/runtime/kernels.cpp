@@ -1,7 +1,7 @@
 #include "runtime/kernels.hpp"
 
 #include "ir/fail.hpp"
-#include "ir/text.hpp"
+#include "ir/fingerprint.hpp"
 #include "runtime/exits.hpp"
 #include "runtime/shelter.hpp"
 
@@ -37,7 +37,7 @@ std::vector<u32> read_arguments_of(const ir::Kernel& kernel) {
 
 TracedKernel describe(lang::Traced traced) {
   CompiledKernel described{.name = traced.kernel.name,
-                           .digest = digest_of(ir::print(traced.kernel)),
+                           .digest = digest_of(ir::fingerprint(traced.kernel)),
                            .narrow_forms = std::move(traced.narrow_forms),
                            .messages = std::move(traced.messages),
                            .read_arguments = read_arguments_of(traced.kernel)};
@@ -122,13 +122,12 @@ std::shared_ptr<const CompiledKernel> trace_again(OpenDevice& device, Arguments&
 }  // namespace
 
 std::shared_ptr<const CompiledKernel> kernel_for(OpenDevice& device, Arguments& arguments,
-                                                 const detail::Call& call) {
+                                                 const detail::Call& call, bool retraces) {
   KernelCache::Found found = device.kernels().find(arguments.key());
   if (!found.kernel) return first_use(device, arguments, call);
-  if (found.uses <= launches_traced_again || std::has_single_bit(found.uses) || found.is_unsteady ||
-      arguments.has_pointer()) {
-    return trace_again(device, arguments, call, std::move(found));
-  }
+  const bool is_due = found.uses <= launches_traced_again || std::has_single_bit(found.uses) ||
+                      found.is_unsteady || arguments.has_pointer();
+  if (is_due && retraces) return trace_again(device, arguments, call, std::move(found));
   return std::move(found.kernel);
 }
 

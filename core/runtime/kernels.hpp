@@ -10,7 +10,7 @@ namespace cubist::runtime {
 
 /// Traces and compiles it if need be.
 std::shared_ptr<const CompiledKernel> kernel_for(OpenDevice& device, Arguments& arguments,
-                                                 const detail::Call& call);
+                                                 const detail::Call& call, bool retraces);
 
 /// A kernel that has been traced, and has no program yet.
 struct TracedKernel {

@@ -15,7 +15,7 @@ class Loader {
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  /// `digest` is that of its text. A program is made once, however many threads ask for it, and is
+  /// `digest` is that of its IR. A program is made once, however many threads ask for it, and is
   /// unloaded when its last holder has gone and its work has finished.
   std::shared_ptr<cubist_program> load(ir::Kernel kernel, const std::string& digest);
   KernelCounts counts() const { return {compiled_, cached_}; }

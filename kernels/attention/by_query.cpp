@@ -91,10 +91,10 @@ void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>
   const u32 members = power_within(vectors, 1, machine.limits.plane_dim);
   const Plan plan{type, job.is_causal, members, static_cast<u32>(ceil_div(vectors, members))};
   to.push_back({"by query", [&, plan, width] {
-                  machine.device.launch<attend_by_query>(
-                      job.grid(1, machine.usual_cube()), job.q.vectorized(width),
-                      job.k.vectorized(width), job.v.vectorized(width), job.out.vectorized(width),
-                      bits_in(plan.type, job.binary_scale()), plan);
+                  launch_own<attend_by_query>(machine.device, job.grid(1, machine.usual_cube()),
+                                              job.q.vectorized(width), job.k.vectorized(width),
+                                              job.v.vectorized(width), job.out.vectorized(width),
+                                              bits_in(plan.type, job.binary_scale()), plan);
                 }});
 }
 

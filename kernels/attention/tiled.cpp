@@ -84,11 +84,11 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
     if (keys == 16 && !to.empty()) return;
     to.push_back({fmt::format("tiled {}", keys), [&, keys, size] {
                     const u32 width = common_width({job.q, job.k, job.v});
-                    machine.device.launch<attend_tiled>(
-                        job.grid(group_queries, group_dim), job.q.vectorized(width),
-                        job.k.vectorized(width), job.v.vectorized(width), job.out,
-                        static_cast<f32>(job.binary_scale()),
-                        Plan{job.is_causal, job.is_long(machine), size, keys});
+                    launch_own<attend_tiled>(machine.device, job.grid(group_queries, group_dim),
+                                             job.q.vectorized(width), job.k.vectorized(width),
+                                             job.v.vectorized(width), job.out,
+                                             static_cast<f32>(job.binary_scale()),
+                                             Plan{job.is_causal, job.is_long(machine), size, keys});
                   }});
   }
 }

@@ -272,8 +272,8 @@ AnyTensorBuffer words_of(const AnyTensorBuffer& parts, const Plan& plan, u32 fli
   const AnyTensorBuffer vectors = contiguous(parts).vectorized(plan.packed);
   const Device device = parts.buffer().device();
   const AnyTensorBuffer words = device.alloc_tensor(plan.sum_type, vectors.shape());
-  device.launch<join>(units(words.size()), vectors.buffer(), words.buffer(), flipped,
-                      has_tiny_value);
+  launch_own<join>(device, units(words.size()), vectors.buffer(), words.buffer(), flipped,
+                   has_tiny_value);
   return words;
 }
 
@@ -342,9 +342,9 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
     so_far.emplace(alloc_sums(), keeps_lost ? std::optional(alloc_sums()) : std::nullopt);
   }
   run_in_parts(product, 1, [&, &left = a](const auto& out, const auto& finish) {
-    machine.device.launch<multiply_panels>(grid, left, a_has_tiny_value, right, so_far, out, finish,
-                                           block_rows, depth,
-                                           round_up(ceil_div(depth, stretches), most_lanes), plan);
+    launch_own<multiply_panels>(machine.device, grid, left, a_has_tiny_value, right, so_far, out,
+                                finish, block_rows, depth,
+                                round_up(ceil_div(depth, stretches), most_lanes), plan);
   });
 }
 

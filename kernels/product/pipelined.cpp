@@ -205,7 +205,7 @@ void launch(const Machine& machine, const Product& product, Block block,
   std::tie(b, plan.is_b_depth_last) = stored_form(b);
   const Grid grid{.cube_count = {std::min<u64>(shares.count, machine.info.compute_units)},
                   .cube_dim = {(1 + block.groups) * group_dim}};
-  machine.device.launch<multiply_pipelined>(grid, a, images, b, out, finish, shares, plan);
+  launch_own<multiply_pipelined>(machine.device, grid, a, images, b, out, finish, shares, plan);
 }
 
 /// In cycles, roughly: a step waits for the matrix unit or for the cache, and a share then stores.

@@ -53,7 +53,7 @@ AnyTensorBuffer split(const Machine& machine, const Source& source, u32 width, u
       machine.device.alloc_tensor(ElementType::bf16, {lines, wanted.size(), padded});
   const u32 cube = power_within(padded / width, machine.limits.plane_dim, machine.usual_cube());
   const Grid grid{.cube_count = {ceil_div(padded / width, cube), lines}, .cube_dim = {cube}};
-  machine.device.launch<Kernel>(grid, source, out.vectorized(width), wanted);
+  launch_own<Kernel>(machine.device, grid, source, out.vectorized(width), wanted);
   return out.reshape({lines, wanted.size() * padded});
 }
 

@@ -92,8 +92,9 @@ void run_in_parts(const Product& product, u64 parts, const LaunchParts& launch) 
   const Grid grid{
       .cube_count = {ceil_div(product.rows() * product.columns(), cube), product.batches()},
       .cube_dim = {cube}};
-  machine.device.launch<add_parts>(grid, parts > short_run ? summed(sums, product, parts) : sums,
-                                   product.out, finish, product.columns());
+  launch_own<add_parts>(machine.device, grid,
+                        parts > short_run ? summed(sums, product, parts) : sums, product.out,
+                        finish, product.columns());
 }
 
 Share Shares::operator[](const U32& number) const {

@@ -152,9 +152,8 @@ void add_skinny(const Machine& machine, const Product& product, std::vector<Cand
   const auto launch = [&, lines](const Grid& grid, const auto& out, const auto& finish,
                                  u64 part_length, const Plan& plan) {
     const u32 width = lines.are_across() ? 1 : common_width({product.a}, lines.width());
-    machine.device.launch<multiply_skinny>(grid, product.a.vectorized(width),
-                                           lines.argument(product.b), out, finish, part_length,
-                                           plan);
+    launch_own<multiply_skinny>(machine.device, grid, product.a.vectorized(width),
+                                lines.argument(product.b), out, finish, part_length, plan);
   };
   add_plans(machine, product, lines, launch, to);
 }
@@ -165,8 +164,8 @@ void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, C
   const u32 width = common_width({product.a}, b.words.width() * values_per_byte(coding.type));
   const auto launch = [&](const Grid& grid, const auto& out, const auto& finish, u64 part_length,
                           const Plan& plan) {
-    machine.device.launch<multiply_skinny_quantized>(grid, product.a.vectorized(width), b, out,
-                                                     finish, part_length, plan);
+    launch_own<multiply_skinny_quantized>(machine.device, grid, product.a.vectorized(width), b, out,
+                                          finish, part_length, plan);
   };
   std::vector<Candidate> candidates;
   add_plans(machine, product, Lines(b.words.shape()), launch, candidates);

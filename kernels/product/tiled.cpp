@@ -290,11 +290,11 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
       const FactorArgument a = a_argument(product, lanes), b = matrix_argument(product.b, lanes);
       const AnyTensorBuffer vectors = out.vectorized(common_width({out}, plan.run));
       if (plan.unit_depth != 0) {
-        machine.device.launch<multiply_tiles<PlaneMultiplier>>(grid, a, b, vectors, finish, shares,
-                                                               plan);
+        launch_own<multiply_tiles<PlaneMultiplier>>(machine.device, grid, a, b, vectors, finish,
+                                                    shares, plan);
       } else {
-        machine.device.launch<multiply_tiles<UnitMultiplier>>(grid, a, b, vectors, finish, shares,
-                                                              plan);
+        launch_own<multiply_tiles<UnitMultiplier>>(machine.device, grid, a, b, vectors, finish,
+                                                   shares, plan);
       }
     };
     to.push_back({fmt::format("tiled {} x {} x {} by {} x {} in {}", plan.rows, plan.columns,

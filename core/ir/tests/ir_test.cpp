@@ -1,14 +1,16 @@
+#include "ir/fingerprint.hpp"
 #include "ir/tests/text_check.hpp"
 #include "ir/uniformity.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace cubist::ir {
 namespace {
 
 using namespace testing;
 
-TEST_CASE("text prints as it was parsed") {
+TEST_CASE("text prints as it was parsed, and each part of it is in the fingerprint") {
   const std::string text = R"(cubist-ir 1
 kernel "a \22name\22\0a" cube=4,2,1 plane=8 arguments=24
 root 0: global align=16 offset=8 read_only unaliased
@@ -36,6 +38,25 @@ variable 0: f32x4
 }
 )";
   CHECK(print(parse(text)) == text);
+
+  const std::string original = fingerprint(parse(text));
+  CHECK(fingerprint(parse(text)) == original);
+  for (const auto& [from, to] : {std::pair("\\22name", "\\22mane"),
+                                 {"4,2,1", "2,4,1"},
+                                 {" unaliased", ""},
+                                 {"00ff", "ff00"},
+                                 {"axis=0", "axis=1"},
+                                 {"constant -0", "constant 0"},
+                                 {"%8, %5 strict", "%5, %8 strict"},
+                                 {" strict", ""},
+                                 {"yield %10", "yield %8"},
+                                 {"\"a.cpp\":2", "\"b.cpp\":2"},
+                                 {"\"a.cpp\":2", "\"a.cpp\":3"}}) {
+    INFO(to);
+    std::string changed = text;
+    changed.replace(text.find(from), std::strlen(from), to);
+    CHECK(fingerprint(parse(changed)) != original);
+  }
 }
 
 TEST_CASE("text may have comments, CRLF and a BOM") {

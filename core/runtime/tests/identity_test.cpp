@@ -144,6 +144,18 @@ TEST_CASE("a kernel follows the host state that it reads, or says that it did no
   CHECK(result_of(device, late) == 8);
 }
 
+TEST_CASE("a kernel that is declared to need one trace gets no more") {
+  const Device device = fresh_device();
+  const Buffer<f32> out = device.zeros<f32>(1);
+  static int traces = 0;
+  const auto counted = [](Slice<f32> own) { ++traces, own[0] += 1; };
+  device.launch(counted, units(1).traced_once(), out);
+  traces = 0;
+  for (int launch = 0; launch < 40; ++launch) device.launch(counted, units(1).traced_once(), out);
+  CHECK(traces == 0);
+  CHECK(out.read()[0] == 41);
+}
+
 std::size_t mapping_count() {
   std::ifstream maps("/proc/self/maps");
   return static_cast<std::size_t>(std::count(std::istreambuf_iterator(maps), {}, '\n'));

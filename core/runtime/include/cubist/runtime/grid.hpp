@@ -21,10 +21,20 @@ struct Grid {
   std::optional<u64> unit_count{};
   /// Set by `cubes_from`, and then in place of `cube_count`.
   std::optional<Buffer<u32>> cube_count_buffer{};
+  /// Whether the kernel is traced again now and then, to see if host state that it reads has
+  /// changed.
+  bool retraces = true;
 
   Grid unchecked() const {
     Grid grid = *this;
     grid.checked = false;
+    return grid;
+  }
+
+  /// For a kernel that depends on nothing but its arguments.
+  Grid traced_once() const {
+    Grid grid = *this;
+    grid.retraces = false;
     return grid;
   }
 };
