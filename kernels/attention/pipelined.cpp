@@ -85,21 +85,23 @@ void attend_pipelined(TensorMap<const In, 4> q, TensorMap<const In, 4> k, Tensor
     queries.wait(round);
     start_scores(turn);
     group_wait();
-    keys.free(turn);
-    softmax.weigh(scores, 0);
-    values.wait(turn);
-    for (const U32& step : range(1, steps).unroll(1)) {
+    // Both products stay under way from one step to the next. Weights that went round the loop in
+    // their place would have to be moved out of the way of the next scores.
+    U32 step;
+    While (true) {
+      group_wait(1);
+      keys.free(turn);
+      const Floats factor = softmax.weigh(scores, step * plan.keys);
+      values.wait(turn);  // here, so that no compiler moves the next wait above the weighing
+      group_wait();
+      values.free(turn - 1, step != 0);
+      sums = sums.map(factor, std::multiplies());
+      softmax.settle(sums, step);
+      step += 1;
+      If (step == steps) Break();
       const FragmentA<In> weights = scores.cast<In, MatrixRole::a>();
       start_scores(turn + 1);
       group_mma(sums, weights, v_tiles[turn]);
-      group_wait(1);
-      keys.free(turn + 1);
-      const Floats factor = softmax.weigh(scores, step * plan.keys);
-      values.wait(turn + 1);  // here, so that no compiler moves the next wait above the weighing
-      group_wait();
-      values.free(turn);
-      sums = sums.map(factor, std::multiplies());
-      softmax.settle(sums, step);
       turn += 1;
     }
     queries.free(round);
@@ -120,9 +122,9 @@ void launch(const Machine& machine, const Job& job, const Plan& plan) {
   const u64 units = machine.info.compute_units, run = job.is_causal && count > units ? 2 : 1;
   const Grid grid{.cube_count = {std::min(ceil_div(count, run), units)},
                   .cube_dim = {(1 + plan.groups) * group_dim}};
-  machine.device.launch<attend_pipelined>(
-      grid, for_tensor_map(job.q), for_tensor_map(job.k), for_tensor_map(job.v), job.out,
-      static_cast<f32>(job.binary_scale()), std::tuple(per_head, shape[1], count, run), plan);
+  launch_own<attend_pipelined>(machine.device, grid, for_tensor_map(job.q), for_tensor_map(job.k),
+                               for_tensor_map(job.v), job.out, static_cast<f32>(job.binary_scale()),
+                               std::tuple(per_head, shape[1], count, run), plan);
 }
 
 }  // namespace

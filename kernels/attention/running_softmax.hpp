@@ -13,6 +13,15 @@ inline constexpr u32 group_queries = 64;
 
 inline Floats zeros(u32 columns) { return {group_queries, columns, HeldBy::group}; }
 
+/// Combines `narrow` with each part of `wide` that has its size.
+template <class Combine>
+Floats folded(Floats narrow, const Floats& wide, const Combine& combine) {
+  for (u32 part = 0; part < wide.columns() / narrow.columns(); ++part) {
+    narrow = narrow.map(wide.part(group_queries, narrow.columns(), 0, part), combine);
+  }
+  return narrow;
+}
+
 /// The softmax of rows that come a block at a time. Weights are relative to the highest score so
 /// far, so what was summed before shrinks when that rises.
 class RunningSoftmax {
@@ -41,12 +50,12 @@ class RunningSoftmax {
       });
     }
     const Floats before = highest_;
-    highest_ =
-        before.map(scores.row_max(), [](const F32& a, const F32& b) { return lang::max(a, b); });
-    const Floats factor = factor_since(before);
-    totals_ = totals_.map(factor, std::multiplies());
-    form_.is_fast ? exponentiate_fused(scores) : exponentiate(scores);
-    return factor;
+    // What came before goes in first, so that a unit's copies of the result are one register.
+    const auto higher = [](const F32& a, const F32& b) { return lang::max(a, b); };
+    highest_ = folded(totals_.map(before, [](const F32& /*total*/, const F32& top) { return top; }),
+                      scores, higher)
+                   .row_max();
+    return form_.is_fast ? exponentiate_fused(scores, before) : exponentiate(scores, before);
   }
 
   /// Call it for each block, when `sums` has taken that block's factor. It may end their run.
@@ -81,44 +90,46 @@ class RunningSoftmax {
   }
 
   /// Exactly 1 while the highest score stays, or each block would add an error.
-  Floats factor_since(const Floats& before) const {
-    return before.map(tops(),
+  Floats factor_between(const Floats& before, const Floats& now) const {
+    return before.map(now,
                       [&](const F32& old, const F32& top) { return power((old - top) * scale_); });
   }
 
   /// Each form of the weights calls it, so that the additions run beside the slow powers.
-  void add_to_totals(const Floats& weights) {
-    for (u32 part = 0; part < weights.columns() / totals_.columns(); ++part) {
-      totals_ = totals_.map(weights.part(group_queries, totals_.columns(), 0, part), std::plus());
-    }
+  Floats add_to_totals(const Floats& weights, const Floats& factor) {
+    totals_ = folded(totals_.map(factor, std::multiplies()), weights, std::plus());
+    return factor;
   }
 
-  void exponentiate(Floats& scores) {
+  Floats exponentiate(Floats& scores, const Floats& before) {
     scores = scores.map(tops(), [&](const F32& score, const F32& top) {
       return power((score - top) * scale_) * std::exp2(lift_);
     });
-    add_to_totals(scores);
+    return add_to_totals(scores, factor_between(before, tops()));
   }
 
   /// One fused op for each score subtracts `top * scale`, which has been rounded. For a large top
-  /// that error alone would overflow the weights, so a plane that has one takes the other form.
-  void exponentiate_fused(Floats& scores) {
-    const Floats bases = tops().map([&](const F32& top) { return top * scale_ - lift_; });
+  /// that error alone would overflow the weights, so a plane that has one takes the other form. So
+  /// does one with a row that has seen no key yet.
+  Floats exponentiate_fused(Floats& scores, const Floats& before) {
+    const Floats bases = highest_.map([&](const F32& top) { return top * scale_ - lift_; });
     Bool is_large = false;
     bases.for_each([&](const F32& base, const U32& /*row*/, const U32& /*column*/) {
       is_large |= abs(base) > most_fused_base;
     });
+    Floats factor = zeros(1);
     If (plane_any(is_large)) {
-      exponentiate(scores);
+      factor = exponentiate(scores, before);
     } else {
       scores = scores.map(
           bases, [&](const F32& score, const F32& base) { return power(score * scale_ - base); });
-      add_to_totals(scores);
+      factor = add_to_totals(scores, factor_between(before, highest_));
     }
+    return factor;
   }
 
   void end_runs(Floats& sums) {
-    const Floats factor = factor_since(earlier_->highest);
+    const Floats factor = factor_between(earlier_->highest, tops());
     earlier_->highest = highest_;
     for (const auto& [total, run] :
          {std::pair(&earlier_->totals, &totals_), {&earlier_->sums, &sums}}) {
