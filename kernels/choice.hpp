@@ -30,10 +30,18 @@ class Machine {
                 const std::vector<Candidate>& candidates) const;
 };
 
-/// Launches one of the library's own kernels, which read no host state and may take long to trace.
+template <class Argument>
+bool has_activation(const Argument& argument) {
+  if constexpr (requires { argument.activation; }) return argument.activation != nullptr;
+  return false;
+}
+
+/// Launches one of the library's own kernels, which may take long to trace. They read no host
+/// state, but the user's activation may.
 template <auto Kernel, class... Arguments>
 void launch_own(const Device& device, const Grid& grid, const Arguments&... arguments) {
-  device.launch<Kernel>(grid.traced_once(), arguments...);
+  device.launch<Kernel>((has_activation(arguments) || ...) ? grid : grid.traced_once(),
+                        arguments...);
 }
 
 /// For tests: calls `work` once for each candidate that it comes to, which then runs. The kernels

@@ -87,6 +87,7 @@ bool Probes::enters_body(Tracer& tracer) {
     bodies_.push_back(
         {.location = block.location,
          .is_loop = !block.condition && !block.scope,
+         .is_else = block.first_branch.has_value(),
          .is_fixed = !std::ranges::all_of(tracer.blocks_, &Tracer::OpenBlock::is_body),
          .start = moment_of(tracer)});
   } else {
@@ -132,6 +133,7 @@ std::vector<std::vector<std::size_t>> Probes::sets_to_skip() const {
       if (body.is_fixed) continue;
       // One that traces nothing, such as a missing else, uses nothing and can share a number.
       if (body.start.digest != body.end.digest || count == 0) ++count;
+      if (body.is_else) sets[{depth, -1}].push_back(child);  // it may undo its first branch
       numbered.emplace_back(child, count - 1);
       self(child + 1, body.end.bodies, depth + 1, self);
     }

@@ -33,7 +33,7 @@ class Probes {
 
   struct Body {
     ir::Location location;
-    bool is_loop = false;
+    bool is_loop = false, is_else = false;
     /// The library may look at the ops in a block of its own, so all that is inside has to run.
     bool is_fixed = false;
     Moment start, end;

@@ -48,7 +48,7 @@ Allocation::Allocation(std::shared_ptr<OpenDevice> owner, Pointer kind, void* po
          device->info.id);
   }
   if (bytes == 0) return;
-  first_write.note_run();
+  first_writes.note_all();
   foreign_ = std::make_shared<Foreign>(Foreign{{.bytes = bytes}, std::move(keeper)});
   block_ = &foreign_->block;
   const u32 own_kind = kind == Pointer::host ? CUBIST_POINTER_HOST : CUBIST_POINTER_DEVICE;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/first_writes.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/unfilled.hpp"
 
@@ -25,7 +26,7 @@ class Allocation {
 
   const std::shared_ptr<OpenDevice> device;
   Unfilled unfilled;
-  FirstWrite first_write;
+  FirstWrites first_writes;
   /// The user has taken its address, so it stays where it is.
   std::atomic<bool> is_exposed = false;
 

@@ -4,6 +4,8 @@
 
 #define XXH_INLINE_ALL
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -255,6 +257,21 @@ void Arguments::spell(const void* bytes, u64 size) {
   spelling_.insert(spelling_.end(), first, first + size);
 }
 
+void Arguments::note_opaque(const void* bytes, u64 size) {
+  for (u64 at = 0; at + sizeof(void*) <= size; at += sizeof(void*)) {
+    std::memcpy(&opaque_words_.emplace_back(), static_cast<const char*>(bytes) + at, sizeof(void*));
+  }
+}
+
+bool Arguments::hides_pointer() const {
+  const auto page_bytes = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  return std::ranges::any_of(opaque_words_, [&](std::uintptr_t word) {
+    unsigned char is_resident = 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is only asked whether the page is mapped
+    return mincore(reinterpret_cast<void*>(word - word % page_bytes), 1, &is_resident) == 0;
+  });
+}
+
 void Arguments::end_plain_value() {
   const XXH128_hash_t hash = XXH3_128bits(spelling_.data(), spelling_.size());
   add_plain_number(hash.low64);
@@ -423,6 +440,10 @@ void spell_negative_zeros(runtime::Arguments& to, const void* bytes, u64 size) {
 }
 
 void spell_pointer(runtime::Arguments& to) { to.spell_pointer(); }
+
+void note_opaque(runtime::Arguments& to, const void* bytes, u64 size) {
+  to.note_opaque(bytes, size);
+}
 
 void end_plain_value(runtime::Arguments& to) { to.end_plain_value(); }
 

@@ -24,6 +24,7 @@ class Arguments {
   void add_plain_number(u64 bits);
   void spell(const void* bytes, u64 size);
   void spell_pointer() { has_pointer_ = true; }
+  void note_opaque(const void* bytes, u64 size);
   void end_plain_value();
   /// The last slice is that of this tensor, which has gaps.
   void space_out(const detail::TensorBytes& tensor);
@@ -38,6 +39,8 @@ class Arguments {
   void generalise();
   /// Whether a plain value points to host memory, which the key does not cover.
   bool has_pointer() const { return has_pointer_; }
+  /// Whether a word of an opaque one is an address in this process. It asks the system.
+  bool hides_pointer() const;
   /// The argument that gives a word of the key; 0 for the grid.
   u32 position_of(std::size_t word) const { return word_positions_.at(word); }
   lang::Signature signature() const;
@@ -90,6 +93,7 @@ class Arguments {
   /// Of the plain value under way.
   boost::container::small_vector<char, 256> spelling_;
   bool has_pointer_ = false;
+  std::vector<std::uintptr_t> opaque_words_;
 
   // The arrays are not cleared, which would take longer than all the rest.
   struct {

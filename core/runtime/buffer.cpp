@@ -131,7 +131,9 @@ void Bytes::map(Action<void*> use) const {
   if (count == 0) return use(nullptr);
   OpenDevice& device = *allocation->device;
   runtime::Queue& queue = Scope::queue_for(device, "mapping a buffer");
-  allocation->first_write.note_run();
+  const std::array update{runtime::reading(*this), runtime::replacing(*this)};
+  runtime::require_set_up(update);
+  runtime::note_writes(update);
   std::byte* const first = on_host(*this);
   if (first == nullptr) {
     std::vector<std::byte> staged(size());
@@ -165,7 +167,7 @@ void* Bytes::address() const {
   }
   allocation->is_exposed = true;
   allocation->unfilled.clear();
-  allocation->first_write.note_run();
+  allocation->first_writes.note_all();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): other libraries take a device's address as a pointer
   return reinterpret_cast<void*>(position());
 }
@@ -203,7 +205,13 @@ void Bytes::fill(const void* lane) const {
   }
 }
 
-void Bytes::clear() const { fill(std::vector<std::byte>(lane_size).data()); }
+void Bytes::clear() const {
+  if (count == 0) return;
+  const bool is_new =
+      !allocation->first_writes.has_any() && Scope::of(*allocation->device).recording == nullptr;
+  fill(std::vector<std::byte>(lane_size).data());
+  if (is_new) allocation->first_writes.note_zeros();
+}
 
 std::unique_ptr<bool[]> unpack(const std::vector<bool>& values) {
   auto unpacked = std::make_unique<bool[]>(values.size());

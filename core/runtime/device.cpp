@@ -7,6 +7,8 @@
 #include "runtime/selection.hpp"
 #include "runtime/shelter.hpp"
 
+#include <cubist/sdk/stack.hpp>
+
 #include <algorithm>
 
 namespace cubist {
@@ -115,7 +117,7 @@ AnyBuffer Device::zeros(ElementType type, std::size_t count) const {
 
 detail::Bytes Device::allocate(u64 count, u32 lane_size, bool is_pinned) const {
   const Destination destination = Scope::of(*device_);
-  if (destination.recording != nullptr) destination.recording->pack_temporaries();
+  if (destination.recording != nullptr) destination.recording->make_room(count * lane_size);
   detail::Bytes bytes{.allocation = std::make_shared<Allocation>(
                           device_, is_pinned ? device_->pinned_pool() : device_->pool(),
                           bytes_in(info(), count, lane_size)),
@@ -160,18 +162,32 @@ void Device::trim_memory() const {
   device_->pinned_pool().trim();
 }
 
-void Device::run(const Grid& grid, const detail::Call& call) const {
-  const Destination destination = Scope::of(*device_);
-  Arguments arguments(*device_, grid, call);
+namespace {
+
+/// The arguments take some 35 KiB, which is why this is not inlined. Drivers need some more.
+constexpr std::size_t launch_stack_bytes = 80 << 10;
+
+[[gnu::noinline]] void launch_here(OpenDevice& device, const Grid& grid, const detail::Call& call) {
+  const Destination destination = Scope::of(device);
+  Arguments arguments(device, grid, call);
   if (destination.precompiler != nullptr) return destination.precompiler->add(arguments, call);
-  const auto kernel = kernel_for(*device_, arguments, call, grid.retraces);
+  const auto kernel = kernel_for(device, arguments, call, grid.retraces);
   if (std::ranges::min(arguments.grid().cube_count) == 0) return;
   arguments.fit_to(*kernel);
   cubist_launch launch = arguments.launch();
   launch.program = kernel->program.get();
-  launch_pieces(*device_, arguments, launch, 2, [&] {
-    add_work(*device_, destination, {launch, arguments.uses(), arguments.touches(), &kernel});
+  launch_pieces(device, arguments, launch, 2, [&] {
+    add_work(device, destination, {launch, arguments.uses(), arguments.touches(), &kernel});
   });
+}
+
+}  // namespace
+
+void Device::run(const Grid& grid, const detail::Call& call) const {
+  // The size of a fiber's stack is unknown, and another stack for each launch would be slow.
+  const std::size_t left = sdk::Stack::bytes_left();
+  if (left == 0 || left >= launch_stack_bytes) return launch_here(*device_, grid, call);
+  runtime::run_sheltered("launching", [&] { launch_here(*device_, grid, call); });
 }
 
 void Device::compile(detail::Action<> launches) const {

@@ -9,16 +9,13 @@ RecordedGraph::RecordedGraph(std::shared_ptr<OpenDevice> owner, detail::Action<>
   recording_.record(work);
   recording_.pack_temporaries();
   loans_ = recording_.return_loans();
+  PutOffWrites put_off;
   for (const Step& step : recording_.steps()) {
+    put_off.add(step.touches(), recording_.is_upload(step));
     for (const Touch& touch : step.touches()) {
-      Allocation* const allocation = touch.allocation->get();
-      if (touch.is_written && !allocation->first_write.has_run()) {
-        allocation->first_write.put_off();
-        first_written_.insert(allocation);
-      }
-      if (!allocation->unfilled && !allocation->first_write.is_put_off()) continue;
-      if (recording_.is_new(touch) || recording_.inner_filled.contains(allocation)) {
-        filled_.insert(allocation);
+      if (!(*touch.allocation)->unfilled) continue;
+      if (recording_.is_new(touch) || recording_.inner_filled.contains(touch.allocation->get())) {
+        filled_.insert(touch.allocation->get());
       } else {
         unfilled_touches_.emplace_back(touch, step.kernel());
       }
@@ -59,6 +56,28 @@ void RecordedGraph::hand_to_plugin() {
   });
 }
 
+// The plugin's graph passes no step through add_work, and a refusal must leave no trace.
+void RecordedGraph::note_first_run() {
+  std::set<const Allocation*> written;
+  for (const Step& step : recording_.steps()) {
+    for (const Touch& touch : step.touches()) {
+      if (touch.is_written) written.insert(touch.allocation->get());
+    }
+  }
+  for (const Step& step : recording_.steps()) {
+    for (const Touch& touch : step.touches()) {
+      if (!written.contains(touch.allocation->get())) require_set_up({&touch, 1}, step.kernel());
+    }
+  }
+  for (const auto& [touch, kernel] : unfilled_touches_) {
+    note_writes({&touch, 1});
+    require_filled({&touch, 1}, kernel);
+  }
+  for (Allocation* allocation : std::exchange(filled_, {})) allocation->unfilled.clear();
+  for (const Step& step : recording_.steps()) note_writes(step.touches());
+  has_run_ = true;
+}
+
 void RecordedGraph::launch(const Destination& destination) {
   OpenDevice& owner = *device();
   std::vector<std::shared_ptr<Allocation>> borrowed;
@@ -73,13 +92,8 @@ void RecordedGraph::launch(const Destination& destination) {
   if (Recording* outer = destination.recording) {
     outer->inner_loans.insert(outer->inner_loans.end(), loans_.begin(), loans_.end());
     outer->inner_filled.insert(filled_.begin(), filled_.end());
-  } else {
-    for (Allocation* allocation : filled_) allocation->unfilled.clear();
-    for (Allocation* allocation : first_written_) allocation->first_write.note_run();
-    filled_.clear();
-    first_written_.clear();
-    for (const auto& [touch, kernel] : unfilled_touches_) require_filled({&touch, 1}, kernel);
-    unfilled_touches_.clear();
+  } else if (!has_run_) {
+    note_first_run();
   }
   if (handle_ == nullptr || destination.recording != nullptr) {
     for (const Step& step : recording_.steps()) step.add_to(owner, destination);

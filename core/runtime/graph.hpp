@@ -19,15 +19,15 @@ class RecordedGraph {
 
  private:
   void hand_to_plugin();
+  void note_first_run();
 
   Recording recording_;
   std::vector<std::weak_ptr<Allocation>> loans_;
   /// The buffers that were made inside, and that it fills.
   std::set<Allocation*> filled_;
-  /// Those that it writes, and nothing had before.
-  std::set<Allocation*> first_written_;
   /// Its touches of others that had not been filled when it was recorded.
   std::vector<std::pair<Touch, const CompiledKernel*>> unfilled_touches_;
+  bool has_run_ = false;
 
   /// Launches share the temporaries, so their steps must not interleave. A print handler that one
   /// of them calls may launch the graph again.

@@ -41,7 +41,7 @@ class KernelCache {
     std::shared_ptr<const CompiledKernel> kernel;
     /// How often it has been found or kept.
     u64 uses = 0;
-    /// Its trace has been seen to change under one key.
+    /// Its trace has been seen to change under one key, or is likely to.
     bool is_unsteady = false;
     /// It was compiled ahead for any buffers, and stands in for the kernels that assume more.
     bool is_general = false;

@@ -84,7 +84,9 @@ std::shared_ptr<const CompiledKernel> first_use(OpenDevice& device, Arguments& a
                                                 const detail::Call& call) {
   KernelCache& cache = device.kernels();
   const std::vector<u64> key(arguments.key().begin(), arguments.key().end());
-  KernelCache::Found found{.uses = 1, .is_general = cache.find(arguments.general_key()).is_general};
+  KernelCache::Found found{.uses = 1,
+                           .is_unsteady = arguments.hides_pointer(),
+                           .is_general = cache.find(arguments.general_key()).is_general};
   if (found.is_general) arguments.generalise();
   found.kernel = load(device, trace_of(arguments, call));
   cache.keep(key, found);
@@ -138,23 +140,23 @@ void Precompiler::add(Arguments& arguments, const detail::Call& call) {
   if (is_general) arguments.generalise();
   std::vector<u64> key(arguments.key().begin(), arguments.key().end());
   if (!keys_.insert(key).second) return;
-  jobs_.push_back({std::move(key), trace_of(arguments, call), is_general, is_optional_});
+  jobs_.push_back({std::move(key), trace_of(arguments, call), arguments.hides_pointer(), is_general,
+                   is_optional_});
 }
 
-void Precompiler::leave_unfilled(std::span<const Touch> touches,
-                                 const CompiledKernel* kernel) const {
+void Precompiler::leave_unfilled(std::span<const Touch> touches, const CompiledKernel* kernel) {
+  put_off_.add(touches, kernel == nullptr && touches.size() == 1);
   for (const Touch& touch : touches) {
-    if (!touch.is_written) continue;
-    (*touch.allocation)->first_write.put_off();
-    if (!made_.contains(*touch.allocation)) continue;
+    if (!touch.is_written || !made_.contains(*touch.allocation)) continue;
     (*touch.allocation)->unfilled.add(touch.offset, touch.bytes, number_of(kernel));
   }
 }
 
-bool Precompiler::admits(std::span<const Touch> touches) const {
+bool Precompiler::admits(std::span<const Touch> touches) {
   const bool can_run = std::ranges::all_of(touches, [&](const Touch& touch) {
+    const Allocation& allocation = **touch.allocation;
     if (touch.is_written) return made_.contains(*touch.allocation);
-    return !(*touch.allocation)->unfilled && !(*touch.allocation)->first_write.is_put_off();
+    return !allocation.unfilled && !allocation.first_writes.is_waiting(touch.offset, touch.bytes);
   });
   if (!can_run) leave_unfilled(touches, nullptr);
   return can_run;
@@ -179,8 +181,9 @@ void Precompiler::compile() {
       Job& job = jobs_[i];
       try {
         auto kernel = load(device_, std::move(job.traced));
-        device_.kernels().keep(job.key,
-                               {.kernel = std::move(kernel), .is_general = job.is_general});
+        device_.kernels().keep(job.key, {.kernel = std::move(kernel),
+                                         .is_unsteady = job.is_unsteady,
+                                         .is_general = job.is_general});
       } catch (...) {
         if (!job.is_optional) failures[i] = std::current_exception();
       }

@@ -3,10 +3,17 @@
 #include <algorithm>
 
 namespace cubist::runtime {
+namespace {
 
-void Recording::record(detail::Action<> work) {
+/// So many may be looked through for each new one.
+constexpr u32 few_buffers = 256;
+
+}  // namespace
+
+void Recording::record(detail::Action<> work, bool is_candidate) {
   Destination destination = outside_;
   destination.recording = this;
+  destination.is_candidate = is_candidate;
   const Scope scope(*device, destination);
   work();
 }
@@ -30,6 +37,10 @@ bool Recording::is_constant(const Step& step) const {
   return (step.kernel() == nullptr || step.kernel()->messages.empty()) &&
          std::ranges::any_of(step.touches(), &Touch::is_written) &&
          std::ranges::all_of(step.touches(), is_known);
+}
+
+bool Recording::is_upload(const Step& step) const {
+  return step.kernel() == nullptr && held_.at(step.touches()[0].allocation->get()).holds_values;
 }
 
 void Recording::add(const Work& work) {
@@ -89,9 +100,20 @@ Recording::Held* Recording::merge(Held& earlier, Held& later) {
   return &kept;
 }
 
+void Recording::make_room(u64 bytes) {
+  bytes_since_packing_ += bytes;
+  // A packing looks at every buffer in use, so with many it waits until they have grown.
+  if (in_use_.size() <= few_buffers || bytes_since_packing_ >= bytes_at_packing_ / 8)
+    pack_temporaries();
+}
+
 void Recording::pack_temporaries() {
+  bytes_since_packing_ = bytes_at_packing_ = 0;
   std::erase_if(in_use_, [&](Held* held) {
-    if (!held->is_dropped()) return false;
+    if (!held->is_dropped()) {
+      bytes_at_packing_ += held->bytes();
+      return false;
+    }
     if (held->allocation->is_exposed) return true;
     if (held->steps.empty()) {
       held_.erase(held->allocation.get());
@@ -103,7 +125,9 @@ void Recording::pack_temporaries() {
       return std::tuple(spare->steps.back() >= held->steps.front(), own < needed,
                         own < needed ? needed - own : own - needed);
     };
-    const auto best = std::ranges::min_element(spares_, {}, rank);
+    const auto best = std::ranges::min_element(
+        spares_.end() - std::min<std::ptrdiff_t>(std::ssize(spares_), few_buffers), spares_.end(),
+        {}, rank);
     if (best == spares_.end() || std::get<0>(rank(*best))) {
       spares_.push_back(held);
     } else {
@@ -172,17 +196,22 @@ void Recording::pass_on_set_up(const Recording& second, bool is_comparable) {
   for (const bool compares_numbers : {true, false}) {
     if (is_comparable && !is_extra) is_extra = steps_beyond(second, compares_numbers);
   }
-  // Where the two do not match, set-up is what fills a new buffer that is kept, or uploads what the
-  // second only reads.
+  // Where the two do not match, set-up is what fills a new buffer that is kept, or writes only
+  // what the second only reads.
   std::map<const Allocation*, bool> is_only_read;
   for (const Step& step : second.steps_) {
     for (const Touch& touch : step.touches()) {
       is_only_read.try_emplace(touch.allocation->get(), true).first->second &= !touch.is_written;
     }
   }
-  const auto uploads_input = [&](const Step& step) {
-    return step.kernel() == nullptr && held_.at(step.touches()[0].allocation->get()).holds_values &&
-           is_only_read[step.touches()[1].allocation->get()];
+  const auto writes_input = [&](const Step& step) {
+    bool writes = false;
+    for (const Touch& touch : step.touches()) {
+      if (!touch.is_written || is_new(touch)) continue;
+      if (!is_only_read[touch.allocation->get()]) return false;
+      writes = true;
+    }
+    return writes;
   };
   const auto spares_the_outside = [&](const Touch& touch) {
     return !touch.is_written || is_new(touch);
@@ -200,7 +229,7 @@ void Recording::pass_on_set_up(const Recording& second, bool is_comparable) {
     const bool is_harmless = std::ranges::all_of(touches, spares_the_outside);
     is_chosen[index] = is_extra
                            ? (*is_extra)[index]
-                           : uploads_input(steps_[index]) ||
+                           : writes_input(steps_[index]) ||
                                  (is_harmless && std::ranges::any_of(touches, fills_kept_buffer));
     if (is_harmless && std::ranges::any_of(touches, fills_needed)) is_chosen[index] = true;
     for (const Touch& touch : touches) {

@@ -21,18 +21,21 @@ class Recording {
   const std::shared_ptr<OpenDevice> device;
 
   /// Records what this thread adds to the device in `work`.
-  void record(detail::Action<> work);
+  void record(detail::Action<> work, bool is_candidate = false);
   void add(const Work& work);
   void note_new(const std::shared_ptr<Allocation>& allocation);
   /// The same, for one that holds values from the host.
   void note_values(const std::shared_ptr<Allocation>& allocation);
   /// Lets the new buffers that have been dropped share memory, where their steps do not interleave.
   void pack_temporaries();
+  /// Does that before an allocation, if it is worth the time.
+  void make_room(u64 bytes);
 
   const std::deque<Step>& steps() const { return steps_; }
   /// Where the work would have gone, were it not recorded.
   const Destination& outside() const { return outside_; }
   bool is_new(const Touch& touch) const { return held_.at(touch.allocation->get()).is_new; }
+  bool is_upload(const Step& step) const;
 
   /// Sends the steps outside, once.
   void pass_on();
@@ -83,6 +86,7 @@ class Recording {
   std::map<const Allocation*, Held> held_;
   /// The new buffers that the caller still has, and the memory of those that it has dropped.
   std::vector<Held*> in_use_, spares_;
+  u64 bytes_at_packing_ = 0, bytes_since_packing_ = 0;
 };
 
 }  // namespace cubist::runtime

@@ -29,6 +29,11 @@ Destination Scope::of(OpenDevice& device) {
   for (const Scope* scope = live_count != 0 ? innermost : nullptr; scope != nullptr;
        scope = scope->outer_) {
     if (&scope->device_ == &device) return scope->destination_;
+    if (!scope->destination_.is_candidate) continue;
+    fail(ErrorCode::invalid_argument,
+         "a candidate that is tuned on {} uses {}, where each trial's work would be real; do that "
+         "outside it, or call tune on that device",
+         scope->device_.info.id, device.info.id);
   }
   return {&device.queues().first()};
 }

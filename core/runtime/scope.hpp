@@ -16,6 +16,8 @@ struct Destination {
   bool is_muted = false;
   /// Another library is adding work, which the queue's order covers.
   bool is_native = false;
+  /// The function under way is called several times, and its work is to run once.
+  bool is_candidate = false;
 };
 
 /// Sets that while it lives.

@@ -30,7 +30,7 @@ struct Entrant {
 
 std::optional<Error> try_to_record(Recording& recording, const Candidate& candidate) {
   try {
-    recording.record(candidate.run);
+    recording.record(candidate.run, true);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_lost) throw;

@@ -38,25 +38,4 @@ class Unfilled {
   std::atomic<u64> first_ = 0, end_ = 0, first_writer_ = 0;
 };
 
-/// Whether anything has ever been written to an allocation.
-class FirstWrite {
- public:
-  bool has_run() const { return state_.load(std::memory_order_relaxed) == State::run; }
-  /// A recording or a compile has left it out, so the allocation still holds nothing.
-  bool is_put_off() const { return state_.load(std::memory_order_relaxed) == State::put_off; }
-
-  void put_off() {
-    State expected = State::none;
-    state_.compare_exchange_strong(expected, State::put_off);
-  }
-  void note_run() {
-    if (!has_run()) state_.store(State::run, std::memory_order_relaxed);
-  }
-
- private:
-  enum class State : u8 { none, put_off, run };
-
-  std::atomic<State> state_ = State::none;
-};
-
 }  // namespace cubist::runtime

@@ -7,16 +7,17 @@
 namespace cubist::runtime {
 namespace {
 
-bool writes(std::span<const Touch> touches, const Allocation& allocation) {
+bool writes_over(std::span<const Touch> touches, const Touch& read) {
   return std::ranges::any_of(touches, [&](const Touch& touch) {
-    return touch.is_written && touch.allocation->get() == &allocation;
+    return touch.is_written && *touch.allocation == *read.allocation &&
+           touch.offset < read.offset + read.bytes && read.offset < touch.offset + touch.bytes;
   });
 }
 
 [[noreturn]] void refuse_unfilled(const Allocation& allocation) {
   fail(ErrorCode::invalid_argument,
        "a buffer on {} is read, but the work that fills it has not run, since that was inside "
-       "record() or compile(); launch that graph first, or fill the buffer beforehand",
+       "record() or compile(); fill the buffer beforehand, or launch that graph first",
        allocation.device->info.id);
 }
 
@@ -34,12 +35,36 @@ u64 number_of(const CompiledKernel* kernel) {
   return kernel != nullptr ? std::hash<std::string>()(kernel->name) : 0;
 }
 
+void require_set_up(std::span<const Touch> touches, const CompiledKernel* kernel) {
+  using enum FirstWrites::Reader;
+  for (const Touch& touch : touches) {
+    const FirstWrites& writes = (*touch.allocation)->first_writes;
+    if (!touch.is_read || !writes.is_waiting(touch.offset, touch.bytes)) continue;
+    if (writes.refuses(writes_over(touches, touch) ? updater : kernel != nullptr ? launch : host))
+      refuse_unfilled(**touch.allocation);
+  }
+}
+
+void note_writes(std::span<const Touch> touches) {
+  for (const Touch& touch : touches) {
+    if (touch.is_written) (*touch.allocation)->first_writes.note(touch.offset, touch.bytes);
+  }
+}
+
+void PutOffWrites::add(std::span<const Touch> touches, bool is_upload) {
+  for (const Touch& touch : touches) {
+    if (touch.is_written && (is_upload || !inputs_.contains(touch.allocation->get()))) {
+      (*touch.allocation)->first_writes.put_off(touch.offset, touch.bytes, is_upload);
+    } else if (!touch.is_written) {
+      inputs_.insert(touch.allocation->get());
+    }
+  }
+}
+
 void require_filled(std::span<const Touch> touches, const CompiledKernel* kernel) {
+  require_set_up(touches, kernel);
   for (const Touch& touch : touches) {
     Allocation& allocation = **touch.allocation;
-    if (allocation.first_write.is_put_off() && touch.is_read && !writes(touches, allocation)) {
-      refuse_unfilled(allocation);
-    }
     Unfilled& unfilled = allocation.unfilled;
     if (!unfilled || !unfilled.overlaps(touch.offset, touch.bytes)) continue;
     if (touch.is_written && unfilled.is_workspace_of(number_of(kernel))) {
@@ -82,9 +107,7 @@ void add_work(OpenDevice& device, const Destination& destination, const Work& wo
   if (!destination.is_muted) {
     require_filled(work.touches, work.kernel != nullptr ? work.kernel->get() : nullptr);
   }
-  for (const Touch& touch : work.touches) {
-    if (touch.is_written) (*touch.allocation)->first_write.note_run();
-  }
+  note_writes(work.touches);
   Queue& queue = *destination.queue;
   if (work.kernel != nullptr && !(*work.kernel)->messages.empty()) {
     device.log().launch(queue, work, destination.is_muted);
@@ -125,7 +148,7 @@ u64 start_write(const Destination& destination, const detail::Bytes& to, const v
   const cubist_range range = range_of(to, true);
   const std::array touches{replacing(to)};
   require_filled(touches);
-  to.allocation->first_write.note_run();
+  note_writes(touches);
   const u64 ticket = device.submit(
       *destination.queue, {"writing", "copy", "write", range.bytes}, std::array{use_of(to, true)},
       [&](cubist_queue* own, const cubist_sink* error) {

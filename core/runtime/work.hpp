@@ -4,6 +4,8 @@
 #include "runtime/allocation.hpp"
 #include "runtime/scope.hpp"
 
+#include <set>
+
 namespace cubist::runtime {
 
 /// What a piece of work does with a part of an allocation.
@@ -45,6 +47,20 @@ void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark,
 
 /// Refuses to read a buffer whose set-up has not run, and notes what is written.
 void require_filled(std::span<const Touch> touches, const CompiledKernel* kernel = nullptr);
+/// The part of that which is about older buffers. It changes nothing.
+void require_set_up(std::span<const Touch> touches, const CompiledKernel* kernel = nullptr);
+void note_writes(std::span<const Touch> touches);
+
+/// Takes the work that a recording or a compile does not run, in order.
+class PutOffWrites {
+ public:
+  void add(std::span<const Touch> touches, bool is_upload);
+
+ private:
+  /// What is read first and computed later, as in a ping-pong, is no set-up.
+  std::set<const Allocation*> inputs_;
+};
+
 /// For `Unfilled`; 0 for a transfer.
 u64 number_of(const CompiledKernel* kernel);
 

@@ -75,6 +75,17 @@ TEST_CASE("an epilogue is fused, and its residual may be the output", "[products
   }
 }
 
+f32 slope = 0;
+
+TEST_CASE("an activation that reads a global does not go stale", "[products]") {
+  const AnyTensorBuffer one = tensor_of({E::f32, {1, 1}}, {1}), out = blank({E::f32, {1, 1}});
+  for (const f32 value : {3.0F, 4.0F}) {
+    slope = value;
+    matmul(one, one, {.activation = [](F32 x) { return x * slope; }}, out);
+    CHECK(HostTensor(out)[0] == value);
+  }
+}
+
 TEST_CASE("matmul takes quantised weights", "[products]") {
   for (const auto& [type, m, k] : {std::tuple(QuantizedType::i4, 1, 256),
                                    {QuantizedType::i8, 3, 77},

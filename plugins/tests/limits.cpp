@@ -79,6 +79,13 @@ void large_array(Slice<u32> x) {
   x[absolute_pos()] = own[absolute_pos() % 2];
 }
 
+/// As under a library's frames.
+void with_less_stack(const std::function<void()>& work) {
+  std::array<volatile char, 32 << 10> taken{};
+  work();
+  require(taken[0] == 0);
+}
+
 void small_stack(const std::string& id) {
   on_small_stack([&] {
     const Device device = Device::open(id);
@@ -88,6 +95,8 @@ void small_stack(const std::string& id) {
     device.launch<large_array>(units(2), x);
     device.launch<nest>(units(1), x, depth);
     require(x.read() == std::vector<u32>{5 + depth, 1});
+    with_less_stack([&] { device.launch<nest>(units(1), x, 2U); });
+    require(x.read()[0] == 7 + depth);
     require(!device.trace<nest>(units(1), x, 250U).empty());
   });
 }

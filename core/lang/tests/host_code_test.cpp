@@ -22,6 +22,17 @@ TEST_CASE("a host variable that a block changes, and later code uses", "[host co
     a[3] = U32(F32(a[3]) * scale);
   });
   check_mistake(in_block, [](Words a) {
+    bool is_hit = false;
+    next_line();
+    If (a[0] == 0) {
+      a[1] = 1;
+      is_hit = true;
+    } else {
+      is_hit = false;
+    }
+    a[3] = is_hit ? 1 : 0;
+  });
+  check_mistake(in_block, [](Words a) {
     u32 index = 0;
     next_line();
     If (a[0] == 0) {

@@ -93,10 +93,10 @@ TEST_CASE("plain values are told apart by their bits") {
            {result_of(device, flat, Flat{.number = number}), result_of(device, deep, nested),
             result_of(device, derived, Derived{{}, number}),
             result_of(device, array, WithArray{{0, 0, number}}),
+            result_of(device, closed, Closed(number)),
             result_of(device, tuple, std::pair(1, number))}) {
         CHECK(std::bit_cast<u32>(result) == std::bit_cast<u32>(number));
       }
-      CHECK(result_of(device, closed, Closed(number + 2)) == number + 2);
     }
   }
   const u64 before = device.kernel_counts().compiled;
@@ -120,6 +120,22 @@ struct Pointing {
   const f32* number;
   bool operator==(const Pointing&) const = default;
 };
+
+struct PointingBesideArray {
+  const f32* number;
+  int sizes[2];
+  bool operator==(const PointingBesideArray&) const = default;
+};
+
+TEST_CASE("a kernel follows a pointer in a struct whose fields cannot be listed") {
+  const Device device = fresh_device();
+  const auto through = [](Slice<f32> out, PointingBesideArray value) { out[0] = *value.number; };
+  f32 number = 3;
+  for (int launch = 0; launch < 20; ++launch) {
+    number = launch < 18 ? 3 : 4;
+    CHECK(result_of(device, through, PointingBesideArray{&number, {1, 2}}) == number);
+  }
+}
 
 TEST_CASE("a kernel follows the host state that it reads, or says that it did not") {
   const Device device = fresh_device();

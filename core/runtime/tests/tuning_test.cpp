@@ -90,7 +90,7 @@ TEST_CASE("a buffer that is made inside a recording has its values, or is refuse
 TEST_CASE(
     "an older buffer whose first write was recorded or compiled is refused until it has one") {
   const Device device = fresh_device();
-  const Buffer<u32> table = device.alloc<u32>(2), out = device.zeros<u32>(2);
+  const Buffer<u32> table = device.alloc<u32>(2), out = device.alloc<u32>(2);
   const bool uploads = GENERATE(true, false);
   const auto set_up = [&] {
     uploads ? table.write({7, 8}) : device.launch<count_up>(units(2), table, 7);
@@ -106,9 +106,76 @@ TEST_CASE(
   check_error(ErrorCode::invalid_argument, {"has not run"}, use);
   check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { table.read(); });
   check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { later.launch(); });
+  check_error(ErrorCode::invalid_argument, {"has not run"}, [&] { out.read(); });
   fill();
   later.launch();
   CHECK(out.read() == Words{14, 16});
+}
+
+TEST_CASE("an upload that was only recorded or compiled is missed in zeros and in an arena") {
+  const Device device = fresh_device();
+  const bool has_zeros = GENERATE(true, false);
+  const Buffer<u32> arena = has_zeros ? device.zeros<u32>(6) : device.alloc<u32>(6);
+  const Buffer<u32> table = arena.slice(2, 2), out = arena.slice(4, 2);
+  arena.slice(0, 2).write({1, 2});
+  const auto set_up = [&] { table.write({7, 8}); };
+  GENERATE(true, false) ? device.compile(set_up) : void(device.record(set_up));
+  const auto check_refused = [](const std::function<void()>& use) {
+    check_error(ErrorCode::invalid_argument, {"has not run"}, use);
+  };
+  check_refused([&] { device.launch<twice>(units(2), table, out); });
+  if (has_zeros) {
+    CHECK(table.read() == Words{0, 0});
+  } else {
+    check_refused([&] { device.launch<add>(units(2), table, 1); });
+    check_refused([&] { table.map([](auto /*values*/) {}); });
+  }
+  set_up();
+  device.launch<twice>(units(2), table, out);
+  CHECK(out.read() == Words{14, 16});
+}
+
+TEST_CASE("a ping-pong may start with a buffer that it does not yet read") {
+  const Device device = fresh_device();
+  const std::array buffers{device.alloc<u32>(1), device.alloc<u32>(1)};
+  const auto step = [](Slice<const u32> last, Slice<u32> next, U32 number) {
+    U32 count = 1;
+    If (number > 0) count += last[0];
+    next[0] = count;
+  };
+  const auto run = [&] {
+    for (u32 i = 0; i < 4; ++i)
+      device.launch(step, units(1), buffers[i % 2], buffers[1 - i % 2], i);
+  };
+  GENERATE(true, false) ? device.compile(run) : void(device.record(run));
+  run();
+  CHECK(buffers[0].read()[0] == 4);
+}
+
+TEST_CASE("set-up is kept where a candidate's two calls differ") {
+  const Device device = fresh_device();
+  constexpr u32 count = 20'000;
+  const Buffer<u32> counted = device.zeros<u32>(2), filled = device.zeros<u32>(count);
+  const std::array ring{device.alloc<u32>(2), device.alloc<u32>(2)};
+  u32 calls = 0;
+  const auto work = [&] {
+    if (calls == 0) device.launch<count_up>(units(2), counted, 7), filled.fill(9);
+    const Buffer<u32>& scratch = ring.at(calls++ % 2);
+    device.launch<twice>(units(2), counted, scratch);
+    device.launch<twice>(units(2), filled, scratch);
+  };
+  device.tune("ring", {}, {{"a", work}, {"b", work}});
+  CHECK(counted.read() == Words{7, 8});
+  CHECK(filled.read() == Words(count, 9));
+}
+
+TEST_CASE("a candidate cannot work on another device") {
+  const Device device = fresh_device(), other = fresh_device();
+  const Buffer<u32> x = other.zeros<u32>(1);
+  const auto work = [&] { other.launch<add>(units(1), x, 1); };
+  check_error(ErrorCode::invalid_argument, {"call tune on that device"},
+              [&] { device.tune("other", {}, {{"a", work}, {"b", work}}); });
+  CHECK(x.read()[0] == 0);
 }
 
 TEST_CASE("a candidate's work is never taken for its set-up") {

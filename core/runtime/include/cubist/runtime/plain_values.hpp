@@ -41,6 +41,8 @@ void spell_function(runtime::Arguments& to, void (*function)());
 void spell_pointer(runtime::Arguments& to);
 /// Where an object holds the bits of a -0, which its `==` would take for 0.
 void spell_negative_zeros(runtime::Arguments& to, const void* bytes, u64 size);
+/// For an object whose fields cannot be listed, and may hold a pointer.
+void note_opaque(runtime::Arguments& to, const void* bytes, u64 size);
 void end_plain_value(runtime::Arguments& to);
 
 template <class T, template <class...> class Template>
@@ -145,9 +147,11 @@ void spell(runtime::Arguments& to, const P& value) {
     if constexpr (std::is_copy_assignable_v<P>) __builtin_clear_padding(&cleared);
 #endif
     spell_bytes(to, &cleared, sizeof cleared);
+    note_opaque(to, &cleared, sizeof cleared);
   } else {
     spell(to, number_by_equality(value));
     spell_negative_zeros(to, std::addressof(value), sizeof value);
+    note_opaque(to, std::addressof(value), sizeof value);
   }
 }
 
