@@ -119,9 +119,10 @@ bool Probes::repeats_body(Tracer& tracer) {
   return false;
 }
 
-// A body's changes may be used by any later sibling, or after the last. So for each two siblings
-// some set must hold the earlier and not the later. Of two numbers, the smaller has a 0 in a bit
-// where the larger has a 1; and a set of one depth leaves all that is around its bodies running.
+// A body's changes may be used by any later sibling, or after the last, and a later sibling may
+// undo them. So for each two siblings some set must hold the one and not the other, both ways
+// round. Two numbers differ in some bit; and a set of one depth leaves all that is around its
+// bodies running.
 std::vector<std::vector<std::size_t>> Probes::sets_to_skip() const {
   std::map<std::pair<std::size_t, int>, std::vector<std::size_t>> sets;
   const auto add_children = [&](std::size_t begin, std::size_t end, std::size_t depth,
@@ -131,15 +132,17 @@ std::vector<std::vector<std::size_t>> Probes::sets_to_skip() const {
     for (std::size_t child = begin; child < end; child = bodies_[child].end.bodies) {
       const Body& body = bodies_[child];
       if (body.is_fixed) continue;
-      // One that traces nothing, such as a missing else, uses nothing and can share a number.
-      if (body.start.digest != body.end.digest || count == 0) ++count;
-      if (body.is_else) sets[{depth, -1}].push_back(child);  // it may undo its first branch
-      numbered.emplace_back(child, count - 1);
+      // An else that traces nothing is mostly a missing one. Those share a set, and get no number.
+      if (body.is_else && body.start.digest == body.end.digest) {
+        sets[{depth, -1}].push_back(child);
+      } else {
+        numbered.emplace_back(child, count++);
+      }
       self(child + 1, body.end.bodies, depth + 1, self);
     }
-    for (int bit = 0; count >> bit != 0; ++bit) {
+    for (int bit = 0; bit == 0 || (std::max(count, 1U) - 1) >> bit != 0; ++bit) {
       for (const auto& [child, number] : numbered) {
-        if ((number >> bit & 1) == 0) sets[{depth, bit}].push_back(child);
+        sets[{depth, 2 * bit + static_cast<int>(number >> bit & 1)}].push_back(child);
       }
     }
   };

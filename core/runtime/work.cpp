@@ -52,8 +52,14 @@ void note_writes(std::span<const Touch> touches) {
 }
 
 void PutOffWrites::add(std::span<const Touch> touches, bool is_upload) {
+  // Set-up is computed from what is there.
+  const bool lacks_input = std::ranges::any_of(touches, [](const Touch& touch) {
+    const FirstWrites& writes = (*touch.allocation)->first_writes;
+    return !touch.is_written && !writes.has_any() && !writes.is_waiting(touch.offset, touch.bytes);
+  });
   for (const Touch& touch : touches) {
-    if (touch.is_written && (is_upload || !inputs_.contains(touch.allocation->get()))) {
+    if (touch.is_written &&
+        (is_upload || !(lacks_input || inputs_.contains(touch.allocation->get())))) {
       (*touch.allocation)->first_writes.put_off(touch.offset, touch.bytes, is_upload);
     } else if (!touch.is_written) {
       inputs_.insert(touch.allocation->get());

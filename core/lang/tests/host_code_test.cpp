@@ -33,6 +33,12 @@ TEST_CASE("a host variable that a block changes, and later code uses", "[host co
     a[3] = is_hit ? 1 : 0;
   });
   check_mistake(in_block, [](Words a) {
+    u32 chosen = 0;
+    next_line();
+    Switch(a[0]).Case(1, [&] { chosen = 5; }).Default([&] { chosen = 0; });
+    a[3] = chosen;
+  });
+  check_mistake(in_block, [](Words a) {
     u32 index = 0;
     next_line();
     If (a[0] == 0) {

@@ -148,6 +148,7 @@ TEST_CASE("a ping-pong may start with a buffer that it does not yet read") {
       device.launch(step, units(1), buffers[i % 2], buffers[1 - i % 2], i);
   };
   GENERATE(true, false) ? device.compile(run) : void(device.record(run));
+  device.record([&] { device.launch(step, units(1), buffers[1], buffers[0], 1); });
   run();
   CHECK(buffers[0].read()[0] == 4);
 }
