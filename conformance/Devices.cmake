@@ -27,6 +27,10 @@ endfunction()
 function(add_library_test id)
   if(NOT id STREQUAL "reference:0" AND NOT DEFINED ENV{CUBIST_UNSAMPLED})
     set(filter "~[shapes]")
+    # Its test driver compiles slowly, and vulkan has the hostile data through the same writer.
+    if(id MATCHES "^levelzero")
+      set(filter "-#" "~[shapes]~[#hostile_test]~[#hostile_products_test]~[#edges_test]")
+    endif()
   endif()
   if(id MATCHES "^(vulkan|levelzero)")
     set(pretence CUBIST_TEST_AS=gpu)  # a software driver stands in for one

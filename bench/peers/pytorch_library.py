@@ -21,7 +21,17 @@ TYPES = {
 GRAPH_CALLS = 20
 SMALL_ELEMENTS = 1 << 22
 # For these torch.compile writes kernels of its own. For the rest it calls what eager PyTorch does.
-COMPILED = ("gelu", "add", "transpose", "sum", "argmax", "softmax", "layer_norm", "rms_norm", "scan")
+COMPILED = (
+    "gelu",
+    "add",
+    "transpose",
+    "sum",
+    "argmax",
+    "softmax",
+    "layer_norm",
+    "rms_norm",
+    "scan",
+)
 
 Operation = Callable[..., Tensor]
 
