@@ -81,3 +81,7 @@ install(FILES cli/check.query runtime/config.schema.json DESTINATION ${CMAKE_INS
 if(CUBIST_TESTS)
   include(Tests.cmake)
 endif()
+
+# `atexit` passes its handlers on under another type, as the C++ ABI has it.
+set_source_files_properties(runtime/exits.cpp PROPERTIES COMPILE_OPTIONS
+                            $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
