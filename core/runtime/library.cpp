@@ -77,7 +77,8 @@ decltype(&cubist_plugin_entry) open_plugin_library(const std::filesystem::path& 
   const dll::shared_library library(path, mode, error);
   if (error) {
     const char* reason = dlerror();
-    fail(ErrorCode::plugin_failure, "it cannot be loaded: {}",
+    fail(ErrorCode::plugin_failure,
+         "it cannot be loaded ({}); install or update the library that this names",
          reason != nullptr ? reason : error.message());
   }
   if (!library.has(entry)) fail(ErrorCode::plugin_failure, "it does not export {}", entry);

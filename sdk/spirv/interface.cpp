@@ -29,7 +29,7 @@ void embed(Module& module, const Interface& interface) {
   module.string(line.str());
 
   std::vector<std::uint64_t> words((interface.tables.size() + 7) / 8);
-  std::ranges::copy(interface.tables, reinterpret_cast<char*>(words.data()));
+  interface.tables.copy(reinterpret_cast<char*>(words.data()), words.size() * 8);
   for (std::size_t first = 0; first < words.size(); first += words_in_string) {
     line = plain_stream();
     line << tables_mark << std::hex;
