@@ -18,10 +18,10 @@ fresh_root() {
 }
 
 # in_root FOLDER COMMAND: runs a shell's command there, with none of this machine's settings. What is
-# mounted for it goes when it ends. ccache goes by all that a compile reads, so its folder is shared.
+# mounted for it goes when it ends. ccache goes by all that a compile reads, so root's is shared.
 in_root() {
   local cache
-  cache=$(ccache --get-config cache_dir)
+  cache=$(as_root ccache --get-config cache_dir)
   as_root mkdir -p "$cache" "$1/ccache"
   as_root unshare --mount sh -ec '
     mount --rbind /proc "$0/proc"; mount --rbind /sys "$0/sys"; mount --rbind /dev "$0/dev"
@@ -43,7 +43,7 @@ follow_readme() {
 }
 
 # quietly COMMAND...: shows what the command printed only if it fails. That is kept in $log.
-log=$PWD/build/check.log
+log=$PWD/build/check-${0##*/}.log
 quietly() {
   "$@" &>"$log" || { grep -aE -A 3 '^(Refused|FAILED|Abort)' "$log" || tail -n 30 "$log"; return 1; }
 }
@@ -59,7 +59,7 @@ load_kernels() {
 # library's default plans. The checker traces the suite's for that device. Each kernel's spills are
 # lines of the driver's that match $spills, and the library may have none.
 compile_with_driver() {
-  local dump=$PWD/build/check-kernels
+  local dump=${log%.log}-kernels
   rm -rf "$dump"
   export CUBIST_PLUGIN_PATH=$PWD/build/tests/stand_ins
   # The case that is left out has dead code in f64, which only the checker is given.
@@ -69,12 +69,14 @@ compile_with_driver() {
   export -f load_kernels
   find "$dump" -name '*.code' | sed 's/interpreter.code$/ir/' |
     xargs -d '\n' -n 32 -P "$(nproc)" bash -c 'load_kernels "$@"' bash &>"$log"
-  local failures
+  local kernels failures
+  kernels=$(grep -a '^Kernel ' "$log" | sort -u | wc -l)
   failures=$(grep -ac '^Failed ' "$log" || true)
-  echo "  the suite: $(grep -a '^Kernel ' "$log" | sort -u | wc -l) kernels; $(grep -acE "$spills" "$log") spill, and $failures fail"
+  echo "  the suite: $kernels kernels; $(grep -acE "$spills" "$log") spill, and $failures fail"
   grep -aE '^(Refused|Failed) ' "$log" || true
   ((failures <= $2))
   quietly build/tests/plans default
+  grep -q "${spills% *}" "$log" || { echo "The driver said nothing about spills." && return 1; }
   if grep -qE "$spills" "$log"; then grep -E "^Kernel |$spills" "$log" | grep -B 1 -E "$spills" && return 1; fi
   echo "  the library: no default plan spills"
 }

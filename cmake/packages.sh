@@ -15,8 +15,8 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Sets `missing` to the packages that are not installed, and gets apt ready for them. Of several
-# names between bars any will do, and the first is installed.
+# Sets `missing` to the packages that are not installed. Of several names between bars any will do,
+# and the first is installed.
 find_missing() {
   missing=()
   if ! command -v apt-get >/dev/null; then
@@ -29,11 +29,12 @@ find_missing() {
     [[ $(dpkg-query -Wf ' ${db:Status-Status}' ${package//|/ } 2>/dev/null) == *' installed'* ]] ||
       missing+=("${package%%|*}")
   done
-  ((${#missing[@]} == 0)) || as_root apt-get update -qq
 }
 
 apt_install() {
-  (($# == 0)) || as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "$@"
+  (($#)) || return 0
+  as_root apt-get update -qq &&
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "$@"
 }
 
 install_packages() {
@@ -41,10 +42,12 @@ install_packages() {
   apt_install "${missing[@]}"
 }
 
-# As install_packages, but it passes over those that this distribution lacks.
+# As install_packages, but it passes over those that this distribution lacks, and never fails.
 install_optional_packages() {
   local package offered=()
   find_missing "$@"
+  # A container's image often comes without apt's lists.
+  ((${#missing[@]} == 0)) || [[ $(apt-get indextargets) ]] || as_root apt-get update -qq || true
   for package in "${missing[@]}"; do
     if apt-get install --simulate --no-remove -qq --no-install-recommends "$package" &>/dev/null; then
       offered+=("$package")
@@ -52,7 +55,7 @@ install_optional_packages() {
       echo "apt does not offer $package here, so the tests that need it will be skipped." >&2
     fi
   done
-  apt_install "${offered[@]}"
+  apt_install "${offered[@]}" || echo "These were not installed, so their tests will be skipped: ${offered[*]}" >&2
 }
 
 # install_from_conda FOLDER LIST PATTERN: installs the packages of a list that match the pattern.

@@ -48,9 +48,14 @@ TEST_CASE("allocations are aligned, and do not overlap", "[abi][transfers]") {
 
 /// Of the process. Unlike what is resident, it shows memory that was never touched.
 u64 mapped_bytes() {
-  u64 pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  return pages * static_cast<u64>(getpagesize());
+  // Unlike `statm`, this leaves out what an emulator keeps for itself.
+  std::ifstream maps("/proc/self/maps");
+  u64 total = 0;
+  for (std::string line; std::getline(maps, line);) {
+    total +=
+        std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+  }
+  return total;
 }
 
 TEST_CASE("freed memory does not leak", "[abi][transfers]") {

@@ -55,6 +55,7 @@ void Checks::floats(std::string_view name, const AnyTensorBuffer& tensor) const 
 void Checks::writable(const AnyTensorBuffer& out) const {
   const Dims shape = out.shape(), strides = out.strides();
   if (out.empty()) return;
+  if (out.buffer().is_read_only()) refuse("an output is read-only; pass one that may be written");
   // Each axis must step over all that those with shorter steps reach.
   bool repeats = false;
   for (u32 axis = 0; axis < out.rank(); ++axis) {

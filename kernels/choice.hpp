@@ -26,6 +26,8 @@ class Machine {
   bool holds(u32 values) const {
     return limits.max_registers == 0 || values * 3 / 2 + 16 <= limits.max_registers;
   }
+  /// Where they are fewer, a plan must count what it loads as well as its sums.
+  bool has_many_registers() const { return holds(128); }
   /// Null if its matrix unit has none for these factors and that sum.
   const MatrixShape* shape_for(ElementType a, ElementType b, ElementType sum, bool is_group) const;
 

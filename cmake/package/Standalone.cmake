@@ -11,6 +11,7 @@ add_dependencies(fmt::fmt cubist_static_fmt)
 
 function(cubist_finish_standalone)
   target_sources(cubist PRIVATE cmake/package/exception_state.cpp)
+  target_sources(cubist_spirv PRIVATE cmake/package/newer_string.cpp)
   foreach(target cubist cubist-kernels cubist-cli)
     target_link_options(${target} PRIVATE LINKER:--wrap=__cxa_get_globals
                                           LINKER:--wrap=__cxa_get_globals_fast)

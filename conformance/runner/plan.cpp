@@ -32,8 +32,8 @@ std::string suite_file(const Options& options) {
   const fs::path file = installed_plugin_folder() / "conformance";
   if (exists(file)) return file;
   fail(ErrorCode::unsupported,
-       "the conformance suite, {}, is not there. It needs Catch2 and MPFR: install them (Debian's "
-       "catch2 and libmpfr-dev), and build all of Cubist with CUBIST_TESTS on",
+       "the conformance suite, {}, is not there. The portable archive lacks it, and so does a "
+       "build without Catch2, MPFR or CUBIST_TESTS; `./dev install DIR` in a checkout installs it",
        file.string());
 }
 

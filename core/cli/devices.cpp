@@ -63,6 +63,7 @@ void print_json(const Survey& survey) {
          {"plane_dim", limits.plane_dim},
          {"max_cube_dim", limits.max_cube_dim},
          {"max_shared_bytes", limits.max_shared_bytes},
+         {"max_registers", limits.max_registers},
          {"features", ir::names_of_features(limits.features)},
          {"keeps_f32_subnormals", limits.keeps_f32_subnormals},
          {"keeps_f64_subnormals", limits.keeps_f64_subnormals},

@@ -19,6 +19,8 @@ struct Plan {
   u32 members, items;
   /// A unit's vectors of `v` and `out`.
   u32 out_items;
+  /// Whether the query stays in registers. Otherwise it is read again for each key.
+  bool keeps_query = true;
 
   bool operator==(const Plan&) const = default;
 };
@@ -30,7 +32,7 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
   const Queries own(q, k, Queries::of_cube(1), plan.is_causal);
   const Team team({plan.members, teams, false});
   const auto read = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& row,
-                        u32 item) {
+                        const auto& item) {
     return Values(tensor.read_checked({own.batch, head, row, team.member + item * plan.members}));
   };
 
@@ -41,13 +43,18 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
   };
 
   std::vector<Values> query, sums(plan.out_items, broadcast(Val<Real>(), width)), run_sums = sums;
-  for (u32 item = 0; item < plan.items; ++item) query.push_back(read(q, own.head, own.first, item));
+  const u32 kept = plan.keeps_query ? plan.items : 1;
+  for (u32 item = 0; item < kept; ++item) query.push_back(read(q, own.head, own.first, item));
   Values highest = broadcast(lowest_value<Real>(), 1), total = broadcast(Val<Real>(), 1);
   Values run_total = total;
   const auto add_key = [&](const U32& key) {
     Values products = query[0] * read(k, own.key_head, key, 0);
-    for (u32 item = 1; item < plan.items; ++item)
+    for (u32 item = 1; item < kept; ++item)
       products += query[item] * read(k, own.key_head, key, item);
+    if (!plan.keeps_query) {
+      for (const U32& item : range(1, plan.items).unroll(1))
+        products += read(q, own.head, own.first, item) * read(k, own.key_head, key, item);
+    }
     const Values score = at_width(team.combine(products, std::plus()), 1),
                  top = lang::max(highest, score);
     const Values factor = weight_of(highest, top), weight = weight_of(score, top);
@@ -93,12 +100,16 @@ void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>
   const u32 members = power_within(vectors, 1, machine.limits.plane_dim);
   const auto items = static_cast<u32>(ceil_div(vectors, members));
   Plan plan{type, job.is_causal, members, items, items};
-  const u32 words = width * size_of(type) / 4;
-  while (plan.out_items > 1 && !machine.holds((items + 2 * plan.out_items) * words)) {
+  // Where registers are few, the address of each vector counts too.
+  const u32 words = width * size_of(type) / 4 + (machine.has_many_registers() || width > 2 ? 0 : 2);
+  plan.keeps_query = items == 1 || machine.holds((items + 2) * words);
+  const u32 kept = plan.keeps_query ? items : 2;
+  while (plan.out_items > 1 && !machine.holds((kept + 2 * plan.out_items) * words)) {
     plan.out_items = (plan.out_items + 1) / 2;
   }
   // At the end, a unit reads a vector from each plane at once.
-  const u32 cube = machine.holds(128) ? machine.usual_cube() : 8 * machine.limits.plane_dim;
+  const u32 cube =
+      machine.has_many_registers() ? machine.usual_cube() : 8 * machine.limits.plane_dim;
   const auto launch = [&, plan, width, cube](const AnyTensorBuffer& v, const AnyTensorBuffer& out) {
     launch_own<attend_by_query>(machine.device, job.grid(1, cube), job.q.vectorized(width),
                                 job.k.vectorized(width), v, out.vectorized(width),

@@ -26,9 +26,9 @@ struct Plan {
 
 /// A matrix unit takes the weights in the type of the values. For a wider result, each weight is a
 /// sum of so many of those.
-u32 weight_pieces() {
-  const u32 wanted = std::max(sdk::info(element_type<Out>()).fraction_bits, 2U) - 1;
-  return static_cast<u32>(ceil_div(wanted, sdk::info(element_type<In>()).fraction_bits + 1));
+u32 weight_pieces(ElementType in, ElementType out) {
+  const u32 wanted = std::max(sdk::info(out).fraction_bits, 2U) - 1;
+  return static_cast<u32>(ceil_div(wanted, sdk::info(in).fraction_bits + 1));
 }
 
 /// In cubes of one group. The weights go through a tile, so that a device without a matrix unit
@@ -36,7 +36,9 @@ u32 weight_pieces() {
 void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const Vec<In>, 4> v,
                   View<Out, 4> out, F32 scale, Plan plan) {
   const Queries own(q, k, Queries::of_cube(group_queries), plan.is_causal);
-  const Tile<In> q_tile(group_queries, plan.head_size), weights(group_queries, plan.keys);
+  const Tile<In> q_tile(group_queries, plan.head_size);
+  const Tiles<In> weights(weight_pieces(element_type<In>(), element_type<Out>()), group_queries,
+                          plan.keys);
   const Tile<In> k_tile(plan.keys, plan.head_size), v_tile(plan.keys, plan.columns);
   const auto load = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& first,
                         const Tile<In>& tile) {
@@ -58,15 +60,18 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
     group_mma(scores, q_tile, k_tile.transposed());
     group_wait();
     sums = sums.map(softmax.weigh(scores, first_key), std::multiplies());
-    for (u32 piece = 0; piece < weight_pieces(); ++piece) {
+    for (u32 piece = 0; piece < weights.size(); ++piece) {
       const Accumulator<In> rounded = scores.cast<In>();
-      rounded.store(weights);
+      rounded.store(weights[piece]);
       scores = scores.map(rounded.cast<f32>(), std::minus());
-      sync_cube();
-      group_mma(sums, weights, v_tile);
-      group_wait();
-      sync_cube();
     }
+    sync_cube();
+    // Unrolled, the pieces would share the fragments of `v`, and so keep them all in registers.
+    for (const U32& piece : range(weights.size()).unroll(1)) {
+      group_mma(sums, weights[piece], v_tile);
+      group_wait();
+    }
+    sync_cube();
     softmax.settle(sums, first_key / plan.keys);
   }
   softmax.finish(sums).store(out.at(0, own.batch).at(0, own.head), {own.first, 0});
@@ -86,21 +91,26 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
   }
   const u32 size = power_within(job.head_size(), 32, 256);
   const bool is_long = job.is_long(machine);
+  const u32 pieces = weight_pieces(job.q.type(), job.out.type());
+  const u32 width = common_width({job.q, job.k, job.v});
+  u32 most_columns = 0;
   for (const u32 keys : {32U, 64U, 16U}) {
-    // A unit has its share of the sums, the scores twice over while they become weights, and a part
-    // of a tile that it is loading. Where registers are plenty, only the sums count.
+    // Beside its share of the sums, a unit has copies of the scores while they become weights, a
+    // part of a tile that it is loading, and what the softmax keeps for its rows.
     const auto fits = [&](u32 columns) {
-      const u32 sums = group_queries * columns * (is_long ? 2 : 1) / group_dim;
-      const u32 others = (2 * group_queries * keys + loaded_rows * size) / group_dim;
-      return machine.holds(sums + (machine.holds(128) ? 0 : others));
+      const u32 sums = group_queries * columns / group_dim, sets = is_long ? 2 : 1;
+      const u32 scores = (pieces > 1 ? 3 : 2) * group_queries * keys;
+      const u32 others = (scores + loaded_rows * size) / group_dim + 8 * sets;
+      return machine.holds(sums * sets + (machine.has_many_registers() ? 0 : others));
     };
     u32 columns = size;
     while (columns > 32 && !fits(columns)) columns /= 2;
-    const u32 elements = (group_queries + keys) * size + (group_queries + columns) * keys;
+    const u32 elements = (group_queries + keys) * size + (pieces * group_queries + columns) * keys;
     if (elements * size_of(job.q.type()) + spare_bytes > machine.limits.max_shared_bytes) continue;
-    if (keys == 16 ? !to.empty() : !fits(columns)) continue;
+    // More keys are not worth more runs, and 16 are for where nothing else fits.
+    if (keys == 16 ? !to.empty() : !fits(columns) || columns < most_columns) continue;
+    most_columns = columns;
     const Plan plan{job.is_causal, is_long, size, keys, columns};
-    const u32 width = common_width({job.q, job.k, job.v});
     const auto launch = [&, plan, width](const AnyTensorBuffer& v, const AnyTensorBuffer& out) {
       launch_own<attend_tiled>(machine.device, job.grid(group_queries, group_dim),
                                job.q.vectorized(width), job.k.vectorized(width), v, out,

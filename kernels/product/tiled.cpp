@@ -28,6 +28,8 @@ struct Plan {
 
   bool operator==(const Plan&) const = default;
   u32 holders() const { return rows / own_rows * (columns / own_columns); }
+  /// The most that one load fetches.
+  u32 lanes() const { return unit_depth != 0 ? std::min(depth, rows) : run; }
   /// Keeps the units that store along the depth in different banks.
   u32 padding() const { return run; }
 };
@@ -236,6 +238,16 @@ u64 shared_bytes(const Product& product, const Plan& plan) {
   return per_depth * plan.depth * plan.stages;
 }
 
+/// The registers for what a unit fetches in one step. Each vector takes an address too, and an
+/// image's takes more, so factors that have no wide vectors take the most.
+u32 fetched_words(const Product& product, const Plan& plan, u32 cube_dim) {
+  const auto words = [&](const FactorArgument& factor, u32 breadth) {
+    return breadth * plan.depth / (factor.tensor.width() * cube_dim) * (factor.unfolding ? 4 : 2);
+  };
+  return words(a_argument(product, plan.lanes()), plan.rows) +
+         words(matrix_argument(product.b, plan.lanes()), plan.columns);
+}
+
 /// The largest blocks first.
 std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
   const ElementType sum = product.sum_type, a = product.a.type(), b = product.b.type();
@@ -249,12 +261,20 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
     const u32 side = std::max({plane, shape->rows, shape->columns});
     const u32 k = shape->depth, depth = std::max(64 / size_of(a), k);
     // Promotion takes a second set of sums, and each byte takes a register until it is packed.
-    const bool is_crowded = promotes || (size_of(a) == 1 && !machine.holds(128));
+    const bool is_crowded = promotes || !machine.holds(4 * side * side / plane) ||
+                            (size_of(a) == 1 && !machine.has_many_registers());
     const u32 wide = is_crowded ? side : 2 * side;
-    return {{sum, 4 * side, 4 * side, depth, 2 * side, wide, k, run, 1, 2, promotes},
-            {sum, 4 * side, 4 * side, 2 * depth, 2 * side, wide, k, run, 1, 1, promotes},
-            {sum, 2 * side, 2 * side, depth, side, side, k, run, 1, 2, promotes},
-            {sum, 2 * side, 2 * side, k, side, side, k, run, 1, 2, promotes}};
+    std::vector<Plan> plans{
+        {sum, 4 * side, 4 * side, depth, 2 * side, wide, k, run, 1, 2, promotes},
+        {sum, 4 * side, 4 * side, 2 * depth, 2 * side, wide, k, run, 1, 1, promotes},
+        {sum, 2 * side, 2 * side, depth, side, side, k, run, 1, 2, promotes}};
+    std::erase_if(plans, [&](const Plan& plan) {
+      const u32 sums = plan.own_rows * plan.own_columns / plane * (promotes ? 2 : 1);
+      return !machine.has_many_registers() &&
+             !machine.holds(sums + fetched_words(product, plan, plan.holders() * plane));
+    });
+    plans.push_back({sum, 2 * side, 2 * side, k, side, side, k, run, 1, 2, promotes});
+    return plans;
   }
   const u32 own = 2 * run;
   std::vector<Plan> plans{{sum, 16 * own, 16 * own, 8, 2 * own, own, 0, run, 8},
@@ -296,8 +316,8 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
     const Grid grid = Grid{.cube_count = {shares.count}, .cube_dim = {cube_of(plan)}}.unchecked();
     const auto launch = [&, plan, shares, grid](const AnyTensorBuffer& out,
                                                 const FinishArgument& finish) {
-      const u32 lanes = plan.unit_depth != 0 ? std::min(plan.depth, plan.rows) : plan.run;
-      const FactorArgument a = a_argument(product, lanes), b = matrix_argument(product.b, lanes);
+      const FactorArgument a = a_argument(product, plan.lanes());
+      const FactorArgument b = matrix_argument(product.b, plan.lanes());
       const AnyTensorBuffer vectors = out.vectorized(common_width({out}, plan.run));
       if (plan.unit_depth != 0) {
         launch_own<multiply_tiles<PlaneMultiplier>>(machine.device, grid, a, b, vectors, finish,

@@ -1,6 +1,6 @@
 // plans default|every [TEXT]: compiles each library function for the selected device, at the sizes
-// of real models, with its default plan or with every candidate. Nothing runs. TEXT picks the jobs
-// whose titles have it.
+// of real models and at some odd ones, with its default plan or with every candidate.
+// Nothing runs. TEXT picks the jobs whose titles have it.
 #include "candidates.hpp"
 
 #include <cubist/cubist.hpp>
@@ -82,6 +82,19 @@ class Jobs {
     });
   }
 
+  /// Rows of an odd length are loaded an element at a time.
+  void odd_products(E type, E out) const {
+    job("an odd matmul of " + name(type), [&] {
+      matmul(tensor(type, {1023, 1027}), tensor(type, {1027, 1025}), tensor(out, {1023, 1025}));
+    });
+    for (const u64 channels : {3U, 64U}) {
+      job("conv2d of " + std::to_string(channels) + " channels of " + name(type), [&] {
+        conv2d(tensor(type, {8, 56, 56, channels}), tensor(type, {64, 3, 3, channels}),
+               tensor(out, {8, 54, 54, 64}));
+      });
+    }
+  }
+
   void quantized(QuantizedType type) const {
     const Quantized weights = alloc_quantized(device_, type, {side, side}, 32);
     job("quantize", [&] { quantize(tensor(E::bf16), weights); });
@@ -92,15 +105,14 @@ class Jobs {
     }
   }
 
-  void attend(E type, u64 head_size, bool is_causal) const {
-    const AnyTensorBuffer k = tensor(type, {1, 8, side, head_size});
+  /// Sums over many keys keep a second set of results, and a wider result takes more products.
+  void attend(E type, E out, u64 head_size, u64 keys, bool is_causal) const {
+    const AnyTensorBuffer k = tensor(type, {1, 8, keys, head_size});
     for (const u64 queries : {side, u64{1}}) {
       const Dims shape{1, 16, queries, head_size};
-      job("attention of " + std::to_string(queries) + " x " + std::to_string(head_size) + " " +
-              name(type),
-          [&] {
-            attention(tensor(type, shape), k, k, {.causal = is_causal}, tensor(type, shape));
-          });
+      job("attention of " + std::to_string(queries) + " x " + std::to_string(head_size) + " on " +
+              std::to_string(keys) + " keys, " + name(type) + " to " + name(out),
+          [&] { attention(tensor(type, shape), k, k, {.causal = is_causal}, tensor(out, shape)); });
     }
   }
 
@@ -133,11 +145,17 @@ void compile_all(const Jobs& jobs) {
   for (const E type : {E::f32, E::f16, E::bf16}) jobs.products(type, type);
   jobs.products(E::e4m3, E::bf16);
   jobs.products(E::i8, E::i32);
+  jobs.odd_products(E::f16, E::f32);
+  jobs.odd_products(E::i8, E::i32);
   if (jobs.has_f64()) jobs.products(E::f64, E::f64);
   for (const QuantizedType type : {QuantizedType::i4, QuantizedType::i8}) jobs.quantized(type);
-  for (const E type : {E::f16, E::f32}) jobs.attend(type, 64, false);
-  for (const E type : {E::bf16, E::f32}) jobs.attend(type, 128, true);
-  jobs.attend(E::bf16, 256, false);
+  for (const auto& [type, out] : {std::pair(E::f16, E::f16), {E::bf16, E::f32}, {E::f32, E::f32}}) {
+    jobs.attend(type, out, 64, 200, false);
+    jobs.attend(type, out, 128, 200, true);
+    jobs.attend(type, out, 128, 70'000, false);
+  }
+  jobs.attend(E::bf16, E::bf16, 128, 4096, true);
+  jobs.attend(E::bf16, E::bf16, 256, 4096, false);
 }
 
 }  // namespace

@@ -23,6 +23,8 @@ target_link_options(cubist-cpu PRIVATE "LINKER:--gc-sections" "LINKER:--as-neede
                     "LINKER:--wrap=__cxa_atexit")  # see statics.cpp
 
 if(CUBIST_TESTS)
-  cubist_add_offline_test(cpu.neon "@clang-19@ --target=aarch64-linux-gnu -x assembler -c $code -o $code.o"
+  # The patterns are the code that `is_wrong_on_arm` keeps out.
+  cubist_add_offline_test(cpu.neon
+                          "@clang-19@ --target=aarch64-linux-gnu -x assembler -c $code -o $code.o && ! grep -E 'xr.wzr|fm(in|ax)nm' $code"
                           7 native:cpu:neon)
 endif()

@@ -4,6 +4,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/TargetParser/Triple.h>
 
 namespace cubist::cpu {
 
@@ -131,6 +132,22 @@ llvm::Value* reciprocal_root(const Frame& frame, Value root, llvm::Value* x) {
   return frame.is_uniform(root) ? out.CreateExtractElement(result, std::uint64_t{0}) : result;
 }
 
+/// On Arm, LLVM takes vectors of 64-bit integers to f32 by way of f64, and so rounds twice. Where
+/// f64 would round, this gathers the low bits into one that it keeps, which leaves one rounding.
+llvm::Value* rounded_to_odd(Builder& out, Type type, llvm::Value* x) {
+  const auto number = [&](std::uint64_t n) { return llvm::ConstantInt::get(x->getType(), n); };
+  constexpr std::uint64_t low = 0x7ff, exact = std::uint64_t{1} << 53;
+  llvm::Value* carry = out.CreateAdd(out.CreateAnd(x, number(low)), number(low));
+  llvm::Value* odd = out.CreateAnd(out.CreateOr(x, carry), number(~low));
+  llvm::Value* size =
+      type.is_signed() ? out.CreateBinaryIntrinsic(intrinsic::abs, x, out.getFalse()) : x;
+  return out.CreateSelect(out.CreateICmpULT(size, number(exact)), x, odd);
+}
+
+bool is_for_arm(const Builder& out) {
+  return llvm::Triple(out.GetInsertBlock()->getModule()->getTargetTriple()).isAArch64();
+}
+
 /// The one of three that goes with floats, signed integers, or the rest.
 template <class Choice>
 Choice by_type(Type type, Choice for_float, Choice for_signed, Choice for_unsigned) {
@@ -195,6 +212,10 @@ llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
     case Opcode::bitcast: return out.CreateBitCast(a, result_type);
     case Opcode::convert:
     case Opcode::to_int_unchecked: {
+      if (type.is_integer() && type.bits() == 64 && result.scalar == Scalar::f32 &&
+          is_for_arm(out)) {
+        a = rounded_to_odd(out, type, a);
+      }
       llvm::Value* converted = out.CreateCast(
           llvm::CastInst::getCastOpcode(a, type.is_signed(), result_type, result.is_signed()), a,
           result_type);

@@ -38,6 +38,13 @@ bool converts_f16(const cubist_op_query& op) {
                                 (op.code == CUBIST_OP_CONVERT && low == CUBIST_F32));
 }
 
+/// Arm's minimum and maximum give NaN for a signalling NaN. And LLVM 19's loop for an atomic sum of
+/// floats ignores whether its store succeeded, so it loses updates.
+bool is_wrong_on_arm(Opcode code) {
+  return code == Opcode::min || code == Opcode::max || code == Opcode::plane_min ||
+         code == Opcode::plane_max || code == Opcode::atomic_add;
+}
+
 }  // namespace
 
 Target Target::named(std::string_view isa) {
@@ -127,6 +134,8 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
   }
   if (type.is_vector()) return false;
   if (op.space != 0 && op.attributes[CUBIST_ACCESS_ORDER] != CUBIST_ORDER_RELAXED) return false;
+  const bool is_arm = !is_x86 || std::string_view(target.name) == "neon";
+  if (is_arm && type.is_float() && is_wrong_on_arm(code)) return false;
   switch (code) {
     case Opcode::floor:
     case Opcode::ceil:

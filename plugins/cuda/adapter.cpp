@@ -18,12 +18,12 @@ std::string rejection_of(std::uint32_t own, std::uint32_t wanted, std::uint32_t 
   }
   if (wanted > own || (wanted == hopper && own != hopper)) {
     return fmt::format(
-        R"(it is sm_{}, and cannot run code for sm_{}; set "architecture" to "native", or to an older one)",
-        own, wanted);
+        R"(it is sm_{}, and cannot run code for sm_{}; set "architecture" to "native", or to sm_{} or older)",
+        own, wanted, wanted == hopper ? std::min(own, 89U) : own);
   }
-  if (const Architecture known = nearest(wanted); known.ptx_version > ptx_version) {
+  if (nearest(wanted).ptx_version > ptx_version) {
     return fmt::format("its driver is too old for sm_{}; update it to {} or later", wanted,
-                       known.driver);
+                       nearest(wanted).number > hopper ? 570 : 525);
   }
   return "";
 }

@@ -5,14 +5,14 @@
 
 namespace cubist::cuda {
 
-constexpr std::array<Architecture, 8> architectures{{{75, 65, 440, 64},
-                                                     {80, 70, 450, 163},
-                                                     {86, 71, 455, 99},
-                                                     {87, 74, 470, 163},
-                                                     {89, 78, 520, 99},
-                                                     {90, 80, 525, 227},
-                                                     {100, 86, 570, 227},
-                                                     {120, 87, 570, 99}}};
+constexpr std::array<Architecture, 8> architectures{{{75, 65, 64},
+                                                     {80, 70, 163},
+                                                     {86, 71, 99},
+                                                     {87, 74, 163},
+                                                     {89, 78, 99},
+                                                     {90, 80, 227},
+                                                     {100, 86, 227},
+                                                     {120, 87, 99}}};
 
 // CUDA 11.0 has PTX 7.0, and the two then move in step, until CUDA 12.6 keeps 8.5.
 std::uint32_t ptx_version_of(int cuda) {

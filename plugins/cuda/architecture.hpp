@@ -15,8 +15,6 @@ struct Architecture {
   std::uint32_t number;
   /// The lowest that knows it, as 78 for 7.8. A driver refuses versions newer than itself.
   std::uint32_t ptx_version;
-  /// The first that has that version.
-  std::uint32_t driver;
   std::uint32_t max_shared_kib;
 };
 

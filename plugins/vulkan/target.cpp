@@ -146,7 +146,8 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   choose_floats(target, adapter, behaviour);
   target.matrix_shapes = behaviour.matrix_shapes;
   target.traits.set(Trait::doubled_factors, behaviour.doubles_factors);
-  if (adapter.is_amd()) limits.max_registers = 256;
+  // The second copies of a matrix unit's factors take about a quarter of the registers.
+  if (adapter.is_amd()) limits.max_registers = behaviour.doubles_factors ? 192 : 256;
   target.traits.set(Trait::on_cpu, adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
 
   const Features& used = adapter.used;
