@@ -154,6 +154,8 @@ void check_in_every_form(const OpSet& ops, ElementType type) {
     forms.push_back({std::nullopt, edge, std::nullopt});
   for (const u64 edge : some_edges(type, edge_count / 3))
     forms.push_back({edge, std::nullopt, edge});
+  // Compilers drop a +0 as they do a -0, though only the second leaves every sum as it is.
+  if (type == ElementType::f32) forms.push_back({std::nullopt, 0, std::nullopt});
   check_ops(ops, type, rows, 1, forms);
 }
 

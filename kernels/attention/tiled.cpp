@@ -20,6 +20,8 @@ struct Plan {
   u32 keys;
   /// Of `v` and `out`.
   u32 columns;
+  /// Of one product of `q` and `k`. A compiler may load all of its fragments at once.
+  u32 depth;
 
   bool operator==(const Plan&) const = default;
 };
@@ -57,8 +59,11 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
     load(v, own.key_head, first_key, v_tile);
     sync_cube();
     Floats scores = zeros(plan.keys);
-    group_mma(scores, q_tile, k_tile.transposed());
-    group_wait();
+    for (const U32& step : range(plan.head_size / plan.depth).unroll(1)) {
+      group_mma(scores, q_tile.part(group_queries, plan.depth, 0, step),
+                k_tile.part(plan.keys, plan.depth, 0, step).transposed());
+      group_wait();
+    }
     sums = sums.map(softmax.weigh(scores, first_key), std::multiplies());
     for (u32 piece = 0; piece < weights.size(); ++piece) {
       const Accumulator<In> rounded = scores.cast<In>();
@@ -110,7 +115,8 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
     // More keys are not worth more runs, and 16 are for where nothing else fits.
     if (keys == 16 ? !to.empty() : !fits(columns) || columns < most_columns) continue;
     most_columns = columns;
-    const Plan plan{job.is_causal, is_long, size, keys, columns};
+    const Plan plan{job.is_causal, is_long, size,
+                    keys,          columns, keys > 16 ? size : std::min(size, 64U)};
     const auto launch = [&, plan, width](const AnyTensorBuffer& v, const AnyTensorBuffer& out) {
       launch_own<attend_tiled>(machine.device, job.grid(group_queries, group_dim),
                                job.q.vectorized(width), job.k.vectorized(width), v, out,

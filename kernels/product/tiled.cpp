@@ -239,10 +239,12 @@ u64 shared_bytes(const Product& product, const Plan& plan) {
 }
 
 /// The registers for what a unit fetches in one step. Each vector takes an address too, and an
-/// image's takes more, so factors that have no wide vectors take the most.
+/// image's takes more, so factors that have no wide vectors take the most. Bytes get unpacked.
 u32 fetched_words(const Product& product, const Plan& plan, u32 cube_dim) {
   const auto words = [&](const FactorArgument& factor, u32 breadth) {
-    return breadth * plan.depth / (factor.tensor.width() * cube_dim) * (factor.unfolding ? 4 : 2);
+    const u32 elements = breadth * plan.depth / cube_dim;
+    return elements / factor.tensor.width() * (factor.unfolding ? 4 : 2) +
+           (size_of(factor.tensor.type()) == 1 ? elements / 2 : 0);
   };
   return words(a_argument(product, plan.lanes()), plan.rows) +
          words(matrix_argument(product.b, plan.lanes()), plan.columns);
@@ -282,12 +284,16 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
                           {sum, 8 * own, 8 * own, 8, own, own, 0, run, 8},
                           {sum, 8 * run, 8 * run, 16, run, run, 0, run, 8}};
   // Not every GPU multiplies and adds integers at once, so some of those products wait in
-  // registers.
-  std::erase_if(plans, [&](const Plan& plan) {
-    const u32 sums = plan.own_rows * plan.own_columns, waiting = is_float(sum) ? 0 : sums / 4;
+  // registers. One of 64 bits may be made of several.
+  const auto fits = [&](const Plan& plan) {
+    const u32 sums = plan.own_rows * plan.own_columns;
+    const u32 waiting = is_float(sum) ? 0 : size_of(sum) == 8 ? 3 * sums : sums / 4;
     const u32 words = (sums + waiting + plan.own_rows + plan.own_columns) * size_of(sum) / 4;
-    return plan.own_rows > run && !machine.holds(words);
-  });
+    return machine.holds(
+        words + (machine.has_many_registers() ? 0 : fetched_words(product, plan, plan.holders())));
+  };
+  if (!fits(plans.back())) plans.back().depth = 8;
+  std::erase_if(plans, [&](const Plan& plan) { return plan.own_rows > run && !fits(plan); });
   return plans;
 }
 

@@ -161,8 +161,14 @@ Choice by_type(Type type, Choice for_float, Choice for_signed, Choice for_unsign
 llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
                              llvm::Type* result_type, llvm::ArrayRef<llvm::Value*> operands) {
   llvm::Value *a = operands.front(), *b = operands.back();
+  // LLVM would turn a comparison and a choice into Arm's minimum, and so keep a signalling NaN.
+  const auto hidden = [&](llvm::Value* x) {
+    const bool hides = type.is_float() && !llvm::isa<llvm::Constant>(x) && is_for_arm(out);
+    return hides ? out.CreateArithmeticFence(x, x->getType()) : x;
+  };
   const auto compare = [&](auto... choices) {
-    return out.CreateCmp(by_type(type, choices...), a, b);
+    llvm::Value* left = hidden(a);
+    return out.CreateCmp(by_type(type, choices...), left, hidden(b));
   };
   const auto binary = [&](auto... choices) {
     return out.CreateBinaryIntrinsic(by_type<intrinsic::ID>(type, choices...), a, b);

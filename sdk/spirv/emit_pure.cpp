@@ -28,9 +28,9 @@ class Pure {
       case Opcode::constant: return constant();
       case Opcode::cube_id: return frame_.built_in(spv::BuiltIn::WorkgroupId, op_.attributes[0]);
 
-      case Opcode::add: return rounded(plain(by_class(OpFAdd, OpIAdd, OpIAdd)));
-      case Opcode::sub: return rounded(plain(by_class(OpFSub, OpISub, OpISub)));
-      case Opcode::mul: return rounded(plain(by_class(OpFMul, OpIMul, OpIMul)));
+      case Opcode::add: return arithmetic(by_class(OpFAdd, OpIAdd, OpIAdd));
+      case Opcode::sub: return arithmetic(by_class(OpFSub, OpISub, OpISub));
+      case Opcode::mul: return arithmetic(by_class(OpFMul, OpIMul, OpIMul));
       case Opcode::fma: return fma();
       case Opcode::neg: return negate();
       case Opcode::fdiv:
@@ -122,9 +122,21 @@ class Pure {
     // NVIDIA's compiler drops the sign of a -0 that a loop carries.
     const bool is_minus_zero = result_.is_float() && bits == std::uint64_t{1}
                                                                  << (result_.bits() - 1);
-    if (!is_minus_zero) return frame_.constant(result_, bits);
+    return is_minus_zero ? hidden_float(bits) : frame_.constant(result_, bits);
+  }
+
+  Id hidden_float(std::uint64_t bits) {
     const Type word = unsigned_of(result_.bits());
     return frame_.emit(OpBitcast, result_, {frame_.hide(frame_.constant(word, bits), word)});
+  }
+
+  // Mesa 25's lavapipe takes 0 + x for x, even if that is -0.
+  Id arithmetic(spv::Op instruction) {
+    const bool hides_zeros = !frame_.is_kernel() && type_.is_float() && type_.is_base();
+    for (std::uint32_t i = 0; i < 2 && hides_zeros; ++i) {
+      if (frame_.kernel.constant(op_.operands[i]) == 0) operands_[i] = hidden_float(0);
+    }
+    return rounded(plain(instruction));
   }
 
   // NVIDIA's compiler finds the sums of u64 that saturate, and then gets their high word wrong.
