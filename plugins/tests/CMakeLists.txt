@@ -9,7 +9,7 @@ target_compile_options(load_kernels PRIVATE -O0)
 set_target_properties(load_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_executable(together together.cpp)
-target_link_libraries(together PRIVATE cubist::cubist)
+target_link_libraries(together PRIVATE cubist::cubist Threads::Threads)
 set_target_properties(together PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME plugins.together COMMAND together)
 
