@@ -11,7 +11,7 @@ target_link_libraries(cubist_workload PUBLIC fmt::fmt)
 add_library(cubist_jobs STATIC library.cpp)
 target_link_libraries(cubist_jobs PUBLIC cubist_oracle cubist_workload)
 add_executable(cubist-bench main.cpp ours.cpp peer.cpp runtime.cpp)
-target_link_libraries(cubist-bench PRIVATE cubist_jobs CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(cubist-bench PRIVATE Threads::Threads cubist_jobs CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp library.cpp peer.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 find_package(OpenCL QUIET)
