@@ -96,6 +96,9 @@ int main(int argc, char** argv) {
   try {
     Catch::Session session;
     testing::session = &session;
+    // Shards need one order in every process, and Catch2 shuffles from 3.9 on. The first order of
+    // each version is that of the declarations.
+    session.configData().runOrder = {};
     if (argc == 2 && argv[1] == runner::serve_flag) {
       testing::serve();
       return 0;

@@ -55,9 +55,11 @@ int main(int argc, char** argv) try {
   CLI::App app("Continues each prompt with the tokens that GPT-2 finds likeliest.");
   app.add_option("folder", options.folder, "The model's files, as openai-community/gpt2 has them")
       ->required();
-  app.add_option("prompt,-p,--prompt", options.prompts, "A text to continue; more follow with -p")
+  // CLI11 would read a text in brackets as a list, if the option's variable were one.
+  app.add_option("prompt,-p,--prompt", "A text to continue; more follow with -p")
       ->required()
-      ->allow_extra_args(false);  // or one in brackets would be a list
+      ->take_all()
+      ->each([&](const std::string& text) { options.prompts.push_back(text); });
   app.add_option("-n,--tokens", options.count, "The most tokens to add")
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str();
