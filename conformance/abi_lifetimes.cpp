@@ -87,7 +87,7 @@ TEST_CASE("code is only bytes, which need not outlive the load", "[abi]") {
     std::ranges::fill(code, '?');
     INFO("the code was overwritten after `load`");
     const Memory memory = opening.upload({1, 2, 3});
-    opening.launch(program, memory, 2, amount);
+    REQUIRE_NOTHROW(opening.launch(program, memory, 2, amount));
     CHECK(opening.download(memory, 3) == Words{3 + amount, 6 + amount, 3});
     calls().unload(opening.device, program);
   }
