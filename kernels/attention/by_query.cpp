@@ -48,7 +48,7 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
   Values highest = broadcast(lowest_value<Real>(), 1), total = broadcast(Val<Real>(), 1);
   Values run_total = total;
   const auto add_key = [&](const U32& key) {
-    Values products = query[0] * read(k, own.key_head, key, 0);
+    Values products = query[0] * read(k, own.key_head, key, 0U);
     for (u32 item = 1; item < kept; ++item)
       products += query[item] * read(k, own.key_head, key, item);
     if (!plan.keeps_query) {
