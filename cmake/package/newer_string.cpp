@@ -1,5 +1,5 @@
-// Vendors link the SPIR-V writer with their own C++ library. That may be GCC 12's, which lacks some
-// of the members of std::string that a newer compiler's code calls.
+// Vendors link the SPIR-V writer with their own C++ library. That may be GCC 12's, which lacks this
+// member of std::string that a newer compiler's code calls.
 #include <string>
 
-template class std::basic_string<char>;
+template void std::string::_M_replace_cold(char*, size_type, const char*, size_type, size_type);
