@@ -55,7 +55,7 @@ load_kernels() {
   for kernel; do build/tests/load_kernels "$kernel" || echo "Failed $kernel"; done
 }
 
-# compile_with_driver DEVICE KNOWN_FAILURES: has a driver that computes nothing compile the suite's kernels, and the
+# compile_with_driver DEVICE: has a driver that computes nothing compile the suite's kernels, and the
 # library's default plans. The checker traces the suite's for that device. Each kernel's spills are
 # lines of the driver's that match $spills, and the library may have none.
 compile_with_driver() {
@@ -74,7 +74,7 @@ compile_with_driver() {
   failures=$(grep -ac '^Failed ' "$log" || true)
   echo "  the suite: $kernels kernels; $(grep -acE "$spills" "$log") spill, and $failures fail"
   grep -aE '^(Refused|Failed) ' "$log" || true
-  ((failures <= $2))
+  ((kernels > 0 && failures == 0))
   quietly build/tests/plans default
   grep -q "${spills% *}" "$log" || { echo "The driver said nothing about spills." && return 1; }
   if grep -qE "$spills" "$log"; then grep -E "^Kernel |$spills" "$log" | grep -B 1 -E "$spills" && return 1; fi
