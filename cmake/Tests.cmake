@@ -56,6 +56,14 @@ macro(cubist_find_tools_for name command)
   endforeach()
 endmacro()
 
+# cubist_add_compile_test(<name> <IR file> <target> <check>): the check is a command on the file $code.
+function(cubist_add_compile_test name kernel target check)
+  cubist_find_tools_for(${name} check)
+  add_test(NAME ${name} COMMAND sh -ec "\"$0\" compile \"$1\" --target ${target} >$code\n${check}"
+                                $<TARGET_FILE:cubist-cli> ${CMAKE_CURRENT_SOURCE_DIR}/${kernel})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT code=${name}.code)
+endfunction()
+
 # cubist_add_offline_test(<name> <check> <excuses> <way>...): see cmake/tests/offline_test.
 function(cubist_add_offline_test name check)
   cubist_find_tools_for(${name} check)

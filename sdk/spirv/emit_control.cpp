@@ -143,10 +143,8 @@ class Control {
     join(merge, sdk::results(op), edges);
   }
 
-  // NVIDIA's compiler crashes on some loops that carry a bool.
-  bool is_carried_as_word(Value value) const {
-    return !frame_.is_kernel() && frame_.kernel.type(value).is_bool();
-  }
+  // NVIDIA's compiler and Intel's both crash on some loops that carry a bool.
+  bool is_carried_as_word(Value value) const { return frame_.kernel.type(value).is_bool(); }
 
   std::vector<Id> carried(std::span<const Value> values) {
     std::vector<Id> ids;
