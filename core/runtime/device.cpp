@@ -53,23 +53,28 @@ u64 bytes_in(const DeviceInfo& device, u64 count, u32 lane_size) {
        device.id);
 }
 
+std::shared_ptr<Registry> registry_for(const auto& read_settings) {
+  return runtime::sheltered("reading the config",
+                            [&] { return std::make_shared<Registry>(read_settings()); });
+}
+
 }  // namespace
 
 const Config& Config::standard() {
   // Never destroyed: a user's global buffer may outlive every static.
-  static const Config* const config =
-      new Config(std::make_shared<Registry>(runtime::find_settings()));
+  static const Config* const config = new Config(registry_for(runtime::find_settings));
   return *config;
 }
 
 Config Config::load(const std::string& path) {
-  return Config(std::make_shared<Registry>(load_settings(path, Trust::chosen)));
+  return Config(registry_for([&] { return load_settings(path, Trust::chosen); }));
 }
 
 Config Config::parse(std::string_view json) {
-  std::error_code unknown;
-  return Config(std::make_shared<Registry>(
-      parse_settings(json, "<config>", std::filesystem::current_path(unknown), Trust::chosen)));
+  return Config(registry_for([&] {
+    std::error_code unknown;
+    return parse_settings(json, "<config>", std::filesystem::current_path(unknown), Trust::chosen);
+  }));
 }
 
 Device Device::select(const Config& config) {

@@ -2,6 +2,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/kernels.hpp"
+#include "runtime/shelter.hpp"
 #include "runtime/trials.hpp"
 
 #include <fmt/ranges.h>
@@ -127,8 +128,9 @@ std::size_t Tuner::settle(const std::shared_ptr<OpenDevice>& device, const std::
       .name = title_of(name, key),
       .device = info.name};
   DiskCache* const disk = device->is_checker() ? nullptr : device->disk_cache();
+  const auto find = [&] { return disk->find(entry.key); };
   if (const auto stored =
-          disk != nullptr && !checks_results_ ? disk->find(entry.key) : std::nullopt) {
+          disk != nullptr && !checks_results_ ? sheltered("tuning", find) : std::nullopt) {
     const Ranking ranking = ranking_in(*stored, candidates);
     // It may have been tuned with other limits, or by another version.
     if (candidates[ranking[0]].name == stored->value &&
@@ -138,14 +140,17 @@ std::size_t Tuner::settle(const std::shared_ptr<OpenDevice>& device, const std::
     }
   }
 
-  const Verdict verdict = hold_trials(device, entry.name, candidates, checks_results_);
-  entry.value = candidates[verdict.ranking[0]].name;
-  entry.extra = verdict.report;
-  trace::note(trace::Topic::tuning,
-              fmt::format("{} on {}: {} wins{}", entry.name, info.id, entry.value, entry.extra));
-  if (disk != nullptr && !verdict.was_short_of_memory) disk->keep(entry);
-  remember(question, verdict.ranking);
-  return run_first_able(device, name, key, candidates, verdict.ranking);
+  const Ranking ranking = sheltered("tuning", [&] {
+    const Verdict verdict = hold_trials(device, entry.name, candidates, checks_results_);
+    entry.value = candidates[verdict.ranking[0]].name;
+    entry.extra = verdict.report;
+    trace::note(trace::Topic::tuning,
+                fmt::format("{} on {}: {} wins{}", entry.name, info.id, entry.value, entry.extra));
+    if (disk != nullptr && !verdict.was_short_of_memory) disk->keep(entry);
+    return verdict.ranking;
+  });
+  remember(question, ranking);
+  return run_first_able(device, name, key, candidates, ranking);
 }
 
 }  // namespace cubist::runtime

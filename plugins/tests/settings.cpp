@@ -77,6 +77,17 @@ std::vector<f32> results_on(const Device& device) {
   return x.read();
 }
 
+/// Two candidates whose results, which are NaNs and infinities, the host compares.
+void tune_with_check(const std::string& id) {
+  const Device device = Device::open(
+      id, Config::parse(R"({"tuning": {"check": true}, "memory": {"limit": "1.1 GB"}})"));
+  const Buffer<f32> x = device.upload<f32>({INFINITY, NAN, tiny, 0x1p127F});
+  const auto twice = [&] {
+    device.launch([](Slice<f32> y) { y[absolute_pos()] *= 2.0F; }, units(4), x);
+  };
+  device.tune("twice", {}, {{"one", twice}, {"other", twice}});
+}
+
 u32 control_word() {
 #ifdef __x86_64__
   return _mm_getcsr();
@@ -86,6 +97,8 @@ u32 control_word() {
 }
 
 void odd_floats(const std::string& id) {
+  // The standard library lengthens such a path with float arithmetic.
+  setenv("XDG_CONFIG_HOME", "/nonexistent/folder", 1);
   std::fesetround(FE_UPWARD);
 #ifdef __x86_64__
   _mm_setcsr(_mm_getcsr() | 0x8040);  // flushes subnormals, as -ffast-math does
@@ -94,6 +107,7 @@ void odd_floats(const std::string& id) {
   feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);
   const u32 before = control_word();
   const std::vector<f32> odd = results_on(Device::open(id));
+  tune_with_check(id);
   const bf16 narrow = hidden(tiny);
   const f32 wide = bf16::from_bits(hidden(u16{8}));
   require(control_word() == before && std::fetestexcept(FE_ALL_EXCEPT) == 0);
