@@ -77,7 +77,7 @@ void print_json(const Survey& survey) {
 
 void print_table(const Survey& survey) {
   using Row = std::array<std::string, 8>;
-  std::vector<Row> rows{{"ID", "TYPE", "NAME", "TARGET", "UNITS", "PLANE", "MEMORY", "DRIVER"}};
+  std::vector<Row> rows{{"ID", "TYPE", "NAME", "TARGET", "CORES", "PLANE", "MEMORY", "DRIVER"}};
   for (const DeviceInfo& device : survey.devices) {
     const std::string type =
         fmt::format("{}{}", device.is_integrated ? "integrated " : "", to_string(device.type));

@@ -130,6 +130,20 @@ std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std
   fail(ErrorCode::no_device, "{}; `cubist devices` lists what there is{}", what, reasons);
 }
 
+/// An option must not move a program to a lesser plugin without a word. A rejection names the
+/// option that caused it in quotes.
+void require_fitting_options(Registry& registry, const ListedDevice& selected) {
+  for (const auto& [plugin, options] : registry.settings.plugins) {
+    if (plugin == selected.info.plugin || best_rank_of(plugin) <= rank_of(selected)) continue;
+    for (const Rejection& rejection : registry.rejections_of(plugin)) {
+      for (const PluginSetting& option : options.keys) {
+        if (rejection.reason.find('"' + option.key + '"') == std::string::npos) continue;
+        fail(ErrorCode::invalid_config, "{}: this rules out {}", option.place, rejection.reason);
+      }
+    }
+  }
+}
+
 ListedDevice find_device(Registry& registry, std::string_view id, std::string_view origin) {
   const std::size_t colon = id.find(':');
   Rule rule{.plugin = normalized(id.substr(0, colon))};
@@ -161,6 +175,7 @@ Selection select_device(Registry& registry) {
   std::string reasons;
   if (settings.rules.empty()) {
     if (auto device = best_match(registry, {}, reasons)) {
+      require_fitting_options(registry, *device);
       return {*device, "it is the best device, and no rule asks for another"};
     }
     refuse(registry, "there is no usable device", reasons);

@@ -3,7 +3,6 @@
 #include "ir/fail.hpp"
 #include "ir/kernel.hpp"
 #include "runtime/document.hpp"
-#include "runtime/shelter.hpp"
 #include "runtime/words.hpp"
 
 #include <algorithm>
@@ -15,14 +14,16 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The value whose name the node gives, from pairs of names and values.
-auto read_choice(const Node& node, std::string_view what, const auto& choices) {
+auto read_choice(const Node& node, std::string_view what, const auto& choices,
+                 std::string_view hint = "") {
   const std::string name = normalized(node.string(fmt::format("the name of {}, in quotes", what)));
   std::vector<std::string> known;
   for (const auto& [other, value] : choices) {
     if (other == name) return value;
     known.emplace_back(other);
   }
-  node.refuse(fmt::format("{} is not {}; {}", node.json().dump(), what, suggestion(name, known)));
+  node.refuse(
+      fmt::format("{} is not {}; {}{}", node.json().dump(), what, suggestion(name, known), hint));
 }
 
 bool read_flag(const Node& node) {
@@ -70,7 +71,11 @@ Rule read_rule(const Node& node) {
       {{"plugin", plugin},
        {"index", index},
        {"type",
-        [&](const Node& value) { rule.type = read_choice(value, "a type", device_type_names); }},
+        [&](const Node& value) {
+          rule.type = read_choice(
+              value, "a type", device_type_names,
+              R"(. For a discrete GPU or an integrated one, add "integrated": false or true)");
+        }},
        {"integrated", [&](const Node& value) { rule.is_integrated = read_flag(value); }},
        {"name",
         [&](const Node& value) { rule.name = value.string("a pattern such as \"*Arc*\""); }},
@@ -125,8 +130,10 @@ fs::path read_path(const Node& node, const fs::path& folder, Trust trust) {
   return (folder / path).lexically_normal();
 }
 
-Settings read_settings(std::string_view text, const std::string& source, const fs::path& folder,
-                       Trust trust) {
+}  // namespace
+
+Settings parse_settings(std::string_view text, const std::string& source, const fs::path& folder,
+                        Trust trust) {
   Settings settings{.source = source};
   const auto devices = [&](const Node& node) {
     for (const Node& rule : node.items(R"(a list of rules such as [{"plugin": "cuda"}])")) {
@@ -192,14 +199,6 @@ Settings read_settings(std::string_view text, const std::string& source, const f
              {"lower", [&](const Node& node) { settings.mask = read_mask(node); }},
              {"$schema", [](const Node& node) { node.string("the schema's address"); }}});
   return settings;
-}
-
-}  // namespace
-
-Settings parse_settings(std::string_view text, const std::string& source, const fs::path& folder,
-                        Trust trust) {
-  return sheltered("reading the config",
-                   [&] { return read_settings(text, source, folder, trust); });
 }
 
 Settings load_settings(const std::string& path, Trust trust) {

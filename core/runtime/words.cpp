@@ -51,6 +51,9 @@ std::string suggestion(std::string_view name, std::span<const std::string> known
   const auto nearest = std::ranges::min_element(known, {}, [&](const std::string& other) {
     return std::pair(edit_distance(wanted, other), !std::ranges::is_permutation(wanted, other));
   });
+  if (2 * edit_distance(wanted, *nearest) > std::max(wanted.size(), nearest->size())) {
+    return fmt::format("use one of these: {}", fmt::join(known, ", "));
+  }
   return fmt::format("did you mean \"{}\"? (known: {})", *nearest, fmt::join(known, ", "));
 }
 

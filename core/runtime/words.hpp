@@ -14,7 +14,8 @@ namespace cubist::runtime {
 /// In lower case, without the blanks around it.
 std::string normalized(std::string_view name);
 
-/// `did you mean "x"? ...`, for a name that is none of the known ones.
+/// For a name that is none of the known ones: lists those, after `did you mean "x"?` if one is
+/// near.
 std::string suggestion(std::string_view name, std::span<const std::string> known);
 
 /// "8 GiB", "1.5GB" or "512".

@@ -60,6 +60,8 @@ TEST_CASE("a bad config names the file, the place and the cure") {
   refuses("{\"devices\": [{},\n{\"min_memory\": \"1,5 GB\"}]}", "my.json:2: devices[1].min_memory",
           "\"8 GiB\"");
   refuses(R"({"devices": [{"type": "gpus"}]})", "devices[0].type", "did you mean \"gpu\"");
+  refuses(R"({"devices": [{"type": "discrete"}]})", "a type; use one of", R"(add "integrated")");
+  refuses(R"({"devices": [{"discrete": true}]})", "unknown key; use one of", "integrated");
   refuses(R"({"devices": [{"index": "0"}]})", "devices[0].index", "without quotes");
   refuses(R"({"devices": [{"plugin": "cuda:0"}]})", "devices[0].plugin", "apart");
   refuses(R"({"devices": {"plugin": "cpu"}})", "my.json:1: devices", "a list of rules");
@@ -101,7 +103,7 @@ TEST_CASE("the schema has the keys that are read") {
     } catch (const Error& error) {
       known = error.what();
     }
-    known = known.substr(known.find("(known: "));
+    known = known.substr(known.find("use one of these: "));
     const auto& keys = schema.at(nlohmann::json::json_pointer(pointer)).at("properties");
     CHECK(static_cast<std::size_t>(std::ranges::count(known, ',')) + 1 == keys.size());
     for (const auto& entry : keys.items()) testing::check_contains(known, {entry.key()});
