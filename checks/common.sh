@@ -55,6 +55,11 @@ load_kernels() {
   for kernel; do build/tests/load_kernels "$kernel" || echo "Failed $kernel"; done
 }
 
+# The drivers that can pretend to have a GPU are those of Debian 12.
+require_debian12() {
+  grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || { echo "This check needs Debian 12." && exit 1; }
+}
+
 # compile_with_driver DEVICE: has a driver that computes nothing compile the suite's kernels, and the
 # library's default plans. The checker traces the suite's for that device. Each kernel's spills are
 # lines of the driver's that match $spills, and the library may have none.
