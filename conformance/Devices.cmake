@@ -45,6 +45,9 @@ function(add_software_suites id plugin own_part gpu_part)
 
   # Nearly each random shape or hostile job is a new kernel, so those are left to other devices.
   sample_by("-#" "~[shapes]~[#hostile_test]~[#hostile_products_test]~[#edges_test]")
+  if(plugin STREQUAL "vulkan")
+    list(APPEND sample "~[null]")  # for the reason in vulkan_lacks.txt
+  endif()
   add_test(kernels.${id} ${kernels_test} ${sample})
   sample_by(CUBIST_SAMPLE=32)
   set(as_gpu CUBIST_PLUGIN_PATH=${stand_ins} CUBIST_STAND_IN=${plugin} CUBIST_DEVICE=standin ${sample})

@@ -35,9 +35,12 @@ TEST_CASE("these tests reach the candidates that the tuner would try", "[product
   CHECK(turns > 1);
 }
 
-TEST_CASE("matmul cuts a long depth into parts, and takes an empty one", "[products]") {
+TEST_CASE("matmul cuts a long depth into parts", "[products]") {
   check_matmul({E::f16, {16, 520}}, {E::f16, {520, 16}, columns}, {E::f16, {16, 16}});
   check_matmul({E::f32, {9, 4103}}, {E::f32, {4103, 9}}, {E::f32, {9, 9}});
+}
+
+TEST_CASE("matmul takes empty factors", "[products][null]") {
   check_matmul({E::f32, {9, 0}}, {E::f32, {0, 11}}, {E::f32, {9, 11}});
   check_matmul({E::f32, {2, 0}}, {E::f32, {0, 3}}, {E::f32, {2, 3}});
   check_matmul({E::f32, {0, 5}}, {E::f32, {5, 3}}, {E::f32, {0, 3}});

@@ -26,5 +26,5 @@ if(CUBIST_TESTS)
   # The patterns are the code that `is_wrong_on_arm` keeps out.
   cubist_add_offline_test(cpu.neon
                           "@clang-19@ --target=aarch64-linux-gnu -x assembler -c $code -o $code.o && ! grep -E 'xr.wzr|fm(in|ax)nm' $code"
-                          7 native:cpu:neon)
+                          7/52 native:cpu:neon)
 endif()

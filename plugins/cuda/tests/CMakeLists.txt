@@ -1,5 +1,5 @@
 set(assemble "'${CMAKE_CURRENT_SOURCE_DIR}/assemble' @ptxas@ $code")
-cubist_add_offline_test(cuda.assemble "${assemble}" 2
+cubist_add_offline_test(cuda.assemble "${assemble}" 2/20
                         native:cuda:sm_75 native:cuda:sm_90 native:cuda:sm_120 base:cuda:sm_90)
 cubist_add_units_test(cuda.units cuda:sm_90 32 "[matrices]|[barrier objects]|[copies]|[tensor maps]"
                       "${assemble} && cat $code"

@@ -1,7 +1,7 @@
 set(compile "@ocloc@ compile -q -spirv_input -file $code -output $code.bin -output_no_suffix")
 cubist_add_offline_test(levelzero.ocloc
                         "${compile} -device $target -options -ze-opt-greater-than-4GB-buffer-required"
-                        8 native:levelzero:pvc)
+                        8/56 native:levelzero:pvc)
 cubist_add_compile_test(levelzero.carried_bool carried_bool.ir levelzero:tgllp "${compile} -device tgllp")
 
 # With the wrong size of subgroup the compiler still succeeds, so only its code shows the unit.

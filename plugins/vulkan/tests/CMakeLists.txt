@@ -2,7 +2,7 @@
 find_program(CUBIST_spirv-val spirv-val HINTS ${CUBIST_TOOLS}/bin)
 execute_process(COMMAND ${CUBIST_spirv-val} --version OUTPUT_VARIABLE validator)
 if(validator MATCHES "^SPIRV-Tools v?([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 2026)
-  cubist_add_offline_test(vulkan.spirv_val "@spirv-val@ --target-env vulkan1.3 $code" 24
+  cubist_add_offline_test(vulkan.spirv_val "@spirv-val@ --target-env vulkan1.3 $code" 24/282
                           native:vulkan:minimal native:vulkan:matrices32 native:vulkan:full64)
   cubist_add_units_test(vulkan.units vulkan:matrices32 32 "the types that matrix units take"
                         "@spirv-val@ --target-env vulkan1.3 $code && @spirv-dis@ $code"
