@@ -184,7 +184,8 @@ std::size_t mapping_count() {
 TEST_CASE("kernels of different code leave memory and mappings flat", "[bounded]") {
   const Device device = fresh_device(R"("memory": {"kernels": 16},)");
   const bool is_whole = device.info().plugin == "reference" || std::getenv("CUBIST_UNSAMPLED");
-  const u32 count = is_whole ? 5000 : 150;
+  // Under the test driver, Intel's OpenCL keeps 4 KB of every program that it has ever built.
+  const u32 count = is_whole && device.info().name != "Cubist's test driver" ? 5000 : 150;
   const Buffer<u32> x = device.zeros<u32>(1);
   const auto launch = [&](u32 amount) {
     device.launch([](Slice<u32> sum, u32 own) { Assert((sum[0] += own) != 0, "{}", own); },
