@@ -82,7 +82,9 @@ void check_loads(const AnyTensorBuffer& tensor, const Form& form, f32 fill = 0) 
 }
 
 TEST_CASE("a tensor map loads a tile from anywhere, with zeros outside", "[tensor maps]") {
-  const Form form = GENERATE(from_range(std::span(forms)));
+  Form form = GENERATE(from_range(std::span(forms)));
+  // The tallest tile would fill 16 KiB, and leave no room for the barrier.
+  if (limits().max_shared_bytes < 32768) form.rows = std::min(form.rows, 384U);
   check_loads(filled(device().alloc_pitched(form.type, {21, 45})), form);
 }
 
