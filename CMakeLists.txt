@@ -39,7 +39,7 @@ foreach(plugin cpu cuda levelzero vulkan)
     list(APPEND plugins cubist-${plugin})
   endif()
 endforeach()
-add_subdirectory(conformance/reference)
+add_subdirectory(plugins/reference)
 # A parent that builds only its own program needs the plugins too.
 if(PROJECT_IS_TOP_LEVEL)
   add_dependencies(cubist-cli cubist-reference ${plugins})

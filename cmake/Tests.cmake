@@ -12,9 +12,9 @@ pkg_check_modules(MPFR QUIET IMPORTED_TARGET mpfr)
 # A test that requires the fixture suite_kernels finds the conformance suite's kernels here.
 set(CUBIST_SUITE_KERNELS ${PROJECT_BINARY_DIR}/tests/kernels)
 
-add_library(cubist_testing STATIC conformance/testing/main.cpp conformance/testing/server.cpp
-                                  conformance/testing/testing.cpp)
-target_include_directories(cubist_testing PUBLIC conformance/testing)
+add_library(cubist_testing STATIC conformance/harness/main.cpp conformance/harness/server.cpp
+                                  conformance/harness/testing.cpp)
+target_include_directories(cubist_testing PUBLIC conformance/harness)
 target_link_libraries(cubist_testing PUBLIC Catch2::Catch2 fmt::fmt cubist::cubist
                       PRIVATE cubist_forms ${CMAKE_DL_LIBS})
 # Tests spend their time compiling, not running.

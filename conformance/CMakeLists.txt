@@ -3,15 +3,17 @@ if(NOT MPFR_FOUND)
   return()
 endif()
 
-file(GLOB cases CONFIGURE_DEPENDS *.cpp)
-list(FILTER cases EXCLUDE REGEX "/spelling.cpp$")
-cubist_add_test_program(conformance ${cases})
+file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp harness/*.cpp random/*.cpp)
+# These serve every test program, as cubist_testing.
+list(FILTER sources EXCLUDE REGEX "/harness/(main|server|testing).cpp$")
+cubist_add_test_program(conformance ${sources})
+target_include_directories(conformance PRIVATE .)
 # These go over millions of samples.
-set_source_files_properties(math.cpp math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(cases/math.cpp harness/math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
                       Boost::headers PkgConfig::MPFR Threads::Threads)
 # It rounds millions of values.
-set_source_files_properties(model.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(harness/model.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # `cubist conform` finds it beside the plugins.
 add_custom_command(TARGET conformance POST_BUILD VERBATIM
                    COMMAND ${CMAKE_COMMAND} -E make_directory ${CUBIST_PLUGIN_OUTPUT_DIRECTORY}

@@ -76,12 +76,12 @@ file(GENERATE OUTPUT ${built_data}/includes.txt CONTENT
      "$<JOIN:$<TARGET_PROPERTY:cubist::kernels,INTERFACE_INCLUDE_DIRECTORIES>,\n>")
 
 install(TARGETS cubist cubist-cli EXPORT cubist)
-install(FILES cli/check.query runtime/config.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
+install(FILES cli/check.query runtime/config/config.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/cubist)
 
 if(CUBIST_TESTS)
   include(Tests.cmake)
 endif()
 
 # `atexit` passes its handlers on under another type, as the C++ ABI has it.
-set_source_files_properties(runtime/exits.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(runtime/os/exits.cpp PROPERTIES COMPILE_OPTIONS
                             $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)

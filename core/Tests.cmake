@@ -6,7 +6,7 @@ cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
                            FAKE_PLUGIN_FOLDER="$<TARGET_FILE_DIR:cubist-fake>"
-                           CONFIG_SCHEMA="${CMAKE_CURRENT_SOURCE_DIR}/runtime/config.schema.json")
+                           CONFIG_SCHEMA="${CMAKE_CURRENT_SOURCE_DIR}/runtime/config/config.schema.json")
 find_path(CUBIST_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 if(CUBIST_DLPACK_INCLUDE_DIR)
   target_sources(core_tests PRIVATE runtime/tests/interop_test.cpp)

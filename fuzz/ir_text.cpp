@@ -1,6 +1,6 @@
 // Text is refused, or is a kernel that prints as it parses and that no pass or plugin fails on.
 #include "ir/text.hpp"
-#include "runtime/registry.hpp"
+#include "runtime/plugins/registry.hpp"
 #include "target.hpp"
 
 #include <cubist/runtime/config.hpp>

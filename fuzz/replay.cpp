@@ -1,4 +1,4 @@
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 #include "target.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,5 +1,6 @@
 # It sees Cubist as any program does.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp attention/*.cpp product/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(oracle|tests)/")
 add_library(cubist-kernels SHARED ${sources})
 add_library(cubist::kernels ALIAS cubist-kernels)
 target_include_directories(cubist-kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -1,7 +1,7 @@
 #include "runner/cases.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 
 #include <fnmatch.h>
 

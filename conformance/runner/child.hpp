@@ -1,7 +1,7 @@
 // A process of the suite.
 #pragma once
 
-#include "runtime/document.hpp"
+#include "runtime/config/document.hpp"
 
 #include <sys/types.h>
 

@@ -6,7 +6,7 @@
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
 #include "runner/forms.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 
 #include <fmt/ranges.h>
 
@@ -91,11 +91,11 @@ void check_coverage(const fs::path& folder) {
   std::vector<std::string_view> names;
   for (const sdk::OpInfo& op : missing) names.push_back(op.name);
   if (!names.empty()) {
-    fail(ErrorCode::invalid_argument, "these ops have no case: {}; add them in conformance/",
+    fail(ErrorCode::invalid_argument, "these ops have no case: {}; add them in conformance/cases",
          fmt::join(names, ", "));
   }
   if (lacks_types)
-    fail(ErrorCode::invalid_argument, "some ops lack a type; add cases in conformance/");
+    fail(ErrorCode::invalid_argument, "some ops lack a type; add cases in conformance/cases");
   fmt::print("each op has a case on each of its types\n");
 }
 

@@ -2,9 +2,9 @@
 
 #include "ir/fail.hpp"
 #include "runner/stages.hpp"
-#include "runtime/library.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/settings.hpp"
+#include "runtime/config/words.hpp"
+#include "runtime/os/shared_library.hpp"
 
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>

@@ -1,7 +1,7 @@
 #include "runner/stages.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 
 namespace cubist::runner {
 

@@ -1,7 +1,7 @@
 #include "commands.hpp"
 #include "ir/fail.hpp"
-#include "runtime/disk_cache.hpp"
-#include "runtime/words.hpp"
+#include "runtime/cache/disk_cache.hpp"
+#include "runtime/config/words.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The subcommands of `cubist`. Each prints to standard output, and throws to fail.
 #pragma once
 
-#include "runtime/registry.hpp"
+#include "runtime/plugins/registry.hpp"
 
 #include <string>
 

@@ -2,8 +2,8 @@
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
 #include "opt/passes.hpp"
-#include "runtime/selection.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
+#include "runtime/plugins/selection.hpp"
 
 #include <algorithm>
 #include <iostream>

@@ -1,7 +1,7 @@
 #include "commands.hpp"
 #include "isolation.hpp"
-#include "runtime/selection.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
+#include "runtime/plugins/selection.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

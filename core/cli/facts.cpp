@@ -2,7 +2,7 @@
 
 #include "ir/fail.hpp"
 #include "runner/child.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 
 #include <spawn.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/registry.hpp"
+#include "runtime/plugins/registry.hpp"
 
 namespace cubist::cli {
 

@@ -2,10 +2,10 @@
 
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
-#include "runtime/kernels.hpp"
-#include "runtime/recording.hpp"
-#include "runtime/selection.hpp"
-#include "runtime/shelter.hpp"
+#include "runtime/launch/specialisations.hpp"
+#include "runtime/os/shelter.hpp"
+#include "runtime/plugins/selection.hpp"
+#include "runtime/queues/recording.hpp"
 
 #include <cubist/sdk/stack.hpp>
 

@@ -1,7 +1,7 @@
 #include "runtime/open_device.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/exits.hpp"
+#include "runtime/os/exits.hpp"
 
 #include <algorithm>
 #include <cstdio>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "runtime/forks.hpp"
-#include "runtime/kernel_cache.hpp"
-#include "runtime/loader.hpp"
-#include "runtime/log.hpp"
-#include "runtime/timeline.hpp"
-#include "runtime/tuner.hpp"
+#include "runtime/cache/kernel_cache.hpp"
+#include "runtime/cache/program_loader.hpp"
+#include "runtime/os/forks.hpp"
+#include "runtime/profile/timeline.hpp"
+#include "runtime/queues/message_log.hpp"
+#include "runtime/tuning/tuner.hpp"
 
 namespace cubist::runtime {
 

@@ -1,8 +1,8 @@
 #include "attention/attention.hpp"
 
-#include "checks.hpp"
-#include "layout.hpp"
-#include "numbers.hpp"
+#include "common/checks.hpp"
+#include "common/layout.hpp"
+#include "common/numbers.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
 #include <cubist/kernels/products.hpp>

@@ -1,9 +1,9 @@
 // What the kernels for attention share.
 #pragma once
 
-#include "choice.hpp"
-#include "long_sums.hpp"
-#include "numbers.hpp"
+#include "common/choice.hpp"
+#include "common/long_sums.hpp"
+#include "common/numbers.hpp"
 
 #include <cubist/cubist.hpp>
 

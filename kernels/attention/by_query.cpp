@@ -1,8 +1,8 @@
 // A cube takes one query. Its teams share the keys, and a team's members share the head size.
 #include "attention/attention.hpp"
-#include "formats.hpp"
-#include "numbers.hpp"
-#include "team.hpp"
+#include "common/formats.hpp"
+#include "common/numbers.hpp"
+#include "common/team.hpp"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
 // One cube on each compute unit takes block after block of queries. One unit loads tiles ahead, and
 // each other group weighs its scores while the matrix unit multiplies.
 #include "attention/running_softmax.hpp"
-#include "layout.hpp"
-#include "numbers.hpp"
-#include "pipeline.hpp"
+#include "common/layout.hpp"
+#include "common/numbers.hpp"
+#include "common/pipeline.hpp"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "attention/attention.hpp"
-#include "long_sums.hpp"
-#include "numbers.hpp"
+#include "common/long_sums.hpp"
+#include "common/numbers.hpp"
 
 namespace cubist::kernels::flash {
 

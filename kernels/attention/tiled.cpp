@@ -1,7 +1,7 @@
 #include "attention/running_softmax.hpp"
-#include "block_loader.hpp"
-#include "layout.hpp"
-#include "numbers.hpp"
+#include "common/block_loader.hpp"
+#include "common/layout.hpp"
+#include "common/numbers.hpp"
 
 #include <fmt/format.h>
 

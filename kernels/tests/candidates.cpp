@@ -1,6 +1,6 @@
 #include "candidates.hpp"
 
-#include "choice.hpp"
+#include "common/choice.hpp"
 
 #include <algorithm>
 #include <utility>

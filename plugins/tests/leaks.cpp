@@ -1,7 +1,7 @@
 // What a program has given back takes no memory, no mapping and no thread.
 #include "ir/text.hpp"
 #include "runtime/open_device.hpp"
-#include "runtime/selection.hpp"
+#include "runtime/plugins/selection.hpp"
 
 // After those, since it makes the name `detail` ambiguous.
 #include "scenario.hpp"

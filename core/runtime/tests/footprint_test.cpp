@@ -1,4 +1,4 @@
-#include "runtime/footprint.hpp"
+#include "runtime/memory/footprint.hpp"
 
 #include "testing.hpp"
 

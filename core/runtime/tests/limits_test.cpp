@@ -1,6 +1,6 @@
 // Past each limit of docs/runtime.md comes an error, and not a crash.
 #include "ir/text.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/words.hpp"
 #include "testing.hpp"
 
 #include <cubist/cubist.hpp>

@@ -1,5 +1,5 @@
-#include "runtime/settings.hpp"
-#include "runtime/words.hpp"
+#include "runtime/config/settings.hpp"
+#include "runtime/config/words.hpp"
 #include "testing.hpp"
 
 #include <cubist/abi/plugin.h>

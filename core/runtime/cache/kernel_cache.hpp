@@ -1,0 +1,80 @@
+#pragma once
+
+#include "lang/messages.hpp"
+#include "lang/signature.hpp"
+#include "runtime/os/spin_lock.hpp"
+
+#include <cubist/abi/plugin.h>
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <unordered_map>
+
+namespace cubist::runtime {
+
+/// All that a launch tells the tracer. Its first word names the kernel.
+using KernelKey = std::span<const u64>;
+
+struct CompiledKernel {
+  std::string name;
+  /// Of its IR.
+  std::string digest;
+  lang::NarrowForms narrow_forms;
+  std::vector<lang::Message> messages;
+  bool prints = false;
+  /// The size of a slot for any of its assertions; 0 if it has none.
+  u32 failure_words = 0;
+  /// The places, in the argument block, of the buffers that it may read.
+  std::vector<u32> read_arguments;
+  /// Kernels with the same IR share it.
+  std::shared_ptr<cubist_program> program;
+};
+
+/// The kernels that a device has used most lately.
+class KernelCache {
+ public:
+  static constexpr std::size_t most_specialisations = 64;
+
+  struct Found {
+    /// Null if there is none.
+    std::shared_ptr<const CompiledKernel> kernel;
+    /// How often it has been found or kept.
+    u64 uses = 0;
+    /// Its trace has been seen to change under one key, or is likely to.
+    bool is_unsteady = false;
+    /// It was compiled ahead for any buffers, and stands in for the kernels that assume more.
+    bool is_general = false;
+  };
+
+  explicit KernelCache(u64 capacity) : capacity_(capacity) {}
+
+  Found find(KernelKey key);
+  void keep(KernelKey key, Found found);
+  void clear();
+
+  /// Counts a new key. Just as a kernel passes the most, gives the word that varies most.
+  std::optional<std::size_t> note_specialisation(KernelKey key);
+
+ private:
+  struct Entry {
+    std::vector<u64> key;
+    Found found;
+  };
+  struct Hash {
+    std::size_t operator()(KernelKey key) const noexcept;
+  };
+  struct Equal {
+    bool operator()(KernelKey a, KernelKey b) const { return std::ranges::equal(a, b); }
+  };
+
+  const u64 capacity_;
+  SpinLock lock_;
+  /// The latest first.
+  std::list<Entry> entries_;
+  std::unordered_map<KernelKey, std::list<Entry>::iterator, Hash, Equal> by_key_;
+  /// By the first word of their keys.
+  std::unordered_map<u64, std::size_t> key_counts_;
+};
+
+}  // namespace cubist::runtime

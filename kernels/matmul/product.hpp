@@ -1,0 +1,73 @@
+// A matmul or a convolution, in the one form that all their kernels take.
+#pragma once
+
+#include "common/choice.hpp"
+#include "common/layout.hpp"
+#include "common/long_sums.hpp"
+#include "common/numbers.hpp"
+#include "quantization/quantization.hpp"
+
+#include <cubist/kernels/products.hpp>
+
+namespace cubist::kernels::product {
+
+using A = AnyNumber<0>;
+using B = AnyNumber<1>;
+using Sum = AnyNumber<2>;
+using Out = AnyNumber<3>;
+
+struct Product {
+  /// {batch, rows, depth}; or images, whose windows are the rows.
+  AnyTensorBuffer a;
+  /// {batch, columns, depth}
+  AnyTensorBuffer b;
+  /// {batch, rows, columns}, as the epilogue's tensors are.
+  AnyTensorBuffer out;
+  Epilogue epilogue;
+  ElementType sum_type;
+  std::optional<Windows<2>> windows{};
+
+  u64 batches() const { return out.shape()[0]; }
+  u64 rows() const { return out.shape()[1]; }
+  u64 columns() const { return out.shape()[2]; }
+  u64 depth() const { return (windows ? b : a).shape()[2]; }
+  /// The most terms that a kernel should add one after another. Integers lose nothing.
+  u32 run() const { return is_float(sum_type) ? longest_run(out.type()) : INT32_MAX; }
+};
+
+/// A matrix unit adds 8-bit floats with 13 bits, so its sums must soon move to an ordinary f32.
+inline bool adds_roughly(ElementType factor) { return is_float(factor) && size_of(factor) == 1; }
+
+// Each adds the kernels of its kind that suit the product, the likeliest first.
+
+/// For a device that multiplies a group's tiles while its copy engine loads the next.
+void add_pipelined(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For a CPU.
+void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For every device, with its matrix unit if that takes the types.
+void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+/// For a few rows, where all that counts is to read `b` once.
+void add_skinny(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+inline constexpr u64 most_skinny_rows = 8;
+/// The same, where `b` holds the bytes of quantised values, whose count is that of `a`.
+void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding);
+/// For more rows than that takes. The arguments are matmul's, with the epilogue checked.
+void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const Epilogue& epilogue,
+                       const AnyTensorBuffer& out, ElementType sum);
+
+/// Picks among those.
+void multiply(const Product& product);
+
+/// The epilogue's tensors, which need not be there.
+inline auto tensors_of(auto& epilogue) {
+  return std::array{&epilogue.a_scales, &epilogue.b_scales, &epilogue.bias, &epilogue.residual};
+}
+
+/// Where `out` holds floats, it is one in which no sum of so many products wraps.
+ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensorBuffer& out);
+
+/// Checks the types, and gives the epilogue with tensors in the shape of `out`.
+Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,
+                          const AnyTensorBuffer& out);
+
+}  // namespace cubist::kernels::product
