@@ -63,7 +63,7 @@ TEST_CASE("ops and types of a later version are not claimed", "[abi][load]") {
                              .attributes = attributes.data()};
     return calls().supports(&listed().compiler->target(), &op) != 0;
   };
-  const u32 next_op = static_cast<u32>(sdk::all_ops.back().code) + 1;
+  const u32 next_op = sdk::opcode_limit;
   for (const u32 code : {next_op, 60000U, UINT32_MAX}) {
     CAPTURE(code);
     CHECK_FALSE(claims(code, CUBIST_U32));

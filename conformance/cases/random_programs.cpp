@@ -262,9 +262,9 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
   const std::set<Opcode> left_out{Opcode::dot2, Opcode::note_bounds, Opcode::ptx};
   std::vector<std::string_view> missing;
   for (const sdk::OpInfo& row : sdk::all_ops) {
-    const bool is_exact = !sdk::is_math(row.code) && !row.name.ends_with("_unchecked");
-    if (is_exact && !sdk::is_tile_op(row.code) && !left_out.contains(row.code) &&
-        !ops.contains(row.code)) {
+    const bool is_exact = !sdk::is_math(row.code) && !row.facts.is_unchecked;
+    if (is_exact && !sdk::is_tile_op(row.code) && row.facts.family != sdk::Family::retired &&
+        !left_out.contains(row.code) && !ops.contains(row.code)) {
       missing.push_back(row.name);
     }
   }

@@ -90,7 +90,7 @@ std::vector<Opcode> exact_ops(cubist_effect effect) {
     const bool is_special =
         row.signature == "*" || row.signature == ">T" || sdk::is_tile_op(row.code);
     const bool may_vary =
-        sdk::is_math(row.code) || row.code == Opcode::dot2 || row.name.ends_with("_unchecked");
+        sdk::is_math(row.code) || row.code == Opcode::dot2 || row.facts.is_unchecked;
     if (row.effect == effect && !is_special && !may_vary) codes.push_back(row.code);
   }
   return codes;

@@ -49,7 +49,7 @@ bool has_op(const std::set<Form>& forms, sdk::Opcode code) {
 }
 
 /// No function of the language gives such an op, so cases reach it through lowering.
-bool comes_from_lowering(const sdk::OpInfo& op) { return op.name.ends_with("_unchecked"); }
+bool comes_from_lowering(const sdk::OpInfo& op) { return op.facts.is_unchecked; }
 
 /// Says whether there were any.
 bool print_missing_types(const std::set<Form>& traced) {
@@ -76,10 +76,10 @@ void check_coverage(const fs::path& folder) {
 
   std::vector<sdk::OpInfo> missing;
   for (const sdk::OpInfo& op : sdk::all_ops) {
-    // One pass makes this and a later one consumes it, so no dump has it.
-    if (op.code == sdk::Opcode::barrier_poll) continue;
-    // Only a target with a matrix unit has the last few, and units_test looks for them.
-    if (op.code < sdk::Opcode::matrix_mma && !has_op(traced, op.code)) missing.push_back(op);
+    if (op.facts.family == sdk::Family::retired) continue;
+    // Only a target with a matrix unit has these, and units_test looks for them.
+    if (op.facts.family == sdk::Family::matrix_unit) continue;
+    if (!has_op(traced, op.code)) missing.push_back(op);
   }
   for (const fs::path& file : files_in(folder, ".lowered")) {
     if (std::ranges::none_of(missing, comes_from_lowering)) break;

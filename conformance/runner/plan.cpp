@@ -6,6 +6,8 @@
 #include "runtime/config/words.hpp"
 #include "runtime/os/shared_library.hpp"
 
+#include <cubist/sdk/ops.hpp>
+
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 

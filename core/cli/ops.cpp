@@ -1,3 +1,4 @@
+#include "ir/ops.hpp"
 #include "commands.hpp"
 #include "runner/forms.hpp"
 
@@ -34,6 +35,16 @@ A signature has the operands, `>`, and the results; where it is `*`, the meaning
 | optional | A plugin that claims it. For the others, Cubist lowers it. |
 | host | Nobody: Cubist always rewrites it. |
 | feature | Every plugin that has the feature. |
+)";
+
+constexpr std::string_view about_core_ops = R"(
+## The core's own ops
+
+These are in [core/ir/ops.def](../core/ir/ops.def), outside the ABI. Lowering removes them, so no
+plugin meets one, and they may change in any release.
+
+| Op | Signature | Attributes | Effect | Meaning |
+|---|---|---|---|---|
 )";
 
 constexpr std::array set_names{"base", "planes", "optional", "host", "feature"};
@@ -98,6 +109,11 @@ void ops() {
     fmt::print("| {} | `{}` | `{}` | {} | {} | {} | {} | {} |\n", static_cast<u32>(op.code),
                op.name, op.signature, types_of(op, forms), op.attributes,
                effect_names.at(op.effect), set_names.at(op.set), op.meaning);
+  }
+  fmt::print("{}", about_core_ops);
+  for (const sdk::OpInfo& op : ir::core_ops) {
+    fmt::print("| `{}` | `{}` | {} | {} | {} |\n", op.name, op.signature, op.attributes,
+               effect_names.at(op.effect), op.meaning);
   }
 }
 

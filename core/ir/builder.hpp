@@ -18,7 +18,7 @@ class Builder {
 
   Type type(Value value) const { return kernel.types[value]; }
 
-  void open() { open_.emplace_back(); }
+  void open(std::size_t expected_ops = 0) { open_.emplace_back().ops.reserve(expected_ops); }
   Region close(Values yields = {});
   std::size_t depth() const { return open_.size(); }
   const Region& innermost() const { return open_.back(); }

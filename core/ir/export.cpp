@@ -1,5 +1,6 @@
 #include "ir/export.hpp"
 
+#include "ir/fail.hpp"
 #include "ir/uniformity.hpp"
 
 namespace cubist::ir {
@@ -78,6 +79,10 @@ cubist_region Export::region(const Region& region) {
 }
 
 cubist_op Export::op(const Op& op) {
+  if (is_core_op(op.code)) {
+    fail(ErrorCode::unsupported, "{}{} is one of Cubist's own ops, which no plugin can be given",
+         message_prefix(op.location), info(op.code).name);
+  }
   auto& regions = region_lists_.emplace_back();
   for (const Region& inner : op.regions) regions.push_back(region(inner));
   return {.code = static_cast<u32>(op.code),

@@ -11,7 +11,8 @@ namespace cubist::ir {
 /// A kernel in the arrays of ir.h. It points into the kernel, which must outlive it.
 class Export {
  public:
-  /// It is either lowered, or as it was traced but with its plane size set.
+  /// It is either lowered, or as it was traced but with its plane size set. Throws
+  /// `unsupported` if it has one of the core's own ops.
   Export(const Kernel& kernel, bool is_as_traced);
 
   Export(const Export&) = delete;

@@ -41,12 +41,9 @@ std::vector<std::string_view> names_of_features(u64 features) {
 
 u64 features_of(const Kernel& kernel, const Op& op) {
   const auto is_f64 = [&](Value value) { return kernel.types[value].scalar == Scalar::f64; };
-  u64 features = op.code == Opcode::ptx ? u64{CUBIST_FEATURE_PTX} : 0;
+  u64 features = info(op.code).facts.features;
   if (std::ranges::any_of(op.operands, is_f64) || std::ranges::any_of(op.results, is_f64)) {
     features |= CUBIST_FEATURE_F64;
-  }
-  if (op.code >= Opcode::sync_cluster && op.code <= Opcode::tensor_multicast) {
-    features |= CUBIST_FEATURE_CLUSTERS;
   }
   if (is_atomic(op.code) && type_of(kernel, op)->bits() == 64) {
     const bool is_shared = kernel.roots[op.root()].space == Space::shared;
@@ -71,23 +68,36 @@ std::optional<Type> type_of(const Kernel& kernel, const Op& op) {
   return kernel.types[op.result()];
 }
 
-std::vector<std::string_view> attribute_names(Opcode code) {
-  std::vector<std::string_view> names;
-  for (std::string_view rest = info(code).attributes; !rest.empty();) {
-    names.push_back(rest.substr(0, rest.find(' ')));
-    rest.remove_prefix(std::min(rest.size(), names.back().size() + 1));
-  }
-  return names;
+const sdk::AttributeNames& attribute_names(Opcode code) {
+  static constexpr auto names = [] {
+    std::array<sdk::AttributeNames, opcode_limit> by_code;
+    for (const OpInfo& op : all_ops) {
+      by_code[static_cast<std::size_t>(op.code)] = sdk::AttributeNames(op.attributes);
+    }
+    return by_code;
+  }();
+  return names[static_cast<std::size_t>(code)];
 }
 
-std::vector<u32> root_attributes(Opcode code) {
-  std::vector<u32> places;
-  if (!is_access(code) && !sdk::is_tile_op(code)) return places;
-  const auto names = attribute_names(code);
-  for (u32 i = 0; i < names.size(); ++i) {
-    if (names[i].ends_with("root")) places.push_back(i);
-  }
-  return places;
+std::span<const u8> root_attributes(Opcode code) {
+  struct Places {
+    std::array<u8, sdk::max_attributes> list;
+    u8 count;
+  };
+  static constexpr auto places = [] {
+    std::array<Places, opcode_limit> by_code{};
+    for (const OpInfo& op : all_ops) {
+      const sdk::AttributeNames names(op.attributes);
+      auto& [list, count] = by_code[static_cast<std::size_t>(op.code)];
+      for (std::size_t place = 0; place < names.size(); ++place) {
+        if (names[place].ends_with("root"))
+          list[count++] = static_cast<u8>(place);  // the rule of ops.def
+      }
+    }
+    return by_code;
+  }();
+  const auto& [list, count] = places[static_cast<std::size_t>(code)];
+  return {list.data(), count};
 }
 
 std::string to_string(Type type) {
@@ -140,7 +150,7 @@ std::vector<u32> count_uses(const Kernel& kernel) {
 std::vector<std::optional<u64>> find_constants(const Kernel& kernel) {
   std::vector<std::optional<u64>> constants(kernel.types.size());
   walk(kernel.body, [&](const Op& op) {
-    if (op.code == Opcode::constant) constants[op.result()] = op.attributes[0];
+    if (op.code == Opcode::constant) constants[op.result()] = op.attribute("bits");
   });
   return constants;
 }

@@ -1,6 +1,8 @@
 // The IR in memory: typed SSA with structured regions.
 #pragma once
 
+#include "ir/ops.hpp"
+
 #include <cubist/sdk/forms.hpp>
 #include <cubist/types.hpp>
 
@@ -8,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,11 +18,9 @@ namespace cubist::ir {
 
 using sdk::element_of;
 using sdk::form_in;
-using sdk::info;
 using sdk::is_access;
 using sdk::is_atomic;
 using sdk::is_math;
-using sdk::Opcode;
 using sdk::Scalar;
 using sdk::to_attribute;
 using sdk::Type;
@@ -27,7 +28,7 @@ using sdk::Type;
 /// An index into Kernel::types.
 using Value = u32;
 using Values = std::vector<Value>;
-using Attributes = std::array<u64, 10>;
+using Attributes = std::array<u64, sdk::max_attributes>;
 
 struct Location {
   const char* file = "";
@@ -61,12 +62,18 @@ struct Op {
 
   Value result() const { return results.front(); }
   cubist_effect effect() const { return info(code).effect; }
+  Family family() const { return info(code).facts.family; }
 
-  u64 root() const { return attributes[CUBIST_ACCESS_ROOT]; }
-  u64 stride() const { return attributes[CUBIST_ACCESS_STRIDE]; }
-  u64 offset() const { return attributes[CUBIST_ACCESS_OFFSET]; }
-  u64 align() const { return attributes[CUBIST_ACCESS_ALIGN]; }
-  u64 order() const { return attributes[CUBIST_ACCESS_ORDER]; }
+  /// The op must have that attribute. A name that no op has does not compile.
+  u64& attribute(AttributeName name) { return attributes[name.place_in(code)]; }
+  u64 attribute(AttributeName name) const { return attributes[name.place_in(code)]; }
+
+  // These are for accesses.
+  u64 root() const { return attribute("root"); }
+  u64 stride() const { return attribute("stride"); }
+  u64 offset() const { return attribute("offset"); }
+  u64 align() const { return attribute("align"); }
+  u64 order() const { return attribute("order"); }
 };
 
 enum class Space : u8 {
@@ -141,9 +148,16 @@ bool can_have(Precision precision, Opcode code, Type result);
 /// T in the op's signature, or else its result's type.
 std::optional<Type> type_of(const Kernel& kernel, const Op& op);
 
-std::vector<std::string_view> attribute_names(Opcode code);
+const sdk::AttributeNames& attribute_names(Opcode code);
 /// Where the op's attributes name roots.
-std::vector<u32> root_attributes(Opcode code);
+std::span<const u8> root_attributes(Opcode code);
+
+/// Visits each attribute of the op that names a root, by reference.
+template <class AnyOp, class Visit>
+void for_each_root(AnyOp& op, const Visit& visit) {
+  for (const u32 place : root_attributes(op.code)) visit(op.attributes[place]);
+}
+
 std::string to_string(Type type);
 std::string_view to_string(Space space);
 /// "file:line: ", or nothing where that is unknown.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory_resource>
 #include <unordered_map>
 
 namespace cubist::ir {
@@ -176,8 +177,10 @@ class Parser {
       op.results = definitions();
       in_.expect("=");
     }
-    const auto* found = std::ranges::find(sdk::all_ops, in_.peek(), &sdk::OpInfo::name);
-    if (found == sdk::all_ops.end()) in_.expected("an op");
+    const auto* found = std::ranges::find_if(all_ops, [&](const OpInfo& row) {
+      return row.name == in_.peek() && row.facts.family != Family::retired;
+    });
+    if (found == all_ops.end()) in_.expected("an op");
     in_.take();
     op.code = found->code;
     op.operands = uses();
@@ -202,10 +205,10 @@ class Parser {
       const auto bits = constant_bits(type, in_.peek());
       if (!bits) in_.expected(fmt::format("a constant of type {}", to_string(type)));
       in_.take();
-      op.attributes[0] = *bits;
+      op.attribute("bits") = *bits;
       return;
     }
-    const auto names = attribute_names(op.code);
+    const auto& names = attribute_names(op.code);
     for (auto name = names.begin(); (name = std::ranges::find(names, in_.peek())) != names.end();) {
       attribute(*name, op.attributes.at(static_cast<std::size_t>(name - names.begin())));
     }
@@ -236,7 +239,9 @@ class Parser {
 
   Kernel kernel_;
   Scanner in_;
-  std::unordered_map<std::string_view, Value> names_;
+  // Freed one by one, the names would leave a hole beside each op.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::string_view, Value> names_{&arena_};
   u32 op_count_ = 0;
 };
 

@@ -125,11 +125,11 @@ class Printer {
 
   void attributes(const Op& op) {
     if (op.code == Opcode::constant) {
-      write(" {}", constant_text(kernel_.types[op.result()], op.attributes[0]));
+      write(" {}", constant_text(kernel_.types[op.result()], op.attribute("bits")));
       return;
     }
     // The first attribute says what the op is about, so it is shown even when it is 0.
-    const auto names = attribute_names(op.code);
+    const auto& names = attribute_names(op.code);
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (sdk::is_tile_op(op.code) && op.attributes[i] >> CUBIST_AXIS_BITS != 0) {
         write(" {}={:#x}", names[i], op.attributes[i]);  // so that the fields of a form show

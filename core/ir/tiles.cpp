@@ -4,10 +4,12 @@
 
 namespace cubist::ir {
 
-TileOperands tile_of(const Op& op, u32 first) {
-  return {op.attributes[first], form_in<cubist_tile_form>(op.attributes[first + 1]),
-          op.operands[first], op.operands[first + 1]};
+TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 first) {
+  return {op.attribute(root), form_in<cubist_tile_form>(op.attribute(form)), op.operands[first],
+          op.operands[first + 1]};
 }
+
+TileOperands tile_of(const Op& op) { return tile_of(op, "tile_root", "tile", 0); }
 
 Value tile_step(Builder& out, cubist_tile_form form, Value row, Value column) {
   Value byte = out.with(Opcode::mul, column, element_of(form).bytes());

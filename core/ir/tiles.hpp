@@ -10,15 +10,17 @@ struct TileOperands {
   cubist_tile_form form;
   Value start, first_column;
 
-  /// For an access at an offset that `offset` gave.
-  Attributes access(u64 bytes) const {
-    const u64 row_align = align_after(u64{1} << form.align_bits, sdk::row_pitch(form));
-    return {root, 1, 0, align_after(row_align, bytes)};
+  /// Of an access to so many bytes, at an offset that `tile_offset` gave.
+  u64 align(u64 bytes) const {
+    return align_after(align_after(u64{1} << form.align_bits, sdk::row_pitch(form)), bytes);
   }
+  Attributes access(u64 bytes) const { return {root, 1, 0, align(bytes)}; }
 };
 
-/// The one whose attributes and operands start at an op's `first`.
-TileOperands tile_of(const Op& op, u32 first = 0);
+/// The one with these attributes, whose operands start at the op's `first`.
+TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 first);
+/// Of an op that has only one.
+TileOperands tile_of(const Op& op);
 
 /// How far a stored row and column lie from a tile's start. Those of columns whose bits are apart
 /// can be added.

@@ -13,7 +13,7 @@ void verify(const Kernel& kernel);
 
 /// What is wrong with the types or attributes of one op without regions; empty if nothing is.
 std::string find_op_fault(const Kernel& kernel, const Op& op);
-/// Its part for the ops that sdk::is_tile_op names.
+/// Its part for the ops on barrier objects, asynchronous copies, clusters and matrices.
 const char* find_tile_op_fault(const Kernel& kernel, const Op& op);
 
 }  // namespace cubist::ir

@@ -102,42 +102,52 @@ const char* access_fault(const Kernel& kernel, const Op& op, Type type) {
 
 const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
   const auto unless = [](bool holds, const char* fault) { return holds ? "" : fault; };
-  const u64 first = op.attributes[0];
+  const auto flag_fault = [&](AttributeName name) {
+    return unless(op.attribute(name) <= 1, "its attribute is 0 or 1");
+  };
   switch (op.code) {
     case Opcode::get:
-    case Opcode::set:
-      return unless(first < kernel.variables.size() && kernel.variables[first] == type,
+    case Opcode::set: {
+      const u64 variable = op.attribute("variable");
+      return unless(variable < kernel.variables.size() && kernel.variables[variable] == type,
                     "there is no such variable of this type");
+    }
     case Opcode::constant:
-      return unless(!type.is_vector() && first <= type.mask(), "it is a scalar that fits its type");
-    case Opcode::argument:
-      return unless(type.is_base() && first % type.bytes() == 0 && first < kernel.argument_bytes &&
-                        first + type.bytes() <= kernel.argument_bytes,
+      return unless(!type.is_vector() && op.attribute("bits") <= type.mask(),
+                    "it is a scalar that fits its type");
+    case Opcode::argument: {
+      const u64 offset = op.attribute("offset");
+      return unless(type.is_base() && offset % type.bytes() == 0 &&
+                        offset < kernel.argument_bytes &&
+                        offset + type.bytes() <= kernel.argument_bytes,
                     "it is an aligned 32- or 64-bit scalar inside the argument block");
+    }
     case Opcode::cube_id:
-    case Opcode::unit_pos: return unless(first < 3, "the axis is 0, 1 or 2");
+    case Opcode::unit_pos: return unless(op.attribute("axis") < 3, "the axis is 0, 1 or 2");
     case Opcode::convert:
       return unless(type.is_integer() || kernel.types[op.result()].is_float(),
                     "a float becomes an integer through to_int");
     case Opcode::bitcast:
       return unless(type.bits() == kernel.types[op.result()].bits(), "the sizes must be equal");
-    case Opcode::unpack:
-    case Opcode::note_bounds:
+    case Opcode::unpack: return flag_fault("half");
+    case Opcode::note_bounds: return flag_fault("checked");
     case Opcode::plane_scan_sum:
-    case Opcode::plane_scan_product: return unless(first <= 1, "its attribute is 0 or 1");
+    case Opcode::plane_scan_product: return flag_fault("exclusive");
     case Opcode::dot4:
-      return unless(type.bytes() == 4 && !type.is_vector() && first <= 3,
+      return unless(type.bytes() == 4 && !type.is_vector() && op.attribute("signs") <= 3,
                     "it adds to a 32-bit scalar, and has two signs");
     case Opcode::dot2: return unless(type == Type(Scalar::f32), "it adds to an f32 scalar");
     case Opcode::powi:
       return unless(kernel.types[op.operands[1]].scalar == Scalar::i32, "its exponent is an i32");
     case Opcode::fence:
-      return unless(first != CUBIST_ORDER_RELAXED && first <= CUBIST_ORDER_ACQUIRE_RELEASE &&
-                        op.attributes[1] <= CUBIST_SCOPE_CUBE,
+      return unless(op.attribute("order") != CUBIST_ORDER_RELAXED &&
+                        op.attribute("order") <= CUBIST_ORDER_ACQUIRE_RELEASE &&
+                        op.attribute("scope") <= CUBIST_SCOPE_CUBE,
                     "it acquires or releases, in the device or in the cube");
     case Opcode::extract:
-      return unless(type.is_vector() && first < type.lanes, "there is no such lane");
-    case Opcode::sync_cube: return unless(first <= CUBIST_ARRIVAL_UNITS, "unknown arrival");
+      return unless(type.is_vector() && op.attribute("lane") < type.lanes, "there is no such lane");
+    case Opcode::sync_cube:
+      return unless(op.attribute("arrival") <= CUBIST_ARRIVAL_UNITS, "unknown arrival");
     case Opcode::ballot:
       return unless(kernel.plane_dim != 0 && type.bits() == std::max(kernel.plane_dim, 32U),
                     "it gives u32 in planes of up to 32 units, and u64 in wider ones");
@@ -156,8 +166,16 @@ std::string find_op_fault(const Kernel& kernel, const Op& op) {
   }
   const Type type = type_of(kernel, op).value_or(Type());
   if (!can_have(op.precision, op.code, type)) return "it cannot be strict or fast";
-  return sdk::is_tile_op(op.code) ? find_tile_op_fault(kernel, op)
-                                  : attribute_fault(kernel, op, type);
+  switch (op.family()) {
+    case Family::retired: return "the op is retired";
+    case Family::barrier:
+    case Family::copy:
+    case Family::tensor_copy:
+    case Family::cluster:
+    case Family::matrix:
+    case Family::matrix_unit: return find_tile_op_fault(kernel, op);
+    default: return attribute_fault(kernel, op, type);
+  }
 }
 
 }  // namespace cubist::ir

@@ -15,24 +15,25 @@ class Rules {
   Rules(const Kernel& kernel, const Op& op) : kernel_(kernel), op_(op), operands_(op.operands) {}
 
   const char* check() {
-    const auto names = attribute_names(op_.code);
+    const auto& names = attribute_names(op_.code);
     for (const u32 place : root_attributes(op_.code)) {
-      if (op_.attributes[place] >= kernel_.roots.size()) return "there is no such root";
+      const u64 root = op_.attributes[place];
+      if (root >= kernel_.roots.size()) return "there is no such root";
       const bool is_global = names[place] == "tensor_root" || names[place] == "from_root";
-      require(root(place).space == (is_global ? Space::global : Space::shared),
+      require(kernel_.roots[root].space == (is_global ? Space::global : Space::shared),
               "a copy is between global and shared memory, and barriers and tiles are shared");
     }
     if (sdk::is_tensor_copy(op_.code)) {
       tensor_copy();
-    } else if (op_.code >= Opcode::fragment_position) {
+    } else if (sdk::is_matrix_op(op_.code)) {
       matrix();
     } else if (op_.code == Opcode::copy_async) {
-      const u64 lanes = op_.attributes[7], align = op_.attributes[8];
-      require(is_data(op_.attributes[6]) && std::has_single_bit(lanes) && lanes <= 64 &&
+      const u64 lanes = op_.attribute("lanes"), align = op_.attribute("align");
+      require(is_data(op_.attribute("scalar")) && std::has_single_bit(lanes) && lanes <= 64 &&
                   std::has_single_bit(align),
               "its scalar, lanes or alignment are wrong");
     } else if (op_.code == Opcode::barrier_init) {
-      require(op_.attributes[1] - 1 < 1024, "a phase takes 1 to 1024 arrivals");
+      require(op_.attribute("count") - 1 < 1024, "a phase takes 1 to 1024 arrivals");
     }
     return fault_;
   }
@@ -43,10 +44,12 @@ class Rules {
     return *fault_ == '\0';
   }
 
-  const Root& root(u32 place) const { return kernel_.roots[op_.attributes[place]]; }
-
   static bool is_data(u64 scalar) {
     return scalar > CUBIST_BOOL && scalar <= sdk::all_scalars.size();
+  }
+
+  static bool is_reduction(u64 code) {
+    return code == CUBIST_OP_ADD || code == CUBIST_OP_MIN || code == CUBIST_OP_MAX;
   }
 
   /// Takes so many values, which are scalars of one type.
@@ -63,8 +66,8 @@ class Rules {
     require(take(values, count) == Type(Scalar::u32), "positions and words are u32");
   }
 
-  cubist_tile_form tile(u32 place) {
-    const auto form = form_in<cubist_tile_form>(op_.attributes[place]);
+  cubist_tile_form tile(AttributeName name) {
+    const auto form = form_in<cubist_tile_form>(op_.attribute(name));
     const bool is_known =
         form.swizzle == 0 || form.swizzle == 32 || form.swizzle == 64 || form.swizzle == 128;
     require(is_data(form.scalar) && is_known && form.pitch <= INT32_MAX && form.align_bits <= 10,
@@ -72,8 +75,8 @@ class Rules {
     return form;
   }
 
-  cubist_fragment_form fragment(u32 place) {
-    const auto form = form_in<cubist_fragment_form>(op_.attributes[place]);
+  cubist_fragment_form fragment(AttributeName name) {
+    const auto form = form_in<cubist_fragment_form>(op_.attribute(name));
     const bool is_share = form.rows == std::max(kernel_.plane_dim / 2, 1U);
     require(kernel_.plane_dim != 0, "a kernel with fragments names its plane size");
     require(is_data(form.scalar) && form.role <= CUBIST_ROLE_C && form.rows * form.columns != 0 &&
@@ -91,7 +94,7 @@ class Rules {
   void tensor_copy() {
     const sdk::TensorCopy copy(op_.attributes.data());
     const bool has_windows = op_.code == Opcode::tensor_im2col;
-    require(tile(1).is_transposed == 0, "a copy's tile is not transposed");
+    require(tile("tile").is_transposed == 0, "a copy's tile is not transposed");
     if (!require(copy.rank() >= (has_windows ? 3 : 1) && copy.rank() <= 5, "its rank is wrong")) {
       return;
     }
@@ -103,7 +106,7 @@ class Rules {
       require(sdk::on_axis(copy.step, axis) != 0, "its step is 0");
     }
     const bool is_store = op_.code == Opcode::tensor_store;
-    require(!is_store || !root(2).is_read_only, "its root is read-only");
+    require(!is_store || !kernel_.roots[copy.tensor_root].is_read_only, "its root is read-only");
     const u32 more = has_windows ? copy.rank() - 1 : op_.code == Opcode::tensor_multicast ? 2 : 1;
     take_words(operands_, copy.barrier_operand() + (is_store ? 0 : more));
     require(operands_.empty() && op_.results.empty(), "it has too many operands or results");
@@ -118,35 +121,34 @@ class Rules {
     Span results = op_.results;
     switch (op_.code) {
       case Opcode::fragment_position: {
-        const auto form = fragment(0);
-        require(op_.attributes[1] * kernel_.plane_dim < u64{form.rows} * form.columns &&
-                    op_.attributes[2] <= 1,
+        const auto form = fragment("fragment");
+        require(op_.attribute("element") * kernel_.plane_dim < u64{form.rows} * form.columns &&
+                    op_.attribute("axis") <= 1,
                 "there is no such element or axis");
         return;
       }
       case Opcode::fragment_move:
       case Opcode::fragment_reduce: {
-        const auto to = fragment(0), from = fragment(1);
-        const auto by = static_cast<Opcode>(op_.attributes[2]);
+        const auto to = fragment("fragment"), from = fragment("from");
         require(take(operands_, from) == take(results, to), "it keeps the type");
-        require(op_.code == Opcode::fragment_move
-                    ? op_.attributes[2] <= from.rows && op_.attributes[2] + to.rows <= from.rows
-                    : to.rows == from.rows && to.columns == 8 &&
-                          (by == Opcode::add || by == Opcode::min || by == Opcode::max),
-                "its rows, its columns or its op are wrong");
+        require(
+            op_.code == Opcode::fragment_move
+                ? op_.attribute("row") <= from.rows && op_.attribute("row") + to.rows <= from.rows
+                : to.rows == from.rows && to.columns == 8 && is_reduction(op_.attribute("op")),
+            "its rows, its columns or its op are wrong");
         break;
       }
       case Opcode::fragment_load:
       case Opcode::fragment_store: {
-        const auto form = tile(1);
+        const auto form = tile("tile");
         take_words(operands_, 2);
         const Type type =
-            take(op_.code == Opcode::fragment_load ? results : operands_, fragment(2));
+            take(op_.code == Opcode::fragment_load ? results : operands_, fragment("fragment"));
         require(type == element_of(form), "its tile has another type");
         break;
       }
       case Opcode::fragment_mma: {
-        const auto c = fragment(0), a = fragment(1), b = fragment(2);
+        const auto c = fragment("c"), a = fragment("a"), b = fragment("b");
         require(c.rows == a.rows && a.columns == b.rows && b.columns == c.columns,
                 "its sizes do not match");
         const Type sum = take(operands_, c), left = take(operands_, a), right = take(operands_, b);
@@ -155,14 +157,15 @@ class Rules {
         break;
       }
       case Opcode::group_mma: {
-        const auto b = tile(1);
-        const auto c = fragment(4), a = fragment(5);
+        const auto b = tile("b_tile");
+        const auto c = fragment("c"), a = fragment("a");
         require(c.rows == std::max(kernel_.plane_dim / 2, 1U) && a.rows == c.rows &&
-                    a.columns == op_.attributes[6],
+                    a.columns == op_.attribute("depth"),
                 "its sizes do not match");
         take_words(operands_, 4);
         const Type sum = take(operands_, c);
-        const Type left = op_.attributes[3] == 0 ? take(operands_, a) : element_of(tile(3));
+        const Type left =
+            op_.attribute("a_tile") == 0 ? take(operands_, a) : element_of(tile("a_tile"));
         require(take(results, c) == sum, "it gives the type of c");
         if (*fault_ == '\0') product(left, element_of(b), sum);
         break;

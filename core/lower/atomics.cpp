@@ -14,7 +14,7 @@ Values between_fences(Builder& out, const Op& op) {
                     {order, is_shared ? CUBIST_SCOPE_CUBE : CUBIST_SCOPE_DEVICE});
   };
   Op relaxed = op;
-  relaxed.attributes[CUBIST_ACCESS_ORDER] = CUBIST_ORDER_RELAXED;
+  relaxed.attribute("order") = CUBIST_ORDER_RELAXED;
   for (Value& result : relaxed.results) result = out.kernel.add_value(out.type(result));
   fence(CUBIST_ORDER_RELEASE);
   out.append(relaxed);

@@ -28,7 +28,7 @@ class Expander : public Rewriter {
 
  private:
   void visit(Op op) override {
-    if (!sdk::is_barrier_op(op.code) || op.code == Opcode::barrier_poll) return keep(std::move(op));
+    if (!sdk::is_barrier_op(op.code)) return keep(std::move(op));
     location = op.location;
     if (is_whole_) {
       if (op.code == Opcode::barrier_wait) emit_effect(Opcode::sync_cube);
@@ -36,14 +36,15 @@ class Expander : public Rewriter {
     }
     switch (op.code) {
       case Opcode::barrier_init:
-        emit_effect(Opcode::store, {op.operands[0], number(op.attributes[1] * arrival)},
+        emit_effect(Opcode::store, {op.operands[0], number(op.attribute("count") * arrival)},
                     word(op, 0));
         return emit_effect(Opcode::store,
-                           {op.operands[0], number(op.attributes[1] * arrival + parity)},
+                           {op.operands[0], number(op.attribute("count") * arrival + parity)},
                            word(op, 1));
       case Opcode::barrier_wait:
-        return emit_effect(Opcode::barrier_poll,
-                           {op.operands[0], with(Opcode::and_, op.operands[1], 1)}, op.attributes);
+        return emit_effect(opcode(CoreOp::barrier_poll),
+                           {op.operands[0], with(Opcode::and_, op.operands[1], 1)},
+                           {op.attribute("barrier_root")});
       case Opcode::barrier_expect: return add(op, op.operands[1]);
       case Opcode::barrier_arrive: return add(op, with(Opcode::sub, op.operands[1], arrival));
       case Opcode::barrier_complete:
@@ -53,7 +54,9 @@ class Expander : public Rewriter {
   }
 
   Value number(u64 value) { return constant(Scalar::u32, value); }
-  static Attributes word(const Op& op, u64 which) { return {op.root(), 8, 4 * which, 4}; }
+  static Attributes word(const Op& op, u64 which) {
+    return {op.attribute("barrier_root"), 8, 4 * which, 4};
+  }
 
   void add(const Op& op, Value change) {
     const Value index = op.operands[0];

@@ -18,9 +18,9 @@ cubist_arrival arrival_under(Uniformity::Control control) {
 bool note_arrivals(Kernel& kernel, const Target& target) {
   bool are_taken = true;
   Uniformity(kernel).walk(kernel.body, [&](Op& op, Uniformity::Control control) {
-    are_taken &= op.code != Opcode::barrier_poll;
+    are_taken &= op.code != CoreOp::barrier_poll;
     if (op.code != Opcode::sync_cube) return;
-    op.attributes[0] = arrival_under(control);
+    op.attribute("arrival") = arrival_under(control);
     are_taken &= target.takes(kernel, op);
   });
   return are_taken;

@@ -162,11 +162,14 @@ class Expander : public Rewriter {
   }
 
   void copy_now(const Op& op) {
-    const Attributes& own = op.attributes;
-    const Type type(static_cast<Scalar>(own[6]), static_cast<u32>(own[7]));
-    const Value value = emit(Opcode::load_if, type, {op.operands[1], op.operands[2]},
-                             {own[3], own[4], own[5], own[8]});
-    emit_effect(Opcode::store, {op.operands[0], value}, {own[0], own[1], own[2], own[8]});
+    const Type type(static_cast<Scalar>(op.attribute("scalar")),
+                    static_cast<u32>(op.attribute("lanes")));
+    const Attributes from{op.attribute("from_root"), op.attribute("from_stride"),
+                          op.attribute("from_offset"), op.attribute("align")};
+    const Attributes to{op.attribute("to_root"), op.attribute("to_stride"),
+                        op.attribute("to_offset"), op.attribute("align")};
+    const Value value = emit(Opcode::load_if, type, {op.operands[1], op.operands[2]}, from);
+    emit_effect(Opcode::store, {op.operands[0], value}, to);
   }
 
   void tensor_copy(const Op& op) {

@@ -95,7 +95,7 @@ Value dot4(Builder& out, const Op& op) {
   Value sum = op.operands[2];
   for (u32 byte = 0; byte < 4; ++byte) {
     const auto factor = [&](u32 side) {
-      const bool is_signed = ((op.attributes[0] >> side) & 1) != 0;
+      const bool is_signed = ((op.attribute("signs") >> side) & 1) != 0;
       const Value on_top = out.with(Opcode::shl, op.operands[side], 24 - 8 * byte);
       const Value extended = out.with(Opcode::shr, out.convert(on_top, integer(32, is_signed)), 24);
       return out.convert(extended, out.type(sum).scalar);
@@ -125,10 +125,7 @@ Value expand(Builder& out, const Op& op) {
 }  // namespace
 
 void lower_integers(Kernel& kernel, const Target& target) {
-  const auto selects = [](const Op& op) {
-    return (op.code >= Opcode::mul_hi && op.code <= Opcode::dot4) ||
-           (op.code >= Opcode::trailing_zeros && op.code <= Opcode::rotate_left);
-  };
+  const auto selects = [](const Op& op) { return op.family() == Family::integer_function; };
   expand_lanes(kernel, target, selects, expand);
 }
 

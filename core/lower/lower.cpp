@@ -46,7 +46,7 @@ void require_features(const Kernel& kernel, const Target& target) {
   walk(kernel.body, [&](const Op& op) {
     const u64 features = features_of(kernel, op);
     require(features & CUBIST_FEATURE_F64, op.location, "use f32");
-    require(features, op.location, op.code >= Opcode::ptx ? ask_first : "use 32 bits");
+    require(features, op.location, is_atomic(op.code) ? "use 32 bits" : ask_first);
   });
 }
 

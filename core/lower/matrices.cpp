@@ -30,18 +30,18 @@ class Expander : public Rewriter {
 
  private:
   void visit(Op op) override {
-    if (op.code < Opcode::fragment_position) return keep(std::move(op));
+    if (!sdk::is_matrix_op(op.code)) return keep(std::move(op));
     location = op.location;
     switch (op.code) {
       case Opcode::fragment_position: return replace(op.result(), position(op));
       case Opcode::fragment_move: return replace(op.results, packed_early(op, move(op).values));
       case Opcode::fragment_reduce: return replace(op.results, reduce(op).values);
       case Opcode::fragment_load:
-        return replace(op.results, load(context_, tile_of(op), layout(op, 2)).values);
-      case Opcode::fragment_store: return store(context_, tile_of(op), held(op, 2, 2));
+        return replace(op.results, load(context_, tile_of(op), layout(op, "fragment")).values);
+      case Opcode::fragment_store: return store(context_, tile_of(op), held(op, "fragment", 2));
       case Opcode::fragment_mma: {
-        const Held c = held(op, 0, 0), a = held(op, 1, c.values.size());
-        const Held b = held(op, 2, c.values.size() + a.values.size());
+        const Held c = held(op, "c", 0), a = held(op, "a", c.values.size());
+        const Held b = held(op, "b", c.values.size() + a.values.size());
         return replace(op.results, multiply(context_, c, a, b).values);
       }
       case Opcode::group_mma: return replace(op.results, group_product(op).values);
@@ -58,28 +58,31 @@ class Expander : public Rewriter {
     }
   }
 
-  Layout layout(const Op& op, u32 attribute) const {
-    return layout_of(form_in<cubist_fragment_form>(op.attributes[attribute]), context_.target);
+  Layout layout(const Op& op, AttributeName name) const {
+    return layout_of(form_in<cubist_fragment_form>(op.attribute(name)), context_.target);
   }
 
-  Held held(const Op& op, u32 attribute, std::size_t first_operand) const {
-    Held fragment{layout(op, attribute), {}};
+  Held held(const Op& op, AttributeName name, std::size_t first_operand) const {
+    Held fragment{layout(op, name), {}};
     const auto first = op.operands.begin() + static_cast<std::ptrdiff_t>(first_operand);
     fragment.values.assign(first, first + std::ssize(fragment.layout.elements()));
     return fragment;
   }
 
   Value position(const Op& op) {
-    const Layout own = layout(op, 0);
-    const auto on_axis = [&](Position at) { return op.attributes[2] == 0 ? at.row : at.column; };
+    const Layout own = layout(op, "fragment");
+    const auto on_axis = [&](Position at) {
+      return op.attribute("axis") == 0 ? at.row : at.column;
+    };
     const Value of_lane = by_lane(*this, [&](u32 lane) { return on_axis(own.of_lane(lane)); });
-    return with(Opcode::add, of_lane, on_axis(own.elements()[op.attributes[1]]));
+    return with(Opcode::add, of_lane, on_axis(own.elements()[op.attribute("element")]));
   }
 
   Held move(const Op& op) {
-    const Held from = held(op, 1, 0);
-    const Position first{static_cast<u32>(op.attributes[2]), static_cast<u32>(op.attributes[3])};
-    return rearranged(*this, from, layout(op, 0), [&](Position at) {
+    const Held from = held(op, "from", 0);
+    const Position first{static_cast<u32>(op.attribute("row")),
+                         static_cast<u32>(op.attribute("column"))};
+    return rearranged(*this, from, layout(op, "fragment"), [&](Position at) {
       return Position{first.row + at.row, (first.column + at.column) % from.layout.size.column};
     });
   }
@@ -87,7 +90,7 @@ class Expander : public Rewriter {
   /// A new factor for a group's product goes into its words here. Where that waits until the
   /// product, the wider values that it was cast from keep their registers meanwhile.
   Values packed_early(const Op& op, const Values& values) {
-    const auto form = form_in<cubist_fragment_form>(op.attributes[0]);
+    const auto form = form_in<cubist_fragment_form>(op.attribute("fragment"));
     const Type type = element_of(form);
     if (!takes_groups_ || form.role != CUBIST_ROLE_A || type.bits() != 16) return values;
     Values result = values;
@@ -99,14 +102,14 @@ class Expander : public Rewriter {
   }
 
   Held reduce(const Op& op) {
-    const Held from = held(op, 1, 0);
-    Held total = rearranged(*this, from, layout(op, 0));
+    const Held from = held(op, "from", 0);
+    Held total = rearranged(*this, from, layout(op, "fragment"));
     const auto add = [&](const Held& source, const std::function<Position(Position)>& partner) {
       const Held terms = rearranged(*this, source, total.layout, partner);
       for (std::size_t i = 0; i < terms.values.size(); ++i) {
         // In one order, so that the two of a pair are seen to be equal.
         const auto [first, second] = std::minmax(total.values[i], terms.values[i]);
-        total.values[i] = apply(static_cast<Opcode>(op.attributes[2]), {first, second});
+        total.values[i] = apply(static_cast<Opcode>(op.attribute("op")), {first, second});
       }
     };
     precision = Precision::strict;

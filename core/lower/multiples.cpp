@@ -26,7 +26,7 @@ std::vector<u8> find_multiples(const Kernel& kernel) {
       return kernel.types[op.operands[i]].is_integer() ? multiples[op.operands[i]] : 1;
     };
     switch (op.code) {
-      case Opcode::constant: return align_after(highest, op.attributes[0]);
+      case Opcode::constant: return align_after(highest, op.attribute("bits"));
       case Opcode::convert:
       case Opcode::bitcast: return of(0);
       case Opcode::add:

@@ -99,7 +99,7 @@ class Eraser : public Rewriter {
 
     const Type narrow = before_[op.result()];
     if (op.code == Opcode::constant) {
-      const auto bits = static_cast<u64>(narrow.extend(op.attributes[0]));
+      const auto bits = static_cast<u64>(narrow.extend(op.attribute("bits")));
       return replace(op.result(), constant(wide(narrow), bits));
     }
     const Value value = convert(op.operands[0], wide(narrow));

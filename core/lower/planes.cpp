@@ -113,7 +113,7 @@ class PlaneOps {
 
 std::optional<Value> start_of_scan(Builder& out, const Op& op) {
   if (op.code != Opcode::plane_scan_sum && op.code != Opcode::plane_scan_product) return {};
-  if (op.attributes[0] == 0) return op.operands[0];
+  if (op.attribute("exclusive") == 0) return op.operands[0];
   const Type type = out.type(op.result());
   if (op.code == Opcode::plane_scan_sum) return out.constant(type, 0);
   return type.is_float() ? out.real(type, 1) : out.constant(type, 1);

@@ -17,7 +17,7 @@ using namespace ir;
 constexpr u32 running = 0;
 constexpr u32 paused = ~u32{0};
 
-bool polls(const Op& op) { return contains(op, Opcode::barrier_poll); }
+bool polls(const Op& op) { return contains(op, opcode(CoreOp::barrier_poll)); }
 
 class Resumer : Builder {
  public:
@@ -182,7 +182,7 @@ class Resumer : Builder {
       return;
     }
     if (op.code == Opcode::sync_cube) return barrier();
-    if (op.code == Opcode::barrier_poll) return poll(op);
+    if (op.code == CoreOp::barrier_poll) return poll(op);
 
     const bool is_loop = op.code == Opcode::loop, was_whole = is_whole_;
     if (is_loop) while_running([&] { assign(op.regions[0].parameters, op.operands); });
@@ -202,8 +202,8 @@ class Resumer : Builder {
   void poll(const Op& op) {
     hold_plane([&](Value is_here) {
       const auto is_under_way = [&] {
-        const Value word =
-            emit(Opcode::atomic_load, Scalar::u32, {fetch(op.operands[0])}, {op.root(), 8, 0, 4});
+        const Value word = emit(Opcode::atomic_load, Scalar::u32, {fetch(op.operands[0])},
+                                {op.attribute("barrier_root"), 8, 0, 4});
         emit_effect(Opcode::fence, {}, {CUBIST_ORDER_ACQUIRE, CUBIST_SCOPE_CUBE});
         return apply(Opcode::eq, {with(Opcode::shr_unchecked, word, 31), fetch(op.operands[1])});
       };
@@ -296,11 +296,11 @@ void keep_in_memory(Kernel& kernel, const std::set<u32>& variables, const Capabi
   const u32 root = kernel.add_root({.space = Space::local, .size = size, .align = 8});
   const Value zero = kernel.add_value(Scalar::u32);
   walk(kernel.body, [&](Op& op) {
-    if ((op.code != Opcode::get && op.code != Opcode::set) || !offsets.contains(op.attributes[0])) {
+    if (op.family() != Family::variable || !offsets.contains(op.attribute("variable"))) {
       return;
     }
-    const u32 bytes = kernel.variables[op.attributes[0]].bytes();
-    op.attributes = {root, bytes, offsets[op.attributes[0]], bytes};
+    const u32 bytes = kernel.variables[op.attribute("variable")].bytes();
+    op.attributes = {root, bytes, offsets[op.attribute("variable")], bytes};
     op.code = op.code == Opcode::get ? Opcode::load : Opcode::store;
     op.operands.insert(op.operands.begin(), zero);
   });
@@ -313,7 +313,8 @@ void make_resumable(Kernel& kernel, const Target& target) {
   // A plane waits at a poll as one, but only some of its units may be at a `sync_cube`.
   bool planes_stay_whole = true;
   walk(kernel.body, [&](const Op& op) {
-    planes_stay_whole &= op.code != Opcode::sync_cube || op.attributes[0] != CUBIST_ARRIVAL_UNITS;
+    planes_stay_whole &=
+        op.code != Opcode::sync_cube || op.attribute("arrival") != CUBIST_ARRIVAL_UNITS;
   });
   Resumer resumer(kernel, planes_stay_whole);
   resumer.run();

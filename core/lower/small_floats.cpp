@@ -89,7 +89,7 @@ Value expand(Builder& out, const Op& op) {
   if (op.code == Opcode::convert) return convert(out, value, result);
   if (op.code == Opcode::pack) return pack(out, op);
   if (op.code == Opcode::unpack) {
-    const Value half = out.with(Opcode::shr, word_of(out, value), 4 * op.attributes[0]);
+    const Value half = out.with(Opcode::shr, word_of(out, value), 4 * op.attribute("half"));
     return out.convert(decode(out, half, Scalar::e2m1x2), result.scalar);
   }
   if ((op.code == Opcode::neg || op.code == Opcode::abs) && result.bits() == 16) {

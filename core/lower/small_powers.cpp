@@ -19,7 +19,7 @@ std::unordered_map<Value, int> find_exponents(const Kernel& kernel) {
   walk(kernel.body, [&](const Op& op) {
     if (op.code == Opcode::constant) {
       const Type type = kernel.types[op.result()];
-      const u64 bits = op.attributes[0];
+      const u64 bits = op.attribute("bits");
       const double n = type.is_float() ? float_value(type, bits) : static_cast<i32>(bits);
       if (n >= lowest_exponent && n <= highest_exponent && n == std::floor(n)) {
         found.emplace(op.result(), static_cast<int>(n));

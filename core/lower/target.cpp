@@ -16,7 +16,7 @@ bool is_required(const Kernel& kernel, const Op& op) {
     case CUBIST_SET_BASE:
       if (op.effect() == CUBIST_EFFECT_CONTROL) return true;
       if (is_atomic(op.code) && op.order() != CUBIST_ORDER_RELAXED) return false;
-      if (op.code == Opcode::sync_cube) return op.attributes[0] == CUBIST_ARRIVAL_ALL;
+      if (op.code == Opcode::sync_cube) return op.attribute("arrival") == CUBIST_ARRIVAL_ALL;
       return std::ranges::all_of(op.operands, is_base) && std::ranges::all_of(op.results, is_base);
     case CUBIST_SET_PLANES:
       return kernel.plane_dim > 1 && (op.code != Opcode::shuffle_unchecked ||
@@ -91,7 +91,7 @@ bool Target::widens_accesses() const {
                    .space = CUBIST_SPACE_GLOBAL,
                    .operand_count = is_load ? 1U : 2U,
                    .result_count = is_load ? 1U : 0U,
-                   .attribute_count = CUBIST_ACCESS_ALIGN + 1,
+                   .attribute_count = static_cast<u32>(attribute_names(code).size()),
                    .operands = operands.data(),
                    .results = &operands[1],
                    .attributes = attributes.data()});

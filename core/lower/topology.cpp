@@ -47,7 +47,7 @@ void lower_topology(Kernel& kernel, const Target& target) {
   };
   expand_scalar_ops(kernel, target, selects, [](Builder& out, const Op& op) {
     if (op.code == Opcode::lane_id) return out.constant(Scalar::u32, 0);
-    if (op.code == Opcode::unit_pos) return unit_pos(out, static_cast<u32>(op.attributes[0]));
+    if (op.code == Opcode::unit_pos) return unit_pos(out, static_cast<u32>(op.attribute("axis")));
     return unit_in_planes(out, out.emit(Opcode::plane_id, Scalar::u32));
   });
   kernel.cube_dim = Dim3(round_up(kernel.unit_count(), kernel.plane_dim));

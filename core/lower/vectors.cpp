@@ -25,7 +25,7 @@ class Splitter : public Rewriter {
     if (op.code == Opcode::construct) {
       lanes_[op.result()] = op.operands;
     } else if (op.code == Opcode::extract) {
-      replace(op.result(), lanes_.at(op.operands[0])[op.attributes[0]]);
+      replace(op.result(), lanes_.at(op.operands[0])[op.attribute("lane")]);
     } else {
       split(op);
     }
@@ -70,8 +70,8 @@ class Splitter : public Rewriter {
     }
     if (is_access(op.code)) {
       const u64 offset = u64{first} * type_of(kernel, op).value_or(Type()).element().bytes();
-      piece.attributes[CUBIST_ACCESS_OFFSET] += offset;
-      piece.attributes[CUBIST_ACCESS_ALIGN] = align_after(op.align(), offset);
+      piece.attribute("offset") += offset;
+      piece.attribute("align") = align_after(op.align(), offset);
     }
     return piece;
   }

@@ -33,7 +33,10 @@ Value Algebra::append(Op op) {
 
   const Value result = op.result();
   definitions_.resize(out_.kernel.types.size());
-  definitions_[result] = {op.code, op.operands, op.attributes[0]};
+  definitions_[result] = {.code = op.code,
+                          .operands = op.operands,
+                          .bits = op.code == Opcode::constant ? op.attribute("bits") : 0,
+                          .lane = op.code == Opcode::extract ? op.attribute("lane") : 0};
   out_.append(std::move(op));
   return result;
 }
@@ -61,7 +64,7 @@ const Algebra::Definition* Algebra::made_by(Value value, Opcode code) const {
 
 std::optional<u64> Algebra::constant(Value value) const {
   const Definition* definition = made_by(value, Opcode::constant);
-  return definition != nullptr ? std::optional(definition->attribute) : std::nullopt;
+  return definition != nullptr ? std::optional(definition->bits) : std::nullopt;
 }
 
 Algebra::Simpler Algebra::simpler(const Op& op) {
@@ -82,7 +85,7 @@ Algebra::Simpler Algebra::simpler(const Op& op) {
     case Opcode::construct: return construction(op);
     case Opcode::extract: {
       const Definition* vector = made_by(op.operands[0], Opcode::construct);
-      return vector != nullptr ? Simpler(vector->operands[op.attributes[0]]) : std::nullopt;
+      return vector != nullptr ? Simpler(vector->operands[op.attribute("lane")]) : std::nullopt;
     }
     default:
       return out_.type(op.operands[0]).is_float() ? float_arithmetic(op) : integer_arithmetic(op);
@@ -232,7 +235,7 @@ std::optional<Algebra::Field> Algebra::joined(const Field& a, const Field& b) {
 
 Algebra::Simpler Algebra::negation(Value value) {
   if (value >= definitions_.size()) return std::nullopt;
-  const auto [code, parts, attribute] = definitions_[value];
+  const auto [code, parts, bits, lane] = definitions_[value];
   const Type type = out_.type(value);
   if (parts.empty() || !out_.type(parts[0]).is_base()) return std::nullopt;
   switch (code) {
@@ -299,7 +302,7 @@ Algebra::Simpler Algebra::construction(const Op& op) const {
   Simpler source;
   for (std::size_t lane = 0; lane < op.operands.size(); ++lane) {
     const Definition* part = made_by(op.operands[lane], Opcode::extract);
-    if (part == nullptr || part->attribute != lane) return std::nullopt;
+    if (part == nullptr || part->lane != lane) return std::nullopt;
     if (source && source != part->operands[0]) return std::nullopt;
     source = part->operands[0];
   }

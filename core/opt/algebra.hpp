@@ -21,7 +21,8 @@ class Algebra {
   struct Definition {
     ir::Opcode code{};
     ir::Values operands;
-    u64 attribute = 0;
+    u64 bits = 0;  ///< of a constant
+    u64 lane = 0;  ///< of an `extract`
   };
   /// A value that is `(source << shift) & mask`, where the shift may be negative.
   struct Field {

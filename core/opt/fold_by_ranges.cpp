@@ -132,13 +132,14 @@ class RangeFolder : public Rewriter {
 
   Interval range_of(const Op& op) {
     const Type result = type(op.result());
-    const u64 first = op.attributes[0], last_unit = kernel.unit_count() - 1;
+    const u64 last_unit = kernel.unit_count() - 1;
     switch (op.code) {
-      case Opcode::constant: return {first, first};
+      case Opcode::constant: return {op.attribute("bits"), op.attribute("bits")};
       case Opcode::argument:
-        if (op.attributes[1] == 0 || result.is_signed()) break;
-        return {0, std::min(op.attributes[1], result.mask())};
-      case Opcode::unit_pos: return {0, kernel.cube_dim[static_cast<u32>(first)] - 1};
+        if (op.attribute("max") == 0 || result.is_signed()) break;
+        return {0, std::min(op.attribute("max"), result.mask())};
+      case Opcode::unit_pos:
+        return {0, kernel.cube_dim[static_cast<u32>(op.attribute("axis"))] - 1};
       case Opcode::unit_id: return {0, last_unit};
       case Opcode::plane_id: return {0, last_unit / std::max(kernel.plane_dim, 1U)};
       case Opcode::lane_id: return {0, kernel.plane_dim == 0 ? 63 : kernel.plane_dim - 1};

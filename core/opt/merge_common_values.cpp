@@ -44,7 +44,8 @@ class Merger : public Rewriter {
 
   bool is_repeatable(const Op& op) const {
     if (op.effect() <= CUBIST_EFFECT_PARTIAL) return true;
-    return op.effect() == CUBIST_EFFECT_READ && kernel.roots[op.root()].is_invariant();
+    return op.family() == Family::memory && op.effect() == CUBIST_EFFECT_READ &&
+           kernel.roots[op.root()].is_invariant();
   }
 
   /// Counts the places where the plane's active units may change. Only between two of them does a

@@ -15,7 +15,7 @@ struct Lifetime {
 };
 
 bool is_synchronous(Opcode code) {
-  return code == Opcode::fragment_load || code == Opcode::fragment_store ||
+  return is_access(code) || code == Opcode::fragment_load || code == Opcode::fragment_store ||
          code == Opcode::load_blocks || code == Opcode::store_blocks;
 }
 
@@ -23,14 +23,12 @@ std::map<u64, Lifetime> find_lifetimes(const Kernel& kernel) {
   std::map<u64, Lifetime> lifetimes;
   u32 phase = 0;
   const auto note = [&](const Op& op) {
-    for (const u32 place : root_attributes(op.code)) {
-      u32& last = lifetimes.emplace(op.attributes[place], Lifetime{phase}).first->second.last;
-      last = std::max(last, phase);
+    for_each_root(op, [&](u64 root) {
+      Lifetime& lifetime = lifetimes.emplace(root, Lifetime{phase}).first->second;
+      lifetime.last = std::max(lifetime.last, phase);
       // What is asynchronous runs on past a barrier, and another cube may start it early.
-      if (sdk::is_tile_op(op.code) && !is_synchronous(op.code)) {
-        lifetimes[op.attributes[place]] = {0, UINT32_MAX};
-      }
-    }
+      if (!is_synchronous(op.code)) lifetime = {0, UINT32_MAX};
+    });
   };
   for (const Op& op : kernel.body.ops) {
     if (op.code == Opcode::sync_cube) ++phase;
@@ -76,11 +74,8 @@ void pack_memory(Kernel& kernel) {
     kept_lifetimes.push_back(lifetime);
   }
   kernel.roots = std::move(kept);
-  walk(kernel.body, [&](Op& op) {
-    for (const u32 place : root_attributes(op.code)) {
-      op.attributes[place] = new_indices[op.attributes[place]];
-    }
-  });
+  walk(kernel.body,
+       [&](Op& op) { for_each_root(op, [&](u64& root) { root = new_indices[root]; }); });
 }
 
 }  // namespace cubist::opt

@@ -15,7 +15,7 @@ Variables variables_set_in(const Op& op) {
   Variables variables;
   for (const Region& region : op.regions) {
     walk(region, [&](const Op& inner) {
-      if (inner.code == Opcode::set) variables.insert(inner.attributes[0]);
+      if (inner.code == Opcode::set) variables.insert(inner.attribute("variable"));
     });
   }
   return variables;
@@ -28,8 +28,8 @@ class Promoter : public Rewriter {
  private:
   void visit(Op op) override {
     switch (op.code) {
-      case Opcode::get: return replace(op.result(), value_of(op.attributes[0]));
-      case Opcode::set: values_[op.attributes[0]] = op.operands[0]; return;
+      case Opcode::get: return replace(op.result(), value_of(op.attribute("variable")));
+      case Opcode::set: values_[op.attribute("variable")] = op.operands[0]; return;
       case Opcode::if_: return branch(std::move(op));
       case Opcode::loop: return loop(std::move(op));
       case Opcode::break_if: add_values(op.operands, carried_); [[fallthrough]];

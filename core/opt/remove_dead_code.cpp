@@ -76,10 +76,8 @@ class DeadCode {
     } else {
       for (Value operand : op.operands) set(is_live_[operand]);
     }
-    if (is_access(op.code) && !op.results.empty()) set(is_observed_[op.root()]);
-    if (sdk::is_tile_op(op.code)) {
-      for (const u32 place : root_attributes(op.code)) set(is_observed_[op.attributes[place]]);
-    }
+    const bool only_stores = is_access(op.code) && op.results.empty();
+    if (!only_stores) for_each_root(op, [&](u64 root) { set(is_observed_[root]); });
     return true;
   }
 

@@ -129,9 +129,9 @@ class Unroller : public Rewriter {
  private:
   void visit(Op op) override {
     for (Region& region : op.regions) rewrite(region);
-    if (op.code == Opcode::constant) constants_[op.result()] = op.attributes[0];
-    if (op.code != Opcode::loop || op.attributes[0] <= 1) return append(std::move(op));
-    const u64 count = std::min(std::exchange(op.attributes[0], 1), max_copies);
+    if (op.code == Opcode::constant) constants_[op.result()] = op.attribute("bits");
+    if (op.code != Opcode::loop || op.attribute("unroll") <= 1) return append(std::move(op));
+    const u64 count = std::min(std::exchange(op.attribute("unroll"), 1), max_copies);
     Region& body = op.regions[0];
     if (const auto trips = count_trips(kernel, op, constants_, count)) return flatten(op, *trips);
     if (const auto inputs = find_exit_inputs(body); inputs && !cooperates(body)) {

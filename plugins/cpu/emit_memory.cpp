@@ -32,8 +32,8 @@ bool is_small(const Reader& kernel, Value value, int depth = 4) {
       kernel.type(value).is_signed() || kernel.type(value).is_narrow())
     return false;
   switch (code(*op)) {
-    case Opcode::constant: return op->attributes[0] <= limit;
-    case Opcode::argument: return op->attributes[1] != 0 && op->attributes[1] <= limit;
+    case Opcode::constant: return attribute(*op, "bits") <= limit;
+    case Opcode::argument: return attribute(*op, "max") != 0 && attribute(*op, "max") <= limit;
     case Opcode::convert:
     case Opcode::min:
       return std::ranges::any_of(
@@ -362,7 +362,7 @@ class PlaneAccess {
 }  // namespace
 
 void emit_fence(Frame& frame, const Op& op) {
-  if (op.attributes[1] == CUBIST_SCOPE_CUBE) return;  // one thread runs it
+  if (attribute(op, "scope") == CUBIST_SCOPE_CUBE) return;  // one thread runs it
   frame.out.CreateFence(llvm::AtomicOrdering::AcquireRelease);
 }
 

@@ -23,12 +23,12 @@ llvm::Value* input(Frame& frame, const Op& op) {
   Builder& out = frame.out;
   const Type type = frame.kernel.type(op.results[0]);
   switch (code(op)) {
-    case Opcode::constant: return constant(frame, type, op.attributes[0]);
+    case Opcode::constant: return constant(frame, type, attribute(op, "bits"));
     case Opcode::argument:
       return out.CreateLoad(
           frame.lane_type(type),
-          out.CreateConstGEP1_64(out.getInt8Ty(), frame.inputs.arguments, op.attributes[0]));
-    case Opcode::cube_id: return frame.inputs.cube_id.at(op.attributes[0]);
+          out.CreateConstGEP1_64(out.getInt8Ty(), frame.inputs.arguments, attribute(op, "offset")));
+    case Opcode::cube_id: return frame.inputs.cube_id.at(attribute(op, "axis"));
     case Opcode::plane_id: return frame.plane_id();
     case Opcode::unit_id:
       return out.CreateMul(frame.plane_id(), out.getInt32(frame.plane_dim), "", true, true);
@@ -53,7 +53,7 @@ llvm::Value* construct(Frame& frame, const Op& op) {
 
 llvm::Value* extract(Frame& frame, const Op& op) {
   const Value vector = op.operands[0];
-  const auto lane = static_cast<unsigned>(op.attributes[0]);
+  const auto lane = static_cast<unsigned>(attribute(op, "lane"));
   if (frame.is_uniform(op.results[0]))
     return frame.out.CreateExtractElement(frame.get(vector), lane);
   return frame.out.CreateShuffleVector(
@@ -248,7 +248,7 @@ llvm::Value* emit_pure(Frame& frame, const Op& op) {
   }
   if (code(op) == Opcode::dot2) return dot2(frame.out, values);
   if (code(op) == Opcode::dot4) {
-    const std::uint64_t signs = op.attributes[0];
+    const std::uint64_t signs = attribute(op, "signs");
     if (!frame.inputs.has_byte_dots || frame.is_uniform(result) || (signs != 1 && signs != 2)) {
       return dot4(frame.out, signs, values);
     }

@@ -112,7 +112,7 @@ bool has_byte_dots(const cubist_target& target) {
 
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
-  if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_SURVIVORS;
+  if (code == Opcode::sync_cube) return sdk::attribute(op, "arrival") <= CUBIST_ARRIVAL_SURVIVORS;
   if (sdk::is_tile_op(code)) return false;
 
   const bool is_modern = std::string_view(target.name) != "baseline";
@@ -133,7 +133,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     default: break;
   }
   if (type.is_vector()) return false;
-  if (op.space != 0 && op.attributes[CUBIST_ACCESS_ORDER] != CUBIST_ORDER_RELAXED) return false;
+  if (op.space != 0 && sdk::attribute(op, "order") != CUBIST_ORDER_RELAXED) return false;
   const bool is_arm = !is_x86 || std::string_view(target.name) == "neon";
   if (is_arm && type.is_float() && is_wrong_on_arm(code)) return false;
   switch (code) {

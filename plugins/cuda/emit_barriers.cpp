@@ -8,11 +8,11 @@ void emit_barrier_op(Frame& frame, const Op& op) {
   if (code(op) == Opcode::sync_cluster)
     return frame.block("barrier.cluster.arrive; barrier.cluster.wait;");
 
-  const std::string at = address_in(frame, op.attributes[0], op.operands[0], 8);
+  const std::string at = address_in(frame, attribute(op, "barrier_root"), op.operands[0], 8);
   const std::string& number = frame[operands(op).back()];
   switch (code(op)) {
     case Opcode::barrier_init:
-      return frame.line("mbarrier.init.shared.b64 [{}], {}", at, op.attributes[1]);
+      return frame.line("mbarrier.init.shared.b64 [{}], {}", at, attribute(op, "count"));
     case Opcode::barrier_arrive:
       if (frame.kernel.constant(op.operands[1]) == 0)
         return frame.line("mbarrier.arrive.shared.b64 _, [{}]", at);

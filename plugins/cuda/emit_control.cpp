@@ -10,10 +10,7 @@ using namespace sdk;
 
 namespace {
 
-bool is_plane_op(const Op& op) {
-  return (info(code(op)).effect == CUBIST_EFFECT_PLANE && !is_tile_op(code(op))) ||
-         code(op) == Opcode::sync_plane;
-}
+bool is_plane_op(const Op& op) { return family(code(op)) == Family::plane; }
 
 bool needs_mask(std::span<const Op> code_run) {
   return std::ranges::any_of(code_run, [](const Op& op) { return contains(op, is_plane_op); });
@@ -47,21 +44,23 @@ class Control {
   void op(const Op& op) {
     frame_.note_location(op);
     if (op.region_count == 0) fences_.before(op);
-    switch (code(op)) {
-      case Opcode::if_: return branch(op);
-      case Opcode::loop: return loop(op);
-      case Opcode::sync_cube:
+    switch (family(code(op))) {
+      case Family::control: return code(op) == Opcode::loop ? loop(op) : branch(op);
+      case Family::sync:
+        if (code(op) == Opcode::fence) return emit_fence(frame_, op);
         return frame_.line("barrier.sync{} 0",
-                           op.attributes[0] == CUBIST_ARRIVAL_ALL ? ".aligned" : "");
-      case Opcode::fence: return emit_fence(frame_, op);
-      case Opcode::ptx: return emit_assembly(frame_, op);
-      case Opcode::sync_cluster: return emit_barrier_op(frame_, op);
-      default:
-        if (is_barrier_op(code(op))) return emit_barrier_op(frame_, op);
-        if (code(op) >= Opcode::fragment_position) return emit_matrix_op(frame_, op);
-        if (is_tile_op(code(op))) return emit_copy(frame_, op);
-        if (is_plane_op(op)) return emit_plane_op(frame_, op);
-        return is_access(code(op)) ? emit_access(frame_, op) : emit_pure(frame_, op);
+                           attribute(op, "arrival") == CUBIST_ARRIVAL_ALL ? ".aligned" : "");
+      case Family::assembly: return emit_assembly(frame_, op);
+      case Family::barrier:
+      case Family::cluster: return emit_barrier_op(frame_, op);
+      case Family::matrix:
+      case Family::matrix_unit: return emit_matrix_op(frame_, op);
+      case Family::copy:
+      case Family::tensor_copy: return emit_copy(frame_, op);
+      case Family::plane: return emit_plane_op(frame_, op);
+      case Family::memory:
+      case Family::atomic: return emit_access(frame_, op);
+      default: return emit_pure(frame_, op);
     }
   }
 
@@ -140,7 +139,7 @@ class Control {
     const bool may_be_due = fences_.is_due;
     assign(parameters(body), operands(op));
     frame_.place(top);
-    if (op.attributes[0] == 1) frame_.line(".pragma \"nounroll\"");
+    if (attribute(op, "unroll") == 1) frame_.line(".pragma \"nounroll\"");
     for (const Op& inner : ops(body)) {
       if (code(inner) != Opcode::break_if) {
         this->op(inner);

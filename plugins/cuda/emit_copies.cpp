@@ -14,16 +14,19 @@ using namespace sdk;
 namespace {
 
 void copy_vector(Frame& frame, const Op& op) {
-  const std::uint64_t* own = op.attributes;
-  const std::uint64_t bytes = Type(static_cast<Scalar>(own[6])).bytes() * own[7];
+  const std::uint64_t bytes =
+      Type(static_cast<Scalar>(attribute(op, "scalar"))).bytes() * attribute(op, "lanes");
   const std::uint64_t piece = std::min<std::uint64_t>(bytes, 16);
-  const std::string to = address_in(frame, own[0], op.operands[0], own[1]);
-  const std::string from = address_in(frame, own[3], op.operands[1], own[4]);
+  const std::string to =
+      address_in(frame, attribute(op, "to_root"), op.operands[0], attribute(op, "to_stride"));
+  const std::string from =
+      address_in(frame, attribute(op, "from_root"), op.operands[1], attribute(op, "from_stride"));
   const std::string read = frame.new_register(Scalar::u32);
   frame.line("selp.u32 {}, {}, 0, {}", read, piece, frame[op.operands[2]]);
   for (std::uint64_t done = 0; done < bytes; done += piece) {
     frame.line("cp.async.{}.shared.global [{}+{}], [{}+{}], {}, {}", piece == 16 ? "cg" : "ca", to,
-               own[2] + done, from, own[5] + done, piece, read);
+               attribute(op, "to_offset") + done, from, attribute(op, "from_offset") + done, piece,
+               read);
   }
 }
 
@@ -91,7 +94,7 @@ void emit_copy(Frame& frame, const Op& op) {
   // The hardware counts the batches of the two kinds apart.
   const std::string action = code(op) == Opcode::copy_commit
                                  ? "commit_group"
-                                 : fmt::format("wait_group {}", op.attributes[0]);
+                                 : fmt::format("wait_group {}", attribute(op, "pending"));
   if (frame.has(Opcode::copy_async)) frame.line("cp.async.{}", action);
   if (frame.has(Opcode::tensor_store)) frame.line("cp.async.bulk.{}", action);
 }

@@ -15,7 +15,7 @@ std::string type_name(const cubist_matrix_shape& shape, cubist_matrix_role role)
 }
 
 void multiply_in_plane(Frame& frame, const Op& op) {
-  const cubist_matrix_shape& shape = frame.target.matrix_shapes[op.attributes[0]];
+  const cubist_matrix_shape& shape = frame.target.matrix_shapes[attribute(op, "shape")];
   const Type type = sdk::type_in(shape, CUBIST_ROLE_A);
   if (type.is_float() && type.bits() == 8) frame.require_version(fp8_mma_version);
   const auto factors = operands(op).subspan(op.result_count);
@@ -56,7 +56,7 @@ std::vector<std::string> describe(Frame& frame, const GroupProduct& product,
 }
 
 void multiply_in_group(Frame& frame, const Op& op) {
-  const GroupProduct product(frame.target, op.attributes);
+  const GroupProduct product(frame.target, op);
   const cubist_matrix_shape& shape = product.shape;
   const Type type = sdk::type_in(shape, CUBIST_ROLE_A);
   if (type.is_integer() && type != sdk::type_in(shape, CUBIST_ROLE_B))
@@ -98,23 +98,24 @@ void set_registers(Frame& frame, const Op& op) {
   walk(frame.kernel.body(), [&](const Op& hint) {
     if (code(hint) != Opcode::group_registers) return;
     ++hints;
-    total += hint.attributes[0];
-    most = std::max(most, hint.attributes[0]);
+    total += attribute(hint, "count");
+    most = std::max(most, attribute(hint, "count"));
   });
   if (at_start > 255 || hints > groups || total + (groups - hints) * most > groups * at_start)
     return;
   frame.sets_registers = true;
-  frame.line("setmaxnreg.{}.sync.aligned.u32 {}", op.attributes[0] > at_start ? "inc" : "dec",
-             op.attributes[0]);
+  frame.line("setmaxnreg.{}.sync.aligned.u32 {}", attribute(op, "count") > at_start ? "inc" : "dec",
+             attribute(op, "count"));
 }
 
 void move_blocks(Frame& frame, const Op& op) {
   const bool is_load = code(op) == Opcode::load_blocks;
   const auto blocks = is_load ? results(op) : operands(op).subspan(1);
-  const std::string at = "[" + address_in(frame, op.attributes[0], op.operands[0], 1) + "]";
+  const std::string at =
+      "[" + address_in(frame, attribute(op, "tile_root"), op.operands[0], 1) + "]";
   const std::string words = frame.list(blocks);
   frame.line("{}matrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {}", is_load ? "ld" : "st",
-             blocks.size(), op.attributes[1] != 0 ? ".trans" : "", is_load ? words : at,
+             blocks.size(), attribute(op, "transposed") != 0 ? ".trans" : "", is_load ? words : at,
              is_load ? at : words);
 }
 
@@ -127,7 +128,7 @@ void emit_matrix_op(Frame& frame, const Op& op) {
     case Opcode::group_registers: return set_registers(frame, op);
     case Opcode::group_wait:
       if (frame.has(Opcode::matrix_group_mma))
-        frame.line("wgmma.wait_group.sync.aligned {}", op.attributes[0]);
+        frame.line("wgmma.wait_group.sync.aligned {}", attribute(op, "pending"));
       return;
     default: return move_blocks(frame, op);
   }

@@ -109,7 +109,7 @@ std::string tile_address(Frame& frame, std::uint64_t root, cubist_tile_form tile
 }
 
 void emit_fence(Frame& frame, const Op& op) {
-  frame.line("fence.acq_rel.{}", op.attributes[1] == CUBIST_SCOPE_CUBE ? "cta" : "gpu");
+  frame.line("fence.acq_rel.{}", attribute(op, "scope") == CUBIST_SCOPE_CUBE ? "cta" : "gpu");
 }
 
 void emit_access(Frame& frame, const Op& op) {

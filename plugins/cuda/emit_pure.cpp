@@ -17,15 +17,15 @@ void input(Frame& frame, const Op& op) {
   const Type type = frame.kernel.type(op.results[0]);
   switch (code(op)) {
     case Opcode::constant: {
-      const auto extended = static_cast<std::uint64_t>(type.extend(op.attributes[0]));
+      const auto extended = static_cast<std::uint64_t>(type.extend(attribute(op, "bits")));
       return frame.line("mov.{} {}, {:#x}", bits_suffix(type), result,
                         type.bits() == 64 ? extended : extended & UINT32_MAX);
     }
     case Opcode::argument:
       return frame.line("ld.param.{} {}, [{}+{}]", bits_suffix(type), result, argument_block,
-                        op.attributes[0]);
+                        attribute(op, "offset"));
     case Opcode::cube_id:
-      return frame.line("mov.u32 {}, %ctaid.{}", result, "xyz"[op.attributes[0]]);
+      return frame.line("mov.u32 {}, %ctaid.{}", result, "xyz"[attribute(op, "axis")]);
     default: break;
   }
   frame.line("mov.u32 {}, %tid.x", result);
@@ -89,7 +89,8 @@ std::string instruction(const Op& op, Type type) {
     case Opcode::saturating_add: return typed("add.sat");
     case Opcode::saturating_sub: return typed("sub.sat");
     case Opcode::dot4:
-      return fmt::format("dp4a.{}32.{}32", "us"[op.attributes[0] & 1], "us"[op.attributes[0] >> 1]);
+      return fmt::format("dp4a.{}32.{}32", "us"[attribute(op, "signs") & 1],
+                         "us"[attribute(op, "signs") >> 1]);
     case Opcode::reverse_bits: return untyped("brev");
     case Opcode::rotate_left: return untyped("shf.l.wrap");
     case Opcode::and_:
@@ -173,7 +174,7 @@ void emit_pure(Frame& frame, const Op& op) {
   switch (code(op)) {
     case Opcode::construct: frame.registers(result) = sources; return;
     case Opcode::extract:
-      frame.registers(result) = {frame.registers(op.operands[0])[op.attributes[0]]};
+      frame.registers(result) = {frame.registers(op.operands[0])[attribute(op, "lane")]};
       return;
     case Opcode::select:
       if (!type.is_bool()) {

@@ -21,7 +21,7 @@ bool publishes(const Op& op) {
     case Opcode::matrix_group_mma: return true;
     default:
       return is_tensor_copy(code(op)) ||
-             (is_atomic(code(op)) && op.attributes[CUBIST_ACCESS_ORDER] != CUBIST_ORDER_RELAXED);
+             (is_atomic(code(op)) && attribute(op, "order") != CUBIST_ORDER_RELAXED);
   }
 }
 
@@ -29,7 +29,8 @@ bool publishes(const Op& op) {
 
 ProxyFences::ProxyFences(Frame& frame) : frame_(frame) {
   walk(frame.kernel.body(), [&](const Op& op) {
-    if (code(op) == Opcode::matrix_group_mma) roots_.insert({op.attributes[0], op.attributes[2]});
+    if (code(op) == Opcode::matrix_group_mma)
+      roots_.insert({attribute(op, "b_root"), attribute(op, "a_root")});
     if (!is_tensor_copy(code(op))) return;
     const TensorCopy copy(op.attributes, op.attribute_count);
     roots_.insert(copy.tile_root);
@@ -40,17 +41,18 @@ ProxyFences::ProxyFences(Frame& frame) : frame_(frame) {
         (frame.kernel.roots()[copy.tensor_root].flags & invariant) != invariant;
   });
   walk(frame.kernel.body(), [&](const Op& op) {
-    has_late_writes_ |= code(op) == Opcode::copy_async && roots_.contains(op.attributes[0]);
+    has_late_writes_ |= code(op) == Opcode::copy_async && roots_.contains(attribute(op, "to_root"));
   });
 }
 
 bool ProxyFences::writes(const Op& op) const {
   if (code(op) == Opcode::copy_wait || code(op) == Opcode::barrier_wait) return has_late_writes_;
-  const bool is_write = code(op) == Opcode::barrier_init || code(op) == Opcode::store_blocks ||
-                        (is_access(code(op)) && info(code(op)).effect == CUBIST_EFFECT_WRITE);
-  if (!is_write) return false;
-  const bool is_global = frame_.kernel.roots()[op.attributes[0]].space == CUBIST_SPACE_GLOBAL;
-  return is_global ? reads_written_tensor_ : roots_.contains(op.attributes[0]);
+  if (code(op) == Opcode::barrier_init) return roots_.contains(attribute(op, "barrier_root"));
+  if (code(op) == Opcode::store_blocks) return roots_.contains(attribute(op, "tile_root"));
+  if (!is_access(code(op)) || info(code(op)).effect != CUBIST_EFFECT_WRITE) return false;
+  const std::uint64_t root = attribute(op, "root");
+  const bool is_global = frame_.kernel.roots()[root].space == CUBIST_SPACE_GLOBAL;
+  return is_global ? reads_written_tensor_ : roots_.contains(root);
 }
 
 void ProxyFences::fence() {

@@ -65,17 +65,6 @@ std::vector<cubist_matrix_shape> matrix_shapes(std::uint32_t architecture,
   return shapes;
 }
 
-GroupProduct::GroupProduct(const cubist_target& target, const std::uint64_t* attributes)
-    : a{attributes[2], sdk::form_in<cubist_tile_form>(attributes[3]), false},
-      b{attributes[0], sdk::form_in<cubist_tile_form>(attributes[1]), false},
-      has_a_tile(attributes[3] != 0),
-      shape(target.matrix_shapes[attributes[4]]),
-      columns(static_cast<std::uint32_t>(attributes[5])),
-      depth(static_cast<std::uint32_t>(attributes[6])) {
-  a.has_depth_in_rows = a.tile.is_transposed == 0;
-  b.has_depth_in_rows = b.tile.is_transposed != 0;
-}
-
 bool has_wgmma(const GroupProduct& product) {
   const auto is_readable = [](const GroupProduct::Side& side, std::uint32_t breadth) {
     const cubist_tile_form tile = side.tile;

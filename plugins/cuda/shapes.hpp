@@ -20,7 +20,19 @@ struct GroupProduct {
     bool has_depth_in_rows;
   };
 
-  GroupProduct(const cubist_target& target, const std::uint64_t* attributes);
+  /// From an op, or a query about one.
+  GroupProduct(const cubist_target& target, const auto& op)
+      : a{sdk::attribute(op, "a_root"),
+          sdk::form_in<cubist_tile_form>(sdk::attribute(op, "a_tile")), false},
+        b{sdk::attribute(op, "b_root"),
+          sdk::form_in<cubist_tile_form>(sdk::attribute(op, "b_tile")), false},
+        has_a_tile(sdk::attribute(op, "a_tile") != 0),
+        shape(target.matrix_shapes[sdk::attribute(op, "shape")]),
+        columns(static_cast<std::uint32_t>(sdk::attribute(op, "columns"))),
+        depth(static_cast<std::uint32_t>(sdk::attribute(op, "depth"))) {
+    a.has_depth_in_rows = a.tile.is_transposed == 0;
+    b.has_depth_in_rows = b.tile.is_transposed != 0;
+  }
 
   Side a, b;
   bool has_a_tile;

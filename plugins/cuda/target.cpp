@@ -62,7 +62,6 @@ bool approximates(std::uint32_t architecture, Opcode code) {
 bool supports_tile_op(const cubist_target& target, std::uint32_t architecture,
                       const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
-  if (!sdk::is_known(code)) return false;
   if (sdk::is_barrier_op(code)) return architecture >= hopper;
   if (sdk::is_tensor_copy(code)) {
     return architecture >= hopper &&
@@ -70,17 +69,17 @@ bool supports_tile_op(const cubist_target& target, std::uint32_t architecture,
   }
   switch (code) {
     case Opcode::copy_async: {
-      const std::uint64_t bytes =
-          Type(static_cast<Scalar>(op.attributes[6])).bytes() * op.attributes[7];
+      const std::uint64_t bytes = Type(static_cast<Scalar>(sdk::attribute(op, "scalar"))).bytes() *
+                                  sdk::attribute(op, "lanes");
       return architecture >= 80 && bytes >= 4 &&
-             op.attributes[8] >= std::min<std::uint64_t>(bytes, 16);
+             sdk::attribute(op, "align") >= std::min<std::uint64_t>(bytes, 16);
     }
     case Opcode::copy_commit:
     case Opcode::copy_wait: return architecture >= 80;
     case Opcode::group_wait:
     case Opcode::group_registers: return architecture == hopper;
     case Opcode::matrix_group_mma:
-      return architecture == hopper && has_wgmma(GroupProduct(target, op.attributes));
+      return architecture == hopper && has_wgmma(GroupProduct(target, op));
     case Opcode::load_blocks: return true;
     case Opcode::store_blocks: return architecture >= hopper;
     default: return false;
@@ -136,7 +135,7 @@ cubist_target Target::describe() const {
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   // Units of one plane that part ways before a barrier could wait for each other for ever.
-  if (code == Opcode::sync_cube) return op.attributes[0] <= CUBIST_ARRIVAL_PLANES;
+  if (code == Opcode::sync_cube) return sdk::attribute(op, "arrival") <= CUBIST_ARRIVAL_PLANES;
   const std::uint32_t architecture = architecture_of(target.name);
   if (sdk::is_tile_op(code)) return supports_tile_op(target, architecture, op);
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
@@ -156,8 +155,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::store:
     case Opcode::load_if:
     case Opcode::store_if:
-      return type.lanes <= 4 && type.bytes() <= 16 &&
-             op.attributes[CUBIST_ACCESS_ALIGN] >= type.bytes();
+      return type.lanes <= 4 && type.bytes() <= 16 && sdk::attribute(op, "align") >= type.bytes();
     case Opcode::convert: return !type.is_vector() && converts_narrow(type, result);
     default: break;
   }

@@ -123,20 +123,22 @@ void Accesses::store(Bytes bytes, u64 bits, const Event& event) {
 }
 
 void Accesses::run(const Instruction& op, const Operands& operands, u32 first_unit) {
-  const Window& window = windows_[op.attributes[CUBIST_ACCESS_ROOT]];
   const u32 bytes = Type(op.operand_type).bytes();
-  const u64 order = op.attributes[CUBIST_ACCESS_ORDER];
+  const u64 root = sdk::attribute(op, "root"), stride = sdk::attribute(op, "stride");
+  const u64 offset = sdk::attribute(op, "offset"), align = sdk::attribute(op, "align");
+  const u64 order =
+      sdk::is_atomic(op.code) ? sdk::attribute(op, "order") : u64{CUBIST_ORDER_RELAXED};
+  const Window& window = windows_[root];
   const Use op_use = use_of(op.code);
   const bool reads = op_use != Use::write && op.code != Opcode::atomic_store;
 
   for_each_unit(operands.active, [&](u32 lane) {
     const u32 unit = first_unit + lane;
     const Event event = order_.event(unit, op.place);
-    const auto byte = static_cast<i64>(operands.a[lane] * op.attributes[CUBIST_ACCESS_STRIDE] +
-                                       op.attributes[CUBIST_ACCESS_OFFSET]);
-    const Bytes place{op.attributes[CUBIST_ACCESS_ROOT], static_cast<u64>(byte), bytes};
+    const auto byte = static_cast<i64>(operands.a[lane] * stride + offset);
+    const Bytes place{root, static_cast<u64>(byte), bytes};
     u64 at = locate(place, op_use, event);
-    if ((at & (op.attributes[CUBIST_ACCESS_ALIGN] - 1)) != 0) {
+    if ((at & (align - 1)) != 0) {
       faults_.broken_promise(event, "an access is less aligned than it says");
     }
     at += unit * window.unit_stride;

@@ -10,20 +10,16 @@
 namespace cubist::reference {
 namespace {
 
+using sdk::AttributeName;
+using sdk::Family;
 using sdk::Op;
 using sdk::Region;
 using sdk::Value;
 using Registers = std::vector<Register>;
 
 Step step_of(Opcode code) {
+  if (family(code) == Family::input) return Step::input;
   switch (code) {
-    case Opcode::constant:
-    case Opcode::argument:
-    case Opcode::cube_id:
-    case Opcode::plane_id:
-    case Opcode::lane_id:
-    case Opcode::unit_id:
-    case Opcode::unit_pos: return Step::input;
     case Opcode::note_bounds: return Step::note_bounds;
     case Opcode::fence: return Step::fence;
     case Opcode::sync_plane: return Step::sync_plane;
@@ -54,7 +50,7 @@ void share_registers(Program& program, u32 count) {
     visit(code[at].result);
     for (Register& operand : code[at].operands) visit(operand);
     if (code[at].step != Step::tile) return;
-    const TileOp& op = program.tile_ops[code[at].attributes[0]];
+    const TileOp& op = program.tile_ops[code[at].link()];
     for (u32 i = 0; i < op.operand_count + op.result_count; ++i)
       visit(program.listed[op.first + i].name);
   };
@@ -65,7 +61,7 @@ void share_registers(Program& program, u32 count) {
       last[used] = at;
     });
     if (code[at].step != Step::repeat) continue;
-    const std::size_t start = code[at].attributes[0];
+    const std::size_t start = code[at].link();
     for (std::size_t inside = start; inside < at; ++inside) {
       for_each_register(inside, [&](Register used) {
         if (first[used] < start) last[used] = at;
@@ -149,8 +145,8 @@ class Compiler {
 
   void clear_variables() {
     sdk::walk(kernel_.body(), [&](const Op& op) {
-      if (sdk::code(op) != Opcode::get && sdk::code(op) != Opcode::set) return;
-      Registers& variable = variables_[op.attributes[0]];
+      if (family(sdk::code(op)) != Family::variable) return;
+      Registers& variable = variables_[sdk::attribute(op, "variable")];
       if (!variable.empty()) return;
       variable = fresh(kernel_.type(op.result_count > 0 ? op.results[0] : op.operands[0]).lanes);
       for (const Register lane : variable) {
@@ -194,7 +190,7 @@ class Compiler {
 
   void arrive(const Label& label) {
     for (const std::size_t from : label) {
-      program_.instructions[from].attributes[0] = program_.instructions.size();
+      program_.instructions[from].attributes = {program_.instructions.size()};
     }
   }
 
@@ -217,11 +213,13 @@ class Compiler {
       case Opcode::loop: return loop(op);
       case Opcode::break_if: return break_if(op);
       case Opcode::continue_if: return jump(Step::jump_if, loops_.back().next, condition(op));
-      case Opcode::get: return copy(define(sdk::results(op)), variables_[op.attributes[0]]);
-      case Opcode::set: return copy(variables_[op.attributes[0]], read(sdk::operands(op)));
+      case Opcode::get:
+        return copy(define(sdk::results(op)), variables_[sdk::attribute(op, "variable")]);
+      case Opcode::set:
+        return copy(variables_[sdk::attribute(op, "variable")], read(sdk::operands(op)));
       case Opcode::construct: values_[op.results[0]] = read(sdk::operands(op)); return;
       case Opcode::extract:
-        values_[op.results[0]] = {values_[op.operands[0]][op.attributes[0]]};
+        values_[op.results[0]] = {values_[op.operands[0]][sdk::attribute(op, "lane")]};
         return;
       default:
         if (has_groups_) settle_operands(op);
@@ -257,22 +255,26 @@ class Compiler {
             {values_[value][0], static_cast<u32>(kernel_.type(value).scalar)});
       }
     }
-    const auto refine = [&](u32 attribute, Type moved) {
-      u32& grain = program_.roots[op.attributes[attribute]].grain;
+    const auto refine = [&](AttributeName name, Type moved) {
+      u32& grain = program_.roots[sdk::attribute(op, name)].grain;
       grain = std::min(grain, moved.bytes());
     };
-    const auto in_tile = [&](u32 attribute) {
-      return sdk::element_of(sdk::form_in<cubist_tile_form>(op.attributes[attribute]));
+    const auto in_tile = [&](AttributeName name) {
+      return sdk::element_of(sdk::form_in<cubist_tile_form>(sdk::attribute(op, name)));
     };
     const Opcode code = sdk::code(op);
     if (code == Opcode::copy_async) {
-      for (const u32 root : {0U, 3U}) refine(root, static_cast<Scalar>(op.attributes[6]));
+      const auto scalar = static_cast<Scalar>(sdk::attribute(op, "scalar"));
+      refine("to_root", scalar);
+      refine("from_root", scalar);
     } else if (sdk::is_tensor_copy(code)) {
-      for (const u32 root : {0U, 2U}) refine(root, in_tile(1));
-    } else if (code == Opcode::fragment_store || code == Opcode::fragment_load ||
-               code == Opcode::group_mma) {
-      refine(0, in_tile(1));
-      if (code == Opcode::group_mma && op.attributes[3] != 0) refine(2, in_tile(3));
+      refine("tile_root", in_tile("tile"));
+      refine("tensor_root", in_tile("tile"));
+    } else if (code == Opcode::fragment_store || code == Opcode::fragment_load) {
+      refine("tile_root", in_tile("tile"));
+    } else if (code == Opcode::group_mma) {
+      refine("b_root", in_tile("b_tile"));
+      if (sdk::attribute(op, "a_tile") != 0) refine("a_root", in_tile("a_tile"));
     }
     emit({.step = Step::tile,
           .code = code,
@@ -332,13 +334,13 @@ class Compiler {
     std::size_t lanes = std::max<std::size_t>(results.size(), 1);
 
     const bool is_access = next.step == Step::access;
-    u64& align = next.attributes[CUBIST_ACCESS_ALIGN];
     if (is_access) {
       const Type moved = kernel_.type(op.result_count > 0 ? op.results[0] : op.operands[1]);
       next.operand_type = moved.scalar;
       lanes = moved.lanes;
-      u32& grain = program_.roots[next.attributes[CUBIST_ACCESS_ROOT]].grain;
-      grain = std::min({grain, moved.element().bytes(), static_cast<u32>(align)});
+      u32& grain = program_.roots[sdk::attribute(next, "root")].grain;
+      grain =
+          std::min({grain, moved.element().bytes(), static_cast<u32>(sdk::attribute(op, "align"))});
     }
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       next.result = results.empty() ? 0 : results[lane];
@@ -348,8 +350,8 @@ class Compiler {
       }
       emit(next);
       if (is_access) {
-        next.attributes[CUBIST_ACCESS_OFFSET] += Type(next.operand_type).bytes();
-        align = 1;
+        sdk::attribute(next, "offset") += Type(next.operand_type).bytes();
+        sdk::attribute(next, "align") = 1;
       }
     }
   }
@@ -368,7 +370,7 @@ class Compiler {
 
 bool is_interpreted(Opcode code) {
   return sdk::is_known(code) && sdk::info(code).set != CUBIST_SET_FEATURE &&
-         code != Opcode::barrier_poll && code < Opcode::matrix_mma;
+         family(code) != Family::retired && family(code) != Family::matrix_unit;
 }
 
 Program compile(const cubist_kernel& kernel) { return Compiler(kernel).run(); }

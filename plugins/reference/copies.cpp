@@ -5,10 +5,12 @@ namespace cubist::reference {
 void Copies::run(const TileCall& call, u32 lane) {
   const u32 unit = call.first_unit + lane;
   const Event event = order_.event(unit, call.op.place);
-  const auto barrier = [&] { return Barriers::Name(call.attribute(0), call.value(0, lane)); };
+  const auto barrier = [&] {
+    return Barriers::Name(call.attribute("barrier_root"), call.value(0, lane));
+  };
   switch (call.op.code) {
     case Opcode::barrier_init:
-      return barriers_.start(barrier(), static_cast<u32>(call.attribute(1)));
+      return barriers_.start(barrier(), static_cast<u32>(call.attribute("count")));
     case Opcode::barrier_expect: return barriers_.expect(barrier(), call.word(1, lane), event);
     case Opcode::barrier_arrive:
       return barriers_.arrive(barrier(), call.word(1, lane), order_.past_of(unit), event);
@@ -18,7 +20,8 @@ void Copies::run(const TileCall& call, u32 lane) {
       return barriers_.arrive(barrier(), 0, order_.end_of(copy_stream, unit), event);
     case Opcode::copy_commit:
       return batches_[unit].ends.push_back(order_.end_of(copy_stream, unit));
-    case Opcode::copy_wait: return order_.learn(unit, batches_[unit].wait(call.attribute(0)));
+    case Opcode::copy_wait:
+      return order_.learn(unit, batches_[unit].wait(call.attribute("pending")));
     case Opcode::copy_async: return copy_vector(call, lane);
     default: return copy_box(call, lane);
   }
@@ -26,14 +29,15 @@ void Copies::run(const TileCall& call, u32 lane) {
 
 void Copies::copy_vector(const TileCall& call, u32 lane) {
   const Event event = order_.event(call.first_unit + lane, call.op.place, copy_stream);
-  const u32 size = Type(static_cast<Scalar>(call.attribute(6))).bytes();
-  const u64 to = call.value(0, lane) * call.attribute(1) + call.attribute(2);
-  const u64 from = call.value(1, lane) * call.attribute(4) + call.attribute(5);
-  for (u64 byte = 0; byte < call.attribute(7) * size; byte += size) {
+  const u32 size = Type(static_cast<Scalar>(call.attribute("scalar"))).bytes();
+  const u64 to = call.value(0, lane) * call.attribute("to_stride") + call.attribute("to_offset");
+  const u64 from =
+      call.value(1, lane) * call.attribute("from_stride") + call.attribute("from_offset");
+  for (u64 byte = 0; byte < call.attribute("lanes") * size; byte += size) {
     const u64 bits = call.value(2, lane) != 0
-                         ? accesses_.load({call.attribute(3), from + byte, size}, event)
+                         ? accesses_.load({call.attribute("from_root"), from + byte, size}, event)
                          : 0;
-    accesses_.store({call.attribute(0), to + byte, size}, bits, event);
+    accesses_.store({call.attribute("to_root"), to + byte, size}, bits, event);
   }
 }
 
@@ -78,7 +82,8 @@ void Copies::copy_box(const TileCall& call, u32 lane) {
     }
     const Accesses::Bytes in_tensor{copy.tensor_root, index * size, size};
     const Accesses::Bytes in_tile{
-        copy.tile_root, call.tile(0, lane).offset(i / copy.columns(), i % copy.columns()), size};
+        copy.tile_root, call.tile("tile", 0, lane).offset(i / copy.columns(), i % copy.columns()),
+        size};
     if (!is_store) {
       accesses_.store(in_tile, is_inside ? accesses_.load(in_tensor, event) : copy.fill, event);
     } else if (is_inside) {

@@ -132,8 +132,9 @@ void evaluate_integer(const Instruction& op, const Operands& in) {
     case Opcode::saturating_sub:
       return each(in, [=](u64 a, u64 b) { return t.saturated(t.value(a) - t.value(b)); });
     case Opcode::dot4:
-      return each(in,
-                  [&](u64 a, u64 b, u64 c) { return (dot4(a, b, op.attributes[0]) + c) & t.mask; });
+      return each(in, [&](u64 a, u64 b, u64 c) {
+        return (dot4(a, b, sdk::attribute(op, "signs")) + c) & t.mask;
+      });
 
     case Opcode::and_: return each(in, [](u64 a, u64 b) { return a & b; });
     case Opcode::or_: return each(in, [](u64 a, u64 b) { return a | b; });
@@ -312,7 +313,7 @@ void evaluate_float(const Instruction& op, const Operands& in) {
       });
     case Opcode::unpack:
       return each(in, [&, to = Float(op.result_type)](u64 a) {
-        return to.nearest(t.value((a >> (4 * op.attributes[0])) & 0xf));
+        return to.nearest(t.value((a >> (4 * sdk::attribute(op, "half"))) & 0xf));
       });
     default: return evaluate_math(op, in);
   }

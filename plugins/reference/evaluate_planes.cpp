@@ -41,7 +41,7 @@ void evaluate_in_plane(const Instruction& op, const Operands& in, u32 plane_dim)
     case Opcode::plane_scan_sum:
     case Opcode::plane_scan_product: {
       const u64 neutral = bits_of(op.code == Opcode::plane_scan_sum ? 0 : 1, op.result_type);
-      each([&](u32 lane) { return op.attributes[0] != 0 ? neutral : in.a[lane]; });
+      each([&](u32 lane) { return sdk::attribute(op, "exclusive") != 0 ? neutral : in.a[lane]; });
       tree(op, in, 0, plane_dim, true);
       return;
     }

@@ -132,7 +132,7 @@ class Interpreter {
     const Operands in{lanes(op.result), lanes(op.operands[0]), lanes(op.operands[1]),
                       lanes(op.operands[2]), active};
     const auto jump = [&](Mask units) {
-      batch.send(units, op.attributes[0]);
+      batch.send(units, op.link());
       return active & ~units;
     };
     switch (op.step) {
@@ -143,7 +143,8 @@ class Interpreter {
       case Step::note_bounds: note_bounds(batch, op, in); break;
       case Step::fence:
         for_each_unit(active, [&](u32 lane) {
-          order_.fence(batch.first_unit + lane, op.attributes[0], op.attributes[1]);
+          order_.fence(batch.first_unit + lane, sdk::attribute(op, "order"),
+                       sdk::attribute(op, "scope"));
         });
         break;
       case Step::sync_plane:
@@ -172,13 +173,10 @@ class Interpreter {
   /// A batch is then one plane.
   Mask tile_op(Batch& batch, u64 at, Mask active) {
     const Instruction& op = code_[at];
-    const TileCall call{op,
-                        program_.tile_ops[op.attributes[0]],
-                        program_,
-                        batch.registers.data(),
-                        batch.first_unit,
-                        active};
-    if (op.code >= Opcode::fragment_position) {
+    const TileCall call{
+        op,    program_.tile_ops[op.link()], program_, batch.registers.data(), batch.first_unit,
+        active};
+    if (sdk::is_matrix_op(op.code)) {
       matrices_.run(call);
     } else if (op.code != Opcode::barrier_wait) {
       for_each_unit(active, [&](u32 lane) { copies_.run(call, lane); });
@@ -191,7 +189,7 @@ class Interpreter {
 
   bool may_pass(Batch& batch, const TileCall& call) {
     const auto name = [&](u32 lane) {
-      return Barriers::Name(call.attribute(0), call.value(0, lane));
+      return Barriers::Name(call.attribute("barrier_root"), call.value(0, lane));
     };
     const auto own = [&](u32 lane) { return order_.event(batch.first_unit + lane, call.op.place); };
     for_each_unit(call.active, [&](u32 lane) {
@@ -215,22 +213,23 @@ class Interpreter {
     const auto by_unit = [&](const auto& value) {
       for_each_unit(in.active, [&](u32 lane) { in.result[lane] = value(batch.first_unit + lane); });
     };
-    u64 value = op.attributes[0];
+    u64 value = 0;
     switch (op.code) {
       case Opcode::unit_id: return by_unit([](u32 unit) { return unit; });
       case Opcode::plane_id: return by_unit([&](u32 unit) { return unit / layout_.plane_dim; });
       case Opcode::lane_id: return by_unit([&](u32 unit) { return unit % layout_.plane_dim; });
       case Opcode::unit_pos: {
         const std::array<u32, 3>& dim = layout_.cube_dim;
-        const u32 stride = std::array{1U, dim[0], dim[0] * dim[1]}[value], size = dim[value];
+        const u64 axis = sdk::attribute(op, "axis");
+        const u32 stride = std::array{1U, dim[0], dim[0] * dim[1]}[axis], size = dim[axis];
         return by_unit([&](u32 unit) { return unit / stride % size; });
       }
-      case Opcode::cube_id: value = cube_id_[value]; break;
+      case Opcode::cube_id: value = cube_id_[sdk::attribute(op, "axis")]; break;
       case Opcode::argument:
-        value = 0;
-        std::memcpy(&value, arguments_ + op.attributes[0], Type(op.result_type).bytes());
+        std::memcpy(&value, arguments_ + sdk::attribute(op, "offset"),
+                    Type(op.result_type).bytes());
         break;
-      default: break;
+      default: value = sdk::attribute(op, "bits");
     }
     const u32 leading = first_of(~in.active);
     std::fill_n(in.result, leading, value);
@@ -249,7 +248,7 @@ class Interpreter {
   void note_bounds(const Batch& batch, const Instruction& op, const Operands& in) {
     const Mask outside = in.active & ~in.where(in.a);
     if (outside == 0) return;
-    if (op.attributes[0] == 0) return faults_.outside_slice(event(batch, outside, op));
+    if (sdk::attribute(op, "checked") == 0) return faults_.outside_slice(event(batch, outside, op));
     if (reports_missed_) faults_.missed(event(batch, outside, op));
   }
 

@@ -27,8 +27,8 @@ u64 cut_short(Type type, double value) {
   return nearest(type, std::bit_cast<double>(std::bit_cast<u64>(value) >> dropped << dropped));
 }
 
-cubist_fragment_form form_at(const TileCall& call, u32 attribute) {
-  return sdk::form_in<cubist_fragment_form>(call.attribute(attribute));
+cubist_fragment_form form_at(const TileCall& call, sdk::AttributeName form) {
+  return sdk::form_in<cubist_fragment_form>(call.attribute(form));
 }
 
 }  // namespace
@@ -102,27 +102,28 @@ void Matrices::for_each_element(cubist_fragment_form form, const auto& visit) co
   }
 }
 
-Matrices::Matrix Matrices::take(const TileCall& call, u32 attribute, u32& operand) const {
-  const cubist_fragment_form form = form_at(call, attribute);
-  Matrix matrix{call.type(operand), form.rows, form.columns};
-  for_each_element(form, [&](u32 element, u32 lane, Spot spot) {
+Matrices::Matrix Matrices::take(const TileCall& call, sdk::AttributeName form, u32& operand) const {
+  const cubist_fragment_form own = form_at(call, form);
+  Matrix matrix{call.type(operand), own.rows, own.columns};
+  for_each_element(own, [&](u32 element, u32 lane, Spot spot) {
     matrix.at(spot.row, spot.column) = call.value(operand + element, lane) & matrix.type.mask();
   });
-  operand += form.rows * form.columns / plane_dim_;
+  operand += own.rows * own.columns / plane_dim_;
   return matrix;
 }
 
-void Matrices::give(const TileCall& call, u32 attribute, const Matrix& matrix, u64 tag) const {
-  for_each_element(form_at(call, attribute), [&](u32 element, u32 lane, Spot spot) {
+void Matrices::give(const TileCall& call, sdk::AttributeName form, const Matrix& matrix,
+                    u64 tag) const {
+  for_each_element(form_at(call, form), [&](u32 element, u32 lane, Spot spot) {
     call.value(call.tile_op.operand_count + element, lane) = matrix.at(spot.row, spot.column) | tag;
   });
 }
 
 void Matrices::access(const TileCall& call) {
-  const sdk::TilePlace tile = call.tile(0, 0);
-  for_each_element(form_at(call, 2), [&](u32 element, u32 lane, Spot spot) {
+  const sdk::TilePlace tile = call.tile("tile", 0, 0);
+  for_each_element(form_at(call, "fragment"), [&](u32 element, u32 lane, Spot spot) {
     if (tile.form.is_transposed != 0) std::swap(spot.row, spot.column);
-    const Accesses::Bytes place{call.attribute(0), tile.offset(spot.row, spot.column),
+    const Accesses::Bytes place{call.attribute("tile_root"), tile.offset(spot.row, spot.column),
                                 sdk::element_of(tile.form).bytes()};
     const Event event = order_.event(call.first_unit + lane, call.op.place);
     u64& value = call.value(2 + element, lane);
@@ -131,31 +132,34 @@ void Matrices::access(const TileCall& call) {
   });
 }
 
-Matrices::Matrix Matrices::read(const TileCall& call, u32 first, Spot start, Spot size) {
-  const sdk::TilePlace tile = call.tile(first, 0);
+Matrices::Matrix Matrices::read(const TileCall& call, u64 root, sdk::TilePlace tile, Spot start,
+                                Spot size) {
   const Event event = order_.event(call.first_unit, call.op.place, group_stream);
   Matrix matrix{sdk::element_of(tile.form), size.row, size.column};
   for (u32 i = 0; i < matrix.bits.size(); ++i) {
     Spot spot{start.row + i / size.column, start.column + i % size.column};
     if (tile.form.is_transposed != 0) std::swap(spot.row, spot.column);
-    matrix.bits[i] = accesses_.load(
-        {call.attribute(first), tile.offset(spot.row, spot.column), matrix.type.bytes()}, event);
+    matrix.bits[i] =
+        accesses_.load({root, tile.offset(spot.row, spot.column), matrix.type.bytes()}, event);
   }
   return matrix;
 }
 
 void Matrices::multiply_in_group(const TileCall& call) {
   u32 operand = 4;
-  Matrix c = take(call, 4, operand);
-  const auto depth = static_cast<u32>(call.attribute(6));
+  Matrix c = take(call, "c", operand);
+  const auto depth = static_cast<u32>(call.attribute("depth"));
   const u32 first_row = call.first_unit % sdk::group_dim * sdk::group_rows / sdk::group_dim;
-  const Matrix a = call.attribute(3) == 0 ? take(call, 5, operand)
-                                          : read(call, 2, {first_row, 0}, {c.rows, depth});
-  c.add_product(a, read(call, 0, {0, 0}, {depth, c.columns}));
+  const Matrix a = call.attribute("a_tile") == 0
+                       ? take(call, "a", operand)
+                       : read(call, call.attribute("a_root"), call.tile("a_tile", 2, 0),
+                              {first_row, 0}, {c.rows, depth});
+  c.add_product(a, read(call, call.attribute("b_root"), call.tile("b_tile", 0, 0), {0, 0},
+                        {depth, c.columns}));
   Batches& batches = batches_[call.first_unit];
   batches.ends.push_back(order_.end_of(group_stream, call.first_unit));
   // The spare bits of each result say which product it is from.
-  give(call, 4, c, c.type.bits() <= 32 ? (batches.finished + batches.ends.size()) << 32 : 0);
+  give(call, "c", c, c.type.bits() <= 32 ? (batches.finished + batches.ends.size()) << 32 : 0);
 }
 
 void Matrices::settle(u64& value, const Event& event) {
@@ -197,8 +201,9 @@ void Matrices::end_cube(u32 unit_count) {
 void Matrices::run(const TileCall& call) {
   if (call.op.code == Opcode::fragment_position) {
     return for_each_unit(call.active, [&](u32 lane) {
-      const Spot spot = spot_of(form_at(call, 0), static_cast<u32>(call.attribute(1)), lane);
-      call.value(0, lane) = call.attribute(2) == 0 ? spot.row : spot.column;
+      const Spot spot =
+          spot_of(form_at(call, "fragment"), static_cast<u32>(call.attribute("element")), lane);
+      call.value(0, lane) = call.attribute("axis") == 0 ? spot.row : spot.column;
     });
   }
   const auto agrees = [&](u32 operand) {
@@ -220,27 +225,29 @@ void Matrices::run(const TileCall& call) {
   u32 operand = 0;
   switch (call.op.code) {
     case Opcode::fragment_move: {
-      const Matrix from = take(call, 1, operand);
-      Matrix to{from.type, form_at(call, 0).rows, form_at(call, 0).columns};
+      const Matrix from = take(call, "from", operand);
+      Matrix to{from.type, form_at(call, "fragment").rows, form_at(call, "fragment").columns};
       for (u32 i = 0; i < to.bits.size(); ++i) {
-        to.bits[i] = from.at(static_cast<u32>(call.attribute(2)) + i / to.columns,
-                             static_cast<u32>((call.attribute(3) + i % to.columns) % from.columns));
+        to.bits[i] =
+            from.at(static_cast<u32>(call.attribute("row")) + i / to.columns,
+                    static_cast<u32>((call.attribute("column") + i % to.columns) % from.columns));
       }
-      return give(call, 0, to);
+      return give(call, "fragment", to);
     }
     case Opcode::fragment_reduce:
-      return give(call, 0, take(call, 1, operand).reduced(static_cast<Opcode>(call.attribute(2))));
+      return give(call, "fragment",
+                  take(call, "from", operand).reduced(static_cast<Opcode>(call.attribute("op"))));
     case Opcode::fragment_mma: {
-      Matrix c = take(call, 0, operand);
-      const Matrix a = take(call, 1, operand);
-      c.add_product(a, take(call, 2, operand));
-      return give(call, 0, c);
+      Matrix c = take(call, "c", operand);
+      const Matrix a = take(call, "a", operand);
+      c.add_product(a, take(call, "b", operand));
+      return give(call, "c", c);
     }
     case Opcode::fragment_load:
     case Opcode::fragment_store: return access(call);
     case Opcode::group_mma: return multiply_in_group(call);
     case Opcode::group_wait: {
-      const Clock ended = batches_[call.first_unit].wait(call.attribute(0));
+      const Clock ended = batches_[call.first_unit].wait(call.attribute("pending"));
       return for_each_unit(call.active,
                            [&](u32 lane) { order_.learn(call.first_unit + lane, ended); });
     }

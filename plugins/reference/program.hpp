@@ -49,9 +49,9 @@ enum class Step : u16 {
   sync_plane,
   sync_cube,
   terminate_if,
-  tile,    ///< the first attribute names a TileOp
+  tile,    ///< its link names a TileOp
   settle,  ///< its operand may come from a `group_mma`
-  // These go forward to the instruction that the first attribute names.
+  // These go forward to the instruction that the link names.
   jump,
   jump_if,
   jump_unless,
@@ -68,11 +68,14 @@ struct Instruction {
   Register result = 0;
   std::array<Register, 4> operands{};
   std::array<u64, 5> attributes{};
+
+  /// Jumps and tile ops keep it in place of attributes.
+  u64 link() const { return attributes.front(); }
 };
 
 /// What does not fit an Instruction.
 struct TileOp {
-  std::array<u64, 10> attributes{};
+  std::array<u64, sdk::max_attributes> attributes{};
   /// In Program::listed, where the results follow the operands.
   u64 first = 0;
   u32 operand_count = 0;

@@ -20,7 +20,9 @@ struct TileCall {
   u32 first_unit;
   Mask active;
 
-  u64 attribute(u32 i) const { return tile_op.attributes.at(i); }
+  u64 attribute(sdk::AttributeName name) const {
+    return sdk::attribute(op.code, tile_op.attributes, name);
+  }
   /// The results follow the operands.
   u64& value(u64 i, u32 lane) const {
     return registers[u64{program.listed[tile_op.first + i].name} * program.layout.batch_dim + lane];
@@ -28,9 +30,9 @@ struct TileCall {
   u32 word(u64 i, u32 lane) const { return static_cast<u32>(value(i, lane)); }
   Type type(u64 i) const { return static_cast<Scalar>(program.listed[tile_op.first + i].scalar); }
 
-  /// The one whose attributes and operands start at `first`.
-  sdk::TilePlace tile(u32 first, u32 lane) const {
-    return {sdk::form_in<cubist_tile_form>(attribute(first + 1)), word(first, lane),
+  /// The one with this form, whose operands start at `first`.
+  sdk::TilePlace tile(sdk::AttributeName form, u32 first, u32 lane) const {
+    return {sdk::form_in<cubist_tile_form>(attribute(form)), word(first, lane),
             word(first + 1, lane)};
   }
 };
@@ -54,7 +56,7 @@ class Copies {
       : arguments_(arguments), order_(order), accesses_(accesses), barriers_(barriers) {}
 
   void start_cube() { batches_.clear(); }
-  /// Any op before the clusters', but for a wait at a barrier.
+  /// A copy, or an op on a barrier object other than a wait.
   void run(const TileCall& call, u32 lane);
 
  private:
@@ -97,10 +99,10 @@ class Matrices {
   Spot spot_of(cubist_fragment_form form, u32 element, u32 lane) const;
   /// Calls `visit(element, lane, spot)` for each.
   void for_each_element(cubist_fragment_form form, const auto& visit) const;
-  Matrix take(const TileCall& call, u32 attribute, u32& operand) const;
-  void give(const TileCall& call, u32 attribute, const Matrix& matrix, u64 tag = 0) const;
+  Matrix take(const TileCall& call, sdk::AttributeName form, u32& operand) const;
+  void give(const TileCall& call, sdk::AttributeName form, const Matrix& matrix, u64 tag = 0) const;
   void access(const TileCall& call);
-  Matrix read(const TileCall& call, u32 first, Spot start, Spot size);
+  Matrix read(const TileCall& call, u64 root, sdk::TilePlace tile, Spot start, Spot size);
   void multiply_in_group(const TileCall& call);
   void note_group_call(const TileCall& call, u32 tile_operands);
 

@@ -1,6 +1,9 @@
+#include "ir/export.hpp"
 #include "ir/fingerprint.hpp"
 #include "ir/tests/text_check.hpp"
 #include "ir/uniformity.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -104,9 +107,57 @@ TEST_CASE("bad text is refused at its line") {
 TEST_CASE("the op table is well formed, and its base set is small") {
   CHECK(std::ranges::is_sorted(sdk::all_ops, std::less_equal(), &sdk::OpInfo::code));
   CHECK(std::ranges::count(sdk::all_ops, CUBIST_SET_BASE, &sdk::OpInfo::set) <= 60);
-  for (const sdk::OpInfo& op : sdk::all_ops) {
-    CHECK(attribute_names(op.code).size() <= Attributes().size());
+  for (const OpInfo& op : all_ops) {
+    CHECK(&info(op.code) == &op);
+    const std::string_view longest = info(Opcode::tensor_im2col).attributes;
+    if (sdk::is_tensor_copy(op.code)) CHECK(longest.starts_with(op.attributes));
+    CHECK(is_access(op.code) == op.attributes.starts_with("root stride offset align"));
   }
+}
+
+TEST_CASE("a number that ops.def lacks is in no family") {
+  for (const u32 number : {0U, 8U, 184U, 217U, 233U, u32{sdk::opcode_limit}, 65535U}) {
+    const auto code = static_cast<Opcode>(number);
+    CHECK(sdk::family(code) == Family::unknown);
+    CHECK_FALSE((sdk::is_tile_op(code) || is_math(code) || is_access(code)));
+  }
+}
+
+template <const char* name>
+concept IsAttribute = requires { typename std::bool_constant<(AttributeName(name), true)>; };
+constexpr char spelt[] = "stride", misspelt[] = "strides";  // NOLINT
+static_assert(IsAttribute<spelt> && !IsAttribute<misspelt>);
+
+TEST_CASE("an attribute is found by its name, wherever its op has it") {
+  Op argument{.code = Opcode::argument}, atomic{.code = Opcode::atomic_add};
+  argument.attribute("offset") = 8;
+  atomic.attribute("offset") = 16;
+  atomic.attribute("stride") = 4;
+  CHECK(argument.attributes == Attributes{8});
+  CHECK(atomic.attributes == Attributes{0, 4, 16});
+
+  const cubist_op_query query{.code = CUBIST_OP_ATOMIC_ADD, .attributes = atomic.attributes.data()};
+  CHECK(sdk::attribute(query, "offset") == 16);
+  CHECK(sdk::attribute(Opcode::load, atomic.attributes, "stride") == 4);
+}
+
+TEST_CASE("the core's own ops are parsed, verified and printed, but never exported") {
+  const auto polling = [](u32 root) {
+    return kernel_of(fmt::format(R"(root 1: shared size=8 align=8
+    {{
+      %zero: u32 = constant 0
+      barrier_poll %zero, %zero barrier_root={}
+    }})",
+                                 root));
+  };
+  Kernel kernel = polling(1);
+  CHECK(kernel.body.ops.back().code == CoreOp::barrier_poll);
+  CHECK(kernel.body.ops.back().family() == Family::barrier);
+  CHECK(fingerprint(parse(print(kernel))) == fingerprint(kernel));
+  check_error(ErrorCode::invalid_kernel, {"barrier_poll", "shared"}, [&] { polling(0); });
+  kernel.plane_dim = 1;
+  check_error(ErrorCode::unsupported, {"barrier_poll", "no plugin"},
+              [&] { const Export exported(kernel, true); });
 }
 
 TEST_CASE("uniformity follows data and control") {

@@ -234,10 +234,10 @@ Held multiply(Context& context, const Held& c, const Held& a, const Held& b) {
 }
 
 GroupProduct::GroupProduct(const Kernel& kernel, const Target& target, const Op& op)
-    : a_tile(tile_of(op, 2)),
-      b_tile(tile_of(op)),
-      c{layout_of(form_in<cubist_fragment_form>(op.attributes[4]), target), {}},
-      a{layout_of(form_in<cubist_fragment_form>(op.attributes[5]), target), {}} {
+    : a_tile(tile_of(op, "a_root", "a_tile", 2)),
+      b_tile(tile_of(op, "b_root", "b_tile", 0)),
+      c{layout_of(form_in<cubist_fragment_form>(op.attribute("c")), target), {}},
+      a{layout_of(form_in<cubist_fragment_form>(op.attribute("a")), target), {}} {
   const auto first = op.operands.begin() + 4, second = first + std::ssize(op.results);
   c.values.assign(first, second);
   a.values.assign(second, op.operands.end());
@@ -265,7 +265,7 @@ std::optional<Op> native_op(const Kernel& kernel, const Target& target,
 }
 
 Held multiply_in_group(Context& context, const GroupProduct& product, Op native) {
-  const Shape& shape = context.target.matrix_shapes[native.attributes[4]];
+  const Shape& shape = context.target.matrix_shapes[native.attribute("shape")];
   native.operands = {product.b_tile.start, product.b_tile.first_column, product.a_tile.start,
                      product.a_tile.first_column};
   Side sum(context, shape, role_c, product.c);

@@ -91,7 +91,7 @@ class Access {
       const Position first = stored(element);
       if (first.column % lanes != 0) continue;
       const auto [index, offset] = address(start, first);
-      place[CUBIST_ACCESS_OFFSET] = offset;
+      sdk::attribute(Opcode::load, place, "offset") = offset;
       if (is_store_) {
         Values run;
         for (u32 i = 0; i < lanes; ++i) run.push_back(at(first + Position{0, i}));
@@ -111,8 +111,8 @@ class Access {
 
   bool takes_blocks(bool is_transposed, std::vector<Position> lane_steps) const {
     for (Position& step : lane_steps) step = stored(step);
-    return fragment_.layout.lane_steps == lane_steps &&
-           tile_.access(16)[CUBIST_ACCESS_ALIGN] == 16 && size_.column * type_.bytes() % 16 == 0 &&
+    return fragment_.layout.lane_steps == lane_steps && tile_.align(16) == 16 &&
+           size_.column * type_.bytes() % 16 == 0 &&
            context_.target.takes(out_.kernel, block_op(is_transposed));
   }
 

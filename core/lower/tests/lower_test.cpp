@@ -87,7 +87,7 @@ TEST_CASE("only a barrier that the target cannot run makes a kernel resumable") 
   const auto is_resumable = [](const std::string& input, const std::string& use,
                                u64 highest_arrival) {
     const Target to = target(32, [=](const cubist_op_query& op) {
-      return op.code == CUBIST_OP_SYNC_CUBE && op.attributes[0] <= highest_arrival;
+      return op.code == CUBIST_OP_SYNC_CUBE && sdk::attribute(op, "arrival") <= highest_arrival;
     });
     const std::string start =
         "{\n%x: u32 = " + input + "\n%n: u32 = argument offset=8\n%c: bool = lt %x, %n\n";

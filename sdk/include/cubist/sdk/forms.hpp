@@ -54,7 +54,7 @@ struct TilePlace {
   }
 };
 
-/// Where the attributes of the tensor ops stand.
+/// The attributes of a tensor op. Those that it lacks are 0.
 struct TensorCopy {
   std::uint64_t tile_root;
   cubist_tile_form tile;
@@ -62,17 +62,24 @@ struct TensorCopy {
   cubist_tensor_form tensor;
   std::uint64_t box, barrier_root, fill, padding, span, step;
 
-  explicit constexpr TensorCopy(const std::uint64_t* attributes, std::uint32_t count = 10)
-      : tile_root(attributes[0]),
-        tile(form_in<cubist_tile_form>(attributes[1])),
-        tensor_root(attributes[2]),
-        tensor(form_in<cubist_tensor_form>(attributes[3])),
-        box(attributes[4]),
-        barrier_root(count > 5 ? attributes[5] : 0),
-        fill(count > 6 ? attributes[6] : 0),
-        padding(count > 7 ? attributes[7] : 0),
-        span(count > 8 ? attributes[8] : 0),
-        step(count > 9 ? attributes[9] : 0) {}
+  explicit constexpr TensorCopy(const std::uint64_t* attributes,
+                                std::uint32_t count = max_attributes) {
+    // Each tensor op has the first so many attributes of `tensor_im2col`.
+    const auto read = [&](AttributeName name) {
+      const std::size_t place = name.place_in(Opcode::tensor_im2col);
+      return place < count ? attributes[place] : 0;
+    };
+    tile_root = read("tile_root");
+    tile = form_in<cubist_tile_form>(read("tile"));
+    tensor_root = read("tensor_root");
+    tensor = form_in<cubist_tensor_form>(read("tensor"));
+    box = read("box");
+    barrier_root = read("barrier_root");
+    fill = read("fill");
+    padding = read("padding");
+    span = read("span");
+    step = read("step");
+  }
 
   constexpr std::uint32_t rank() const { return tensor.rank; }
   constexpr std::uint32_t columns() const { return on_axis(box, rank() - 1); }
@@ -91,12 +98,6 @@ struct TensorCopy {
   static constexpr std::uint32_t first_coordinate = 2;
   constexpr std::uint32_t barrier_operand() const { return first_coordinate + rank(); }
 };
-
-constexpr bool is_tensor_copy(Opcode code) { return info(code).name.starts_with("tensor_"); }
-constexpr bool is_barrier_op(Opcode code) { return info(code).name.starts_with("barrier_"); }
-
-/// Whether the op is about barrier objects, asynchronous copies, clusters or matrices.
-constexpr bool is_tile_op(Opcode code) { return code >= Opcode::barrier_init; }
 
 /// The units of a group.
 inline constexpr std::uint32_t group_dim = 128;

@@ -98,22 +98,21 @@ class Reader {
   std::optional<std::uint64_t> constant(Value value) const {
     const Op* op = maker(value);
     if (op == nullptr || code(*op) != Opcode::constant) return std::nullopt;
-    return op->attributes[0];
+    return attribute(*op, "bits");
   }
 
   Access access(const Op& op) const {
-    const auto root = static_cast<std::uint32_t>(op.attributes[CUBIST_ACCESS_ROOT]);
+    const auto root = static_cast<std::uint32_t>(attribute(op, "root"));
     const bool is_guarded = code(op) == Opcode::load_if || code(op) == Opcode::store_if;
     return {.root_index = root,
             .root = kernel_.roots[root],
             .index = op.operands[0],
-            .stride = op.attributes[CUBIST_ACCESS_STRIDE],
-            .offset = op.attributes[CUBIST_ACCESS_OFFSET],
-            .align = op.attributes[CUBIST_ACCESS_ALIGN],
+            .stride = attribute(op, "stride"),
+            .offset = attribute(op, "offset"),
+            .align = attribute(op, "align"),
             .guard = is_guarded ? std::optional(operands(op).back()) : std::nullopt,
-            .order = is_atomic(code(op))
-                         ? static_cast<cubist_order>(op.attributes[CUBIST_ACCESS_ORDER])
-                         : CUBIST_ORDER_RELAXED};
+            .order = is_atomic(code(op)) ? static_cast<cubist_order>(attribute(op, "order"))
+                                         : CUBIST_ORDER_RELAXED};
   }
 
  private:

@@ -1,7 +1,7 @@
 // The bits of the small floats of scalars.def, to and from double.
 #pragma once
 
-#include <cubist/sdk/ops.hpp>
+#include <cubist/sdk/types.hpp>
 
 #include <bit>
 #include <cstdint>
