@@ -34,10 +34,12 @@ endfunction()
 
 cubist_layer(ir)
 cubist_layer(opt ir)
-cubist_layer(lang ir)
+cubist_layer(trace ir)
+cubist_layer(lang trace)
 cubist_layer(lower lang opt)
 cubist_layer(runtime lower)
-target_link_libraries(cubist_runtime PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+target_link_libraries(cubist_trace_headers INTERFACE Boost::headers)
+target_link_libraries(cubist_runtime PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(cubist_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(cubist_runtime PRIVATE BOOST_DLL_USE_STD_FS)
 
@@ -56,7 +58,7 @@ add_dependencies(cubist cubist-start)
 install(TARGETS cubist-start DESTINATION ${CMAKE_INSTALL_LIBDIR}/cubist)
 
 add_executable(cubist-cli cli/main.cpp cli/cache.cpp cli/check.cpp cli/compile.cpp cli/devices.cpp
-                          cli/facts.cpp cli/isolation.cpp cli/ops.cpp)
+                          cli/facts.cpp cli/isolation.cpp cli/npy.cpp cli/ops.cpp cli/run.cpp)
 add_executable(cubist::cubist-cli ALIAS cubist-cli)
 target_link_libraries(cubist-cli PRIVATE cubist cubist_runner CLI11::CLI11)
 target_compile_definitions(cubist-cli PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,8 @@
 cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/structure_test.cpp
                         opt/tests/values_test.cpp lang/tests/host_code_test.cpp
                         lang/tests/mistakes_test.cpp lower/tests/lower_test.cpp
-                        runtime/tests/footprint_test.cpp runtime/tests/limits_test.cpp
+                        trace/tests/untyped_test.cpp runtime/tests/footprint_test.cpp
+                        runtime/tests/kernel_value_test.cpp runtime/tests/limits_test.cpp
                         runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
@@ -53,6 +54,7 @@ target_link_libraries(sample_ir PRIVATE cubist::cubist)
 set_target_properties(sample_ir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/cli_test $<TARGET_FILE:cubist-cli>
                           $<TARGET_FILE:sample_ir>)
+add_test(NAME cli.run COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/tests/run_test $<TARGET_FILE:cubist-cli>)
 
 find_program(CUBIST_CLANG_QUERY NAMES clang-query-19 clang-query)
 if(CUBIST_CLANG_QUERY)

@@ -3,9 +3,9 @@
 #include <cubist/lang/slice.hpp>
 #include <cubist/lang/topology.hpp>
 
-#include "lang/tracer.hpp"
 #include "random/memory.hpp"
 #include "random/ranges.hpp"
+#include "trace/tracer.hpp"
 
 #include <cstring>
 
@@ -93,7 +93,7 @@ class Statements {
 void random_kernel(lang::Slice<const Vec<u32>> /*input*/, lang::Slice<Vec<u32>> /*scratch*/,
                    lang::Slice<Vec<u32>> /*results*/, lang::Slice<Vec<u32>> /*alias*/,
                    const Program& program) {
-  ir::Builder& out = lang::detail::Tracer::at().out;
+  ir::Builder& out = cubist::detail::trace::Tracer::at().out;
   out.kernel.plane_dim = lang::plane_dim();
   out.precision = ir::Precision::strict;
   Values values(out, program);

@@ -33,8 +33,10 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
 }
 
 ir::Kernel read_kernel(const fs::path& file) {
-  return ir::parse(runtime::read_file(file, ErrorCode::invalid_argument, runtime::max_ir_bytes),
-                   file);
+  ir::Kernel kernel =
+      ir::parse(runtime::read_file(file, ErrorCode::invalid_argument, runtime::max_ir_bytes), file);
+  ir::pack_parameters(kernel);
+  return kernel;
 }
 
 std::set<Form> forms_in(const ir::Kernel& kernel) {

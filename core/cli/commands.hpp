@@ -22,6 +22,21 @@ struct CompileOptions {
 
 void compile(runtime::Registry& registry, const CompileOptions& options);
 
+struct RunOptions {
+  std::string file;
+  /// A number, a .npy file or a shape for each parameter.
+  std::vector<std::string> arguments;
+  /// For the arrays that the kernel writes, in order.
+  std::vector<std::string> outputs;
+  /// If empty, the selected one.
+  std::string device;
+  std::optional<u64> units;
+  std::vector<u32> cubes;
+  bool is_timed = false;
+};
+
+void run_kernel(const Config& config, const RunOptions& options);
+
 /// Prints the mistakes that Clang's syntax tree shows in the files' kernels, and throws if there
 /// are any.
 void check(const std::vector<std::string>& files, const std::vector<std::string>& flags);

@@ -3,6 +3,7 @@
 #include "ir/text.hpp"
 #include "opt/passes.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/launch/variants.hpp"
 #include "runtime/plugins/selection.hpp"
 
 #include <algorithm>
@@ -43,14 +44,17 @@ std::shared_ptr<const Compiler> compiler_for(Registry& registry, const std::stri
 }  // namespace
 
 void compile(Registry& registry, const CompileOptions& options) {
-  ir::Kernel kernel =
-      ir::parse(read_file(options.file, ErrorCode::invalid_argument, max_ir_bytes), options.file);
+  const Variants variants = parse_variants(
+      read_file(options.file, ErrorCode::invalid_argument, max_ir_bytes), options.file);
   if (options.stage == Stage::optimized) {
+    ir::Kernel kernel = variants.front();
+    ir::pack_parameters(kernel);
     opt::optimize(kernel);
     std::cout << ir::print(kernel, options.with_locations);
     return;
   }
   const auto compiler = compiler_for(registry, options.target);
+  ir::Kernel kernel = variant_for(variants, compiler->capabilities(), compiler->lowering().name);
   compiler->lower(kernel);
   std::cout << (options.stage == Stage::code ? compiler->print(kernel)
                                              : ir::print(kernel, options.with_locations));

@@ -46,6 +46,27 @@ CLI::App* add_conform(CLI::App& app, runner::Options& options) {
   return conform;
 }
 
+CLI::App* add_run(CLI::App& app, cli::RunOptions& options) {
+  CLI::App* run = app.add_subcommand("run", "Launch a saved kernel");
+  run->add_option("FILE", options.file, "From Kernel::save, Device::trace or the config's dump")
+      ->required();
+  run->add_option("ARGUMENT", options.arguments,
+                  "For each parameter a number, a .npy file, or a shape such as 64x32 for zeros");
+  CLI::Option* units =
+      run->add_option("--units", options.units, "The n of units(n)")->check(CLI::NonNegativeNumber);
+  run->add_option("--cubes", options.cubes, "The number of cubes, such as 16 or 4,4")
+      ->delimiter(',')
+      ->expected(1, 3)
+      ->allow_extra_args(false)
+      ->check(CLI::NonNegativeNumber)
+      ->excludes(units);
+  run->add_option("-o,--output", options.outputs, "A .npy file for the next array that it writes")
+      ->allow_extra_args(false);
+  run->add_option("--device", options.device, "Such as cuda:0; the selected one by default");
+  run->add_flag("--time", options.is_timed, "Launch it many more times, and print what one takes");
+  return run;
+}
+
 CLI::App* add_cache(CLI::App& app, cli::CacheAction& action, std::string& bundle) {
   using enum cli::CacheAction;
   CLI::App* cache =
@@ -102,13 +123,17 @@ int run(int argc, char** argv) {
   const std::map<std::string, cli::Stage> stages{
       {"ir", cli::Stage::optimized}, {"lowered", cli::Stage::lowered}, {"code", cli::Stage::code}};
   CLI::App* compile = app.add_subcommand("compile", "Print a kernel's IR or a target's code");
-  compile->add_option("FILE", options.file, "IR text, as Device::trace gives it")->required();
+  compile->add_option("FILE", options.file, "IR text, from Kernel::save or Device::trace")
+      ->required();
   compile->add_option("--target", options.target,
                       "Such as cuda:sm_90, cpu:avx2 or cuda:0; the selected device by default");
   compile->add_option("--emit", stage, "Optimised IR, IR lowered for the target, or its code")
       ->transform(CLI::IsMember(stages, CLI::ignore_case))
       ->capture_default_str();
   compile->add_flag("--locations", options.with_locations, "Show source locations in IR");
+
+  cli::RunOptions launch;
+  const CLI::App* run_kernel = add_run(app, launch);
 
   std::vector<std::string> sources;
   CLI::App* check = app.add_subcommand("check", "Find mistakes in the C++ source of kernels");
@@ -139,6 +164,9 @@ int run(int argc, char** argv) {
   if (compile->parsed()) {
     runtime::Registry registry(settings());
     cli::compile(registry, options);
+  }
+  if (run_kernel->parsed()) {
+    cli::run_kernel(config_file.empty() ? Config::standard() : Config::load(config_file), launch);
   }
   if (check->parsed()) cli::check(sources, flags);
   if (cache->parsed()) cli::cache(settings(), action, bundle);

@@ -1,5 +1,7 @@
 #include "ir/fingerprint.hpp"
 
+#include "ir/interface_text.hpp"
+
 namespace cubist::ir {
 namespace {
 
@@ -7,12 +9,14 @@ namespace {
 class Packer {
  public:
   explicit Packer(const Kernel& kernel) : types_(kernel.types), numbers_(kernel.types.size()) {
-    const auto& [name, cube_dim, cluster_dim, plane_dim, argument_bytes, features, roots, variables,
-                 types, body, strings] = kernel;
+    const auto& [name, cube_dim, cluster_dim, plane_dim, interface, argument_bytes, features, roots,
+                 variables, types, body, strings] = kernel;
     add_text(name);
+    add_text(interface ? print_interface(*interface) : "");
     add(cube_dim, cluster_dim, plane_dim, argument_bytes, features, roots.size(), variables.size());
-    for (const auto& [space, size, align, offset, is_read_only, is_unaliased, data] : roots) {
-      add(space, size, align, offset, is_read_only, is_unaliased);
+    for (const auto& [space, size, align, offset, address, is_read_only, is_unaliased, data] :
+         roots) {
+      add(space, size, align, offset, address.value_or(Field()), is_read_only, is_unaliased);
       add_text({reinterpret_cast<const char*>(data.data()), data.size()});
     }
     for (const Type type : variables) add(type.scalar, type.lanes);

@@ -1,6 +1,7 @@
 // The IR in memory: typed SSA with structured regions.
 #pragma once
 
+#include "ir/interface.hpp"
 #include "ir/ops.hpp"
 
 #include <cubist/sdk/forms.hpp>
@@ -89,6 +90,8 @@ struct Root {
   u64 size = 0;
   u32 align = 1;
   u32 offset = 0;
+  /// For a global root, in place of `offset`, until the parameters are packed.
+  std::optional<Field> address;
   bool is_read_only = false;
   bool is_unaliased = false;
   std::vector<u8> data;
@@ -109,6 +112,8 @@ struct Kernel {
   Dim3 cluster_dim{};
   /// 0 while the kernel works with any plane size.
   u32 plane_dim = 0;
+  /// It has one of the two: an interface as it is traced, and a size once that is packed.
+  std::optional<Interface> interface;
   u32 argument_bytes = 0;
   /// The features that it needs, besides those that its ops show.
   u64 features = 0;

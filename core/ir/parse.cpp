@@ -1,5 +1,5 @@
 #include "ir/fail.hpp"
-#include "ir/scanner.hpp"
+#include "ir/interface_text.hpp"
 #include "ir/text.hpp"
 #include "ir/verify.hpp"
 
@@ -13,33 +13,25 @@ namespace {
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::string& file) : in_(text, kernel_.keep(file)) {}
+  /// `blank` keeps the name of the file.
+  Parser(Scanner& in, Kernel blank) : kernel_(std::move(blank)), in_(in) {}
 
   Kernel run() {
     header();
     while (in_.accept("root")) root();
     while (in_.accept("variable")) {
-      numbered(kernel_.variables.size());
-      kernel_.add_variable(type());
+      in_.expect_index(kernel_.variables.size());
+      kernel_.add_variable(in_.type());
       in_.end_line();
     }
     kernel_.body = region(1);
     if (!in_.peek().empty()) in_.end_line();
-    if (!in_.peek().empty()) in_.expected("the end of the text");
     return std::move(kernel_);
   }
 
  private:
-  template <class Number>
-  bool attribute(std::string_view name, Number& value) {
-    if (!in_.accept(name)) return false;
-    in_.expect("=");
-    value = in_.number<Number>();
-    return true;
-  }
-
   bool sizes(std::string_view name, Dim3& value) {
-    if (!attribute(name, value.x)) return false;
+    if (!in_.accept_number(name, value.x)) return false;
     if (in_.accept(",")) value.y = in_.number<u32>();
     if (in_.accept(",")) value.z = in_.number<u32>();
     return true;
@@ -47,9 +39,10 @@ class Parser {
 
   void header() {
     if (!in_.accept("cubist-ir")) in_.expected("IR text, which starts with `cubist-ir`");
-    if (const auto version = in_.number<u32>(); version != text_version) {
+    const auto version = in_.number<u32>();
+    if (version == 0 || version > text_version) {
       in_.refuse(
-          fmt::format("this is IR text of version {}, and this Cubist reads version {}; "
+          fmt::format("this is IR text of version {}, and this Cubist reads versions up to {}; "
                       "use a Cubist as new as the one that wrote it",
                       version, text_version));
     }
@@ -58,8 +51,8 @@ class Parser {
     kernel_.name = in_.string();
     if (!sizes("cube", kernel_.cube_dim)) in_.expected("`cube=`");
     sizes("cluster", kernel_.cluster_dim);
-    while (attribute("plane", kernel_.plane_dim) ||
-           attribute("arguments", kernel_.argument_bytes)) {
+    while (in_.accept_number("plane", kernel_.plane_dim) ||
+           in_.accept_number("arguments", kernel_.argument_bytes)) {
     }
     while (in_.accept("needs")) {
       in_.expect("=");
@@ -69,12 +62,8 @@ class Parser {
       in_.take();
       kernel_.features |= static_cast<u64>(found->second);
     }
-    in_.end_line();
-  }
-
-  void numbered(std::size_t expected) {
-    in_.expect(fmt::to_string(expected));
-    in_.expect(":");
+    if (version == 1) return in_.end_line();
+    kernel_.interface = parse_interface(in_);
   }
 
   Space space() {
@@ -85,18 +74,21 @@ class Parser {
   }
 
   void root() {
-    numbered(kernel_.roots.size());
+    in_.expect_index(kernel_.roots.size());
     Root root{.space = space()};
     while (in_.peek() != "\n") {
       if (in_.accept("read_only")) {
         root.is_read_only = true;
       } else if (in_.accept("unaliased")) {
         root.is_unaliased = true;
+      } else if (in_.accept("address")) {
+        in_.expect("=");
+        root.address = parse_field(in_);
       } else if (in_.accept("data")) {
         root.data = bytes();
-      } else if (!attribute("size", root.size) && !attribute("align", root.align) &&
-                 !attribute("offset", root.offset)) {
-        in_.expected("size, align, offset, read_only, unaliased or data");
+      } else if (!in_.accept_number("size", root.size) && !in_.accept_number("align", root.align) &&
+                 !in_.accept_number("offset", root.offset)) {
+        in_.expected("size, align, offset, address, read_only, unaliased or data");
       }
     }
     in_.end_line();
@@ -115,23 +107,13 @@ class Parser {
     return bytes;
   }
 
-  Type type() {
-    for (const sdk::ScalarInfo& scalar : sdk::all_scalars) {
-      for (u32 lanes = 1; lanes <= max_vector_width; lanes *= 2) {
-        if (!in_.peek().starts_with(scalar.name)) break;
-        if (in_.accept(to_string(Type(scalar.scalar, lanes)))) return {scalar.scalar, lanes};
-      }
-    }
-    in_.expected("a type, such as u32 or f32x4");
-  }
-
   Values definitions() {
     Values values;
     do {
       if (!in_.peek().starts_with('%')) in_.expected("a value's name");
       const std::string_view name = in_.take();
       in_.expect(":");
-      values.push_back(kernel_.add_value(type()));
+      values.push_back(kernel_.add_value(in_.type()));
       if (!names_.emplace(name, values.back()).second) {
         in_.refuse(fmt::format("{} is defined twice", name));
       }
@@ -208,9 +190,13 @@ class Parser {
       op.attribute("bits") = *bits;
       return;
     }
+    if (op.code == CoreOp::parameter) {
+      op.attribute("field") = parse_field(in_).bits();
+      return;
+    }
     const auto& names = attribute_names(op.code);
     for (auto name = names.begin(); (name = std::ranges::find(names, in_.peek())) != names.end();) {
-      attribute(*name, op.attributes.at(static_cast<std::size_t>(name - names.begin())));
+      in_.accept_number(*name, op.attributes.at(static_cast<std::size_t>(name - names.begin())));
     }
     if (in_.accept("strict")) op.precision = Precision::strict;
     if (in_.accept("fast")) op.precision = Precision::fast;
@@ -238,7 +224,7 @@ class Parser {
   }
 
   Kernel kernel_;
-  Scanner in_;
+  Scanner& in_;
   // Freed one by one, the names would leave a hole beside each op.
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<std::string_view, Value> names_{&arena_};
@@ -247,10 +233,19 @@ class Parser {
 
 }  // namespace
 
+std::vector<Kernel> parse_all(std::string_view text, const std::string& file, std::size_t most) {
+  const Kernel blank;
+  Scanner in(text, blank.keep(file));
+  std::vector<Kernel> kernels;
+  do {
+    verify(kernels.emplace_back(Parser(in, blank).run()));
+  } while (kernels.size() < most && in.peek() == "cubist-ir");
+  if (!in.peek().empty()) in.expected("the end of the text");
+  return kernels;
+}
+
 Kernel parse(std::string_view text, const std::string& file) {
-  Kernel kernel = Parser(text, file).run();
-  verify(kernel);
-  return kernel;
+  return std::move(parse_all(text, file, 1).front());
 }
 
 }  // namespace cubist::ir

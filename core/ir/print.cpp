@@ -1,4 +1,5 @@
 #include "ir/builder.hpp"
+#include "ir/interface_text.hpp"
 #include "ir/text.hpp"
 
 #include <fmt/ranges.h>
@@ -8,15 +9,6 @@
 
 namespace cubist::ir {
 namespace {
-
-std::string quoted(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) {
-    const bool is_plain = static_cast<u8>(c) >= ' ' && c != '"' && c != '\\';
-    out += is_plain ? std::string(1, c) : fmt::format("\\{:02x}", static_cast<u8>(c));
-  }
-  return out + '"';
-}
 
 std::string constant_text(Type type, u64 bits) {
   if (type.is_bool()) return bits != 0 ? "true" : "false";
@@ -35,8 +27,8 @@ class Printer {
 
   std::string run() {
     const Dim3 cube = kernel_.cube_dim;
-    write("cubist-ir {}\nkernel {} cube={},{},{}", text_version, quoted(kernel_.name), cube.x,
-          cube.y, cube.z);
+    write("cubist-ir {}\nkernel {} cube={},{},{}", kernel_.interface ? text_version : 1,
+          quoted(kernel_.name), cube.x, cube.y, cube.z);
     if (const Dim3 cluster = kernel_.cluster_dim; cluster != Dim3()) {
       write(" cluster={},{},{}", cluster.x, cluster.y, cluster.z);
     }
@@ -44,7 +36,7 @@ class Printer {
     attribute("arguments", kernel_.argument_bytes);
     for (const std::string_view feature : names_of_features(kernel_.features))
       write(" needs={}", feature);
-    write("\n");
+    write("{}", kernel_.interface ? print_interface(*kernel_.interface) : "\n");
     for (std::size_t i = 0; i < kernel_.roots.size(); ++i) root(i, kernel_.roots[i]);
     for (std::size_t i = 0; i < kernel_.variables.size(); ++i) {
       write("variable {}: {}\n", i, to_string(kernel_.variables[i]));
@@ -69,6 +61,7 @@ class Printer {
     attribute("size", root.size);
     attribute("align", root.align);
     attribute("offset", root.offset);
+    if (root.address) write(" address={}", to_string(*root.address));
     if (root.is_read_only) write(" read_only");
     if (root.is_unaliased) write(" unaliased");
     if (!root.data.empty()) write(" data=\"{:02x}\"", fmt::join(root.data, ""));
@@ -128,6 +121,8 @@ class Printer {
       write(" {}", constant_text(kernel_.types[op.result()], op.attribute("bits")));
       return;
     }
+    if (op.code == CoreOp::parameter)
+      return write(" {}", to_string(Field::from(op.attribute("field"))));
     // The first attribute says what the op is about, so it is shown even when it is 0.
     const auto& names = attribute_names(op.code);
     for (std::size_t i = 0; i < names.size(); ++i) {

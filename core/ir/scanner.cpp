@@ -6,6 +6,15 @@
 
 namespace cubist::ir {
 
+std::string quoted(std::string_view text) {
+  std::string out = "\"";
+  for (const char c : text) {
+    const bool is_plain = static_cast<u8>(c) >= ' ' && c != '"' && c != '\\';
+    out += is_plain ? std::string(1, c) : fmt::format("\\{:02x}", static_cast<u8>(c));
+  }
+  return out + '"';
+}
+
 Scanner::Scanner(std::string_view text, const char* file) : rest_(text), file_(file) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
@@ -67,6 +76,21 @@ std::string Scanner::string() {
   }
   advance();
   return text;
+}
+
+Type Scanner::type() {
+  for (const sdk::ScalarInfo& scalar : sdk::all_scalars) {
+    for (u32 lanes = 1; lanes <= max_vector_width; lanes *= 2) {
+      if (!peek().starts_with(scalar.name)) break;
+      if (accept(to_string(Type(scalar.scalar, lanes)))) return {scalar.scalar, lanes};
+    }
+  }
+  expected("a type, such as u32 or f32x4");
+}
+
+void Scanner::expect_index(std::size_t index) {
+  expect(fmt::to_string(index));
+  expect(":");
 }
 
 void Scanner::refuse(const std::string& message) const {

@@ -8,6 +8,9 @@
 
 namespace cubist::ir {
 
+/// As a string is written in IR text.
+std::string quoted(std::string_view text);
+
 /// Splits IR text into tokens: words, quoted strings, line ends, and single punctuation marks.
 class Scanner {
  public:
@@ -22,6 +25,9 @@ class Scanner {
   void end_line();
 
   std::string string();
+  Type type();
+  /// Takes the number of a declaration, and its colon.
+  void expect_index(std::size_t index);
 
   template <class Number>
   Number number() {
@@ -30,6 +36,15 @@ class Scanner {
     if (!value) expected("a number in range");
     take();
     return *value;
+  }
+
+  /// Takes `name=value`, if that name comes next.
+  template <class Number>
+  bool accept_number(std::string_view name, Number& value) {
+    if (!accept(name)) return false;
+    expect("=");
+    value = number<Number>();
+    return true;
   }
 
   template <class Number, class Format>

@@ -29,7 +29,7 @@ void verify_declarations(const Kernel& kernel) {
     require(root.size < (u64{1} << 31), "a root must be smaller than 2 GiB");
     require(root.data.size() == (root.space == Space::constant ? root.size : 0),
             "a constant root, and no other, must have as much data as its size");
-    require(root.space != Space::global ||
+    require(root.space != Space::global || kernel.interface ||
                 (root.offset % 8 == 0 && u64{root.offset} + 8 <= kernel.argument_bytes),
             "a global root's offset must name an aligned address in the argument block");
   }
@@ -165,6 +165,7 @@ void refuse_depth(Location location) {
 void verify(const Kernel& kernel) {
   verify_declarations(kernel);
   Verifier(kernel).run();
+  verify_interface(kernel);
 }
 
 }  // namespace cubist::ir

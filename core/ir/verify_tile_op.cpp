@@ -98,8 +98,9 @@ class Rules {
     if (!require(copy.rank() >= (has_windows ? 3 : 1) && copy.rank() <= 5, "its rank is wrong")) {
       return;
     }
-    require(copy.tensor.axes % 8 == 0 && copy.tensor.axes < kernel_.argument_bytes &&
-                copy.size_offset(copy.rank()) <= kernel_.argument_bytes,
+    require(kernel_.interface ||
+                (copy.tensor.axes % 8 == 0 && copy.tensor.axes < kernel_.argument_bytes &&
+                 copy.size_offset(copy.rank()) <= kernel_.argument_bytes),
             "its tensor's axes are not aligned inside the argument block");
     require(copy.rows() * copy.columns() != 0, "its box is empty");
     for (u32 axis = 1; has_windows && axis + 1 < copy.rank(); ++axis) {

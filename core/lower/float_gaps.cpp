@@ -1,7 +1,7 @@
-#include "lang/tracer.hpp"
 #include "lower/expand.hpp"
 #include "lower/math/rounding.hpp"
 #include "lower/stages.hpp"
+#include "trace/tracer.hpp"
 
 namespace cubist::lower {
 namespace {
@@ -11,7 +11,7 @@ using namespace ir;
 /// Calls `formula` with the op's operands as device values of its type, which it gets first.
 template <class Formula>
 Value trace(Builder& out, const Op& op, const Formula& formula) {
-  lang::detail::Tracer tracer(out, {});
+  cubist::detail::trace::Tracer tracer(out, {});
   const auto in_type = [&]<class T>(T type) {
     std::vector<lang::Val<T>> operands;
     operands.reserve(op.operands.size());

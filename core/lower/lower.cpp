@@ -84,6 +84,7 @@ void verify_lowered(const Kernel& kernel, const Target& target) {
 
 void lower(Kernel& kernel, const Target& target) {
   const sdk::DefaultFloatEnvironment for_folding;
+  pack_parameters(kernel);
   require_fit(kernel, target);
   kernel.plane_dim = target.capabilities.plane_dim;
   if (target.takes_traced_ir) {

@@ -1,7 +1,7 @@
-#include "lang/tracer.hpp"
 #include "lower/expand.hpp"
 #include "lower/math/polyfill.hpp"
 #include "lower/stages.hpp"
+#include "trace/tracer.hpp"
 
 #include <map>
 
@@ -32,7 +32,7 @@ Value expand(Builder& out, const Op& op) {
                                  : is_f32 ? polyfill.in_f32
                                           : polyfill.in_f64;
   out.precision = is_fast ? Precision::fast : Precision::strict;
-  lang::detail::Tracer tracer(out, {});
+  cubist::detail::trace::Tracer tracer(out, {});
   const auto first = tracer.add(op.operands.front()), last = tracer.add(op.operands.back());
   return tracer.read(formula(first, last));
 }

@@ -2,19 +2,14 @@
 
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
-#include "runtime/launch/specialisations.hpp"
+#include "runtime/launch/precompiler.hpp"
 #include "runtime/os/shelter.hpp"
 #include "runtime/plugins/selection.hpp"
 #include "runtime/queues/recording.hpp"
 
-#include <cubist/sdk/stack.hpp>
-
-#include <algorithm>
-
 namespace cubist {
 
 using runtime::Allocation;
-using runtime::Arguments;
 using runtime::Destination;
 using runtime::OpenDevice;
 using runtime::Registry;
@@ -22,23 +17,6 @@ using runtime::Scope;
 using runtime::Trust;
 
 namespace {
-
-/// Launches the grid in pieces that the device allows, from `axis` down.
-void launch_pieces(OpenDevice& device, Arguments& arguments, cubist_launch& launch, u32 axis,
-                   const auto& add) {
-  lang::GridArguments& grid = arguments.grid();
-  u32 limit = device.compiler().target().max_cube_count[axis];
-  if (grid.cube_count[axis] > limit) limit -= limit % arguments.cluster_dim()[axis];
-  for (u64 first = 0; first < grid.cube_count[axis]; first += limit) {
-    grid.first_cube[axis] = static_cast<u32>(first);
-    launch.cube_count[axis] = std::min(limit, grid.cube_count[axis] - grid.first_cube[axis]);
-    if (axis > 0) {
-      launch_pieces(device, arguments, launch, axis - 1, add);
-    } else {
-      add();
-    }
-  }
-}
 
 u32 checked_size(std::string_view operation, ElementType type) {
   if (type >= ElementType::bool_ && type <= sdk::all_scalars.back().scalar)
@@ -94,6 +72,8 @@ std::vector<DeviceInfo> Device::list(const Config& config) {
   }
   return devices;
 }
+
+OpenDevice& runtime::opened(const Device& device) { return *device.device_; }
 
 const DeviceInfo& Device::info() const { return device_->info; }
 
@@ -174,32 +154,8 @@ void Device::trim_memory() const {
   device_->pinned_pool().trim();
 }
 
-namespace {
-
-/// The arguments take some 35 KiB, which is why this is not inlined. Drivers need some more.
-constexpr std::size_t launch_stack_bytes = 80 << 10;
-
-[[gnu::noinline]] void launch_here(OpenDevice& device, const Grid& grid, const detail::Call& call) {
-  const Destination destination = Scope::of(device);
-  Arguments arguments(device, grid, call);
-  if (destination.precompiler != nullptr) return destination.precompiler->add(arguments, call);
-  const auto kernel = kernel_for(device, arguments, call, grid.retraces);
-  if (std::ranges::min(arguments.grid().cube_count) == 0) return;
-  arguments.fit_to(*kernel);
-  cubist_launch launch = arguments.launch();
-  launch.program = kernel->program.get();
-  launch_pieces(device, arguments, launch, 2, [&] {
-    add_work(device, destination, {launch, arguments.uses(), arguments.touches(), &kernel});
-  });
-}
-
-}  // namespace
-
 void Device::run(const Grid& grid, const detail::Call& call) const {
-  // The size of a fiber's stack is unknown, and another stack for each launch would be slow.
-  const std::size_t left = sdk::Stack::bytes_left();
-  if (left == 0 || left >= launch_stack_bytes) return launch_here(*device_, grid, call);
-  runtime::run_sheltered("launching", [&] { launch_here(*device_, grid, call); });
+  runtime::launch(*device_, grid, runtime::FunctionSource(call));
 }
 
 void Device::compile(detail::Action<> launches) const {
@@ -221,10 +177,9 @@ std::size_t Device::tune(std::string_view name, const std::vector<u64>& key,
 }
 
 std::string Device::ir_text(const Grid& grid, const detail::Call& call) const {
-  const Arguments arguments(*device_, grid, call);
-  return runtime::sheltered("tracing", [&] {
-    return ir::print(lang::trace(arguments.signature(), [&] { call.trace(); }).kernel);
-  });
+  const runtime::FunctionSource source(call);
+  const auto launch = std::make_unique<runtime::Launch>(*device_, grid, source);
+  return ir::print(trace_of(*launch).ir);
 }
 
 }  // namespace cubist

@@ -20,7 +20,8 @@ log = logging.getLogger("mkdocs.api")
 TOPICS = {
     "Runtime": (
         "core/runtime/",
-        "`<cubist/cubist.hpp>` includes all of these but `dlpack.hpp`. The namespace is `cubist`.",
+        "`<cubist/cubist.hpp>` includes all of these but `dlpack.hpp` and `kernel.hpp`. "
+        "The namespace is `cubist`.",
     ),
     "Types and errors": ("core/ir/", "Host code and kernels share these, in namespace `cubist`."),
     "Kernel language": (

@@ -22,6 +22,7 @@ nav:
           - Semantics: docs/semantics.md
       - Running kernels:
           - The runtime: docs/runtime.md
+          - Kernels as values: docs/saved-kernels.md
           - Memory, queues and graphs: docs/queues.md
           - The kernel library: docs/kernels.md
           - Caching and tuning: docs/cache.md

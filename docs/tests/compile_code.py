@@ -20,7 +20,7 @@ PIECE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 INCLUDE = re.compile(r"^#include <cubist/.*", re.MULTILINE)
-START = "#include <cubist/cubist.hpp>\n#include <cubist/kernels.hpp>\nusing namespace cubist;\n"
+START = "#include <cubist/kernel.hpp>\n#include <cubist/kernels.hpp>\nusing namespace cubist;\n"
 
 
 def code_of(page: Path) -> str:

@@ -286,7 +286,7 @@ TEST_CASE("a store leaves no load, and every op has the user's line") {
   });
   CHECK(testing::count_ops(kernel, ir::Opcode::load_if) == 1);
   ir::walk(kernel.body, [](const ir::Op& op) {
-    if (op.code != ir::Opcode::argument) CHECK(op.location.line == marked_line);
+    if (op.code != ir::CoreOp::parameter) CHECK(op.location.line == marked_line);
   });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/tests/text_check.hpp"
-#include "lang/tracer.hpp"
+#include "trace/trace.hpp"
 
 #include <cubist/lang.hpp>
 
@@ -10,13 +10,15 @@
 
 namespace cubist::lang {
 
+using detail::Scrutiny;
 using Words = Slice<u32>;
 
 inline ir::Kernel traced(const std::function<void(Words)>& body,
                          Scrutiny scrutiny = Scrutiny::full) {
-  const Parameter words{.scalar = ir::Scalar::u32, .offset = 32, .width = 1};
-  const Signature signature{.name = "test", .parameters = {&words, 1}, .argument_bytes = 48};
-  return trace(signature, [&] { body(Words(detail::next_parameter())); }, scrutiny).kernel;
+  const ir::Parameter words{
+      .scalar = ir::Scalar::u32, .kind = ir::ParameterKind::slice, .width = 1, .align = 4};
+  const detail::Signature signature{.name = "test", .parameters = {&words, 1}};
+  return trace_kernel(signature, [&] { body(Words(detail::slice_parameter(0))); }, scrutiny).kernel;
 }
 
 inline u32 marked_line = 0;

@@ -13,7 +13,7 @@ using sdk::Opcode;
 
 /// A function of one or two device values, without their types.
 class Formula {
-  using Handle = lang::detail::Handle;
+  using Handle = cubist::detail::trace::Handle;
 
  public:
   template <class X>

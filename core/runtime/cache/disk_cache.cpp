@@ -3,12 +3,10 @@
 #include "ir/fail.hpp"
 #include "runtime/config/words.hpp"
 
-#include <sys/resource.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <fstream>
-#include <random>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -20,7 +18,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr std::string_view entry_format = "cubist-cache 1\n", bundle_format = "cubist-bundle 1\n";
-constexpr std::string_view entry_suffix = ".entry", partial_suffix = ".partial";
+constexpr std::string_view entry_suffix = ".entry";
 constexpr std::size_t digest_length = 32;
 
 bool is_digest(std::string_view text) {
@@ -73,29 +71,6 @@ std::optional<CacheEntry> read_entry(const fs::path& file, u64 max_bytes) try {
   return std::move(entries->front());
 } catch (const std::exception&) {
   return std::nullopt;
-}
-
-/// No reader sees a part of it, even if the process is killed.
-void write_whole(const fs::path& file, std::string_view text) {
-  // The system kills a process that passes this.
-  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && text.size() > most.rlim_cur) {
-    fail(ErrorCode::invalid_config, "{} cannot be written (`ulimit -f` is too low)", file.string());
-  }
-  const fs::path partial =
-      fmt::format("{}.{:08x}{}", file.string(), std::random_device()(), partial_suffix);
-  std::error_code error;
-  std::ofstream stream(partial, std::ios::binary);
-  stream << text;
-  stream.close();
-  if (stream) {
-    fs::rename(partial, file, error);
-  } else {
-    error.assign(errno, std::generic_category());
-  }
-  if (!error) return;
-  const std::string cause = error.message();
-  fs::remove(partial, error);
-  fail(ErrorCode::invalid_config, "{} cannot be written ({})", file.string(), cause);
 }
 
 struct File {
@@ -180,7 +155,7 @@ void DiskCache::store(const CacheEntry& entry) {
   const std::string text = sealed(entry_format, record_of(entry));
   // Its code is run, so nobody else may put any there.
   if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);
-  write_whole(folder / (entry.key + std::string(entry_suffix)), text);
+  write_file(folder / (entry.key + std::string(entry_suffix)), text, ErrorCode::invalid_config);
 
   const std::scoped_lock lock(mutex_);
   if (written_) *written_ += text.size();
@@ -227,7 +202,7 @@ std::size_t DiskCache::export_to(const fs::path& bundle) const {
     records += record_of(*stored.entry);
     ++count;
   }
-  write_whole(bundle, sealed(bundle_format, records));
+  write_file(bundle, sealed(bundle_format, records), ErrorCode::invalid_config);
   return count;
 }
 

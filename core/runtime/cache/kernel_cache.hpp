@@ -1,13 +1,13 @@
 #pragma once
 
-#include "lang/messages.hpp"
-#include "lang/signature.hpp"
+#include "ir/interface.hpp"
 #include "runtime/os/spin_lock.hpp"
 
 #include <cubist/abi/plugin.h>
 
 #include <algorithm>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <unordered_map>
 
@@ -20,8 +20,8 @@ struct CompiledKernel {
   std::string name;
   /// Of its IR.
   std::string digest;
-  lang::NarrowForms narrow_forms;
-  std::vector<lang::Message> messages;
+  ir::NarrowForms narrow_forms;
+  std::vector<ir::Message> messages;
   bool prints = false;
   /// The size of a slot for any of its assertions; 0 if it has none.
   u32 failure_words = 0;

@@ -1,21 +1,15 @@
 #include "runtime/config/words.hpp"
 
-#include "ir/fail.hpp"
-
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
-#include <fstream>
 #include <iterator>
 #include <numeric>
-#include <system_error>
 #include <vector>
 
 namespace cubist::runtime {
@@ -81,33 +75,6 @@ std::string size_text(u64 bytes) {
   std::size_t power = 0;
   for (; number >= 1024; ++power) number /= 1024;
   return fmt::format("{:.4g} {}", number, units.at(power));
-}
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
-
-std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes) {
-  try {
-    std::ifstream file(path, std::ios::binary);
-    if (!file) throw std::system_error(errno, std::generic_category());
-    std::string text;
-    std::array<char, 1 << 14> part;
-    while (const std::streamsize count = file.rdbuf()->sgetn(part.data(), part.size())) {
-      text.append(part.data(), static_cast<std::size_t>(count));
-      if (text.size() > max_bytes) {
-        fail(code,
-             "{}: it is larger than {}, the limit for such a file; check that it is the right one",
-             path, size_text(max_bytes));
-      }
-    }
-    return text;
-  } catch (const std::system_error& error) {
-    fail(code, "{}: it cannot be read ({}); name a file that exists and is readable", path,
-         error.code().message());
-  }
 }
 
 }  // namespace cubist::runtime

@@ -1,7 +1,7 @@
 #include <cubist/runtime/device.hpp>
 
 #include "ir/fail.hpp"
-#include "runtime/launch/specialisations.hpp"
+#include "runtime/launch/precompiler.hpp"
 #include "runtime/queues/recording.hpp"
 
 #include <algorithm>

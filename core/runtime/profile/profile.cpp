@@ -3,8 +3,6 @@
 #include "ir/fail.hpp"
 #include "runtime/config/words.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
@@ -20,14 +18,14 @@ constexpr std::size_t most_spans = 1'000'000;
 }  // namespace
 
 Profile* Profile::find() {
-  static const pid_t owner = getpid();
+  static const i64 owner = process_id();
   static Profile* const profile = []() -> Profile* {
     const auto path = environment("CUBIST_PROFILE");
     if (!path) return nullptr;
     auto* made = new Profile(boost::replace_all_copy(*path, "%p", std::to_string(owner)));
     // Before any device registers its own handler, so that this runs after them.
     std::atexit([] {
-      if (getpid() != owner) return;
+      if (process_id() != owner) return;
       const std::scoped_lock lock(profile->mutex_);
       profile->write_trace();
       profile->print_table();
@@ -62,8 +60,7 @@ void Profile::add(Span span) {
 }
 
 void Profile::add_on_host(std::string name, std::string_view category, double start) {
-  add({std::move(name), category, fmt::format("thread {}", syscall(SYS_gettid)), start,
-       now() - start});
+  add({std::move(name), category, fmt::format("thread {}", thread_id()), start, now() - start});
 }
 
 void Profile::write_trace() {
@@ -77,7 +74,7 @@ void Profile::write_trace() {
   file_ << R"({"traceEvents": [)";
   for (const Span& span : spans_) {
     const auto [track, is_new] = tracks.emplace(span.track, tracks.size() + 1);
-    Json event{{"pid", getpid()}, {"tid", track->second}};
+    Json event{{"pid", process_id()}, {"tid", track->second}};
     if (is_new) {
       event.update({{"ph", "M"}, {"name", "thread_name"}, {"args", {{"name", span.track}}}});
       write(event);

@@ -7,8 +7,6 @@
 #include <cubist/sdk/ops.hpp>
 
 #include <fmt/ranges.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <boost/algorithm/string.hpp>
 
 #include <cstdio>
@@ -36,7 +34,7 @@ std::string type_name(cubist_type type) {
 /// One write, so that the lines of threads do not mix.
 void print_line(const std::string& text, Topic topic = Topic::abi) {
   const std::string_view name = topic_names.at(static_cast<std::size_t>(topic));
-  std::fputs(fmt::format("cubist {} [{}] {}\n", name, syscall(SYS_gettid), text).c_str(), stderr);
+  std::fputs(fmt::format("cubist {} [{}] {}\n", name, thread_id(), text).c_str(), stderr);
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 namespace cubist::runtime {
 namespace {
 
-namespace failure_layout = lang::failure_layout;
-namespace print_layout = lang::print_layout;
+namespace failure_layout = ir::failure_layout;
+namespace print_layout = ir::print_layout;
 
 /// The slots of many launches share a block of this size, which any one fits.
 constexpr u32 slot_block_words = 2048;
@@ -82,9 +82,9 @@ void Log::launch(Queue& queue, const Work& work, bool is_muted) {
     uses.push_back({&block.usage, true});
     return block.address + first_word * sizeof(u32);
   };
-  lang::LogArgument log{};
+  ir::LogArguments log{};
   if (kernel.prints) {
-    log.prints_address = bind(*records.prints, 0, print_layout::size);
+    log.prints = bind(*records.prints, 0, print_layout::size);
     log.first_message =
         records.first_messages.try_emplace(&kernel, records.message_count).first->second;
     if (records.printers.try_emplace(log.first_message, *work.kernel).second) {
@@ -93,7 +93,7 @@ void Log::launch(Queue& queue, const Work& work, bool is_muted) {
   }
   const u32 slot = records.used_slot_words;
   if (kernel.failure_words != 0) {
-    log.failure_address = bind(*records.slots, slot, kernel.failure_words);
+    log.failure = bind(*records.slots, slot, kernel.failure_words);
     records.used_slot_words += kernel.failure_words;
   }
   const u64 log_word = ir::round_up(launch.argument_bytes, sizeof(u64)) / sizeof(u64);
@@ -130,9 +130,8 @@ std::vector<u32> Log::read(Queue& queue, Block& memory, u32 first, u32 count) {
   return words;
 }
 
-void Log::append(std::string& text, const lang::Message* message,
-                 std::span<const u32> record) const {
-  if (message == nullptr || message->word_count >= record.size()) {
+void Log::append(std::string& text, const ir::Message* message, std::span<const u32> record) const {
+  if (message == nullptr || message->word_count() >= record.size()) {
     fail(ErrorCode::kernel_fault,
          "the log of {} is damaged; look for an unchecked write outside a buffer", device_.info.id);
   }
@@ -151,13 +150,13 @@ std::string Log::read_prints(Queue& queue, const Records& records) {
                                       std::min(used, print_layout::size - print_layout::records));
   std::string text;
   for (std::size_t at = 0; at < used && at <= print_layout::last_start;) {
-    const lang::Message* message = nullptr;
+    const ir::Message* message = nullptr;
     if (words[at] < records.message_count) {
       const auto& [first, kernel] = *std::prev(records.printers.upper_bound(words[at]));
       message = &kernel->messages[words[at] - first];
     }
     append(text, message, std::span(words).subspan(at));
-    at += message->word_count + 1;
+    at += message->word_count() + 1;
   }
   if (used > print_layout::last_start) {
     text += "\n[cubist: the log is full, and later prints are dropped; print less between waits]\n";

@@ -73,7 +73,7 @@ class Log {
   /// Locks the page, once it has room for the kernel's messages.
   std::unique_lock<std::mutex> open(Queue& queue, Page& page, const CompiledKernel& kernel);
   std::vector<u32> read(Queue& queue, Block& memory, u32 first, u32 count);
-  void append(std::string& text, const lang::Message* message, std::span<const u32> record) const;
+  void append(std::string& text, const ir::Message* message, std::span<const u32> record) const;
   std::string read_prints(Queue& queue, const Records& records);
   void settle(Queue& queue, const std::vector<Suspect>& suspects);
 

@@ -1,7 +1,7 @@
 #include "runtime/queues/work.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/launch/specialisations.hpp"
+#include "runtime/launch/precompiler.hpp"
 #include "runtime/queues/recording.hpp"
 
 namespace cubist::runtime {

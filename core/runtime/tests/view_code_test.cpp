@@ -22,6 +22,7 @@ const Device& device() {
 template <auto Kernel, class... Args>
 ir::Kernel optimized(const Grid& grid, const Args&... args) {
   ir::Kernel kernel = ir::parse(device().trace<Kernel>(grid, args...));
+  ir::pack_parameters(kernel);
   opt::optimize(kernel);
   return kernel;
 }

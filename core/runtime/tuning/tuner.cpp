@@ -1,7 +1,7 @@
 #include "runtime/tuning/tuner.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/launch/specialisations.hpp"
+#include "runtime/launch/precompiler.hpp"
 #include "runtime/os/shelter.hpp"
 #include "runtime/tuning/trials.hpp"
 

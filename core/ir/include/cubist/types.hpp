@@ -4,6 +4,7 @@
 #include <cubist/small_floats.hpp>
 
 #include <cstdint>
+#include <source_location>
 #include <type_traits>
 #include <vector>
 
@@ -29,30 +30,30 @@ constexpr u32 size_of(ElementType type) { return sdk::Type(type).bytes(); }
 /// Stands for an element type that is chosen when the kernel is launched, so that one C++ function
 /// serves many types. Use it through `AnyInteger`, `AnyFloat` or `AnyNumber`. A slice parameter
 /// binds it to the type of its argument; otherwise, call `bind_type`.
+///
+/// Each number gives another placeholder. So does each struct that derives from one, as in
+/// `struct Weight : AnyFloat<> {};`, and no other code can be using that.
 template <cubist_type_class Kinds, u32 N>
 struct Placeholder {
-  static constexpr u32 per_kind = 8;
-  static_assert(N < per_kind, "a placeholder's number is 0 to 7");
-
   static constexpr cubist_type_class kinds = Kinds;
-  static constexpr u32 id = (Kinds / 2 - 1) * per_kind + N;
+  static constexpr u32 number = N;
+  using Numbered = Placeholder;
 };
 
-/// A placeholder for an integer type. `N`, from 0 to 7, tells a kernel's placeholders apart.
+/// A placeholder for an integer type.
 template <u32 N = 0>
 using AnyInteger = Placeholder<CUBIST_CLASS_INTEGER, N>;
-/// A placeholder for a float type. `N`, from 0 to 7, tells a kernel's placeholders apart.
+/// A placeholder for a float type.
 template <u32 N = 0>
 using AnyFloat = Placeholder<CUBIST_CLASS_FLOAT, N>;
-/// A placeholder for an integer or float type. `N`, from 0 to 7, tells placeholders apart.
+/// A placeholder for an integer or float type.
 template <u32 N = 0>
 using AnyNumber = Placeholder<CUBIST_CLASS_NUMBER, N>;
 
-/// Whether `T` is a `Placeholder`.
+/// Whether `T` is a `Placeholder`, or derives from one.
 template <class T>
-inline constexpr bool is_placeholder = false;
-template <cubist_type_class Kinds, u32 N>
-inline constexpr bool is_placeholder<Placeholder<Kinds, N>> = true;
+inline constexpr bool is_placeholder =
+    requires { requires std::is_same_v<typename T::Numbered, Placeholder<T::kinds, T::number>>; };
 
 /// The element type of a short vector that one unit holds, like CUDA's `float4`. Its width, the
 /// number of lanes, is not part of the type: a launch picks it with `buffer.vectorized(width)`.
@@ -98,7 +99,22 @@ namespace detail {
 
 using sdk::Scalar;
 
-inline constexpr u32 placeholder_count = 3 * AnyNumber<>::per_kind;
+struct PlaceholderId {
+  cubist_type_class kinds;
+  u32 number;
+  /// For one with a name of its own, a text that holds the name. Its address then identifies it.
+  const char* (*describe)();
+};
+
+template <class Named>
+const char* describe_type() {
+  return std::source_location::current().function_name();
+}
+
+/// Hidden, since a symbol that is unique in the process would keep a shared library loaded.
+template <class P>
+[[gnu::visibility("hidden")]] inline constexpr PlaceholderId placeholder_id{
+    P::kinds, P::number, std::is_same_v<P, typename P::Numbered> ? nullptr : describe_type<P>};
 
 /// The cubist_type_class of a lane; 0 if it is no scalar type.
 template <class L>

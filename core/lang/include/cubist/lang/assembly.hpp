@@ -6,12 +6,6 @@
 #include <vector>
 
 namespace cubist::lang {
-namespace detail {
-
-std::vector<Handle> assembly(Text code, std::initializer_list<Scalar> results,
-                             std::initializer_list<Handle> operands);
-
-}  // namespace detail
 
 /// Inserts PTX into the kernel, which then needs a device with `Feature::ptx`. The template
 /// arguments are the result types: it returns nothing, one value, or a tuple of values.
@@ -20,8 +14,9 @@ std::vector<Handle> assembly(Text code, std::initializer_list<Scalar> results,
 /// percent sign. Each is a `bool`, a 32- or 64-bit integer, an `f32` or an `f64`.
 template <class... Results, class... Operands>
 auto inline_ptx(detail::Text code, const Val<Operands>&... operands) {
+  const std::initializer_list<ElementType> types{detail::scalar_of<Results>(code.where)...};
   [[maybe_unused]] const std::vector<detail::Handle> results =
-      detail::assembly(code, {detail::scalar_of<Results>(code.where)...}, {operands.handle()...});
+      detail::assembly(code.text, types, {operands.handle()...}, code.where);
   if constexpr (sizeof...(Results) == 1) {
     return (Val<Results>(results[0]), ...);
   } else if constexpr (sizeof...(Results) > 1) {

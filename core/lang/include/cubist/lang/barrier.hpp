@@ -2,22 +2,9 @@
 #pragma once
 
 #include <cubist/lang/slice.hpp>
+#include <cubist/trace/tiles.hpp>
 
 namespace cubist::lang {
-namespace detail {
-
-struct BarrierData {
-  /// A slice of the whole array, and a u32 index into it.
-  Handle memory, index;
-};
-
-BarrierData new_barriers(u32 count, u32 arrivals, Where where);
-BarrierData barrier_at(BarrierData barriers, Handle index, Where where);
-void apply(Opcode code, const BarrierData& barrier, std::optional<Handle> operand, Where where);
-void copy_element(Handle to, Handle from, Where where);
-void copy_slice(Handle to, Handle from, Where where);
-
-}  // namespace detail
 
 /// A barrier in shared memory at which arriving and waiting are separate steps, like CUDA's
 /// `mbarrier`. Copies of the object name the same barrier.

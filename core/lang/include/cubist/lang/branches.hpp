@@ -8,53 +8,6 @@
 namespace cubist::lang {
 namespace detail {
 
-/// An `if` whose branches may be empty.
-class Branches : Block {
- public:
-  Branches(Handle condition, Where where) : Block(where) { open_if(condition); }
-  using Block::close;
-  using Block::enters_body;
-  using Block::leave_body;
-  using Block::open_else;
-};
-
-/// A stretch of code that can be left early.
-class Scope : Block {
- public:
-  explicit Scope(Where where);
-  using Block::enters_body;
-  using Block::leave_body;
-  void finish();
-  Handle handle() const { return has_left_; }
-
- private:
-  Handle has_left_;
-};
-
-void leave(Handle scope, Where where);
-
-template <class AnyBlock, class Body>
-void run_body(AnyBlock& block, Body&& body) {
-  if (!block.enters_body()) return;
-  body();
-  block.leave_body();
-}
-
-/// The cases of a switch so far.
-class Cases {
- public:
-  Cases(Handle value, Where where);
-  Handle matches(std::span<const Literal> labels, Where where);
-  Handle matches_none(Where where);
-
- private:
-  void require_open(Where where) const;
-
-  Handle value_, has_matched_;
-  std::vector<u64> labels_;
-  bool has_default_ = false;
-};
-
 /// Host data would keep what the last branch gave it while tracing.
 template <class R>
 constexpr bool is_on_device() {
@@ -103,11 +56,7 @@ auto cond(detail::Operand<bool> condition, Then&& then, Otherwise&& otherwise) {
   static_assert(!detail::HostNumber<A> || !detail::HostNumber<B>,
                 "to choose between host numbers, write select(c, a, b)");
   if constexpr (std::is_void_v<A>) {
-    detail::Branches branches(condition.handle, condition.where);
-    detail::run_body(branches, then);
-    branches.open_else();
-    detail::run_body(branches, otherwise);
-    branches.close();
+    detail::branch(condition.handle, condition.where, then, otherwise);
   } else if constexpr (detail::HostNumber<A> && !detail::HostNumber<B>) {
     // The other side goes first, since a vector must learn its width from that.
     condition.handle = detail::apply(detail::Opcode::not_, {condition.handle}, condition.where);

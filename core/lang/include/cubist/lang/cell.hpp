@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cubist/lang/val.hpp>
+#include <cubist/trace/memory.hpp>
 
 namespace cubist::lang {
 namespace detail {
@@ -19,8 +20,6 @@ class Reference {
  private:
   Handle handle_;
 };
-
-Handle new_name(Where where);
 
 /// A member of what stands for memory, so that the rules of blocks hold for it as for a slice.
 class Name : Reference {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubist/lang/val.hpp>
+#include <cubist/trace/control.hpp>
 
 namespace cubist::lang {
 
@@ -29,36 +30,6 @@ void Terminate(Where where = Where::current());
 
 namespace detail {
 
-/// A region that is being traced. If it is still open when destroyed, native control flow left it.
-class Block {
- public:
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-
- protected:
-  explicit Block(Where where) : where_(where) {}
-  ~Block();
-
-  void open_if(Handle condition);
-  void open_else();
-  void open_loop(u32 unroll = 0);
-  void open_scope(Handle has_left);
-  void break_unless(Handle condition);
-  void close();
-  // These stand around the user's code in the open region. To see what that code does on the host,
-  // a later trace may leave it out, or run a loop's twice.
-  [[nodiscard]] bool enters_body();
-  void leave_body();
-  /// Leaves a loop's body and closes the loop, unless the body is to run again.
-  void end_round();
-  bool is_open() const { return is_open_; }
-  Where where() const { return where_; }
-
- private:
-  Where where_;
-  bool is_open_ = false;
-};
-
 /// Drives the hidden `for` of If: once through the first branch, once through the `else`.
 class IfBlock : Block {
  public:
@@ -85,25 +56,12 @@ class WhileBlock : Block {
   void advance() { end_round(); }
 };
 
-/// The left side of `&&` or `||`. It is made before the right side is evaluated, which so lands in
-/// a region of its own.
-class Shortcut : Block {
- public:
-  Bool finish(const Bool& right);
-
- protected:
-  Shortcut(const Bool& left, bool decided_by, Where where);
-
- private:
-  Handle result_;
-};
-
 struct AndLeft : Shortcut {
-  AndLeft(const Bool& left, Where at = Where::current()) : Shortcut(left, false, at) {}
+  AndLeft(const Bool& left, Where at = Where::current()) : Shortcut(left.handle(), false, at) {}
 };
 
 struct OrLeft : Shortcut {
-  OrLeft(const Bool& left, Where at = Where::current()) : Shortcut(left, true, at) {}
+  OrLeft(const Bool& left, Where at = Where::current()) : Shortcut(left.handle(), true, at) {}
 };
 
 /// The same for a host value. Where that decides, C++ still evaluates the right side, which lands
@@ -135,9 +93,13 @@ struct HostLeft : HostShortcut {
 
 /// Logical and. It short-circuits on the device, but host code on its right side always runs while
 /// the kernel is traced.
-inline Bool operator&&(detail::AndLeft left, const Bool& right) { return left.finish(right); }
+inline Bool operator&&(detail::AndLeft left, const Bool& right) {
+  return Bool(left.finish(right.handle()));
+}
 /// Logical or. It short-circuits on the device, as `&&` does.
-inline Bool operator||(detail::OrLeft left, const Bool& right) { return left.finish(right); }
+inline Bool operator||(detail::OrLeft left, const Bool& right) {
+  return Bool(left.finish(right.handle()));
+}
 
 Bool operator&&(const Bool& left, bool right);
 Bool operator||(const Bool& left, bool right);

@@ -4,13 +4,9 @@
 #pragma once
 
 #include <cubist/lang/val.hpp>
+#include <cubist/trace/units.hpp>
 
 namespace cubist::lang {
-namespace detail {
-
-Handle over_cube(Opcode over_plane, Handle value, Where where);
-
-}  // namespace detail
 
 /// Returns the sum over the cube's units to each of them. As with `sync_cube`, all units that have
 /// not terminated must reach the same call. It takes the `plane_sum` of each plane, and adds those

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cubist/lang/functions.hpp>
+#include <cubist/trace/parameters.hpp>
 
 namespace cubist::lang {
 
@@ -13,12 +14,11 @@ class Divisor {
   using Unsigned = std::make_unsigned_t<T>;
 
  public:
-  /// The launch calls this. It takes the kernel's next parameters, which `add_divisor` supplies.
-  explicit Divisor(detail::Handle value)
-      : value_(value),
-        multiplier_(detail::next_parameter()),
-        first_shift_(detail::next_parameter()),
-        second_shift_(detail::next_parameter()) {}
+  explicit Divisor(const detail::DivisorData& data)
+      : value_(data.value),
+        multiplier_(data.multiplier),
+        first_shift_(data.first_shift),
+        second_shift_(data.second_shift) {}
 
   /// Returns the divisor as an ordinary device value.
   const Val<T>& value() const { return value_; }
@@ -26,14 +26,9 @@ class Divisor {
   template <class V>
     requires std::is_same_v<Lane<V>, T>
   friend Val<V> operator/(const Val<V>& x, const Divisor& divisor) {
-    const auto size = cast<Unsigned>(abs(x, {}), {});
-    const auto high = mul_hi(size, divisor.multiplier_, {});
-    Val<V> quotient((high + ((size - high) >> divisor.first_shift_)) >> divisor.second_shift_, {});
-    if constexpr (std::is_signed_v<T>) {
-      return select((x ^ divisor.value_) < 0, -quotient, quotient, {});
-    } else {
-      return quotient;
-    }
+    const detail::DivisorData data{divisor.value_.handle(), divisor.multiplier_.handle(),
+                                   divisor.first_shift_.handle(), divisor.second_shift_.handle()};
+    return Val<V>(detail::quotient(x.handle(), data));
   }
 
   template <class V>

@@ -10,48 +10,13 @@
 namespace cubist::lang {
 
 /// The operand of `accumulator += a * b` for which a fragment is laid out.
-enum class MatrixRole : u8 { a, b, accumulator };
+enum class MatrixRole : u8 { a = CUBIST_ROLE_A, b = CUBIST_ROLE_B, accumulator = CUBIST_ROLE_C };
 
 /// Which units hold a fragment: a plane, or a group of 128. All of them must make each call on the
 /// fragment together, and pass the same tiles.
 enum class HeldBy : u8 { plane, group };
 
 namespace detail {
-
-struct FragmentData {
-  u32 rows, columns;
-  MatrixRole role;
-  HeldBy holder;
-  /// The type that it is laid out for.
-  Scalar scalar;
-  /// This unit's variables.
-  std::vector<Handle> elements{};
-};
-
-struct ElementPosition {
-  Handle row, column;
-  /// Where several units hold the element, whether this is the first.
-  std::optional<Handle> is_first;
-};
-
-FragmentData zeros(FragmentData form, Where where);
-FragmentData copy(FragmentData fragment, Where where);
-void assign(const FragmentData& fragment, const FragmentData& from, Where where);
-ElementPosition position_of(const FragmentData& fragment, u32 element, Where where);
-FragmentData cast_elements(FragmentData fragment, Scalar to, Where where);
-/// The same values, laid out for their own type and that role.
-FragmentData laid_out(const FragmentData& fragment, MatrixRole role, Where where);
-/// The values of `other` that belong to each element of `fragment`.
-std::vector<Handle> aligned_with(const FragmentData& fragment, const FragmentData& other,
-                                 Where where);
-FragmentData fragment_part(const FragmentData& fragment, u32 rows, u32 columns, u32 i, u32 j,
-                           Where where);
-FragmentData reduce_rows(Opcode code, const FragmentData& fragment, Where where);
-void load(const FragmentData& fragment, const TileData& tile, Where where);
-void store(const FragmentData& fragment, const TileData& tile, Where where);
-void mma(const FragmentData& c, const FragmentData& a, const FragmentData& b, Where where);
-void group_mma(const FragmentData& c, const TileData& a, const TileData& b, Where where);
-void group_mma(const FragmentData& c, const FragmentData& a, const TileData& b, Where where);
 
 template <class C, class A, class B>
 constexpr void require_product() {
@@ -73,7 +38,9 @@ class Fragment {
   /// Starts as zeros. Both sizes are multiples of 8, except that `columns` may be 1, and there are
   /// at most 16,384 elements. A group's fragment has 64 rows.
   Fragment(u32 rows, u32 columns, HeldBy holder = HeldBy::plane, Where where = Where::current())
-      : data_(detail::zeros({rows, columns, Role, holder, detail::scalar_of<T>(where)}, where)) {}
+      : data_(detail::zeros({rows, columns, static_cast<u32>(Role), holder == HeldBy::group,
+                             detail::scalar_of<T>(where)},
+                            where)) {}
   Fragment(const Fragment& other, Where where = Where::current())
       : data_(detail::copy(other.data_, where)) {}
   explicit Fragment(Data data) : data_(std::move(data)) {}
@@ -165,7 +132,7 @@ class Fragment {
   template <class U, MatrixRole To = Role>
   Fragment<U, To> cast(Where where = Where::current()) const {
     const Data cast = detail::cast_elements(data_, detail::scalar_of<U>(where), where);
-    return Fragment<U, To>(detail::laid_out(cast, To, where));
+    return Fragment<U, To>(detail::laid_out(cast, static_cast<u32>(To), where));
   }
 
   /// Cuts the fragment into equal parts of `rows` by `columns`, and returns a copy of the one that
@@ -212,7 +179,7 @@ class Fragment {
       made.elements[i] = detail::copy(make(i).handle(), where);
     }
     using Result = detail::TypeIn<std::invoke_result_t<Make, u32>>;
-    return Fragment<Result, Role>(detail::laid_out(made, Role, where));
+    return Fragment<Result, Role>(detail::laid_out(made, static_cast<u32>(Role), where));
   }
 
   Data data_;
@@ -248,7 +215,8 @@ void mma_scaled(Accumulator<C>& c, const FragmentA<A>& a, const AScales& a_scale
   using Product = std::conditional_t<FloatType<A>, Wide, i32>;
   Accumulator<Wide> sums = c.template cast<Wide>(where);
   for (u32 i = 0; i == 0 || i * block < a.columns(); ++i) {
-    Accumulator<Product> product(c.rows(), c.columns(), c.data().holder, where);
+    Accumulator<Product> product(c.rows(), c.columns(),
+                                 c.data().is_group ? HeldBy::group : HeldBy::plane, where);
     const FragmentA<A> left = a.part(a.rows(), block, 0, i, where);
     mma(product, left, b.part(block, b.columns(), i, 0, where), where);
     const auto add = [&](const Val<Wide>& sum, const Val<Product>& term, const U32& row,

@@ -25,15 +25,8 @@ auto plain_type() {
 template <Plain A>
 using PlainType = decltype(plain_type<A>());
 
-// Functions that are made of several ops. Their operands have one type.
-Handle clamp(Operands operands, Where where);
-Handle sign(Operands operands, Where where);
-Handle copysign(Operands operands, Where where);
-Handle mod_floor(Operands operands, Where where);
-Handle is_inf(Operands operands, Where where);
-
 template <class... Args>
-auto compose(Handle (*function)(Operands, Where), Where where, Args&&... args) {
+auto compose(Handle (*function)(Operands, Site), Where where, Args&&... args) {
   using T = Common<Args...>;
   return Val<T>(function(Operands{Operand<T>(std::forward<Args>(args), where).handle...}, where));
 }
@@ -206,12 +199,6 @@ auto fma(A&& a, B&& b, C&& c, Where where = Where::current()) {
                              std::forward<C>(c));
 }
 
-namespace detail {
-
-Handle dot2(Handle a, Handle b, Handle sum, Where where);
-
-}  // namespace detail
-
 /// Returns `sum` plus the dot product of two `bf16` vectors, whose width must be even. The products
 /// are added a pair at a time, the higher lane first. Any device may flush subnormals here.
 inline F32 dot2(const Val<Vec<bf16>>& a, const Val<Vec<bf16>>& b, detail::Addend<f32> sum) {
@@ -311,34 +298,25 @@ Val<T> sqrt(const Val<T>& x, Where where = Where::current()) {
   return detail::call<T>(detail::Opcode::sqrt, where, x);
 }
 
-namespace detail {
-
-class PrecisionScope {
- public:
-  PrecisionScope(const PrecisionScope&) = delete;
-  PrecisionScope& operator=(const PrecisionScope&) = delete;
-
- protected:
-  PrecisionScope(bool is_fast, Where where);
-  ~PrecisionScope();
-
- private:
-  u8 outer_;
-};
-
-}  // namespace detail
-
 /// While this object lives, `f32` division, `sqrt` and the math functions may trade accuracy for
 /// speed. It applies to the code that is traced meanwhile, helpers included. The innermost
 /// `FastMath` or `StrictMath` wins.
-struct FastMath : detail::PrecisionScope {
-  explicit FastMath(Where where = Where::current()) : PrecisionScope(true, where) {}
+class FastMath {
+ public:
+  explicit FastMath(Where where = Where::current()) : scope_(true, where) {}
+
+ private:
+  detail::PrecisionScope scope_;
 };
 
 /// While this object lives, `a * b + c` is not fused, so it rounds twice on every device. The
 /// innermost `FastMath` or `StrictMath` wins.
-struct StrictMath : detail::PrecisionScope {
-  explicit StrictMath(Where where = Where::current()) : PrecisionScope(false, where) {}
+class StrictMath {
+ public:
+  explicit StrictMath(Where where = Where::current()) : scope_(false, where) {}
+
+ private:
+  detail::PrecisionScope scope_;
 };
 
 }  // namespace cubist::lang

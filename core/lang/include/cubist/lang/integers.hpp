@@ -73,8 +73,6 @@ Val<T> rotate_right(const Val<T>& x, detail::Count<T> count) {
 
 namespace detail {
 
-Handle dot4(Handle a, Handle b, Handle sum, Where where);
-
 template <class T>
 concept Byte = std::is_same_v<T, i8> || std::is_same_v<T, u8>;
 

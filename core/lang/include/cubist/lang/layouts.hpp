@@ -3,7 +3,8 @@
 
 #include <cubist/lang/control.hpp>
 #include <cubist/lang/functions.hpp>
-#include <cubist/lang/view_storage.hpp>
+#include <cubist/lang/memory.hpp>
+#include <cubist/trace/layouts.hpp>
 
 #include <array>
 #include <concepts>
@@ -56,7 +57,7 @@ auto each_axis(const Make& make) {
 }
 
 template <class C>
-C typed(const Coordinates& at, Where where) {
+C typed(const Coordinates& at, Site where = {}) {
   using I = IntegerOf<C>;
   const auto one = [&](u32 axis) { return Val<I>(coordinate(at[axis], scalar_of<I>(), where)); };
   if constexpr (AnyVal<C>) {
@@ -71,25 +72,60 @@ concept HasOwnBounds = requires(const L& layout) { layout.is_in_bounds(layout.sh
 
 /// For a layout or a virtual tensor.
 template <class L>
-Bool contains(const L& layout, const Coordinates& at, Where where) {
+Handle contains(const L& layout, const Coordinates& at, Site where) {
   if constexpr (HasOwnBounds<L>) {
-    return layout.is_in_bounds(typed<ShapeOf<L>>(at, where));
-  } else if constexpr (requires { layout.map_wraps(layout.shape()); }) {
-    // A position past its type is past every storage too.
-    const Bool is_inside(is_within(at, untyped(layout.shape()), where));
-    return is_inside & !layout.map_wraps(typed<ShapeOf<L>>(at, where));
+    return Bool(layout.is_in_bounds(typed<ShapeOf<L>>(at, where))).handle();
   } else {
-    return Bool(is_within(at, untyped(layout.shape()), where));
+    return is_within(at, untyped(layout.shape()), where);
   }
 }
 
+/// A layout of the user's own.
 template <class L>
-bool keeps_boxes(const L& layout) {
-  if constexpr (requires { layout.keeps_boxes(); }) {
-    return layout.keeps_boxes();
-  } else {
-    return true;
+class TypedLayout final : public AnyLayout {
+ public:
+  explicit TypedLayout(const L& layout)
+      : AnyLayout({rank_of<ShapeOf<L>>, boxes_of(layout), sizeof(IntegerOf<TargetOf<L>>) == 8}),
+        layout_(layout) {}
+
+  Coordinates shape(Site /*where*/) const override { return untyped(layout_.shape()); }
+  Coordinates map(const Coordinates& at, Site where) const override {
+    return untyped(layout_.map(typed<ShapeOf<L>>(at, where)));
   }
+  Handle contains(const Coordinates& at, Site where) const override {
+    return detail::contains(layout_, at, where);
+  }
+
+ private:
+  static Boxes boxes_of([[maybe_unused]] const L& layout) {
+    if constexpr (requires { layout.keeps_boxes(); }) {
+      if (!layout.keeps_boxes()) return Boxes::moved;
+      if (!HasOwnBounds<L>) return Boxes::kept;
+    }
+    return Boxes::unknown;
+  }
+
+  L layout_;
+};
+
+/// A built-in layout names itself as `BuiltIn`. One that derives from it is the user's own.
+template <class L>
+LayoutPointer erased(const L& layout) {
+  if constexpr (requires { requires std::is_same_v<typename L::BuiltIn, L>; }) {
+    return layout.untyped();
+  } else {
+    return std::make_shared<TypedLayout<L>>(layout);
+  }
+}
+
+// The members of a built-in layout.
+template <class C, class L>
+C shape_by(const L& layout) {
+  return typed<C>(layout.untyped()->shape({}));
+}
+template <class C, class L, class P>
+C map_by(const L& layout, const P& p) {
+  return typed<C>(layout.untyped()->map(untyped(p), {}));
 }
 
 }  // namespace detail
@@ -116,17 +152,11 @@ struct PlainLayout {
   Coords<Rank> extents;
 
   Coords<Rank> shape() const { return extents; }
-  U32 map(const Coords<Rank>& p) const { return position<U32>(p); }
-  /// Returns whether `map(p)` overflows, which makes `p` out of bounds.
-  Bool map_wraps(const Coords<Rank>& p) const { return position<detail::Watched>(p).has_wrapped(); }
+  U32 map(const Coords<Rank>& p) const { return detail::map_by<U32>(*this, p); }
 
- private:
-  template <class N>
-  N position(const Coords<Rank>& p) const {
-    N sum(p[0]);
-    for (std::size_t axis = 1; axis < Rank; ++axis) sum = sum * N(extents[axis]) + N(p[axis]);
-    return sum;
-  }
+  // These are internal to Cubist.
+  using BuiltIn = PlainLayout;
+  detail::LayoutPointer untyped() const { return detail::plain_layout(detail::untyped(extents)); }
 };
 
 /// A layout with a stride for each axis, over a storage of one axis. With `u64` as the `Position`,
@@ -137,23 +167,12 @@ struct StridedLayout {
   Coords<Rank, Position> strides;
 
   Coords<Rank> shape() const { return extents; }
-  Val<Position> map(const Coords<Rank>& p) const { return position<Val<Position>>(p); }
-  Bool map_wraps(const Coords<Rank>& p) const
-    requires std::is_unsigned_v<Position>
-  {
-    return position<detail::Watched>(p).has_wrapped();
-  }
-  static bool keeps_boxes() { return false; }
+  Val<Position> map(const Coords<Rank>& p) const { return detail::map_by<Val<Position>>(*this, p); }
 
- private:
-  template <class N>
-  N position(const Coords<Rank>& p) const {
-    const auto step = [&](std::size_t axis) {
-      return N(cast<Position>(p[axis])) * N(strides[axis]);
-    };
-    N sum = step(0);
-    for (std::size_t axis = 1; axis < Rank; ++axis) sum = sum + step(axis);
-    return sum;
+  // These are internal to Cubist.
+  using BuiltIn = StridedLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::strided_layout(detail::untyped(extents), detail::untyped(strides));
   }
 };
 
@@ -163,20 +182,14 @@ struct PermutedLayout {
   Coords<Rank> storage_extents;
   std::array<u32, Rank> axes;
 
-  Coords<Rank> shape() const {
-    detail::require_permutation(axes, {});
-    return detail::each_axis<Rank>([&](u32 axis) { return storage_extents[axes[axis]]; });
+  Coords<Rank> shape() const { return detail::shape_by<Coords<Rank>>(*this); }
+  Coords<Rank> map(const Coords<Rank>& p) const { return detail::map_by<Coords<Rank>>(*this, p); }
+
+  // These are internal to Cubist.
+  using BuiltIn = PermutedLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::permuted_layout(detail::untyped(storage_extents), axes);
   }
-  Coords<Rank> map(const Coords<Rank>& p) const {
-    detail::require_permutation(axes, {});
-    Coords<Rank> target = p;
-    for (std::size_t axis = 0; axis < Rank; ++axis) target[axes[axis]] = p[axis];
-    return target;
-  }
-  bool keeps_boxes() const {
-    return Rank == 1 || (axes[Rank - 1] == Rank - 1 && axes[Rank - 2] == Rank - 2);
-  }
-  u32 storage_axis(u32 own) const { return axes[own]; }
 };
 
 /// The layout of `View::broadcast`. It repeats the storage along its axes of extent 1, and along
@@ -189,11 +202,14 @@ struct BroadcastLayout {
 
   Coords<Rank> shape() const { return extents; }
   Coords<StorageRank> map(const Coords<Rank>& p) const {
-    return detail::each_axis<StorageRank>([&](u32 axis) {
-      return select(storage_extents[axis] == 1, 0, p[Rank - StorageRank + axis]);
-    });
+    return detail::map_by<Coords<StorageRank>>(*this, p);
   }
-  static bool keeps_boxes() { return false; }
+
+  // These are internal to Cubist.
+  using BuiltIn = BroadcastLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::broadcast_layout(detail::untyped(extents), detail::untyped(storage_extents));
+  }
 };
 
 /// The layout of `View::at`. It fixes the storage's `axis` at `index`, and keeps the other axes.
@@ -203,17 +219,16 @@ struct FixedLayout {
   u32 axis = 0;
   U32 index;
 
-  Coords<StorageRank - 1> shape() const {
-    return detail::each_axis<StorageRank - 1>(
-        [&](u32 own) { return storage_extents[storage_axis(own)]; });
-  }
+  Coords<StorageRank - 1> shape() const { return detail::shape_by<Coords<StorageRank - 1>>(*this); }
   Coords<StorageRank> map(const Coords<StorageRank - 1>& p) const {
-    detail::checked_axis(detail::Literal(axis), StorageRank, {});
-    return detail::each_axis<StorageRank>(
-        [&](u32 other) { return other == axis ? index : p[other < axis ? other : other - 1]; });
+    return detail::map_by<Coords<StorageRank>>(*this, p);
   }
-  bool keeps_boxes() const { return axis + 2 < StorageRank || (axis == 0 && StorageRank == 2); }
-  u32 storage_axis(u32 own) const { return own < axis ? own : own + 1; }
+
+  // These are internal to Cubist.
+  using BuiltIn = FixedLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::fixed_layout(detail::untyped(storage_extents), axis, index.handle());
+  }
 };
 
 /// The layout of `View::slice`: a box in the storage, which it may overhang on any side. An origin
@@ -224,17 +239,14 @@ struct SlicedLayout {
   Coords<Rank> origin;
   Coords<Rank> extents;
 
-  Coords<Rank> shape() const {
-    return detail::each_axis<Rank>([&](u32 axis) {
-      constexpr u32 half = 1U << 31;
-      const Bool is_whole = (extents[axis] <= half) | (origin[axis] >= half);
-      return select(is_whole, extents[axis], min(extents[axis], ~origin[axis]));
-    });
+  Coords<Rank> shape() const { return detail::shape_by<Coords<Rank>>(*this); }
+  Coords<Rank> map(const Coords<Rank>& p) const { return detail::map_by<Coords<Rank>>(*this, p); }
+
+  // These are internal to Cubist.
+  using BuiltIn = SlicedLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::sliced_layout(detail::untyped(origin), detail::untyped(extents));
   }
-  Coords<Rank> map(const Coords<Rank>& p) const {
-    return detail::each_axis<Rank>([&](u32 axis) { return origin[axis] + p[axis]; });
-  }
-  static bool keeps_boxes() { return true; }
 };
 
 /// A layout that stores one tile after another, over a storage of one axis. Both the tiles and the
@@ -246,20 +258,12 @@ struct TiledLayout {
   Coords<Rank> tile;
 
   Coords<Rank> shape() const { return extents; }
-  U32 map(const Coords<Rank>& p) const { return position<U32>(p); }
-  Bool map_wraps(const Coords<Rank>& p) const { return position<detail::Watched>(p).has_wrapped(); }
+  U32 map(const Coords<Rank>& p) const { return detail::map_by<U32>(*this, p); }
 
- private:
-  template <class N>
-  N position(const Coords<Rank>& p) const {
-    N sum(p[0] / tile[0]);
-    for (std::size_t axis = 1; axis < Rank; ++axis) {
-      const N tiles((extents[axis] - 1) / tile[axis] + 1);
-      sum = sum * tiles + N(p[axis] / tile[axis]);
-    }
-    for (std::size_t axis = 0; axis < Rank; ++axis)
-      sum = sum * N(tile[axis]) + N(p[axis] % tile[axis]);
-    return sum;
+  // These are internal to Cubist.
+  using BuiltIn = TiledLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::tiled_layout(detail::untyped(extents), detail::untyped(tile));
   }
 };
 
@@ -271,12 +275,13 @@ struct SwizzledLayout {
   u32 bits = 0, base = 0, shift = 0;
 
   U32 shape() const { return extent; }
-  U32 map(const U32& p) const {
-    const U32 swizzled = p ^ ((p >> shift) & (((U32(1) << bits) - 1) << base));
-    const U32 ragged = extent & ((U32(1) << (base + bits)) - 1);
-    return select(ragged == 0 || p < extent - ragged, swizzled, p);
+  U32 map(const U32& p) const { return detail::map_by<U32>(*this, p); }
+
+  // These are internal to Cubist.
+  using BuiltIn = SwizzledLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::swizzled_layout(extent.handle(), bits, base, shift);
   }
-  static bool keeps_boxes() { return false; }
 };
 
 /// A layout of one axis that counts the elements of its storage in row-major order, by division.
@@ -285,22 +290,14 @@ template <std::size_t Rank>
 struct LinearLayout {
   Coords<Rank> storage_extents;
 
-  U32 shape() const {
-    detail::Handle count = storage_extents[0].handle();
-    for (std::size_t axis = 1; axis < Rank; ++axis)
-      count = detail::saturated_product(count, storage_extents[axis].handle(), {});
-    return U32(detail::copy(count, {}));
+  U32 shape() const { return detail::shape_by<U32>(*this); }
+  Coords<Rank> map(const U32& p) const { return detail::map_by<Coords<Rank>>(*this, p); }
+
+  // These are internal to Cubist.
+  using BuiltIn = LinearLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::linear_layout(detail::untyped(storage_extents));
   }
-  Coords<Rank> map(U32 p) const {
-    Coords<Rank> target = storage_extents;
-    for (std::size_t axis = Rank - 1; axis > 0; --axis) {
-      target[axis] = p % storage_extents[axis];
-      p /= storage_extents[axis];
-    }
-    target[0] = p;
-    return target;
-  }
-  static bool keeps_boxes() { return Rank == 1; }
 };
 
 /// A layout that maps by `first`, and then by `second`. A position must be in bounds for both.
@@ -314,13 +311,17 @@ struct ChainedLayout {
 
   auto shape() const { return first.shape(); }
   auto map(const detail::ShapeOf<First>& p) const {
-    return second.map(detail::typed<detail::ShapeOf<Second>>(detail::untyped(first.map(p)), {}));
+    return detail::map_by<detail::TargetOf<Second>>(*this, p);
   }
   Bool is_in_bounds(const detail::ShapeOf<First>& p) const {
-    return detail::contains(first, detail::untyped(p), {}) &&
-           detail::contains(second, detail::untyped(first.map(p)), {});
+    return Bool(untyped()->contains(detail::untyped(p), {}));
   }
-  bool keeps_boxes() const { return detail::keeps_boxes(first) && detail::keeps_boxes(second); }
+
+  // These are internal to Cubist.
+  using BuiltIn = ChainedLayout;
+  detail::LayoutPointer untyped() const {
+    return detail::chained_layout(detail::erased(first), detail::erased(second));
+  }
 };
 
 template <class First, class Second>

@@ -10,9 +10,6 @@ namespace cubist::lang {
 
 namespace detail {
 
-/// For a small float this is done in f32, where the factor keeps its digits.
-Handle scale(Handle x, double factor, Where where);
-
 /// The type of a value, or that of a host number.
 template <class A>
 auto own_type() {

@@ -3,15 +3,9 @@
 #pragma once
 
 #include <cubist/lang/operators.hpp>
+#include <cubist/trace/units.hpp>
 
 namespace cubist::lang {
-namespace detail {
-
-enum class Shuffle { from, flipped, up, down };
-Handle shuffle(Handle value, Shuffle kind, Handle amount, Where where);
-Handle scan(Opcode code, Handle value, bool is_exclusive, Where where);
-
-}  // namespace detail
 
 /// Returns true in exactly one unit of the plane: the active one with the lowest position. The
 /// active units are those that took the same branches and are in the same loop iteration.

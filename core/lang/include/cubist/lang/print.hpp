@@ -18,37 +18,27 @@ struct Text {
   Where where;
 };
 
-/// A device value, or a host number or string, which is fixed while tracing.
-struct Printable {
-  enum class Kind { scalar, vector, number, truth, single, text };
-
+struct Printable : Printed {
   template <class T>
     requires(!StructType<T>)
   Printable(const Val<T>& device)
-      : kind(is_vec<T> || PackedType<T> ? Kind::vector : Kind::scalar), value(device.handle()) {}
+      : Printed{is_vec<T> || PackedType<T> ? Kind::vector : Kind::scalar, device.handle()} {}
 
   template <HostNumber N>
   Printable(N host)
-      : kind(BoolType<N>                     ? Kind::truth
-             : FloatType<N> && sizeof(N) < 8 ? Kind::single
-                                             : Kind::number),
-        number(host) {}
+      : Printed{.kind = BoolType<N>                     ? Kind::truth
+                        : FloatType<N> && sizeof(N) < 8 ? Kind::single
+                                                        : Kind::number,
+                .number = Literal(host)} {}
 
-  Printable(const char& letter) : kind(Kind::text), text(&letter, 1) {}
+  Printable(const char& letter) : Printed{.kind = Kind::text, .text = {&letter, 1}} {}
 
   template <class String>
     requires std::is_convertible_v<const String&, std::string_view>
-  Printable(const String& string) : kind(Kind::text), text(string) {}
-
-  Kind kind;
-  Handle value;
-  Literal number;
-  std::string_view text;
+  Printable(const String& string) : Printed{.kind = Kind::text, .text = string} {}
 };
 
-void print_message(Text format, std::initializer_list<Printable> arguments, bool ends_line);
-void assert_that(Operand<bool> condition, std::string_view format,
-                 std::initializer_list<Printable> arguments);
+using AllPrinted = std::initializer_list<Printed>;
 
 }  // namespace detail
 
@@ -57,13 +47,15 @@ void assert_that(Operand<bool> condition, std::string_view format,
 /// appears at the host's next wait, read or write, and each unit's messages keep their order.
 template <class... Args>
 void print(detail::Text format, const Args&... arguments) {
-  detail::print_message(format, {arguments...}, false);
+  detail::print_message(format.text, detail::AllPrinted{detail::Printable(arguments)...}, false,
+                        format.where);
 }
 
 /// Prints as `print` does, and adds a newline.
 template <class... Args>
 void println(detail::Text format, const Args&... arguments) {
-  detail::print_message(format, {arguments...}, true);
+  detail::print_message(format.text, detail::AllPrinted{detail::Printable(arguments)...}, true,
+                        format.where);
 }
 
 /// Checks a condition on the device. Where it fails, the host's next wait throws an `Error` with
@@ -73,7 +65,8 @@ void println(detail::Text format, const Args&... arguments) {
 template <class... Args>
 void Assert(detail::Operand<bool> condition, std::string_view format = "",
             const Args&... arguments) {
-  detail::assert_that(condition, format, {arguments...});
+  detail::assert_that(condition.handle, format, detail::AllPrinted{detail::Printable(arguments)...},
+                      condition.where);
 }
 
 }  // namespace cubist::lang

@@ -10,26 +10,15 @@ enum class QuantizedType { i8, i4, i2, e4m3, e5m2, e2m1 };
 
 namespace detail {
 
-struct Quantization {
-  StoragePointer values;
-  Scalar stored;
-  QuantizedType type;
-  Scalar result;
-  bool is_vector;
-  /// For the whole tensor, if there are no `scales`.
-  Handle scale{};
-  StoragePointer scales{};
-  std::vector<Literal> block{};
-};
-
-StoragePointer quantized_storage(Quantization quantization, Where where);
+QuantizedFormat format_of(QuantizedType type, Where where);
 
 template <class T, class Stored, std::size_t Rank>
 Quantization quantization_of(const View<const Stored, Rank>& values, QuantizedType type,
                              Where where) {
   static_assert(FloatType<T>, "a quantised view gives floats, or a Vec of them");
   static_assert(is_vec<T> || !is_vec<Stored>, "stored vectors give vectors; ask for a Vec");
-  return {values.target(where), scalar_of<Stored>(where), type, scalar_of<T>(where), is_vec<T>};
+  return {values.target(where), scalar_of<Stored>(where), format_of(type, where),
+          scalar_of<T>(where), is_vec<T>};
 }
 
 }  // namespace detail

@@ -6,34 +6,6 @@
 namespace cubist::lang {
 namespace detail {
 
-struct Bounds {
-  Handle begin, end, step;
-  /// 1 or -1 where the step is a host number of that sign; else the step's type decides.
-  int direction = 0;
-  bool is_unit_step = false;
-  u32 unroll = 0;
-  Where where;
-};
-
-/// `begin()` opens the loop, and `++` closes it.
-class CountedLoop : Block {
- public:
-  explicit CountedLoop(const Bounds& bounds);
-
-  struct End {};
-  bool operator!=(End /*end*/) const { return is_open(); }
-  void operator++() { end_round(); }
-
- protected:
-  using Block::where;
-  Handle counter() const { return counter_; }
-
- private:
-  void open_and_step(const Bounds& bounds);
-
-  Handle counter_;
-};
-
 template <class T>
 class Range {
  public:
@@ -60,24 +32,28 @@ class Range {
 /// A range of host numbers. Its index takes any type that holds its values, and is U32 for `auto`.
 class PlainRange {
  public:
-  PlainRange(Literal first, Literal limit, Literal step, Where where);
+  PlainRange(Literal first, Literal limit, Literal step, Where where)
+      : range_(first, limit, step, where) {}
 
-  PlainRange unroll(u32 count) const;
+  PlainRange unroll(u32 count) const {
+    PlainRange hinted = *this;
+    hinted.range_.bounds.unroll = count;
+    return hinted;
+  }
 
   class Iterator : public CountedLoop {
    public:
-    explicit Iterator(const PlainRange& range) : CountedLoop(range.bounds_), range_(range) {}
-    Adaptable<u32> operator*() const;
+    explicit Iterator(const HostRange& range) : CountedLoop(range.bounds), range_(range) {}
+    Adaptable<u32> operator*() const { return Adaptable<u32>(range_.index(*this)); }
 
    private:
-    const PlainRange& range_;
+    const HostRange& range_;
   };
-  Iterator begin() const { return Iterator(*this); }
+  Iterator begin() const { return Iterator(range_); }
   CountedLoop::End end() const { return {}; }
 
  private:
-  Bounds bounds_;
-  Literal first_, last_;
+  HostRange range_;
 };
 
 }  // namespace detail

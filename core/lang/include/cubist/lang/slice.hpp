@@ -22,14 +22,12 @@ class View;
 
 namespace detail {
 
-Bounds bounds_of(Handle slice, Where where);
-
 /// As a base, Slice<const T> lets a template that takes one deduce T from a Slice<T>.
 template <class T>
 using SliceBase = std::conditional_t<std::is_const_v<T>, Reference, Slice<const T>>;
 
 template <class T>
-auto element_at(Handle slice, Handle index, Where where) {
+auto element_at(Handle slice, Handle index, Site where) {
   if constexpr (StructType<T>) {
     return struct_reference(layout_of<T>(), reference(slice, index, where));
   } else {

@@ -1,8 +1,8 @@
 // Tensors inside a kernel.
 #pragma once
 
-#include <cubist/lang/tensor_kind.hpp>
 #include <cubist/lang/view.hpp>
+#include <cubist/trace/parameters.hpp>
 
 namespace cubist::lang {
 
@@ -10,18 +10,6 @@ template <class T>
 class Tensor;
 
 namespace detail {
-
-/// The parameters of a tensor.
-struct TensorData {
-  TensorKind kind;
-  Handle slice;
-  Coordinates shape, strides;
-  StoragePointer linear;
-};
-
-Handle tensor_extent(const TensorData& tensor, Handle axis, Scalar type, Where where);
-Handle tensor_stride(const TensorData& tensor, Handle axis, Scalar type, Where where);
-StoragePointer tensor_storage(std::shared_ptr<const TensorData> tensor, u32 rank, Where where);
 
 template <class T>
 using TensorBase = std::conditional_t<std::is_const_v<T>, Named<TensorData>, Tensor<const T>>;
@@ -48,12 +36,12 @@ class Tensor : public detail::TensorBase<T> {
   }
 
   /// Returns the number of axes, as a host number.
-  u32 rank(Where where = Where::current()) const { return target(where)->kind.rank; }
+  u32 rank(Where where = Where::current()) const { return detail::tensor_rank(*target(where)); }
   /// Returns the number of lanes in each element, which is 1 for scalars.
   u32 width(Where where = Where::current()) const { return as_slice(where).width(where); }
   /// Returns whether the tensor is row-major without gaps. This is known while tracing.
   bool is_contiguous(Where where = Where::current()) const {
-    return target(where)->kind.is_contiguous;
+    return detail::tensor_is_contiguous(*target(where));
   }
 
   /// Returns the extent of an axis. `axis` may be a device value, and gives 0 if there is no such
@@ -83,11 +71,13 @@ class Tensor : public detail::TensorBase<T> {
 
   /// Returns the elements in row-major order as a view of one axis, whatever the rank. Axes that
   /// follow each other in memory are merged, and no access needs a division.
-  View<T, 1> linear(Where where = Where::current()) const { return {target(where)->linear, where}; }
+  View<T, 1> linear(Where where = Where::current()) const {
+    return {detail::tensor_elements(*target(where)), where};
+  }
 
   /// Returns the memory from the first element through the last, including any gaps.
   Slice<T> as_slice(Where where = Where::current()) const {
-    return Slice<T>(detail::refer(target(where)->slice, where));
+    return Slice<T>(detail::tensor_slice(*target(where), where));
   }
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cubist/lang/barrier.hpp>
-#include <cubist/lang/tensor_kind.hpp>
 #include <cubist/lang/tile.hpp>
 
 #include <array>
@@ -32,23 +31,6 @@ struct Windows {
 
   bool operator==(const Windows&) const = default;
 };
-
-namespace detail {
-
-struct WindowsData {
-  std::span<const u32> size, padding, stride, dilation, padding_after;
-};
-
-StoragePointer tensor_map_storage(const TensorMapData& map, Where where);
-Handle tensor_map_size(const TensorMapData& map, u32 axis, Where where);
-u64 tensor_map_fill(const TensorMapData& map, Literal value, Where where);
-/// It is a store without a barrier.
-void tensor_map_copy(const TensorMapData& map, const TileData& tile, const Coordinates& at,
-                     const BarrierData* barrier, std::optional<Handle> cubes, Where where);
-void tensor_map_im2col(const TensorMapData& map, const TileData& tile, const WindowsData& windows,
-                       const std::array<Handle, 3>& at, const BarrierData& barrier, Where where);
-
-}  // namespace detail
 
 /// A kernel parameter that copies whole tiles between a tensor and shared memory, like CUDA's
 /// `CUtensorMap`. It takes a `TensorBuffer` of rank `Rank`, from 1 to 5, and uses TMA where the

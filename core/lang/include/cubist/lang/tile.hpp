@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cubist/lang/view.hpp>
+#include <cubist/trace/tiles.hpp>
 
 namespace cubist::lang {
 
@@ -19,26 +20,9 @@ enum class Swizzle : u8 {
 
 namespace detail {
 
-struct TileData {
-  /// A slice of the whole array.
-  Handle memory;
-  /// The two operands of a cubist_tile_form.
-  Handle start, first_column;
-  cubist_tile_form form;
-  /// As they are stored, in scalars.
-  u32 rows, columns;
-  /// The tiles of the array, and the bytes from one to the next.
-  u32 count, stride;
-  u32 width = 1;
-};
-
-TileData new_tiles(Scalar type, u32 count, u32 rows, u32 columns, Swizzle swizzle, Where where);
-TileData tile_at(TileData tiles, Handle index, Where where);
-TileData tile_part(TileData tile, u32 rows, u32 columns, Handle i, Handle j, Where where);
-TileData transposed(TileData tile, Where where);
-TileData vectorized(TileData tile, u32 width, Where where);
-Handle tile_reference(const TileData& tile, Handle row, Handle column, Where where);
-StoragePointer tile_storage(const TileData& tile, Where where);
+inline std::optional<u32> bytes_of(Swizzle swizzle) {
+  return swizzle == Swizzle::automatic ? std::nullopt : std::optional(static_cast<u32>(swizzle));
+}
 
 }  // namespace detail
 
@@ -52,7 +36,8 @@ class Tile {
   /// Declares a tile for each cube. Its contents start undefined.
   Tile(u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic, Where where = Where::current())
     requires(!is_vec<T>)
-      : data_(detail::new_tiles(detail::scalar_of<T>(where), 1, rows, columns, swizzle, where)),
+      : data_(detail::new_tiles(detail::scalar_of<T>(where), 1, rows, columns,
+                                detail::bytes_of(swizzle), where)),
         name_(where) {}
   explicit Tile(const detail::TileData& data, Where where = Where::current())
       : data_(data), name_(where) {}
@@ -64,12 +49,10 @@ class Tile {
     return *this;
   }
 
-  u32 rows() const { return is_transposed() ? data_.columns : data_.rows; }
-  u32 columns() const { return is_transposed() ? data_.rows : data_.columns / data_.width; }
+  u32 rows() const { return data_.indexed_rows(); }
+  u32 columns() const { return data_.indexed_columns(); }
   /// Returns the tile's size in bytes, which is what a barrier must expect for a load into it.
-  u32 bytes() const {
-    return data_.rows * data_.columns * size_of(static_cast<ElementType>(data_.form.scalar));
-  }
+  u32 bytes() const { return data_.bytes(); }
 
   /// Reads or stores an element, as in `tile[{row, column}] = x`. Each axis is bounds-checked.
   Val<T>&& operator[](const detail::Indices<2>& at) const {
@@ -104,8 +87,6 @@ class Tile {
   const detail::TileData& data() const { return data_; }
 
  private:
-  bool is_transposed() const { return data_.form.is_transposed != 0; }
-
   detail::TileData data_;
   detail::Name name_;
 };
@@ -117,8 +98,8 @@ class Tiles {
   /// Declares `count` tiles, each like `Tile<T>(rows, columns, swizzle)`.
   Tiles(u32 count, u32 rows, u32 columns, Swizzle swizzle = Swizzle::automatic,
         Where where = Where::current())
-      : first_(
-            detail::new_tiles(detail::scalar_of<T>(where), count, rows, columns, swizzle, where)),
+      : first_(detail::new_tiles(detail::scalar_of<T>(where), count, rows, columns,
+                                 detail::bytes_of(swizzle), where)),
         name_(where) {}
 
   u32 size() const { return first_.count; }

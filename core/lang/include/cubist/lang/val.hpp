@@ -1,7 +1,7 @@
 // Device values.
 #pragma once
 
-#include <cubist/lang/trace.hpp>
+#include <cubist/lang/element_type.hpp>
 
 #include <utility>
 

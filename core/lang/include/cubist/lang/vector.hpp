@@ -37,8 +37,6 @@ Val<Vec<T>> vec(const Lanes& lanes, Where where = Where::current()) {
 // A value's base brings these in, so they leave their names free for a user's kernels.
 namespace detail {
 
-Handle dot(Handle a, Handle b, Where where);
-
 /// `(a * b).sum()`, in f32 for a small float.
 template <NumberType T>
 Val<Lane<T>> dot(const Val<T>& a, Right<T> b) {

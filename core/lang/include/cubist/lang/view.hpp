@@ -4,14 +4,15 @@
 #include <cubist/lang/layouts.hpp>
 #include <cubist/lang/slice.hpp>
 
-#include <bit>
-
 namespace cubist::lang {
 
 template <class T>
 class Tile;
+class Barrier;
 
 namespace detail {
+
+const BarrierData* data_of(const Barrier& barrier);
 
 template <class Axes>
 struct IndexPerAxis;
@@ -48,9 +49,10 @@ struct Number : Literal {
 };
 
 template <std::size_t Rank>
-Coords<Rank> extents_of(const Index (&sizes)[Rank]) {
-  return each_axis<Rank>(
-      [&](u32 axis) { return U32(clamped_extent(sizes[axis].handle, sizes[axis].where)); });
+Coordinates extents_of(const Index (&sizes)[Rank]) {
+  Coordinates extents;
+  for (const Index& size : sizes) extents.push_back(clamped_extent(size.handle, size.where));
+  return extents;
 }
 
 /// For adding to the storage's coordinates, so it may be negative.
@@ -59,59 +61,6 @@ Coords<sizeof...(Axis)> origin_of(const IndexPerAxis<std::index_sequence<Axis...
                                   const ViewStorage& storage) {
   return {U32(displacement(first.handles[Axis], storage, Axis, first.where))...};
 }
-
-/// A box has a size of its own; any other layout may be as large as its storage.
-template <class L>
-bool is_huge_through(const ViewStorage& storage) {
-  return storage.traits.is_huge && !std::is_same_v<L, SlicedLayout<rank_of<ShapeOf<L>>>>;
-}
-
-template <class L>
-class LayoutStorage final : public MappedStorage {
- public:
-  LayoutStorage(const StoragePointer& storage, const L& layout, Where where)
-      : MappedStorage(storage, rank_of<ShapeOf<L>>, Reach::anywhere, is_huge_through<L>(*storage)),
-        layout_(layout) {
-    if constexpr (sizeof(IntegerOf<TargetOf<L>>) < 8) require_narrow(*inner, where);
-    examine_map(where);
-  }
-
-  Handle extent(u32 axis, Scalar type, Where where) const override {
-    return extent_as(untyped(layout_.shape())[axis], type, where);
-  }
-
-  StoragePointer linear([[maybe_unused]] Where where) const override {
-    if constexpr (std::is_same_v<L, PlainLayout<rank_of<ShapeOf<L>>>>) {
-      return prefix_storage(inner, element_count(*this, Scalar::u32, where));
-    } else {
-      return nullptr;
-    }
-  }
-
- private:
-  Coordinates map(const Coordinates& at, Where where) const override {
-    return untyped(layout_.map(typed<ShapeOf<L>>(at, where)));
-  }
-  Handle contains(const Coordinates& at, Where where) const override {
-    return detail::contains(layout_, at, where).handle();
-  }
-  Boxes boxes() const override {
-    if constexpr (requires { layout_.keeps_boxes(); }) {
-      if (!layout_.keeps_boxes()) return Boxes::moved;
-      if (!HasOwnBounds<L>) return Boxes::kept;
-    }
-    return Boxes::unknown;
-  }
-  u32 storage_axis(u32 axis) const override {
-    if constexpr (requires { layout_.storage_axis(axis); }) {
-      return layout_.storage_axis(axis);
-    } else {
-      return MappedStorage::storage_axis(axis);
-    }
-  }
-
-  L layout_;
-};
 
 /// What a View or a Tensor names, which is fixed while tracing.
 template <class Target>
@@ -252,7 +201,7 @@ class View : public detail::ViewBase<T, Rank> {
   /// view get the fill value. It uses a tensor map's own copy if the view is of one and the result
   /// is the same; otherwise the calling unit copies the elements one by one.
   void tensor_map_load(const Barrier& barrier, const Tile<Element>& tile, const At& p) const {
-    detail::copy_tile(*target(p.where), p.handles, tile.data(), &barrier, p.where);
+    detail::copy_tile(*target(p.where), p.handles, tile.data(), detail::data_of(barrier), p.where);
   }
   /// Starts to write `tile` to the box at `p`, as `TensorMap::store` does. Elements outside this
   /// view are skipped. It picks its way of copying as `tensor_map_load` does.
@@ -271,18 +220,14 @@ class View : public detail::ViewBase<T, Rank> {
     static_assert(detail::rank_of<detail::TargetOf<L>> == Rank,
                   "a layout's map must give a coordinate for each axis of the storage");
     return View<T, detail::rank_of<detail::ShapeOf<L>>>(
-        std::make_shared<detail::LayoutStorage<L>>(target(where), layout, where), where);
+        detail::through(target(where), detail::erased(layout), where), where);
   }
 
   /// Returns the box of `size` that starts at `origin`. It may overhang this view on any side, and
   /// is out of bounds there.
   View slice(const At& origin, const At& size) const {
     const Where where = origin.where;
-    const Coords<Rank> first = detail::origin_of(origin, *target(where));
-    const auto side = [&](u32 axis) {
-      return U32(detail::clamped_extent(size.handles[axis], where));
-    };
-    return view(SlicedLayout<Rank>{first, detail::each_axis<Rank>(side)}, where);
+    return {detail::box_of(target(where), origin.handles, size.handles, where), where};
   }
 
   /// Fixes one axis at `index`, and returns a view of the other axes. `at(0, i)` is matrix `i` of a
@@ -290,60 +235,48 @@ class View : public detail::ViewBase<T, Rank> {
   auto at(detail::Number axis, detail::Index index) const {
     static_assert(Rank > 1, "at(axis, index) leaves no axis of this view; write view[index]");
     const Where where = index.where;
-    const U32 fixed(detail::coordinate(index.handle, detail::Scalar::u32, where));
-    return view(FixedLayout<Rank>{shape(where), detail::checked_axis(axis, Rank, where), fixed},
-                where);
+    return View<T, Rank - 1>(detail::fixed_at(target(where), axis, index.handle, where), where);
   }
 
   /// Reorders the axes: axis `i` of the result is axis `axes[i]` of this view.
   View permute(const std::array<u32, Rank>& axes, Where where = Where::current()) const {
-    detail::require_permutation(axes, where);
-    return view(PermutedLayout<Rank>{shape(where), axes}, where);
+    return {detail::permuted(target(where), axes, where), where};
   }
 
   /// Returns a view of the shape `to`, which repeats this one along its axes of extent 1, and along
   /// new leading axes.
   template <std::size_t To>
   View<T, To> broadcast(const Coords<To>& to, Where where = Where::current()) const {
-    return view(BroadcastLayout<To, Rank>{to, shape(where)}, where);
+    return broadcast_to<To>(detail::untyped(to), where);
   }
   template <std::size_t To>
   View<T, To> broadcast(const detail::Index (&to)[To]) const {
-    return broadcast(detail::extents_of(to), to[0].where);
+    return broadcast_to<To>(detail::extents_of(to), to[0].where);
   }
 
   /// Returns the elements in row-major order as a view of one axis, by the cheapest arithmetic that
   /// the layout allows.
   View<T, 1> linear(Where where = Where::current()) const {
-    if constexpr (Rank == 1) {
-      return {*this, where};
-    } else {
-      if (detail::StoragePointer known = target(where)->linear(where)) return {known, where};
-      len(where);  // refuses a view that 32 bits do not count
-      return view(LinearLayout<Rank>{shape(where)}, where);
-    }
+    return {detail::linear_of(target(where), where), where};
   }
 
   /// Returns the same elements, in row-major order, with the shape `to`. Positions past this view's
   /// last element are out of bounds.
   template <std::size_t To>
   View<T, To> reshape(const Coords<To>& to, Where where = Where::current()) const {
-    return linear(where).view(PlainLayout<To>{to}, where);
+    return {detail::reshaped(target(where), detail::untyped(to), where), where};
   }
   template <std::size_t To>
   View<T, To> reshape(const detail::Index (&to)[To]) const {
-    return reshape(detail::extents_of(to), to[0].where);
+    const Where where = to[0].where;
+    return {detail::reshaped(target(where), detail::extents_of(to), where), where};
   }
 
   /// Returns a view of the same shape with the XOR swizzle of TMA, which avoids bank conflicts.
   /// `bytes` is 32, 64 or 128. Counted from the first element, the index of each 16-byte chunk
   /// within a run of `bytes` is XORed with the low bits of the index of its 128-byte line.
   View swizzled(u32 bytes, Where where = Where::current()) const {
-    const u32 size = size_of(element_type<Element>(where)) * width(where);
-    const u32 base = detail::swizzle_base(bytes, size, where);
-    const SwizzledLayout swizzle{len(where), static_cast<u32>(std::countr_zero(bytes / 16)), base,
-                                 3};
-    return linear(where).view(swizzle, where).reshape(shape(where), where);
+    return {detail::swizzled(target(where), bytes, element_type<Element>(where), where), where};
   }
 
  private:
@@ -351,6 +284,12 @@ class View : public detail::ViewBase<T, Rank> {
     static_assert(!std::is_const_v<T>,
                   "cannot store through a View<const T>; declare it as View<T>, of a Tensor<T> or "
                   "a Slice<T>");
+  }
+
+  template <std::size_t To>
+  View<T, To> broadcast_to(const detail::Coordinates& to, Where where) const {
+    static_assert(Rank <= To, "a broadcast cannot drop an axis");
+    return {detail::broadcast_to(target(where), to, where), where};
   }
 
   template <class I>

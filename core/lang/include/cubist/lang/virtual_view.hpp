@@ -33,11 +33,11 @@ class VirtualStorage final : public ComputedStorage {
   VirtualStorage(const V& tensor, bool is_huge, Where where)
       : ComputedStorage(rank_of<ShapeOf<V>>, width_of(tensor), is_huge, where), tensor_(tensor) {}
 
-  Handle extent(u32 axis, Scalar type, Where where) const override {
+  Handle extent(u32 axis, Scalar type, Site where) const override {
     return extent_as(untyped(tensor_.shape())[axis], type, where);
   }
-  Handle accepts(const Coordinates& at, Where where) const override {
-    return contains(tensor_, at, where).handle();
+  Handle accepts(const Coordinates& at, Site where) const override {
+    return contains(tensor_, at, where);
   }
 
  private:
@@ -49,15 +49,15 @@ class VirtualStorage final : public ComputedStorage {
     }
   }
 
-  Handle compute(const Coordinates& at, Where where) const override {
+  Handle compute(const Coordinates& at, Site where) const override {
     if constexpr (Readable<V, T>) {
-      return Operand<T>(tensor_.read(typed<ShapeOf<V>>(at, where)), where).handle;
+      return Operand<T>(tensor_.read(typed<ShapeOf<V>>(at, where)), where.in_cpp()).handle;
     } else {
       return ComputedStorage::compute(at, where);
     }
   }
 
-  void consume(const Coordinates& at, Handle value, Where where) const override {
+  void consume(const Coordinates& at, Handle value, Site where) const override {
     if constexpr (Writable<V, T>) {
       tensor_.write(typed<ShapeOf<V>>(at, where), Val<T>(value));
     } else {

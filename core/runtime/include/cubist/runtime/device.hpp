@@ -15,7 +15,8 @@ namespace cubist {
 
 namespace runtime {
 class OpenDevice;
-}
+OpenDevice& opened(const Device& device);
+}  // namespace runtime
 
 class Graph;
 class Queue;
@@ -229,8 +230,8 @@ class Device {
     if constexpr (std::is_empty_v<Lambda>) launch<Lambda{}>(grid, args...);
   }
 
-  /// Returns the IR text that this launch would compile, which `cubist compile` accepts. The kernel
-  /// does not run.
+  /// Returns the IR text that this launch would compile, which `cubist compile` and `cubist run`
+  /// accept. The kernel does not run.
   template <auto Kernel, class... Args>
   std::string trace(const Grid& grid, const Args&... args) const {
     return ir_text(grid, detail::call_of<Kernel>(detail::function_of<Kernel>(), args...));
@@ -275,6 +276,7 @@ class Device {
 
  private:
   friend class Queue;
+  friend runtime::OpenDevice& runtime::opened(const Device& device);
   friend struct detail::Bytes;
   explicit Device(std::shared_ptr<runtime::OpenDevice> device) : device_(std::move(device)) {}
 

@@ -28,6 +28,9 @@ struct Grid {
   /// Whether the kernel is traced again at some later launches, to detect a change in a global or
   /// in other host state that it reads.
   bool retraces = true;
+  /// Whether a warning is printed once the kernel has been compiled for more than 64 forms of its
+  /// arguments. Turn it off for a kernel that is meant to serve many types and shapes.
+  bool warns_of_recompiles = true;
 
   /// Returns a copy of this grid with bounds checks turned off.
   Grid unchecked() const {

@@ -1,9 +1,9 @@
 // What a launch takes for each kind of kernel parameter. Not for users.
 #pragma once
 
-#include <cubist/lang/trace.hpp>
 #include <cubist/runtime/buffer.hpp>
 #include <cubist/runtime/plain_values.hpp>
+#include <cubist/trace/parameters.hpp>
 
 #include <concepts>
 #include <cstring>
@@ -24,27 +24,36 @@ class Divisor;
 
 namespace detail {
 
-using lang::detail::Literal;
+using trace::Literal;
+
+/// What a parameter's type says about its memory.
+struct MemoryForm {
+  Scalar type;
+  bool is_vector;
+  bool is_read_only;
+  /// If the elements are structs.
+  u32 struct_align = 0;
+};
 
 /// Starts one of the launch's own arguments, which may have several parts.
 void next_argument(runtime::Arguments& to);
-void add_slice(runtime::Arguments& to, const Bytes& bytes, Scalar type, bool is_vector,
-               bool is_read_only);
+void add_slice(runtime::Arguments& to, const Bytes& bytes, MemoryForm form);
 void add_scalar(runtime::Arguments& to, Scalar type, const Literal& value);
-/// Its value, a multiplier and two shifts.
 void add_divisor(runtime::Arguments& to, Scalar type, const Literal& value);
 void add_plain_number(runtime::Arguments& to, u64 bits);
 
 // For types that are picked at run time
 [[noreturn]] void refuse_type(runtime::Arguments& to, Scalar wanted, Scalar given);
-void bind_placeholder(runtime::Arguments& to, u32 placeholder, Scalar given);
-void add_placeholder_scalar(runtime::Arguments& to, u32 placeholder, const Literal& value);
+void bind_placeholder(runtime::Arguments& to, const PlaceholderId& placeholder, Scalar given);
+void add_placeholder_scalar(runtime::Arguments& to, const PlaceholderId& placeholder,
+                            const Literal& value);
 
 [[noreturn]] void refuse_narrowing(const Literal& value);
 
 /// `Host` holds what a launch takes for a parameter of type P, `bind` adds it to the launch, and
-/// `declare` makes the parameter while the kernel is traced. This one is for plain C++ types, which
-/// specialise the kernel.
+/// `declare` makes the parameter while the kernel is traced. A type that is one parameter of the IR
+/// also has `at`, which takes its index. This one is for plain C++ types, which specialise the
+/// kernel.
 template <class P>
 struct Parameter {
   static constexpr bool is_plain = true;
@@ -92,16 +101,28 @@ struct Parameter {
 template <class P>
 concept PlainParameter = Parameter<P>::is_plain;
 
+/// Gives the index back.
 template <class T>
-lang::detail::Handle declare_next() {
-  using Plain = std::remove_const_t<T>;
+u32 binding_placeholder(u32 index) {
   if constexpr (is_placeholder<Lane<T>>) {
-    return lang::detail::next_parameter(Lane<T>::id);
-  } else if constexpr (StructType<Plain>) {
-    return lang::detail::next_struct_slice(sizeof(Plain), alignof(Plain));
-  } else {
-    return lang::detail::next_parameter();
+    trace::bind_type(placeholder_id<Lane<T>>, trace::parameter_type(index), {});
   }
+  return index;
+}
+
+/// Refuses memory of another type than T stands for.
+template <class T>
+MemoryForm memory_form([[maybe_unused]] runtime::Arguments& to, Scalar given) {
+  using Element = std::remove_const_t<T>;
+  MemoryForm form{given, is_vec<Element>, std::is_const_v<T>};
+  if constexpr (is_placeholder<Lane<T>>) {
+    bind_placeholder(to, placeholder_id<Lane<T>>, given);
+  } else if constexpr (StructType<Element>) {
+    form.struct_align = alignof(Element);
+  } else if (given != scalar_of<T>()) {
+    refuse_type(to, scalar_of<T>(), given);
+  }
+  return form;
 }
 
 template <class T>
@@ -112,22 +133,25 @@ struct Parameter<lang::Val<T>> {
 
   template <class Arg>
   static Host take(const Arg& argument) {
-    static_assert(lang::detail::HostNumber<Arg> && PackedType<T> == PackedType<Arg>,
+    static_assert(trace::HostNumber<Arg> && PackedType<T> == PackedType<Arg>,
                   "a device scalar takes a host number");
-    static_assert(!(IntegerType<T> || BoolType<T>) || !lang::detail::HostFloat<Arg>,
+    static_assert(!(IntegerType<T> || BoolType<T>) || !trace::HostFloat<Arg>,
                   "an integer parameter cannot take a float; round it first");
     return Host(argument);
   }
 
   static void bind(runtime::Arguments& to, const Host& value) {
     if constexpr (is_placeholder<T>) {
-      add_placeholder_scalar(to, T::id, value);
+      add_placeholder_scalar(to, placeholder_id<T>, value);
     } else {
       add_scalar(to, scalar_of<T>(), value);
     }
   }
 
-  static lang::Val<T> declare(const Host& /*value*/) { return lang::Val<T>(declare_next<T>()); }
+  static lang::Val<T> at(u32 index) {
+    return lang::Val<T>(trace::scalar_parameter(binding_placeholder<T>(index)));
+  }
+  static lang::Val<T> declare(const Host& /*value*/) { return at(trace::next_parameter()); }
 };
 
 template <StructType S>
@@ -143,8 +167,8 @@ struct Parameter<lang::Val<S>> {
   }
 
   static lang::Val<S> declare(const S& /*value*/) {
-    std::vector<lang::detail::Handle> leaves(layout_of<S>().size());
-    for (lang::detail::Handle& leaf : leaves) leaf = lang::detail::next_parameter();
+    std::vector<trace::Handle> leaves(layout_of<S>().size());
+    for (trace::Handle& leaf : leaves) leaf = trace::scalar_parameter(trace::next_parameter());
     return lang::Val<S>(std::move(leaves));
   }
 };
@@ -154,9 +178,10 @@ struct Parameter<lang::Divisor<T>> : Parameter<lang::Val<T>> {
   static void bind(runtime::Arguments& to, const Literal& value) {
     add_divisor(to, scalar_of<T>(), value);
   }
-  static lang::Divisor<T> declare(const Literal& /*value*/) {
-    return lang::Divisor<T>(lang::detail::next_parameter());
+  static lang::Divisor<T> at(u32 index) {
+    return lang::Divisor<T>(trace::divisor_parameter(index));
   }
+  static lang::Divisor<T> declare(const Literal& /*value*/) { return at(trace::next_parameter()); }
 };
 
 template <class T>
@@ -185,15 +210,13 @@ struct Parameter<lang::Slice<T>> {
   }
 
   static void bind(runtime::Arguments& to, Host buffer) {
-    if constexpr (is_placeholder<Lane<T>>) {
-      bind_placeholder(to, Lane<T>::id, buffer.type);
-    } else if constexpr (!StructType<Element>) {
-      if (buffer.type != scalar_of<T>()) refuse_type(to, scalar_of<T>(), buffer.type);
-    }
-    add_slice(to, *buffer.bytes, buffer.type, is_vec<Element>, std::is_const_v<T>);
+    add_slice(to, *buffer.bytes, memory_form<T>(to, buffer.type));
   }
 
-  static lang::Slice<T> declare(Host /*buffer*/) { return lang::Slice<T>(declare_next<T>()); }
+  static lang::Slice<T> at(u32 index) {
+    return lang::Slice<T>(trace::slice_parameter(binding_placeholder<T>(index)));
+  }
+  static lang::Slice<T> declare(Host /*buffer*/) { return at(trace::next_parameter()); }
 };
 
 /// Whether it is there specialises the kernel.

@@ -1,7 +1,6 @@
 // What a launch takes for a Tensor, a View or a TensorMap.
 #pragma once
 
-#include <cubist/lang/tensor_kind.hpp>
 #include <cubist/runtime/call.hpp>
 #include <cubist/runtime/tensor_buffer.hpp>
 
@@ -18,21 +17,16 @@ class TensorMap;
 
 namespace detail {
 
-lang::detail::TensorKind kind_of(const TensorBytes& tensor);
-/// What follows the tensor's slice.
-void add_tensor_layout(runtime::Arguments& to, const TensorBytes& tensor);
+void add_tensor(runtime::Arguments& to, const TensorBytes& tensor, MemoryForm form);
+void add_tensor_map(runtime::Arguments& to, const TensorBytes& tensor, MemoryForm form);
 [[noreturn]] void refuse_rank(runtime::Arguments& to, u32 wanted, u32 given);
-/// See cubist_tensor_form.
-bool is_regular(const TensorBytes& tensor);
-/// What follows a tensor map's slice.
-void add_tensor_map_axes(runtime::Arguments& to, const TensorBytes& tensor);
 
 /// A function that makes a view, with its arguments, without their types.
 class ViewMaker {
  public:
   virtual ~ViewMaker() = default;
   virtual void bind(runtime::Arguments& to) const = 0;
-  virtual std::shared_ptr<const lang::detail::ViewStorage> declare() const = 0;
+  virtual trace::StoragePointer declare() const = 0;
 };
 
 template <auto Make, class Parameters, class... Args>
@@ -50,7 +44,7 @@ class [[gnu::visibility("hidden")]] TypedViewMaker<Make, std::tuple<Ps...>, Args
     std::apply([&](const auto&... held) { (Parameter<Ps>::bind(to, held), ...); }, held_);
   }
 
-  std::shared_ptr<const lang::detail::ViewStorage> declare() const override {
+  trace::StoragePointer declare() const override {
     const auto declare_all = [](const auto&... held) {
       return std::tuple<Ps...>{Parameter<Ps>::declare(held)...};  // braces keep the order
     };
@@ -102,7 +96,6 @@ ViewArgument<T, Rank> view_argument_of(lang::View<T, Rank> (* /*function*/)(Ps..
 template <class T>
 struct Parameter<lang::Tensor<T>> {
   using Element = std::remove_const_t<T>;
-  using Memory = Parameter<lang::Slice<T>>;
 
   struct Host {
     TensorBytes tensor;
@@ -130,13 +123,13 @@ struct Parameter<lang::Tensor<T>> {
   }
 
   static void bind(runtime::Arguments& to, const Host& held) {
-    Memory::bind(to, {&held.tensor.bytes, held.type});
-    add_tensor_layout(to, held.tensor);
+    add_tensor(to, held.tensor, memory_form<T>(to, held.type));
   }
 
-  static lang::Tensor<T> declare(const Host& held) {
-    return {lang::detail::next_tensor(declare_next<T>(), kind_of(held.tensor)), {}};
+  static lang::Tensor<T> at(u32 index) {
+    return {trace::tensor_parameter(binding_placeholder<T>(index)), {}};
   }
+  static lang::Tensor<T> declare(const Host& /*held*/) { return at(trace::next_parameter()); }
 };
 
 template <class T, std::size_t Rank>
@@ -169,9 +162,10 @@ struct Parameter<lang::View<T, Rank>> {
     OfTensor::bind(to, *held.tensor);
   }
 
+  static lang::View<T, Rank> at(u32 index) { return OfTensor::at(index).template view<Rank>({}); }
   static lang::View<T, Rank> declare(const Host& held) {
     if (held.maker != nullptr) return {held.maker->declare(), {}};
-    return OfTensor::declare(*held.tensor).template view<Rank>({});
+    return at(trace::next_parameter());
   }
 };
 
@@ -181,13 +175,14 @@ struct Parameter<lang::TensorMap<T, Rank>> : Parameter<lang::Tensor<T>> {
 
   static void bind(runtime::Arguments& to, const Host& held) {
     if (held.tensor.shape.size() != Rank) refuse_rank(to, Rank, held.tensor.shape.size());
-    Parameter<lang::Slice<T>>::bind(to, {&held.tensor.bytes, held.type});
-    add_tensor_map_axes(to, held.tensor);
+    add_tensor_map(to, held.tensor, memory_form<T>(to, held.type));
   }
 
-  static lang::TensorMap<T, Rank> declare(const Host& held) {
-    return lang::TensorMap<T, Rank>(
-        lang::detail::next_tensor_map(declare_next<T>(), Rank, is_regular(held.tensor)));
+  static lang::TensorMap<T, Rank> at(u32 index) {
+    return lang::TensorMap<T, Rank>(trace::tensor_map_parameter(binding_placeholder<T>(index)));
+  }
+  static lang::TensorMap<T, Rank> declare(const Host& /*held*/) {
+    return at(trace::next_parameter());
   }
 };
 

@@ -1,0 +1,39 @@
+// One launch, from its arguments to the work that a queue takes.
+#pragma once
+
+#include "runtime/launch/accesses.hpp"
+#include "runtime/launch/grid.hpp"
+
+namespace cubist::runtime {
+
+/// It takes some 50 KiB, and allocates nothing in the common case.
+class Launch {
+ public:
+  Launch(const OpenDevice& device, const Grid& given, const Source& kernel);
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+
+  const Source& source;
+  const Refusals refusals;
+  LaunchGrid grid;
+  LaunchKey key;
+  Arguments arguments;
+  ArgumentBlock block;
+  Accesses accesses;
+
+  tracing::Signature signature() const;
+
+  /// The key of the same launch with buffers that are unaligned and overlap.
+  std::vector<u64> general_key() const;
+  /// Makes this launch one of those.
+  void generalise();
+
+ private:
+  /// The words of the key that come before the parameters.
+  u32 plain_words_ = 0;
+};
+
+/// Sends it to where this thread's work on the device goes.
+void launch(OpenDevice& device, const Grid& grid, const Source& source);
+
+}  // namespace cubist::runtime

@@ -1,0 +1,42 @@
+// The types that placeholders stand for, in one launch or in one trace.
+#pragma once
+
+#include <cubist/types.hpp>
+
+#include <boost/container/small_vector.hpp>
+
+#include <string>
+
+namespace cubist::detail::trace {
+
+class Bindings {
+ public:
+  /// It is 0 for one that is not bound.
+  Scalar type_of(const PlaceholderId& placeholder) const {
+    for (const auto& [known, type] : bound_) {
+      if (is_same(*known, placeholder)) return type;
+    }
+    return {};
+  }
+
+  /// Whether it can stand for that type.
+  [[nodiscard]] bool bind(const PlaceholderId& placeholder, Scalar type);
+  /// Why it cannot.
+  std::string fault_of(const PlaceholderId& placeholder, Scalar type) const;
+
+ private:
+  // Each shared library has its own id for a numbered one.
+  static bool is_same(const PlaceholderId& a, const PlaceholderId& b) {
+    if (a.describe != nullptr || b.describe != nullptr) return &a == &b;
+    return a.kinds == b.kinds && a.number == b.number;
+  }
+
+  boost::container::small_vector<std::pair<const PlaceholderId*, Scalar>, 12> bound_;
+};
+
+std::string name_of(const PlaceholderId& placeholder);
+
+/// The template argument `name` in a function's name, as the compiler spells that.
+std::string template_argument(std::string_view function, std::string_view name);
+
+}  // namespace cubist::detail::trace
