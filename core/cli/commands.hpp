@@ -30,8 +30,8 @@ struct RunOptions {
   std::vector<std::string> outputs;
   /// If empty, the selected one.
   std::string device;
-  std::optional<u64> units;
-  std::vector<u32> cubes;
+  /// One of the two is given.
+  std::string units, cubes;
   bool is_timed = false;
 };
 

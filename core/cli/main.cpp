@@ -52,13 +52,8 @@ CLI::App* add_run(CLI::App& app, cli::RunOptions& options) {
       ->required();
   run->add_option("ARGUMENT", options.arguments,
                   "For each parameter a number, a .npy file, or a shape such as 64x32 for zeros");
-  CLI::Option* units =
-      run->add_option("--units", options.units, "The n of units(n)")->check(CLI::NonNegativeNumber);
+  CLI::Option* units = run->add_option("--units", options.units, "The n of units(n)");
   run->add_option("--cubes", options.cubes, "The number of cubes, such as 16 or 4,4")
-      ->delimiter(',')
-      ->expected(1, 3)
-      ->allow_extra_args(false)
-      ->check(CLI::NonNegativeNumber)
       ->excludes(units);
   run->add_option("-o,--output", options.outputs, "A .npy file for the next array that it writes")
       ->allow_extra_args(false);

@@ -47,16 +47,32 @@ std::string usage_of(const Kernel::Signature& signature) {
   return text;
 }
 
+/// Such as "64x32".
+std::optional<Dims> shape_in(const std::string& text) {
+  std::vector<std::string> extents;
+  boost::split(extents, text, boost::is_any_of("x,"));
+  Dims shape;
+  for (const std::string& extent : extents) {
+    const auto number = Scanner::to_number<u64>(extent, 10);
+    if (!number) return std::nullopt;
+    shape.push_back(*number);
+  }
+  return shape;
+}
+
 Grid grid_of(const Kernel::Signature& signature, const RunOptions& options) {
   Grid grid = signature.grid;
-  if (grid.unit_count ? !options.units : options.cubes.empty()) {
-    fail(invalid, "kernel {} is launched by its number of {}; give {}", signature.name,
+  std::optional<Dims> counts = shape_in(grid.unit_count ? options.units : options.cubes);
+  if (!counts || counts->size() > (grid.unit_count ? 1 : 3)) {
+    fail(invalid, "kernel {} is launched by its number of {}; give {}, in digits", signature.name,
          grid.unit_count ? "units" : "cubes", grid.unit_count ? "--units N" : "--cubes X[,Y[,Z]]");
   }
-  grid.unit_count = options.units;
-  std::vector<u32> cubes = options.cubes;
-  cubes.resize(3, 1);
-  grid.cube_count = {cubes[0], cubes[1], cubes[2]};
+  if (grid.unit_count) {
+    grid.unit_count = (*counts)[0];
+    return grid;
+  }
+  while (counts->size() < 3) counts->push_back(1);
+  grid.cube_count = {(*counts)[0], (*counts)[1], (*counts)[2]};
   return grid;
 }
 
@@ -71,19 +87,6 @@ std::optional<Kernel::Argument> number_in(std::string_view text, ElementType typ
   if (ir::Type(type).is_float()) return Scanner::to_number<f64>(text, std::chars_format::general);
   if (text.starts_with('-')) return Scanner::to_number<i64>(text, 10);
   return Scanner::to_number<u64>(text, 10);
-}
-
-/// Such as "64x32".
-std::optional<Dims> shape_in(const std::string& text) {
-  std::vector<std::string> extents;
-  boost::split(extents, text, boost::is_any_of("x,"));
-  Dims shape;
-  for (const std::string& extent : extents) {
-    const auto number = Scanner::to_number<u64>(extent, 10);
-    if (!number) return std::nullopt;
-    shape.push_back(*number);
-  }
-  return shape;
 }
 
 /// An array on the device, as bytes.

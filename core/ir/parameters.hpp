@@ -147,7 +147,9 @@ struct LogArguments {
   u64 first_message;
 };
 
-constexpr u32 packed_bytes(Scalar type) { return sdk::Type(type).bits() == 64 ? 8 : 4; }
+constexpr u32 packed_bytes(Scalar type) {
+  return type == Scalar::u64 || type == Scalar::i64 || type == Scalar::f64 ? 8 : 4;
+}
 
 /// Calls `visit(part, axis, type)` for each of a parameter's fields, in the order of the block.
 template <class Visit>
@@ -165,6 +167,7 @@ template <class Visit>
   }
   visit(Part::address, 0U, Scalar::u64);
   visit(Part::length, 0U, Scalar::u64);
+  if (parameter.kind == ParameterKind::slice) return;
   const TensorKind tensor = parameter.tensor;
   const bool is_wide = tensor.is_wide || parameter.kind == ParameterKind::tensor_map;
   const Scalar number = is_wide ? Scalar::u64 : Scalar::u32;

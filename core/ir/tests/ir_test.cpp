@@ -100,8 +100,8 @@ TEST_CASE("bad text is refused at its line") {
   for (int i = 0; i < 100000; ++i) deep += "loop {\n";
   testing::check_error(ErrorCode::unsupported, {"nest deeper"},
                        [&] { parse("cubist-ir 1\nkernel \"deep\" cube=1\n{\n" + deep); });
-  check_error(ErrorCode::invalid_kernel, {"version 2", "reads version 1"},
-              [] { parse("cubist-ir 2"); });
+  check_error(ErrorCode::invalid_kernel, {"version 3", "reads versions up to 2"},
+              [] { parse("cubist-ir 3"); });
 }
 
 TEST_CASE("the op table is well formed, and its base set is small") {

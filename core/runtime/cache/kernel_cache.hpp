@@ -6,6 +6,7 @@
 #include <cubist/abi/plugin.h>
 
 #include <algorithm>
+#include <bitset>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -25,10 +26,13 @@ struct CompiledKernel {
   bool prints = false;
   /// The size of a slot for any of its assertions; 0 if it has none.
   u32 failure_words = 0;
-  /// The places, in the argument block, of the buffers that it may read.
-  std::vector<u32> read_arguments;
+  /// For each 8 bytes of the argument block, whether they are the address of a buffer that it may
+  /// read.
+  std::bitset<ir::max_block_bytes / 8 + sizeof(ir::LogArguments) / 8> read_addresses;
   /// Kernels with the same IR share it.
   std::shared_ptr<cubist_program> program;
+
+  bool reads(u32 address_offset) const { return read_addresses[address_offset / 8]; }
 };
 
 /// The kernels that a device has used most lately.

@@ -1,7 +1,6 @@
 #include "runtime/launch/arguments.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/memory/allocation.hpp"
 #include "runtime/memory/tensor_runs.hpp"
 #include "trace/literal.hpp"
 
@@ -26,52 +25,54 @@ bool is_regular(const detail::TensorBytes& tensor) {
   return tensor.shape[last] == 1 || tensor.strides[last] == 1;
 }
 
-void require_mappable(const Arguments& arguments, const detail::TensorBytes& tensor) {
-  for (u32 axis = 0; axis < tensor.shape.size(); ++axis) {
-    if (tensor.shape[axis] <= INT32_MAX) continue;
-    arguments.refuse_argument(fmt::format(
-        "has {} elements on axis {}, and a tensor map takes less than 2^31; reshape or slice it",
-        tensor.shape[axis], axis));
-  }
-}
-
 }  // namespace
 
 ir::TensorKind kind_of(const detail::TensorBytes& tensor) {
   const u32 rank = tensor.shape.size();
-  const u64 count = tensor.count();
+  const u64 *shape = tensor.shape.begin(), *strides = tensor.strides.begin();
+  u64 count = 1, all_bits = tensor.bytes.count;
+  bool is_row_major = true;
+  for (u32 axis = rank; axis-- > 0; count *= shape[axis]) {
+    is_row_major &= shape[axis] == 1 || strides[axis] == count;
+    all_bits |= shape[axis] | strides[axis];
+  }
   ir::TensorKind kind{.rank = static_cast<u8>(rank),
-                      .is_contiguous = tensor.is_contiguous(),
-                      .has_unit_stride = rank > 0 && tensor.strides[rank - 1] == 1,
+                      .is_contiguous = is_row_major || tensor.bytes.count == 0,
+                      .has_unit_stride = rank > 0 && strides[rank - 1] == 1,
+                      .is_wide = (all_bits | count) > ir::max_small_size,
                       .has_huge_count = count > UINT32_MAX};
   if (!kind.is_contiguous) kind.run_count = static_cast<u8>(runs_of(tensor).lengths.size());
-  u64 greatest = std::max(count, tensor.bytes.count);
-  for (u32 axis = 0; axis < rank; ++axis) {
+  for (u32 axis = 0; kind.is_wide && axis < rank; ++axis) {
     const auto bit = static_cast<u8>(1U << axis);
-    if (tensor.shape[axis] > UINT32_MAX) kind.huge_extents |= bit;
-    if (tensor.strides[axis] > UINT32_MAX) kind.huge_strides |= bit;
-    greatest = std::max({greatest, tensor.shape[axis], tensor.strides[axis]});
+    if (shape[axis] > UINT32_MAX) kind.huge_extents |= bit;
+    if (strides[axis] > UINT32_MAX) kind.huge_strides |= bit;
   }
-  kind.is_wide = greatest > ir::max_small_size;
   return kind;
 }
 
-void Arguments::count_one() {
-  if (++count_with_plain_ <= ir::max_parameters) return;
+void Arguments::refuse_count() const {
   refusals_.refuse(
       ErrorCode::unsupported,
       fmt::format("it has more than {} parameters; pass some in a buffer", ir::max_parameters));
 }
 
-void Arguments::add(const ir::Parameter& parameter, const Given& given) {
-  count_one();
-  parameters_[count_] = parameter;
-  given_[count_++] = given;
+void Arguments::refuse_memory(const detail::Bytes& bytes, bool takes_vectors) const {
+  if (!takes_vectors && bytes.width != 1)
+    refuse_argument("holds vectors; take a Slice of Vec, or pass vectorized(1)");
+  const std::string& owner = bytes.allocation->device->info.id;
+  refuse_argument(fmt::format("is a buffer on {}{}; allocate one here, and use copy_from", owner,
+                              owner == refusals_.device.info.id ? " of another Config" : ""));
 }
 
-void Arguments::add_plain(std::span<const u64> words) {
-  count_one();
-  for (const u64 word : words) key_.add(word, position_);
+void Arguments::fit_tensor_map(ir::Parameter& parameter, const detail::TensorBytes& tensor) const {
+  for (u32 axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] <= INT32_MAX) continue;
+    refuse_argument(fmt::format(
+        "has {} elements on axis {}, and a tensor map takes less than 2^31; reshape or slice it",
+        tensor.shape[axis], axis));
+  }
+  parameter.is_regular = parameter.is_regular && is_regular(tensor);
+  if (!parameter.is_regular) parameter.align = parameter.least_align();
 }
 
 u64 Arguments::bits_in(ir::Scalar type, const detail::Literal& value) const {
@@ -83,30 +84,6 @@ u64 Arguments::bits_in(ir::Scalar type, const detail::Literal& value) const {
 void Arguments::add_number(ir::ParameterKind kind, ir::Scalar type, const detail::Literal& value) {
   add({.scalar = type, .kind = kind, .width = 1},
       {.bits = bits_in(type, value), .position = position_});
-}
-
-void Arguments::add_memory(ir::Parameter parameter, const detail::Bytes& bytes,
-                           const detail::TensorBytes* tensor) {
-  if (!parameter.is_vector && bytes.width != 1) {
-    refuse_argument("holds vectors; take a Slice of Vec, or pass vectorized(1)");
-  }
-  u64 address = 0;
-  if (bytes.count != 0) {
-    const OpenDevice& owner = *bytes.allocation->device;
-    if (&owner != &refusals_.device) {
-      refuse_argument(
-          fmt::format("is a buffer on {}{}; allocate one here, and use copy_from", owner.info.id,
-                      owner.info.id == refusals_.device.info.id ? " of another Config" : ""));
-    }
-    address = address_of(bytes);
-  }
-  bool is_aligned = (address & (parameter.align - 1U)) == 0;
-  if (parameter.kind == ir::ParameterKind::tensor_map) {
-    require_mappable(*this, *tensor);
-    is_aligned = parameter.is_regular = parameter.is_regular && is_regular(*tensor);
-  }
-  if (!is_aligned) parameter.align = parameter.least_align();
-  add(parameter, {.bytes = &bytes, .tensor = tensor, .position = position_});
 }
 
 void Arguments::bind_placeholder(const detail::PlaceholderId& placeholder, ir::Scalar type) {
@@ -140,18 +117,19 @@ namespace {
 
 using ir::ParameterKind;
 
-ir::Parameter parameter_for(ParameterKind kind, const Bytes& bytes, MemoryForm form) {
-  ir::Parameter parameter{.scalar = form.type,
-                          .kind = kind,
-                          .width = static_cast<u8>(bytes.width),
-                          .is_vector = form.is_vector,
-                          .is_read_only = form.is_read_only,
-                          .is_regular = kind == ParameterKind::tensor_map,
-                          .struct_size = form.struct_align != 0 ? bytes.lane_size : 0};
-  parameter.align = form.struct_align != 0
-                        ? static_cast<u8>(std::min(form.struct_align, ir::max_vector_alignment))
-                        : parameter.best_align();
-  return parameter;
+[[gnu::always_inline]] inline ir::Parameter parameter_for(ParameterKind kind, const Bytes& bytes,
+                                                          MemoryForm form) {
+  const u32 natural = form.struct_align != 0 ? form.struct_align : bytes.width * bytes.lane_size;
+  const bool is_map = kind == ParameterKind::tensor_map;
+  return {
+      .scalar = form.type,
+      .kind = kind,
+      .width = static_cast<u8>(bytes.width),
+      .align = static_cast<u8>(std::min(is_map ? UINT32_MAX : natural, ir::max_vector_alignment)),
+      .is_vector = form.is_vector,
+      .is_read_only = form.is_read_only,
+      .is_regular = is_map,
+      .struct_size = form.struct_align != 0 ? bytes.lane_size : 0};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "runtime/launch/key.hpp"
 #include "runtime/launch/plain_values.hpp"
 #include "runtime/launch/refusals.hpp"
+#include "runtime/memory/allocation.hpp"
 
 namespace cubist::runtime {
 
@@ -13,7 +14,7 @@ struct Given {
   const detail::Bytes* bytes;
   /// For a tensor or a tensor map.
   const detail::TensorBytes* tensor;
-  /// For a number, in the parameter's type.
+  /// A number in the parameter's type, or the memory's address. That is 0 if it is empty.
   u64 bits;
   /// Among the caller's arguments, from 1. One of those may make several parameters.
   u32 position;
@@ -33,11 +34,24 @@ class Arguments {
 
   /// For an identity of two words.
   void add_to_identity(u64 word) { key_.add(word, 0); }
-  void add_plain(std::span<const u64> words);
+  void add_plain(std::span<const u64> words) {
+    count_one();
+    for (const u64 word : words) key_.add(word, position_);
+  }
   void add_number(ir::ParameterKind kind, ir::Scalar type, const detail::Literal& value);
   /// The parameter is given at its best alignment, and gets that which the memory has.
-  void add_memory(ir::Parameter parameter, const detail::Bytes& bytes,
-                  const detail::TensorBytes* tensor);
+  [[gnu::always_inline]] void add_memory(const ir::Parameter& best, const detail::Bytes& bytes,
+                                         const detail::TensorBytes* tensor) {
+    const bool is_empty = bytes.count == 0;
+    if ((!best.is_vector && bytes.width != 1) ||
+        (!is_empty && bytes.allocation->device.get() != &refusals_.device)) {
+      refuse_memory(bytes, best.is_vector);
+    }
+    const u64 address = is_empty ? 0 : address_of(bytes);
+    ir::Parameter& added = add(best, {&bytes, tensor, address, position_});
+    if (best.kind == ir::ParameterKind::tensor_map) return fit_tensor_map(added, *tensor);
+    if ((address & (best.align - 1U)) != 0) added.align = best.least_align();
+  }
 
   void bind_placeholder(const detail::PlaceholderId& placeholder, ir::Scalar type);
   /// Its type is known once all have been added.
@@ -58,8 +72,17 @@ class Arguments {
     detail::Literal value;
   };
 
-  void count_one();
-  void add(const ir::Parameter& parameter, const Given& given);
+  void count_one() {
+    if (++count_with_plain_ > ir::max_parameters) refuse_count();
+  }
+  [[gnu::always_inline]] ir::Parameter& add(const ir::Parameter& parameter, const Given& given) {
+    count_one();
+    given_[count_] = given;
+    return parameters_[count_++] = parameter;
+  }
+  [[noreturn]] void refuse_count() const;
+  [[noreturn]] void refuse_memory(const detail::Bytes& bytes, bool takes_vectors) const;
+  void fit_tensor_map(ir::Parameter& parameter, const detail::TensorBytes& tensor) const;
   u64 bits_in(ir::Scalar type, const detail::Literal& value) const;
   void type_waiting_numbers();
 

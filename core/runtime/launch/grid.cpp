@@ -73,12 +73,13 @@ LaunchGrid resolve(const Grid& grid, const Refusals& refusals) {
     if (cube.x == 0) cube.x = limits.preferred_cube_dim;
     resolved.counts.cube_count[0] = cubes_for_units(*grid.unit_count, cube, refusals);
   }
-  if (volume(cube) == 0 || volume(cube) > limits.max_cube_dim) {
-    refusals.refuse(volume(cube) == 0 ? ErrorCode::invalid_argument : ErrorCode::unsupported,
+  const double units = volume(cube);
+  if (units == 0 || units > limits.max_cube_dim) {
+    refusals.refuse(units == 0 ? ErrorCode::invalid_argument : ErrorCode::unsupported,
                     fmt::format("a cube of {} x {} x {} units cannot run; use 1 to {} units in all",
                                 cube.x, cube.y, cube.z, limits.max_cube_dim));
   }
-  resolved.shape.is_large = volume(resolved.counts.cube_count) * volume(cube) > ir::max_small_size;
+  resolved.shape.is_large = volume(resolved.counts.cube_count) * units > ir::max_small_size;
   if (grid.cluster_dim != Dim3()) set_cluster(resolved, grid.cluster_dim, refusals);
   return resolved;
 }

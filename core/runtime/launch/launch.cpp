@@ -6,6 +6,8 @@
 
 #include <cubist/sdk/stack.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace cubist::runtime {
@@ -14,6 +16,12 @@ namespace {
 /// For a Launch, and for what drivers need.
 constexpr std::size_t launch_stack_bytes = sizeof(Launch) + (45 << 10);
 
+[[noreturn]] void refuse_size(const Refusals& refusals) {
+  refusals.refuse(ErrorCode::unsupported,
+                  fmt::format("its arguments take more than {} bytes; pass some in a buffer",
+                              ir::max_block_bytes));
+}
+
 ir::Parameter general(ir::Parameter parameter) {
   if (parameter.is_vector) parameter.align = parameter.least_align();
   return parameter;
@@ -21,7 +29,7 @@ ir::Parameter general(ir::Parameter parameter) {
 
 /// Launches the grid in pieces that the device allows, from `axis` down.
 void launch_pieces(const OpenDevice& device, Launch& whole, cubist_launch& piece, u32 axis,
-                   const auto& add) {
+                   detail::Action<> add) {
   ir::GridArguments& grid = whole.block.grid();
   u32 limit = device.compiler().target().max_cube_count[axis];
   if (grid.cube_count[axis] > limit) limit -= limit % whole.grid.shape.cluster_dim[axis];
@@ -42,19 +50,22 @@ void launch_pieces(const OpenDevice& device, Launch& whole, cubist_launch& piece
   Launch launch(device, grid, source);
   if (destination.precompiler != nullptr) return destination.precompiler->add(launch);
   const auto kernel = kernel_for(device, launch, grid);
-  if (std::ranges::min(launch.grid.counts.cube_count) == 0) return;
+  const auto [x, y, z] = launch.grid.counts.cube_count;
+  if (x == 0 || y == 0 || z == 0) return;
   if (launch.grid.shape.is_large) require_fit(launch, kernel->narrow_forms);
   const Accesses& accesses = launch.accesses;
   launch.accesses.fit_to(*kernel);
   cubist_launch piece{.size = sizeof piece,
+                      .cube_count = {x, y, z},
                       .program = kernel->program.get(),
                       .arguments = launch.block.data(),
                       .argument_bytes = launch.block.size(),
                       .range_count = static_cast<u32>(accesses.ranges().size()),
                       .ranges = accesses.ranges().data()};
-  launch_pieces(device, launch, piece, 2, [&] {
-    add_work(device, destination, {piece, accesses.uses(), accesses.touches(), &kernel});
-  });
+  const Work work{piece, accesses.uses(), accesses.touches(), &kernel};
+  const auto& most = device.compiler().target().max_cube_count;
+  if (x <= most[0] && y <= most[1] && z <= most[2]) return add_work(device, destination, work);
+  launch_pieces(device, launch, piece, 2, [&] { add_work(device, destination, work); });
 }
 
 }  // namespace
@@ -64,19 +75,22 @@ Launch::Launch(const OpenDevice& device, const Grid& given, const Source& kernel
       refusals{device, source},
       grid(resolve(given, refusals)),
       key(source.identity()),
-      arguments(refusals, key) {
+      arguments(refusals, key),
+      block(grid.counts) {
   source.bind(arguments);
   arguments.finish();
-  block.grid() = grid.counts;
-  block.pack(arguments, refusals);
-  accesses.collect(arguments, block, refusals);
+  plain_words_ = key.size();
+  const ir::Parameter* parameter = arguments.parameters().data();
+  for (const Given& own : arguments.given()) {
+    key.add(*parameter, own.position);
+    const u32 address_offset = block.add(*parameter, own);
+    if (block.size() > ir::max_block_bytes) refuse_size(refusals);
+    if (own.bytes != nullptr && own.bytes->count != 0)
+      accesses.add(*parameter, own, address_offset, refusals);
+    ++parameter;
+  }
   grid.shape.is_large |= accesses.is_large();
   grid.shape.is_unaliased = accesses.is_unaliased();
-
-  plain_words_ = key.size();
-  for (std::size_t i = 0; i < arguments.given().size(); ++i) {
-    key.add(arguments.parameters()[i], arguments.given()[i].position);
-  }
   key.add(grid.shape);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/launch/accesses.hpp"
+#include "runtime/launch/argument_block.hpp"
 #include "runtime/launch/grid.hpp"
 
 namespace cubist::runtime {

@@ -14,19 +14,19 @@ namespace {
 /// A kernel is traced again at each of its first launches, and then at each power of two.
 constexpr u64 launches_traced_again = 8;
 
-std::vector<u32> read_arguments_of(const ir::Kernel& kernel) {
+auto read_addresses_of(const ir::Kernel& kernel) {
   using enum ir::Opcode;
   const ir::Packing packing(*kernel.interface);
-  std::set<u32> places;
+  decltype(CompiledKernel::read_addresses) places;
   ir::walk(kernel.body, [&](const ir::Op& op) {
     if (op.code == store || op.code == store_if || op.code == tensor_store) return;
     ir::for_each_root(op, [&](u64 number) {
       if (number >= kernel.roots.size()) return;
       if (const auto& address = kernel.roots[number].address)
-        places.insert(packing.find(*address)->offset);
+        places.set(packing.find(*address)->offset / 8);
     });
   });
-  return {places.begin(), places.end()};
+  return places;
 }
 
 TracedKernel describe(ir::Kernel kernel) {
@@ -34,7 +34,7 @@ TracedKernel describe(ir::Kernel kernel) {
                            .digest = digest_of(ir::fingerprint(kernel)),
                            .narrow_forms = kernel.interface->narrow_forms,
                            .messages = kernel.interface->messages,
-                           .read_arguments = read_arguments_of(kernel)};
+                           .read_addresses = read_addresses_of(kernel)};
   for (const ir::Message& message : described.messages) {
     const u32 words = ir::failure_layout::record + 1 + message.word_count();
     described.prints |= message.assertion.empty();

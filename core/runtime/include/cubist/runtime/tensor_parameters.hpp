@@ -98,8 +98,10 @@ struct Parameter<lang::Tensor<T>> {
   using Element = std::remove_const_t<T>;
 
   struct Host {
-    TensorBytes tensor;
+    const TensorBytes* tensor;
     Scalar type;
+    /// For a buffer, this keeps the tensor that it stands for.
+    std::shared_ptr<const void> made{};
   };
 
   template <class U>
@@ -108,10 +110,10 @@ struct Parameter<lang::Tensor<T>> {
         is_placeholder<Lane<T>> ? is_vec<U> == is_vec<Element> : std::is_same_v<U, Element>,
         "a Tensor<T> or a View<T> takes a TensorBuffer<T>; for a Vec, pass "
         "tensor.vectorized(width)");
-    return {tensor.bytes(), scalar_of<U>()};
+    return {&tensor.bytes(), scalar_of<U>()};
   }
 
-  static Host take(const AnyTensorBuffer& tensor) { return {tensor.bytes(), tensor.type()}; }
+  static Host take(const AnyTensorBuffer& tensor) { return {&tensor.bytes(), tensor.type()}; }
 
   /// A buffer is a tensor of rank 1.
   template <class Arg>
@@ -119,11 +121,15 @@ struct Parameter<lang::Tensor<T>> {
     constexpr bool is_buffer = requires { buffer.tensor(Dims()); };
     static_assert(is_buffer,
                   "a Tensor or a View takes a TensorBuffer, as from buffer.tensor(shape)");
-    return take(buffer.tensor({buffer.size()}));
+    const auto made =
+        std::make_shared<const decltype(buffer.tensor(Dims()))>(buffer.tensor({buffer.size()}));
+    Host held = take(*made);
+    held.made = made;
+    return held;
   }
 
   static void bind(runtime::Arguments& to, const Host& held) {
-    add_tensor(to, held.tensor, memory_form<T>(to, held.type));
+    add_tensor(to, *held.tensor, memory_form<T>(to, held.type));
   }
 
   static lang::Tensor<T> at(u32 index) {
@@ -156,7 +162,7 @@ struct Parameter<lang::View<T, Rank>> {
 
   static void bind(runtime::Arguments& to, const Host& held) {
     if (held.maker != nullptr) return held.maker->bind(to);
-    const u32 rank = held.tensor->tensor.shape.size();
+    const u32 rank = held.tensor->tensor->shape.size();
     if (rank != Rank) refuse_rank(to, Rank, rank);
     add_plain_number(to, 0);  // in the place of a maker's identity
     OfTensor::bind(to, *held.tensor);
@@ -174,8 +180,8 @@ struct Parameter<lang::TensorMap<T, Rank>> : Parameter<lang::Tensor<T>> {
   using Host = typename Parameter<lang::Tensor<T>>::Host;
 
   static void bind(runtime::Arguments& to, const Host& held) {
-    if (held.tensor.shape.size() != Rank) refuse_rank(to, Rank, held.tensor.shape.size());
-    add_tensor_map(to, held.tensor, memory_form<T>(to, held.type));
+    if (held.tensor->shape.size() != Rank) refuse_rank(to, Rank, held.tensor->shape.size());
+    add_tensor_map(to, *held.tensor, memory_form<T>(to, held.type));
   }
 
   static lang::TensorMap<T, Rank> at(u32 index) {
