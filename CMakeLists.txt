@@ -29,11 +29,14 @@ if(CUBIST_TESTS)
   include(cmake/Tests.cmake)
 endif()
 
+# Each is built if what it needs is there. `reference` needs nothing.
+set(CUBIST_OPTIONAL_PLUGINS cpu cuda levelzero vulkan)
+
 add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(conformance/runner)
 set(plugins "")
-foreach(plugin cpu cuda levelzero vulkan)
+foreach(plugin ${CUBIST_OPTIONAL_PLUGINS})
   add_subdirectory(plugins/${plugin})
   if(TARGET cubist-${plugin})
     list(APPEND plugins cubist-${plugin})

@@ -3,6 +3,13 @@
 set(configs ${CMAKE_CURRENT_LIST_DIR}/configs)
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 
+# How much of the tests each software driver takes. They compile slowly, so each takes one part of
+# the suite as itself, and another with the code that GPUs get.
+set(vulkan_parts 1/16 2/4)
+set(levelzero_parts 12/16 7/16)
+set(vulkan_library_filters "~[null]")  # for the reason in vulkan_lacks.txt
+set(levelzero_starts_slowly ON)
+
 function(find_devices config)
   execute_process(COMMAND ${cmake} -E env --unset=CUBIST_DEVICE
                           ${cubist} devices --json --config ${configs}/${config}.json
@@ -30,8 +37,7 @@ function(add_suite name id config)
   set_tests_properties(conformance.${name} PROPERTIES PROCESSORS ${cores})
 endfunction()
 
-# The software drivers compile slowly, so each run takes another part of the suite.
-# `standin` gives them the very code that GPUs get.
+# `standin` gives a software driver the code that GPUs get.
 function(add_software_suites id plugin own_part gpu_part)
   sample_by(--shard ${own_part})
   add_suite(${id} ${id} default --mode native ${sample})
@@ -45,10 +51,7 @@ function(add_software_suites id plugin own_part gpu_part)
 
   # Nearly each random shape or hostile job is a new kernel, so those are left to other devices.
   sample_by("-#" "~[shapes]~[#hostile_test]~[#hostile_products_test]~[#edges_test]")
-  if(plugin STREQUAL "vulkan")
-    list(APPEND sample "~[null]")  # for the reason in vulkan_lacks.txt
-  endif()
-  add_test(kernels.${id} ${kernels_test} ${sample})
+  add_test(kernels.${id} ${kernels_test} ${sample} ${${plugin}_library_filters})
   sample_by(CUBIST_SAMPLE=32)
   set(as_gpu CUBIST_PLUGIN_PATH=${stand_ins} CUBIST_STAND_IN=${plugin} CUBIST_DEVICE=standin ${sample})
   set_tests_properties(kernels.${id} conformance.${id}.as_gpu PROPERTIES ENVIRONMENT "${as_gpu}")
@@ -59,16 +62,16 @@ function(add_library_test id)
            CUBIST_CONFIG=${configs}/report_missed.json ${kernels_test} ${ARGN})
 endfunction()
 
-function(add_programs id)
+function(add_programs id plugin has_driver is_checker)
   set(on_device ${cmake} -E env CUBIST_DEVICE=${id})
-  if(id MATCHES "^(cpu|reference)")
+  if(NOT has_driver)
     add_test(threads.${id} ${cubist} conform --device ${id} --mode native --config
              ${configs}/one_thread.json thread [queues])
   endif()
   add_test(work.${id} ${on_device} ${work_test} ~[threads])
   add_test(threads.mixed.${id} ${on_device} ${work_test} [threads])
-  # Each failure starts the driver again, which takes Intel's compiler for CPUs long.
-  if(NOT id MATCHES "^levelzero" OR DEFINED ENV{CUBIST_UNSAMPLED})
+  # Each failure starts the driver again.
+  if(NOT ${plugin}_starts_slowly OR DEFINED ENV{CUBIST_UNSAMPLED})
     add_test(failures.${id} ${on_device} ${failures_test})
   endif()
   if(NOT gpt2)
@@ -76,7 +79,7 @@ function(add_programs id)
   endif()
   set(gpt2_test ${CMAKE_CURRENT_LIST_DIR}/../examples/gpt2/tests/gpt2_test)
   add_test(example.gpt2.${id} ${on_device} ${gpt2_test} ${gpt2} small)
-  if(NOT id STREQUAL "reference:0")
+  if(NOT is_checker)
     add_test(example.gpt2.${id}.real ${on_device} ${gpt2_test} ${gpt2} real)
     set_tests_properties(example.gpt2.${id}.real PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
   endif()
@@ -110,8 +113,11 @@ foreach(index ${indices})
   if(id STREQUAL "cpu:0")
     string(JSON best_isa GET "${found}" devices ${index} target)
   endif()
-  string(JSON type GET "${found}" devices ${index} type)
-  if(id STREQUAL "reference:0")
+  string(JSON is_emulated GET "${found}" devices ${index} emulated)
+  string(JSON has_driver GET "${found}" devices ${index} has_driver)
+  set(is_checker OFF)
+  if(is_emulated AND NOT has_driver)
+    set(is_checker ON)
     # Here a dump costs no second compile, and the planes are as wide as a GPU's.
     add_suite(${id} ${id} default --mode native --dump ${kernels})
     sample_by(--shard 1/3)
@@ -122,13 +128,13 @@ foreach(index ${indices})
                          PROPERTIES FIXTURES_SETUP suite_kernels)
     set_tests_properties(conformance.${id} conformance.${id}.lowered
                          PROPERTIES DEPENDS conformance.clear_kernels)
-  elseif(plugin STREQUAL "vulkan" AND type STREQUAL "cpu")
-    add_software_suites(${id} ${plugin} 1/16 2/4)
-    sample_by(--shard 3/16)
-    add_suite(${id}.minimal ${id} minimal --mode native ${sample})
-    add_spelling(${id}.minimal ${id} minimal)
-  elseif(plugin STREQUAL "levelzero" AND type STREQUAL "cpu")
-    add_software_suites(${id} ${plugin} 12/16 7/16)
+  elseif(is_emulated AND DEFINED ${plugin}_parts)
+    add_software_suites(${id} ${plugin} ${${plugin}_parts})
+    if(plugin STREQUAL "vulkan")
+      sample_by(--shard 3/16)
+      add_suite(${id}.minimal ${id} minimal --mode native ${sample})
+      add_spelling(${id}.minimal ${id} minimal)
+    endif()
   else()
     set(sample "")
     if(plugin STREQUAL "cpu")
@@ -144,7 +150,7 @@ foreach(index ${indices})
   endif()
   add_spelling(${id} ${id} default)
   add_spelling(${id}.base ${id} base)
-  add_programs(${id})
+  add_programs(${id} ${plugin} ${has_driver} ${is_checker})
 endforeach()
 
 # No case may need f64, or another feature, without asking for it. The one that is left out has

@@ -42,6 +42,9 @@ target_link_libraries(cubist_trace_headers INTERFACE Boost::headers)
 target_link_libraries(cubist_runtime PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(cubist_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(cubist_runtime PRIVATE BOOST_DLL_USE_STD_FS)
+string(JOIN "\",\"" bundled ${CUBIST_OPTIONAL_PLUGINS} reference)
+set_source_files_properties(runtime/plugins/registry.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "CUBIST_BUNDLED_PLUGINS=\"${bundled}\"")
 
 target_compile_features(cubist PUBLIC cxx_std_20)
 target_link_libraries(cubist PUBLIC cubist::sdk PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

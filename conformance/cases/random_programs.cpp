@@ -42,7 +42,7 @@ const runtime::Mask& mask() { return Config::standard().registry().settings.mask
 /// To mask any op sends it through them.
 Device subject() {
   const bool is_as_traced =
-      device().info().plugin == "reference" && !mask().is_all && mask().ops.empty();
+      device().info().id == oracle().info().id && !mask().is_all && mask().ops.empty();
   return is_as_traced ? open_reference({"erf"}) : device();
 }
 

@@ -1,4 +1,5 @@
 // What the host builds on a plugin's extensions, or in place of them.
+#include "harness/direct_calls.hpp"
 #include "harness/harness.hpp"
 
 #include <atomic>
@@ -141,7 +142,7 @@ TEST_CASE("an event stands for a queue's work so far", "[runtime][queues]") {
   CHECK(Event().is_done());
 
   first.launch([](Slice<u32> words) { Assert(words[0] != 9, "it is {}", words[0]); }, units(1), x);
-  const bool are_apart = device().info().plugin == "cpu" || device().info().plugin == "cuda";
+  const bool are_apart = static_cast<bool>(abi::listed().compiler->plugin().queues().create);
   if (are_apart) second.wait();
   check_error(ErrorCode::kernel_fault, {"it is 9"}, [&] { first.wait(); });
 }
@@ -315,7 +316,7 @@ TEST_CASE("host memory is used in place, or refused", "[runtime][interop]") {
 TEST_CASE("native handles go by the names of their types", "[runtime][interop]") {
   check_error(ErrorCode::unsupported, {"NoSuchType"},
               [] { device().queue().native_handle("NoSuchType"); });
-  if (device().info().plugin != "cuda") return;
+  if (device().info().dlpack_device_type != CUBIST_ADDRESSES_CUDA) return;
   const Buffer<u32> x = device().upload(counting(100));
   const Queue own = device().new_queue();
   const Queue adopted =

@@ -3,7 +3,7 @@
 #include "runtime/config/words.hpp"
 #include "runtime/plugins/selection.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace {
 using namespace runtime;
 
 struct Survey {
-  std::vector<DeviceInfo> devices;
+  std::vector<ListedDevice> devices;
   std::vector<Rejection> rejected;
   std::optional<Selection> selection;
 };
@@ -45,7 +45,7 @@ void print_json(const Survey& survey) {
     all["selected"] = survey.selection->device.info.id;
     all["reason"] = survey.selection->reason;
   }
-  for (const DeviceInfo& device : survey.devices) {
+  for (const auto& [device, flags, compiler] : survey.devices) {
     const Capabilities& limits = device.capabilities;
     all["devices"].push_back(
         {{"id", device.id},
@@ -54,7 +54,10 @@ void print_json(const Survey& survey) {
          {"name", device.name},
          {"type", to_string(device.type)},
          {"integrated", device.is_integrated},
+         {"emulated", (flags & CUBIST_DEVICE_EMULATED) != 0},
+         {"has_driver", (flags & CUBIST_DEVICE_NO_DRIVER) == 0},
          {"driver", device.driver},
+         {"quirks", device.quirks},
          {"slow_mode", device.slow_mode.empty() ? Json() : Json(device.slow_mode)},
          {"target", device.target},
          {"compute_units", device.compute_units},
@@ -78,7 +81,7 @@ void print_json(const Survey& survey) {
 void print_table(const Survey& survey) {
   using Row = std::array<std::string, 8>;
   std::vector<Row> rows{{"ID", "TYPE", "NAME", "TARGET", "CORES", "PLANE", "MEMORY", "DRIVER"}};
-  for (const DeviceInfo& device : survey.devices) {
+  for (const auto& [device, flags, compiler] : survey.devices) {
     const std::string type =
         fmt::format("{}{}", device.is_integrated ? "integrated " : "", to_string(device.type));
     rows.push_back({device.id, type, device.name, device.target,
@@ -96,8 +99,10 @@ void print_table(const Survey& survey) {
   if (survey.selection) {
     fmt::print("\nSelected {}: {}.\n", survey.selection->device.info.id, survey.selection->reason);
   }
-  for (const DeviceInfo& device : survey.devices) {
+  for (const auto& [device, flags, compiler] : survey.devices) {
     if (!device.slow_mode.empty()) fmt::print("Slow mode on {}: {}\n", device.id, device.slow_mode);
+    if (device.quirks.empty()) continue;
+    fmt::print("Quirks of {}: {}\n", device.id, fmt::join(device.quirks, ", "));
   }
   for (const auto& [path, reason] : survey.rejected) fmt::print("Rejected {}: {}\n", path, reason);
 }
@@ -110,8 +115,7 @@ void devices(Settings settings, bool as_json, double timeout_seconds) {
   });
   Survey survey{.rejected = registry.passed_over()};
   for (const std::string& plugin : registry.plugin_names()) {
-    for (const ListedDevice& device : registry.devices_of(plugin))
-      survey.devices.push_back(device.info);
+    std::ranges::copy(registry.devices_of(plugin), std::back_inserter(survey.devices));
     std::ranges::copy(registry.rejections_of(plugin), std::back_inserter(survey.rejected));
   }
   std::exception_ptr failure;

@@ -22,12 +22,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, plane_dim, preferred_cube_dim, 
                                    matrix_shapes, max_registers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, plugin, index, name, driver, target, type,
                                    compute_units, memory_bytes, max_allocation_bytes, capabilities,
-                                   is_integrated, slow_mode)
+                                   is_integrated, slow_mode, quirks, dlpack_device_type)
 
 namespace runtime {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ListedDevice, info, flags)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rejection, path, reason)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Listing, is_plugin, devices, rejections)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceKind, type, flags)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Listing, is_plugin, devices, rejections, common_kind)
 }  // namespace runtime
 
 namespace cli {

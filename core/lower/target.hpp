@@ -21,6 +21,8 @@ struct Target {
   u32 f64_gaps = 0;
   /// The plugin's own list, which `shape` attributes count in. Empty where the config lowers them.
   std::vector<cubist_matrix_shape> matrix_shapes{};
+  /// See CUBIST_TARGET_FEW_REGISTERS.
+  bool has_few_registers = false;
 
   bool lacks(cubist_float_gap gap, ir::Type type) const;
 

@@ -7,8 +7,10 @@
 #include <string_view>
 
 struct cubist_memory {
-  std::byte* bytes = nullptr;
+  std::uint64_t address = 0;
   bool is_own = true;
+
+  std::byte* bytes() const { return reinterpret_cast<std::byte*>(address); }
 };
 
 struct cubist_program {

@@ -103,7 +103,7 @@ cubist_target Target::describe() const {
           .max_shared_bytes = 256 << 10,
           .max_local_bytes = 64 << 10,
           .max_argument_bytes = 4096,
-          .flags = CUBIST_TARGET_UNBANKED_SHARED};
+          .flags = CUBIST_TARGET_UNBANKED_SHARED | CUBIST_TARGET_FEW_REGISTERS};
 }
 
 bool has_byte_dots(const cubist_target& target) {

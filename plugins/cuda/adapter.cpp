@@ -80,7 +80,8 @@ void describe(CUdevice device, const Options& options, const cubist_device_sink&
       .max_allocation_bytes = memory,
       .target = &target,
       .rejection = rejection.empty() ? nullptr : rejection.c_str(),
-      .slow_mode = slow_mode.empty() ? nullptr : slow_mode.c_str()};
+      .slow_mode = slow_mode.empty() ? nullptr : slow_mode.c_str(),
+      .address_space = CUBIST_ADDRESSES_CUDA};
   sink.add(sink.context, &info);
 }
 

@@ -67,7 +67,7 @@ cubist_memory Context::allocate(std::uint64_t bytes) const {
   return memory;
 }
 
-cubist_memory Context::allocate_pinned(std::uint64_t bytes) const {
+cubist_memory Context::allocate_on_host(std::uint64_t bytes) const {
   const Scope scope(*this);
   void* pointer = nullptr;
   check(driver().cuMemHostAlloc(&pointer, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
@@ -75,7 +75,7 @@ cubist_memory Context::allocate_pinned(std::uint64_t bytes) const {
   return {cubist_memory::Kind::pinned, reinterpret_cast<CUdeviceptr>(pointer), pointer};
 }
 
-void Context::free(cubist_memory& memory) const {
+void Context::release(cubist_memory& memory) const {
   const Scope scope(*this);
   if (memory.kind == cubist_memory::Kind::device) driver().cuMemFree_v2(memory.address);
   if (memory.kind == cubist_memory::Kind::pinned) driver().cuMemFreeHost(memory.on_host);
@@ -103,12 +103,12 @@ cubist_program Context::load(std::string_view ptx, std::string_view cubin) const
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          static_cast<int>(header.shared_bytes));
   }
-  if (result != CUDA_SUCCESS) unload(program);
+  if (result != CUDA_SUCCESS) release(program);
   check(result);
   return program;
 }
 
-void Context::unload(const cubist_program& program) const {
+void Context::release(const cubist_program& program) const {
   const Scope scope(*this);
   driver().cuModuleUnload(program.module);
 }

@@ -65,11 +65,11 @@ class Context {
   CUdevice device() const { return device_; }
 
   cubist_memory allocate(std::uint64_t bytes) const;
-  cubist_memory allocate_pinned(std::uint64_t bytes) const;
-  void free(cubist_memory& memory) const;
+  cubist_memory allocate_on_host(std::uint64_t bytes) const;
+  void release(cubist_memory& memory) const;
   /// `cubin` is empty, or that of a program of this PTX.
   cubist_program load(std::string_view ptx, std::string_view cubin) const;
-  void unload(const cubist_program& program) const;
+  void release(const cubist_program& program) const;
 
  private:
   CUdevice device_ = 0;

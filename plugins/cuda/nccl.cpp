@@ -1,4 +1,5 @@
-#include "nccl.hpp"
+// The collectives, by way of NCCL.
+#include "handles.hpp"
 
 #include <cubist/sdk/guard.hpp>
 #include <cubist/sdk/ops.hpp>
@@ -53,28 +54,31 @@ const std::vector<void*>& communicators(const std::vector<int>& devices) {
 }
 
 }  // namespace
+}  // namespace cubist::cuda::nccl
 
-bool takes(std::uint32_t scalar) {
+using namespace cubist;
+using namespace cubist::cuda;
+using namespace cubist::cuda::nccl;
+
+bool cubist_device::can_reduce(std::uint32_t scalar) {
   return std::ranges::count(types, scalar) != 0 && library() != nullptr;
 }
 
-void all_reduce(std::span<cubist_queue* const> queues, const cubist_range* ranges,
-                std::uint32_t scalar, std::uint32_t op) {
+void cubist_device::all_reduce(std::span<cubist_queue* const> queues, const cubist_range* ranges,
+                               std::uint32_t scalar, std::uint32_t op) {
   std::vector<int> devices;
-  for (const cubist_queue* queue : queues) devices.push_back(queue->context.device());
-  const Context::Scope scope(queues[0]->context);  // so that the caller's comes back
+  for (const cubist_queue* member : queues) devices.push_back(member->context.device());
+  const Scope scope(queues[0]->context);  // so that the caller's comes back
   const std::vector<void*>& peers = communicators(devices);
   const std::size_t count = ranges[0].bytes / sdk::Type(static_cast<sdk::Scalar>(scalar)).bytes();
   require(call("ncclGroupStart"));
   int result = 0;
   for (std::size_t i = 0; i < queues.size() && result == 0; ++i) {
     const CUdeviceptr data = ranges[i].memory->address + ranges[i].offset;
-    result = call("ncclAllReduce", data, data, count, number_in(types, scalar), number_in(ops, op),
-                  peers[i], queues[i]->stream());
+    result = call("ncclAllReduce", data, data, count, number_in(types, scalar),
+                  number_in(nccl::ops, op), peers[i], queues[i]->stream());
   }
   const int ended = call("ncclGroupEnd");
   require(result != 0 ? result : ended);
-  for (cubist_queue* queue : queues) queue->take_ticket();
+  for (cubist_queue* member : queues) member->take_ticket();
 }
-
-}  // namespace cubist::cuda::nccl

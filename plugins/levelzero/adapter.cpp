@@ -66,7 +66,8 @@ void Adapter::query() {
   if (has(DotProductProperties::extension)) modules.pNext = &products;
   const ze_result_t result = zeDeviceGetModuleProperties(handle, &modules);
   modules.pNext = nullptr;
-  const bool is_intel = properties.vendorId == intel;
+  is_intel = properties.vendorId == intel;
+  build = own.driverVersion & 0xFFFF;
   has_dpas = has(DotProductProperties::extension)
                  ? (products.flags & DotProductProperties::dpas) != 0
                  : is_intel && is_known_for_dpas(properties.deviceId);
@@ -75,10 +76,9 @@ void Adapter::query() {
     return;
   }
   // Intel's driver does not list the extension.
-  has_subgroup_ops =
-      modules.spirvVersionSupported >= ZE_MAKE_VERSION(1, 3)
-          ? is_intel || has(ZE_SUBGROUPS_EXT_NAME)
-          : is_intel && (own.driverVersion & 0xFFFF) >= first_build_with_subgroup_ops;
+  has_subgroup_ops = modules.spirvVersionSupported >= ZE_MAKE_VERSION(1, 3)
+                         ? is_intel || has(ZE_SUBGROUPS_EXT_NAME)
+                         : is_intel && build >= first_build_with_subgroup_ops;
   check(zeDeviceGetComputeProperties(handle, &compute), doing);
 
   const auto groups = enumerate(

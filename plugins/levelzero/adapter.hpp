@@ -20,6 +20,9 @@ struct Adapter {
   ze_device_module_properties_t modules{ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
   ze_float_atomic_ext_properties_t float_atomics{ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES};
 
+  bool is_intel = false;
+  /// Intel's number for a release of its driver, such as 24595 for 22.43.
+  std::uint32_t build = 0;
   /// Whether subgroup ops may stand where only some units are active.
   bool has_subgroup_ops = false;
   /// Intel's matrix unit.

@@ -19,15 +19,12 @@ struct cubist_device : cubist::levelzero::Device {
 namespace cubist::levelzero {
 namespace {
 
-constexpr cubist_option debug_info{
-    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
-constexpr std::array<const cubist_option*, 2> options{&debug_info, nullptr};
+constexpr cubist_option debug_info = sdk::boolean_option("debug_info");
+constexpr auto options = spirv::options_with_quirks(
+    std::array{&debug_info}, {spirv::Driver::intel_gpu, spirv::Driver::intel_cpu});
 
-bool has_debug_info(cubist_settings settings) {
-  return settings[0] != nullptr && std::string_view(settings[0]) == "true";
-}
-
-void describe(const Adapter& adapter, cubist_settings settings, const cubist_device_sink& sink) {
+void describe(const Adapter& adapter, const sdk::Settings& settings,
+              const cubist_device_sink& sink) {
   const ze_device_properties_t& own = adapter.properties;
   cubist_device_info info{.size = sizeof info, .name = own.name};
   if (!adapter.rejection.empty()) {
@@ -50,7 +47,10 @@ void describe(const Adapter& adapter, cubist_settings settings, const cubist_dev
   info.memory_bytes = adapter.memory_bytes;
   info.max_allocation_bytes = adapter.max_allocation_bytes;
   spirv::Target target = target_of(adapter);
-  target.traits.set(spirv::Trait::debug_info, has_debug_info(settings));
+  target.traits.set(spirv::Trait::debug_info, settings.is_on(debug_info));
+  target.traits.switch_quirks(settings);
+  const std::vector<const char*> quirks = target.traits.quirk_names();
+  info.quirks = quirks.data();
   target.with_description([&](const cubist_target& described) {
     info.target = &described;
     sink.add(sink.context, &info);
@@ -60,7 +60,9 @@ void describe(const Adapter& adapter, cubist_settings settings, const cubist_dev
 cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
                    const cubist_sink* error) {
   return sdk::guard_driver(error, [&] {
-    for (const Adapter& adapter : adapters()) describe(adapter, settings, *devices);
+    for (const Adapter& adapter : adapters()) {
+      describe(adapter, {options.data(), settings}, *devices);
+    }
     sdk::watch_for_exit("zeInit");
   });
 }
@@ -68,7 +70,8 @@ cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
 cubist_status open(cubist_settings settings, std::uint32_t index, cubist_device** device,
                    cubist_queue** queue, const cubist_sink* error) {
   return sdk::guard_driver(error, [&] {
-    *device = new cubist_device(adapters().at(index), has_debug_info(settings));
+    *device = new cubist_device(adapters().at(index),
+                                sdk::Settings(options.data(), settings).is_on(debug_info));
     *queue = &(*device)->queue;
   });
 }

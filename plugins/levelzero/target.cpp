@@ -12,6 +12,7 @@
 namespace cubist::levelzero {
 namespace {
 
+using spirv::Driver;
 using spirv::Trait;
 
 constexpr std::uint64_t atomics64 = CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64;
@@ -113,7 +114,11 @@ spirv::Target target_of(const Adapter& adapter) {
   constexpr ze_device_fp_flags_t ieee =
       ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
   spirv::Traits& traits = target.traits;
-  traits.set(Trait::on_cpu, adapter.properties.type == ZE_DEVICE_TYPE_CPU);
+  const bool is_cpu = adapter.properties.type == ZE_DEVICE_TYPE_CPU;
+  traits.set(Trait::on_cpu, is_cpu);
+  if (adapter.is_intel) {
+    traits.set_driver(is_cpu ? Driver::intel_cpu : Driver::intel_gpu, {adapter.build, 0, 0});
+  }
   traits.set(Trait::half, (modules.flags & ZE_DEVICE_MODULE_FLAG_FP16) != 0 &&
                               (modules.fp16flags & ieee) == ieee);
   const ze_float_atomic_ext_properties_t& atomics = adapter.float_atomics;
@@ -136,6 +141,7 @@ spirv::Target named_target(std::string_view name) {
   spirv::Target target =
       common_target(is_pvc ? 16 : 8, is_pvc ? 1024 : 512, (is_pvc ? 128U : 64U) << 10, 2048);
   target.name = name;
+  target.traits.set_driver(Driver::intel_gpu);
   describe_gpu(target, !is_tgllp);
   target.limits.features = is_pvc ? atomics64 | CUBIST_FEATURE_F64 : atomics64;
   target.traits.set(Trait::half);

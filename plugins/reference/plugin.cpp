@@ -4,8 +4,9 @@
 #include "interpreter.hpp"
 #include "memory.hpp"
 
-#include <cubist/abi/ext/targets.h>
 #include <cubist/sdk/memory_ledger.hpp>
+#include <cubist/sdk/options.hpp>
+#include <cubist/sdk/tables.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -13,11 +14,48 @@
 struct cubist_program : cubist::reference::Program {};
 
 struct cubist_queue {
+  using Size = std::uint64_t;
+
+  static void write(cubist_memory& to, Size offset, const std::byte* from, Size bytes) {
+    to.write(offset, from, bytes);
+  }
+  static void read(const cubist_memory& from, Size offset, std::byte* to, Size bytes) {
+    std::memcpy(to, from.data() + offset, bytes);
+  }
+  static void copy(cubist_memory& to, Size to_offset, const cubist_memory& from, Size from_offset,
+                   Size bytes) {
+    to.copy(to_offset, from, from_offset, bytes);
+  }
+
+  void launch(const cubist_launch& work) { interpret(*work.program, work, reports_missed, faults); }
+
+  bool wait(Size /*ticket*/, Size /*timeout_ns*/) {
+    const std::string report = faults.take();
+    if (!report.empty()) throw cubist::sdk::Failure(CUBIST_KERNEL_FAULT, report);
+    return true;
+  }
+
   bool reports_missed = false;
   cubist::reference::FaultLog faults;
 };
 
 struct cubist_device {
+  static constexpr bool has_driver = false;
+
+  cubist_memory allocate(std::uint64_t bytes) {
+    cubist_memory memory(bytes, next_address.fetch_add(bytes));
+    cubist::sdk::MemoryLedger::of_process().add(memory.data(), bytes);
+    return memory;
+  }
+
+  static void release(const cubist_memory& memory) {
+    cubist::sdk::MemoryLedger::of_process().remove(memory.data());
+  }
+
+  static cubist_program load(std::string_view code) {
+    return {cubist::reference::from_bytes(code)};
+  }
+
   cubist_queue queue;
   /// Past 32 bits, so that an address that is cut short names nothing.
   std::atomic<std::uint64_t> next_address = std::uint64_t{1} << 40;
@@ -31,26 +69,16 @@ using sdk::guard;
 constexpr u32 default_plane_dim = 32;
 constexpr const char* target_name = "interpreter";
 
-constexpr cubist_option plane_dim_option{.size = sizeof(cubist_option),
-                                         .kind = CUBIST_OPTION_INTEGER,
-                                         .name = "plane_dim",
-                                         .min = 1,
-                                         .max = max_batch};
-constexpr cubist_option report_missed_option{
-    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "report_missed"};
-constexpr std::array<const cubist_option*, 3> options{&plane_dim_option, &report_missed_option,
-                                                      nullptr};
+constexpr cubist_option plane_dim_option = sdk::integer_option("plane_dim", 1, max_batch);
+constexpr cubist_option report_missed = sdk::boolean_option("report_missed");
+constexpr std::array<const cubist_option*, 3> options{&plane_dim_option, &report_missed, nullptr};
 
-u32 plane_dim(cubist_settings settings) {
-  const u32 size =
-      settings[0] != nullptr ? static_cast<u32>(std::stoul(settings[0])) : default_plane_dim;
+u32 plane_dim(const sdk::Settings& settings) {
+  const auto size =
+      static_cast<u32>(settings.integer(plane_dim_option).value_or(default_plane_dim));
   if (std::has_single_bit(size)) return size;
   throw sdk::Failure(CUBIST_FAILED,
                      "its plane_dim is " + std::to_string(size) + "; use 1, 2, 4, 8, 16, 32 or 64");
-}
-
-bool reports_missed(cubist_settings settings) {
-  return settings[1] != nullptr && std::string_view(settings[1]) == "true";
 }
 
 cubist_target target_with(u32 plane_dim) {
@@ -73,7 +101,7 @@ cubist_target target_with(u32 plane_dim) {
 cubist_status list_devices(cubist_settings settings, const cubist_device_sink* devices,
                            const cubist_sink* error) {
   return guard(error, [&] {
-    const cubist_target target = target_with(plane_dim(settings));
+    const cubist_target target = target_with(plane_dim({options.data(), settings}));
     const u64 memory_bytes = sdk::HostLimits().memory_bytes();
     const cubist_device_info device{.size = sizeof device,
                                     .type = CUBIST_DEVICE_CPU,
@@ -91,80 +119,23 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
 cubist_status open(cubist_settings settings, u32 /*index*/, cubist_device** device,
                    cubist_queue** queue, const cubist_sink* error) {
   return guard(error, [&] {
-    *device = new cubist_device{.queue = {.reports_missed = reports_missed(settings)}};
+    const bool reports_missed = sdk::Settings(options.data(), settings).is_on(report_missed);
+    *device = new cubist_device{.queue = {.reports_missed = reports_missed}};
     *queue = &(*device)->queue;
   });
 }
 
-void close(cubist_device* device) { delete device; }
-
-cubist_status allocate(cubist_device* device, u64 bytes, cubist_memory** memory, u64* address,
-                       const cubist_sink* error) {
-  return guard(error, [&] {
-    auto made = std::make_unique<cubist_memory>(bytes, device->next_address.fetch_add(bytes));
-    sdk::MemoryLedger::of_process().add(made->data(), bytes);
-    *address = made->address;
-    *memory = made.release();
-  });
-}
-
-void free(cubist_device* /*device*/, cubist_memory* memory) {
-  sdk::MemoryLedger::of_process().remove(memory->data());
-  delete memory;
-}
-
-cubist_status write(cubist_queue* /*queue*/, cubist_memory* to, u64 offset, const void* from,
-                    u64 bytes, const cubist_sink* /*error*/) {
-  to->write(offset, from, bytes);
-  return CUBIST_OK;
-}
-
-cubist_status read(cubist_queue* /*queue*/, cubist_memory* from, u64 offset, void* to, u64 bytes,
-                   const cubist_sink* /*error*/) {
-  std::memcpy(to, from->data() + offset, bytes);
-  return CUBIST_OK;
-}
-
-cubist_status copy(cubist_queue* /*queue*/, cubist_memory* to, u64 to_offset, cubist_memory* from,
-                   u64 from_offset, u64 bytes, const cubist_sink* /*error*/) {
-  to->copy(to_offset, *from, from_offset, bytes);
-  return CUBIST_OK;
-}
-
-u32 supports(const cubist_target* /*target*/, const cubist_op_query* op) {
+bool supports(const cubist_target& /*target*/, const cubist_op_query& op) {
   const auto is_known = [](cubist_type type) { return type.scalar <= sdk::all_scalars.size(); };
-  const auto code = static_cast<Opcode>(op->code);
-  return op->code <= UINT16_MAX && is_interpreted(code) && is_known(op->type) &&
-         std::all_of(op->operands, op->operands + op->operand_count, is_known) &&
-         std::all_of(op->results, op->results + op->result_count, is_known);
+  const auto code = static_cast<Opcode>(op.code);
+  return op.code <= UINT16_MAX && is_interpreted(code) && is_known(op.type) &&
+         std::all_of(op.operands, op.operands + op.operand_count, is_known) &&
+         std::all_of(op.results, op.results + op.result_count, is_known);
 }
 
 template <std::string (*write_out)(const Program&)>
-cubist_status compile_with(const cubist_target* /*target*/, const cubist_kernel* kernel,
-                           const cubist_sink* code, const cubist_sink* error) {
-  return guard(error, [&] { sdk::write(code, write_out(compile(*kernel))); });
-}
-
-cubist_status load(cubist_device* /*device*/, const void* code, u64 bytes, cubist_program** program,
-                   const cubist_sink* error) {
-  return guard(error, [&] {
-    *program = new cubist_program{from_bytes({static_cast<const char*>(code), bytes})};
-  });
-}
-
-void unload(cubist_device* /*device*/, cubist_program* program) { delete program; }
-
-cubist_status launch(cubist_queue* queue, const cubist_launch* launch, const cubist_sink* error) {
-  return guard(error,
-               [&] { interpret(*launch->program, *launch, queue->reports_missed, queue->faults); });
-}
-
-cubist_status wait(cubist_queue* queue, u64 /*ticket*/, u64 /*timeout_ns*/,
-                   const cubist_sink* error) {
-  return guard(error, [&] {
-    const std::string faults = queue->faults.take();
-    if (!faults.empty()) throw sdk::Failure(CUBIST_KERNEL_FAULT, faults);
-  });
+std::string generate(const cubist_target& /*target*/, const cubist_kernel& kernel) {
+  return write_out(compile(kernel));
 }
 
 cubist_status find_target(const char* name, const cubist_target_sink* sink,
@@ -179,35 +150,16 @@ cubist_status find_target(const char* name, const cubist_target_sink* sink,
   });
 }
 
-constexpr cubist_ext_targets targets{
-    .size = sizeof(cubist_ext_targets), .find = find_target, .print = compile_with<to_text>};
-
-const void* extension(const char* name, u32 version) {
-  const bool is_targets = std::string_view(name) == CUBIST_EXT_TARGETS;
-  return is_targets && version == CUBIST_EXT_TARGETS_VERSION ? &targets : nullptr;
-}
-
-constexpr cubist_plugin table{.size = sizeof(cubist_plugin),
-                              .abi_major = CUBIST_ABI_MAJOR,
-                              .abi_minor = CUBIST_ABI_MINOR,
-                              .ir_version = CUBIST_IR_VERSION,
-                              .version = CUBIST_VERSION,
-                              .options = options.data(),
-                              .list_devices = list_devices,
-                              .open = open,
-                              .close = close,
-                              .allocate = allocate,
-                              .free = free,
-                              .write = write,
-                              .read = read,
-                              .copy = copy,
-                              .supports = supports,
-                              .compile = compile_with<to_bytes>,
-                              .load = load,
-                              .unload = unload,
-                              .launch = launch,
-                              .wait = wait,
-                              .extension = extension};
+constexpr cubist_plugin table =
+    sdk::Tables<find_target, sdk::compile_by<generate<to_text>>>::complete(
+        {.version = CUBIST_VERSION,
+         .options = options.data(),
+         .list_devices = list_devices,
+         .open = open,
+         .supports = sdk::supports_by<supports>,
+         .compile = sdk::compile_by<generate<to_bytes>>,
+         .device_type = CUBIST_DEVICE_CPU,
+         .device_flags = CUBIST_DEVICE_EMULATED});
 
 }  // namespace
 }  // namespace cubist::reference

@@ -8,6 +8,10 @@ target_link_libraries(load_kernels PRIVATE cubist::cubist cubist_runtime_headers
 target_compile_options(load_kernels PRIVATE -O0)
 set_target_properties(load_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+cubist_add_test_program(tables_test tables.cpp)
+target_link_libraries(tables_test PRIVATE cubist_runtime_headers)
+add_test(NAME plugins.tables COMMAND tables_test)
+
 add_executable(together together.cpp)
 target_link_libraries(together PRIVATE cubist::cubist Threads::Threads)
 set_target_properties(together PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -3,7 +3,7 @@
 //   cuda:sm_90     `reference`, with the limits and the matrix shapes of that target
 //   levelzero:0    the same, for the target of that device
 //   small          the same, for a GPU with little shared memory, few registers and no feature
-//   vulkan         that plugin's software driver, which gets the very SPIR-V that GPUs get
+//   vulkan         that plugin's software driver, which gets the SPIR-V of an unknown GPU's driver
 #include <cubist/sdk/guard.hpp>
 #include <cubist/spirv/writer.hpp>
 
@@ -55,7 +55,7 @@ cubist_status describe_model(Use use, const cubist_sink* error) {
   const std::string name = model() == "small" ? "vulkan:full32" : model();
   const cubist_plugin plugin = load(name.substr(0, name.find(':')));
   const std::string target = name.substr(name.find(':') + 1);
-  if (target == "0") return list(plugin, std::array<const char*, 16>{}.data(), use, error);
+  if (target == "0") return list(plugin, std::array<const char*, 64>{}.data(), use, error);
   const cubist_target_sink sink{
       sizeof sink, &use, [](void* context, const cubist_target* found) {
         // So few that small tensors give a cube several blocks.
@@ -99,7 +99,12 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
         return;
       }
       spirv::Traits traits(*device.target);
+      // Without this one, lavapipe could run few of a GPU's kernels.
+      traits.set(spirv::Quirk::plane_barrier, traits.has(spirv::Quirk::plane_barrier));
       traits.set(spirv::Trait::on_cpu, false);
+      traits.set_driver(spirv::Driver::unknown);
+      const std::vector<const char*> quirks = traits.quirk_names();
+      device.quirks = quirks.data();
       const std::string details = traits.details();
       cubist_target target = *device.target;
       target.details = details.c_str();
@@ -117,5 +122,6 @@ const cubist_plugin* cubist_plugin_entry(const cubist_host* caller) {
   runner = load(runs_on_reference() ? "reference" : model());
   static cubist_plugin table = runner;
   table.list_devices = list_devices;
+  table.device_type = CUBIST_DEVICE_GPU;
   return &table;
 }

@@ -17,7 +17,8 @@ std::uint32_t estimated_units(VkPhysicalDeviceType type) {
 
 }  // namespace
 
-Adapter::Adapter(VkPhysicalDevice physical, bool is_minimal) : handle(physical) {
+Adapter::Adapter(VkPhysicalDevice physical, bool wants_minimal)
+    : handle(physical), is_minimal(wants_minimal) {
   vkGetPhysicalDeviceProperties(handle, &properties);
   if (properties.apiVersion < VK_API_VERSION_1_3) {
     rejection = fmt::format("it has Vulkan {}.{}, and 1.3 is needed; update its driver",
@@ -29,9 +30,10 @@ Adapter::Adapter(VkPhysicalDevice physical, bool is_minimal) : handle(physical) 
     check(vkEnumerateDeviceExtensionProperties(handle, nullptr, count, all), "listing extensions");
   });
   query_properties();
-  choose_features(is_minimal);
+  identify_driver();
+  choose_features();
   choose_queue();
-  describe_memory(is_minimal);
+  describe_memory();
   if (!is_minimal && properties.limits.maxPushConstantsSize >= 256) push_bytes = 256;
 }
 
@@ -77,7 +79,26 @@ void Adapter::query_properties() {
   if (compute_units == 0) compute_units = estimated_units(properties.deviceType);
 }
 
-void Adapter::choose_features(bool is_minimal) {
+void Adapter::identify_driver() {
+  using enum spirv::Driver;
+  traits.set(spirv::Trait::on_cpu, properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
+  const std::uint32_t packed = properties.driverVersion;
+  const spirv::Version usual{packed >> 22, packed >> 12 & 0x3FF, packed & 0xFFF};
+  switch (v12.driverID) {
+    case VK_DRIVER_ID_NVIDIA_PROPRIETARY:
+      return traits.set_driver(nvidia, {packed >> 22, packed >> 14 & 0xFF, packed >> 6 & 0xFF});
+    case VK_DRIVER_ID_MESA_LLVMPIPE: return traits.set_driver(lavapipe, usual);
+    // These hand the shader on to another driver.
+    case VK_DRIVER_ID_MESA_VENUS:
+    case VK_DRIVER_ID_MESA_DOZEN:
+    case VK_DRIVER_ID_JUICE_PROPRIETARY: return traits.set_driver(unknown);
+    default:
+      const bool is_mesa = std::string_view(v12.driverInfo).starts_with("Mesa");
+      return traits.set_driver(is_mesa ? mesa_gpu : other, usual);
+  }
+}
+
+void Adapter::choose_features() {
   Features offered;
   link(offered);
   vkGetPhysicalDeviceFeatures2(handle, &offered.core);
@@ -149,7 +170,7 @@ void Adapter::choose_queue() {
   timestamp_bits = best->timestampValidBits;
 }
 
-void Adapter::describe_memory(bool is_minimal) {
+void Adapter::describe_memory() {
   constexpr VkMemoryPropertyFlags of_both = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
                                             VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
                                             VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;

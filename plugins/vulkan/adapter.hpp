@@ -4,6 +4,8 @@
 #include "driver.hpp"
 #include "newer.hpp"
 
+#include <cubist/spirv/writer.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -26,8 +28,7 @@ struct Features {
 };
 
 struct Adapter {
-  /// With `is_minimal`, it passes over all that a device may lack, f64 aside.
-  Adapter(VkPhysicalDevice physical, bool is_minimal);
+  Adapter(VkPhysicalDevice physical, bool wants_minimal);
 
   /// Chains the structs of the extensions that there are, and gives their names.
   std::vector<const char*> link(Features& features) const;
@@ -46,6 +47,8 @@ struct Adapter {
   }
 
   VkPhysicalDevice handle;
+  /// Whether it passes over all that a device may lack, f64 aside.
+  bool is_minimal;
   /// Why it cannot be used; if this is not empty, only `properties` is known.
   std::string rejection;
   VkPhysicalDeviceProperties properties{};
@@ -55,6 +58,8 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   /// Not chained.
   Features used;
+  /// Those that pick the driver's quirks. Its target adds the rest.
+  spirv::Traits traits;
 
   std::uint32_t queue_family = 0;
   std::uint32_t timestamp_bits = 0;
@@ -67,9 +72,10 @@ struct Adapter {
  private:
   bool has_extension(std::string_view name) const;
   void query_properties();
+  void identify_driver();
   void choose_queue();
-  void choose_features(bool is_minimal);
-  void describe_memory(bool is_minimal);
+  void choose_features();
+  void describe_memory();
 
   std::vector<VkExtensionProperties> extensions_;
 };

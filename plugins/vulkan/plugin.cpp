@@ -25,27 +25,31 @@ struct cubist_device : cubist::vulkan::Device {
 namespace cubist::vulkan {
 namespace {
 
-constexpr cubist_option debug_info{
-    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "debug_info"};
-constexpr cubist_option minimal{
-    .size = sizeof(cubist_option), .kind = CUBIST_OPTION_BOOLEAN, .name = "minimal"};
-constexpr std::array<const cubist_option*, 3> options{&debug_info, &minimal, nullptr};
+using spirv::Driver;
 
-bool is_on(cubist_settings settings, const cubist_option& option) {
-  const char* value = settings[std::ranges::find(options, &option) - options.begin()];
-  return value != nullptr && std::string_view(value) == "true";
+constexpr cubist_option debug_info = sdk::boolean_option("debug_info");
+constexpr cubist_option minimal = sdk::boolean_option("minimal");
+constexpr auto options = spirv::options_with_quirks(
+    std::array{&debug_info, &minimal},
+    {Driver::unknown, Driver::other, Driver::nvidia, Driver::lavapipe, Driver::mesa_gpu});
+
+Adapter adapter_of(VkPhysicalDevice physical, const sdk::Settings& settings) {
+  Adapter adapter(physical, settings.is_on(minimal));
+  adapter.traits.switch_quirks(settings);
+  return adapter;
 }
 
 /// Throws the reason if the device cannot be used.
-void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_device_sink& sink) {
-  const Adapter adapter(physical, is_on(settings, minimal));
+void describe(VkPhysicalDevice physical, const sdk::Settings& settings,
+              const cubist_device_sink& sink) {
+  const Adapter adapter = adapter_of(physical, settings);
   if (!adapter.rejection.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, adapter.rejection);
-  const Behaviour behaviour = probe(physical, is_on(settings, minimal));
+  const Behaviour behaviour = probe(adapter);
   if (!behaviour.fault.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, behaviour.fault);
 
   cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};
-  spirv::Target target = target_of(adapter, is_on(settings, minimal) ? Behaviour{} : behaviour);
-  target.traits.set(spirv::Trait::debug_info, is_on(settings, debug_info));
+  spirv::Target target = target_of(adapter, adapter.is_minimal ? Behaviour{} : behaviour);
+  target.traits.set(spirv::Trait::debug_info, settings.is_on(debug_info));
   const std::string driver = fmt::format("{} {}", adapter.v12.driverName, adapter.v12.driverInfo);
   const bool is_cpu = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   info.type = is_cpu ? CUBIST_DEVICE_CPU : CUBIST_DEVICE_GPU;
@@ -54,10 +58,11 @@ void describe(VkPhysicalDevice physical, cubist_settings settings, const cubist_
   if (adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)
     info.flags |= CUBIST_DEVICE_INTEGRATED;
   const std::string slow_mode =
-      is_on(settings, minimal)
-          ? R"(it uses only what every device has, as the option "minimal" asks.)"
-          : slow_mode_of(adapter, behaviour);
+      adapter.is_minimal ? R"(it uses only what every device has, as the option "minimal" asks.)"
+                         : slow_mode_of(adapter, behaviour);
   if (!slow_mode.empty()) info.slow_mode = slow_mode.c_str();
+  const std::vector<const char*> quirks = target.traits.quirk_names();
+  info.quirks = quirks.data();
   info.compute_units = adapter.compute_units;
   info.driver = driver.c_str();
   info.memory_bytes = adapter.memory_bytes;
@@ -81,7 +86,7 @@ cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
   return sdk::guard_driver(error, [&] {
     for (VkPhysicalDevice physical : physical_devices()) {
       try {
-        describe(physical, settings, *devices);
+        describe(physical, {options.data(), settings}, *devices);
       } catch (const sdk::Failure& failure) {
         reject(physical, failure.what(), *devices);
       }
@@ -93,7 +98,8 @@ cubist_status list(cubist_settings settings, const cubist_device_sink* devices,
 cubist_status open(cubist_settings settings, std::uint32_t index, cubist_device** device,
                    cubist_queue** queue, const cubist_sink* error) {
   return sdk::guard_driver(error, [&] {
-    *device = new cubist_device(Adapter(physical_devices().at(index), is_on(settings, minimal)));
+    *device =
+        new cubist_device(adapter_of(physical_devices().at(index), {options.data(), settings}));
     *queue = &(*device)->queue;
   });
 }
@@ -104,7 +110,8 @@ constexpr cubist_plugin table =
                                                       .list_devices = list,
                                                       .open = open,
                                                       .supports = spirv::supports,
-                                                      .compile = spirv::compile});
+                                                      .compile = spirv::compile,
+                                                      .device_flags = CUBIST_DEVICE_PORTABLE_API});
 
 }  // namespace
 }  // namespace cubist::vulkan

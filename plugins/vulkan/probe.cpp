@@ -9,6 +9,7 @@
 
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 namespace cubist::vulkan {
@@ -141,17 +142,15 @@ Behaviour observe(const Adapter& adapter) {
 
 }  // namespace
 
-Behaviour probe(VkPhysicalDevice physical, bool is_minimal) {
+Behaviour probe(const Adapter& adapter) {
   struct Known {
     std::mutex mutex;
-    std::map<std::pair<VkPhysicalDevice, bool>, Behaviour> behaviours;
+    std::map<std::tuple<VkPhysicalDevice, bool, std::string>, Behaviour> behaviours;
   };
   static auto* const known = new Known;
   const std::scoped_lock lock(known->mutex);
-  const std::pair key(physical, is_minimal);
-  if (!known->behaviours.contains(key)) {
-    known->behaviours.emplace(key, observe(Adapter(physical, is_minimal)));
-  }
+  const std::tuple key(adapter.handle, adapter.is_minimal, adapter.traits.details());
+  if (!known->behaviours.contains(key)) known->behaviours.emplace(key, observe(adapter));
   return known->behaviours.at(key);
 }
 

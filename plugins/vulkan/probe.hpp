@@ -18,7 +18,7 @@ struct Behaviour {
   std::string fault;
 };
 
-/// Runs once for each device in a process.
-Behaviour probe(VkPhysicalDevice physical, bool is_minimal);
+/// Runs once in a process for each device and its settings.
+Behaviour probe(const Adapter& adapter);
 
 }  // namespace cubist::vulkan

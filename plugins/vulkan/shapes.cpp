@@ -69,9 +69,8 @@ bool fills_words(const cubist_matrix_shape& shape, std::uint32_t plane_dim) {
 }  // namespace
 
 Shapes usable_shapes(const Adapter& adapter, std::uint32_t plane_dim) {
-  // lavapipe lists the same shapes at every width, and crashes on them at any other.
-  const bool is_lavapipe = adapter.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
-  if (plane_dim == 1 || (is_lavapipe && plane_dim != 8)) return {};
+  if (plane_dim == 1 || (plane_dim != 8 && adapter.traits.has(spirv::Quirk::matrix_lanes)))
+    return {};
   Shapes shapes = listed_shapes(adapter);
   std::erase_if(shapes, [&](const auto& shape) { return !fills_words(shape, plane_dim); });
   // The largest first, and equals in the driver's order.

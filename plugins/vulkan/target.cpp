@@ -63,15 +63,11 @@ void choose_planes(spirv::Target& target, const Adapter& adapter) {
   const bool is_fixed = has_fixed_subgroups(adapter);
   const std::uint32_t plane_dim = std::clamp(32U, sizes.minSubgroupSize, sizes.maxSubgroupSize);
   set_planes(target, plane_dim);
-  // lavapipe takes a subgroup's barrier for the workgroup's, and crashes where only some reach it.
-  target.traits.set(Trait::lockstep, adapter.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE);
   std::uint32_t& cube_dim = target.limits.max_cube_dim;
   const std::uint32_t most_planes = is_fixed ? UINT32_MAX : sizes.maxComputeWorkgroupSubgroups;
   cube_dim = std::min(cube_dim / plane_dim, most_planes) * plane_dim;
-  // NVIDIA's own reductions can leave out units of a plane that is not full.
   target.traits.set(Trait::plane_arithmetic,
-                    (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0 &&
-                        adapter.v12.driverID != VK_DRIVER_ID_NVIDIA_PROPRIETARY);
+                    (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
 }
 
 void choose_floats(spirv::Target& target, const Adapter& adapter, const Behaviour& behaviour) {
@@ -135,6 +131,7 @@ spirv::Target minimal_target() {
 
 spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   spirv::Target target = minimal_target();
+  target.traits = adapter.traits;
   cubist_target& limits = target.limits;
   const VkPhysicalDeviceLimits& own = adapter.properties.limits;
   limits.max_cube_dim =
@@ -148,7 +145,6 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   target.traits.set(Trait::doubled_factors, behaviour.doubles_factors);
   // The second copies of a matrix unit's factors take about a quarter of the registers.
   if (adapter.is_amd()) limits.max_registers = behaviour.doubles_factors ? 192 : 256;
-  target.traits.set(Trait::on_cpu, adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU);
 
   const Features& used = adapter.used;
   const VkBool32 has_views = used.shared_layout.workgroupMemoryExplicitLayout;

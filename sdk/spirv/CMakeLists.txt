@@ -12,7 +12,6 @@ set_target_properties(cubist_spirv PROPERTIES EXPORT_NAME spirv)
 target_include_directories(cubist_spirv PUBLIC
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(cubist_spirv SYSTEM PRIVATE ${CUBIST_SPIRV_INCLUDE_DIR})
-target_compile_features(cubist_spirv PUBLIC cxx_std_20)
 target_link_libraries(cubist_spirv PUBLIC cubist::sdk)
 install(TARGETS cubist_spirv EXPORT cubist)
 install(DIRECTORY include/ TYPE INCLUDE)

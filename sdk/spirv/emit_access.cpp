@@ -124,7 +124,9 @@ void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory) {
   const Id scope = frame.scope(code == Opcode::sync_plane ? spv::Scope::Subgroup
                                : is_device_wide           ? spv::Scope::Device
                                                           : spv::Scope::Workgroup);
-  if (code == Opcode::fence || (code == Opcode::sync_plane && frame.traits.has(Trait::lockstep))) {
+  const bool planes_only_fence =
+      frame.traits.has(Trait::lockstep) || frame.has(Quirk::plane_barrier);
+  if (code == Opcode::fence || (code == Opcode::sync_plane && planes_only_fence)) {
     return frame.emit_effect(OpMemoryBarrier, {scope, frame.number(semantics)});
   }
   frame.emit_effect(OpControlBarrier, {scope, scope, frame.number(semantics)});

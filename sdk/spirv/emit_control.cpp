@@ -98,9 +98,8 @@ class Control {
     frame_.place(stay);
   }
 
-  // lavapipe runs on where no lane is active, and then makes a uniform load at a wild address. It
-  // does skip a branch, unless that is short. So the load gets one, with another that is never
-  // taken.
+  // Where no lane is active, the driver does skip a branch, unless that is short. So the load gets
+  // one, with another that is never taken.
   void load_in_branch(const sdk::Op& load) {
     const Id count = frame_.built_in(spv::BuiltIn::NumWorkgroups, 0);
     const Id unit = frame_.built_in(spv::BuiltIn::LocalInvocationId, 1);
@@ -124,8 +123,7 @@ class Control {
   }
 
   bool needs_branch(const sdk::Op& op) const {
-    return frame_.traits.has(Trait::on_cpu) && !frame_.is_kernel() &&
-           sdk::code(op) == Opcode::load &&
+    return sdk::code(op) == Opcode::load && frame_.has(Quirk::inactive_load) &&
            frame_.kernel.access(op).root.space != CUBIST_SPACE_LOCAL;
   }
 
@@ -143,8 +141,9 @@ class Control {
     join(merge, sdk::results(op), edges);
   }
 
-  // NVIDIA's compiler and Intel's both crash on some loops that carry a bool.
-  bool is_carried_as_word(Value value) const { return frame_.kernel.type(value).is_bool(); }
+  bool is_carried_as_word(Value value) const {
+    return frame_.kernel.type(value).is_bool() && frame_.has(Quirk::carried_bool);
+  }
 
   std::vector<Id> carried(std::span<const Value> values) {
     std::vector<Id> ids;

@@ -72,8 +72,8 @@ Id emit_plane_op(Frame& frame, const sdk::Op& op) {
     case Opcode::shuffle_unchecked: {
       Id lane = frame.emit(OpBitwiseAnd, Scalar::u32,
                            {frame[op.operands[1]], frame.number(frame.kernel->plane_dim - 1)});
-      if (frame.traits.has(Trait::on_cpu) && !frame.is_kernel()) {
-        // Of a uniform value, lavapipe gives all units what the first one fetched.
+      if (frame.has(Quirk::uniform_shuffle)) {
+        // The first unit must fetch from an active lane, as all may get what it does.
         const Id is_active = in_lane(frame, frame.constant(Scalar::bool_, 1), lane);
         lane = frame.emit(OpSelect, Scalar::u32,
                           {is_active, lane, place_in_cube(frame, Opcode::lane_id)});

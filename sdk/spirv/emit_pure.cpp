@@ -112,17 +112,19 @@ class Pure {
 
   Id constant() {
     const std::uint64_t bits = op_.attributes[0];
-    if (frame_.is_kernel() || !result_.is_base() || result_.is_bool())
-      return frame_.constant(result_, bits);
-    // With 16 lanes, lavapipe overruns its stack where it finds that two halves are joined.
-    const bool has_16_lanes =
-        frame_.traits.has(Trait::on_cpu) && (frame_.target.plane_dims & 16) != 0;
-    if (result_.is_integer() && has_16_lanes)
+    if (!result_.is_base() || result_.is_bool()) return frame_.constant(result_, bits);
+    const bool has_16_lanes = (frame_.target.plane_dims & 16) != 0;
+    if (result_.is_integer() && has_16_lanes && frame_.has(Quirk::joined_halves)) {
       return frame_.hide(frame_.constant(result_, bits), result_);
-    // NVIDIA's compiler drops the sign of a -0 that a loop carries.
-    const bool is_minus_zero = result_.is_float() && bits == std::uint64_t{1}
-                                                                 << (result_.bits() - 1);
-    return is_minus_zero ? hidden_float(bits) : frame_.constant(result_, bits);
+    }
+    return is_hidden_zero(bits) ? hidden_float(bits) : frame_.constant(result_, bits);
+  }
+
+  std::uint64_t sign_bit() const { return std::uint64_t{1} << (result_.bits() - 1); }
+
+  /// Whether a constant of the result's type is hidden wherever it is used.
+  bool is_hidden_zero(std::uint64_t bits) const {
+    return result_.is_float() && bits == sign_bit() && frame_.has(Quirk::carried_minus_zero);
   }
 
   Id hidden_float(std::uint64_t bits) {
@@ -130,26 +132,27 @@ class Pure {
     return frame_.emit(OpBitcast, result_, {frame_.hide(frame_.constant(word, bits), word)});
   }
 
-  // Mesa 25's lavapipe takes 0 + x for x, even if that is -0.
   Id arithmetic(spv::Op instruction) {
-    const bool hides_zeros = !frame_.is_kernel() && type_.is_float() && type_.is_base();
+    const bool hides_zeros = type_.is_float() && type_.is_base() && frame_.has(Quirk::zero_operand);
     for (std::uint32_t i = 0; i < 2 && hides_zeros; ++i) {
-      if (frame_.kernel.constant(op_.operands[i]) == 0) operands_[i] = hidden_float(0);
+      const auto bits = frame_.kernel.constant(op_.operands[i]);
+      if (bits && (*bits & ~sign_bit()) == 0 && !is_hidden_zero(*bits)) {
+        operands_[i] = hidden_float(*bits);
+      }
     }
     return rounded(plain(instruction));
   }
 
-  // NVIDIA's compiler finds the sums of u64 that saturate, and then gets their high word wrong.
+  // A compiler finds the sums that saturate by their comparison.
   Id order(spv::Op comparison) {
-    if (type_.scalar == Scalar::u64 && !frame_.is_kernel()) {
+    if (type_.scalar == Scalar::u64 && frame_.has(Quirk::saturating_u64_sum)) {
       operands_[1] = frame_.hide(operands_[1].bits, type_);
     }
     return plain(comparison);
   }
 
-  // NVIDIA's compiler counts in a narrow load, and forgets the bits that extend its sign.
   Id count_ones() {
-    if (!frame_.is_kernel()) operands_[0] = frame_.hide(operands_[0].bits, type_);
+    if (frame_.has(Quirk::narrow_bit_count)) operands_[0] = frame_.hide(operands_[0].bits, type_);
     return plain(OpBitCount);
   }
 
@@ -159,9 +162,9 @@ class Pure {
       frame_.module.require(newer::has_fma);
       return rounded(plain(newer::fma));
     }
-    // Mesa fuses, but rounds a product of constants first. The select hides one, to no effect.
+    // The select hides one of the constants, and changes no result.
     const sdk::Reader& kernel = frame_.kernel;
-    if (!frame_.is_kernel() && kernel.constant(op_.operands[0]) &&
+    if (frame_.has(Quirk::constant_fma) && kernel.constant(op_.operands[0]) &&
         kernel.constant(op_.operands[1])) {
       const Id is_nan = frame_.emit(OpIsNan, Scalar::bool_, {operands_[2]});
       operands_[0] = frame_.emit(OpSelect, type_, {is_nan, operands_[2], operands_[0]});
@@ -169,18 +172,17 @@ class Pure {
     return rounded(library(GLSLstd450Fma, OpenCLLIB::Fma));
   }
 
-  // Across a barrier, Intel's compiler for CPUs takes an OpFNegate to be the same for all units.
   Id negate() {
-    if (!frame_.traits.has(Trait::on_cpu) || !frame_.is_kernel()) return plain(OpFNegate);
+    if (!frame_.has(Quirk::float_negation)) return plain(OpFNegate);
     const Type bits = unsigned_of(type_.bits());
-    const Id sign = frame_.constant(bits, std::uint64_t{1} << (type_.bits() - 1));
+    const Id sign = frame_.constant(bits, sign_bit());
     const Id flipped =
         frame_.emit(OpBitwiseXor, bits, {frame_.emit(OpBitcast, bits, operands_), sign});
     return frame_.emit(OpBitcast, type_, {flipped});
   }
 
-  // Some versions of Intel's compiler for GPUs end the process at an OpLogicalNot.
   Id logical_not() {
+    if (!frame_.has(Quirk::logical_not)) return plain(OpLogicalNot);
     operands_.emplace_back(frame_.constant(Scalar::bool_, 1));
     return plain(OpLogicalNotEqual);
   }
@@ -231,8 +233,7 @@ class Pure {
   Id convert() {
     if (result_.is_float()) {
       const Id value = rounded(plain(by_class(OpFConvert, OpConvertSToF, OpConvertUToF)));
-      if (!result_.is_narrow() || frame_.is_kernel()) return value;
-      // Drivers leave out a rounding to f16 where they see it widened again.
+      if (!result_.is_narrow() || !frame_.has(Quirk::f16_rounding)) return value;
       return from_bits(frame_.hide(to_bits(value, Scalar::u16), Scalar::u32));
     }
     if (result_.is_narrow()) return frame_.extend(operands_[0].bits, result_);

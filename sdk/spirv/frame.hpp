@@ -23,6 +23,7 @@ class Frame {
   Frame(const cubist_target& compiled_for, const sdk::Reader& reader);
 
   bool is_kernel() const { return traits.has(Trait::kernel); }
+  bool has(Quirk quirk) const { return traits.has(quirk); }
 
   /// Of a value.
   Id type(Type type);

@@ -191,10 +191,10 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
     variable = frame_.variable(storage, array(element, access.root.size, false), "local");
   }
   const Id index = position(access, 0, element.bytes()), result = frame_.pointer(storage, type);
-  if (!frame_.traits.has(Trait::on_cpu) || !frame_.is_kernel()) {
+  if (!frame_.has(Quirk::early_local_load)) {
     return frame_.emit(OpAccessChain, result, {variable, index});
   }
-  // From an array that it knows, Intel's compiler for CPUs loads before it tests the branch.
+  // The compiler moves a load only if it knows the array, which an integer address hides.
   const Id offset = frame_.emit(OpIMul, Scalar::u32, {index, frame_.number(element.bytes())});
   const Id address = frame_.emit(OpIAdd, Scalar::u64,
                                  {frame_.emit(OpConvertPtrToU, Scalar::u64, {variable}),
@@ -217,8 +217,7 @@ Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_
     index = apply(OpShiftRightLogical,
                   apply(OpIAdd, apply(OpIMul, index, access.stride), offset % size),
                   static_cast<std::uint64_t>(std::countr_zero(size)));
-    // Else NVIDIA's compiler moves the offset before the shift, and has two ops for each access.
-    if (!frame_.is_kernel()) index = frame_.hide(index, Scalar::u32);
+    if (frame_.has(Quirk::shifted_index)) index = frame_.hide(index, Scalar::u32);
   }
   return apply(OpIAdd, index, offset / size);  // last, so that the access itself can add it
 }

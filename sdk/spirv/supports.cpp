@@ -105,7 +105,8 @@ bool claims(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::plane_max:
     case Opcode::plane_scan_sum:
     case Opcode::plane_scan_product:
-      return traits.has(Trait::plane_arithmetic) && type.is_integer() && type.bits() == 32;
+      return traits.has(Trait::plane_arithmetic) && !traits.has(Quirk::plane_reductions) &&
+             type.is_integer() && type.bits() == 32;
     // A kernel's quick forms promise no accuracy, and a shader's sine only some near zero.
     case Opcode::exp2:
     case Opcode::log2:

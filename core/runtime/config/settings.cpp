@@ -91,6 +91,7 @@ PluginSettings read_plugin(const Node& node) {
     if (member.json().is_string()) setting.value = member.json().get<std::string>();
     if (member.json().is_boolean()) setting.value = member.json().get<bool>();
     if (const auto number = member.integer()) setting.value = *number;
+    if (member.json().is_object()) setting.value = read_plugin(member).keys;
     settings.keys.push_back(std::move(setting));
   }
   return settings;

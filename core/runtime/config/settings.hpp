@@ -29,7 +29,7 @@ struct Rule {
 /// One key under a plugin's name. Only the plugin knows which there are, so it is checked later.
 struct PluginSetting {
   std::string key;
-  std::variant<std::monostate, std::string, i64, bool> value;
+  std::variant<std::monostate, std::string, i64, bool, std::vector<PluginSetting>> value;
   /// As it was written.
   std::string text;
   /// "file:line: plugins.cpu.threads"

@@ -88,6 +88,9 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
   target_.details = details_.c_str();
   // The base set has planes of one unit.
   if (mask.is_all && (target_.plane_dims & 1) != 0) target_.plane_dim = 1;
+  // In ABI 1.0, one flag said both.
+  const u32 few_registers =
+      plugin_->abi_minor() == 0 ? CUBIST_TARGET_UNBANKED_SHARED : CUBIST_TARGET_FEW_REGISTERS;
 
   lowering_ = {
       .name = std::move(label),
@@ -105,7 +108,8 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
       .takes_traced_ir =
           (target_.flags & CUBIST_TARGET_TRACED_IR) != 0 && !mask.is_all && mask.ops.empty(),
       .f32_gaps = target_.f32_gaps,
-      .f64_gaps = target_.f64_gaps};
+      .f64_gaps = target_.f64_gaps,
+      .has_few_registers = (target_.flags & few_registers) != 0};
   shapes_.assign(target_.matrix_shapes, target_.matrix_shapes + target_.matrix_shape_count);
   target_.matrix_shapes = shapes_.data();
   const auto is_lowered = [&](sdk::Opcode code) {

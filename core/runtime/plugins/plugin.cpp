@@ -76,8 +76,11 @@ Plugin::Plugin(std::string plugin_name, const std::filesystem::path& path,
     : name(std::move(plugin_name)),
       file(std::filesystem::absolute(path)),
       table_(load_table(path)),
-      calls_(required_calls()) {
-  take_settings(settings);
+      calls_(required_calls()),
+      options_(declared_options()),
+      setting_texts_(options_.size()),
+      setting_pointers_(options_.size()) {
+  take_settings(settings.keys, "");
 }
 
 template <class Function>
@@ -198,25 +201,39 @@ CollectiveCalls Plugin::collectives() const {
       call(table.all_reduce, "collectives.all_reduce(queues, ranges, count, scalar, op, error)")};
 }
 
-void Plugin::take_settings(const PluginSettings& settings) {
+std::vector<cubist_option> Plugin::declared_options() const {
   std::vector<cubist_option> options;
-  std::vector<std::string> names;
   for (const auto* option = table_.options; option != nullptr && *option != nullptr; ++option) {
     options.push_back(copy_sized(*option));
     if (options.back().name == nullptr) fail(ErrorCode::plugin_failure, "an option has no name");
-    names.push_back(normalized(options.back().name));
   }
-  setting_texts_.resize(options.size());
-  setting_pointers_.resize(options.size());
-  for (const PluginSetting& setting : settings.keys) {
-    const auto found = std::ranges::find(names, setting.key);
-    if (found == names.end()) {
+  return options;
+}
+
+void Plugin::take_settings(const std::vector<PluginSetting>& settings, const std::string& group) {
+  std::vector<std::string> names, keys;
+  for (const cubist_option& option : options_) {
+    const std::string& whole = names.emplace_back(normalized(option.name));
+    if (!whole.starts_with(group)) continue;
+    const std::string key =
+        whole.substr(group.size(), whole.find('.', group.size()) - group.size());
+    if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+  }
+  for (const PluginSetting& setting : settings) {
+    if (const auto found = std::ranges::find(names, group + setting.key); found != names.end()) {
+      const auto index = static_cast<std::size_t>(found - names.begin());
+      setting_texts_[index] = checked_value(options_[index], setting);
+      setting_pointers_[index] = setting_texts_[index].c_str();
+    } else if (std::ranges::count(keys, setting.key) == 0) {
       fail(ErrorCode::invalid_config, "{}: unknown key; {}", setting.place,
-           suggestion(setting.key, names));
+           suggestion(setting.key, keys));
+    } else if (const auto* members = std::get_if<std::vector<PluginSetting>>(&setting.value)) {
+      take_settings(*members, group + setting.key + '.');
+    } else {
+      fail(ErrorCode::invalid_config,
+           R"({}: expected an object, as in {{"name": value}}, but found {})", setting.place,
+           setting.text);
     }
-    const auto index = static_cast<std::size_t>(found - names.begin());
-    setting_texts_[index] = checked_value(options[index], setting);
-    setting_pointers_[index] = setting_texts_[index].c_str();
   }
 }
 

@@ -71,6 +71,14 @@ void check(std::string_view doing, const AbiCall& call) {
   if (status != CUBIST_OK) throw error_of(status, doing, message);
 }
 
+/// What selection ranks a device by.
+struct DeviceKind {
+  /// A cubist_device_type, or 0 if it is not known.
+  u32 type = 0;
+  /// cubist_device_flags
+  u32 flags = 0;
+};
+
 class Plugin {
  public:
   /// Throws `plugin_failure` with the reason if the file is no usable plugin, and `invalid_config`
@@ -85,6 +93,9 @@ class Plugin {
 
   /// The plugin's own; may be null.
   const char* version() const { return table_.version; }
+  u32 abi_minor() const { return table_.abi_minor; }
+  /// What it declares of all its devices.
+  DeviceKind common_kind() const { return {table_.device_type, table_.device_flags}; }
   const Calls& calls() const { return calls_; }
   cubist_settings settings() const { return setting_pointers_.data(); }
 
@@ -108,11 +119,14 @@ class Plugin {
 
   cubist_plugin load_table(const std::filesystem::path& path) const;
   Calls required_calls() const;
-  void take_settings(const PluginSettings& settings);
+  /// `group` is what the names of these keys' options start with.
+  void take_settings(const std::vector<PluginSetting>& settings, const std::string& group);
+  std::vector<cubist_option> declared_options() const;
 
   bool is_traced_ = trace::is_on(trace::Topic::abi);
   cubist_plugin table_;
   Calls calls_;
+  std::vector<cubist_option> options_;
   std::vector<std::string> setting_texts_;
   std::vector<const char*> setting_pointers_;
 };

@@ -18,11 +18,21 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view file_prefix = "cubist-";
-constexpr std::array own_plugins{"cpu", "cuda", "levelzero", "reference", "vulkan"};
+/// The build lists those that come with this library. They were tested with it, so they need no
+/// trial start.
+constexpr std::array bundled_plugins{CUBIST_BUNDLED_PLUGINS};
 
-bool is_own(const std::string& plugin) { return std::ranges::count(own_plugins, plugin) != 0; }
+bool is_bundled(const std::string& plugin) {
+  return std::ranges::count(bundled_plugins, plugin) != 0;
+}
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+std::vector<std::string> texts_of(const char* const* list) {
+  std::vector<std::string> texts;
+  for (; list != nullptr && *list != nullptr; ++list) texts.emplace_back(*list);
+  return texts;
+}
 
 Rejection hidden_by(const fs::path& first, const fs::path& file) {
   return {file, fmt::format("{} has the same name, and comes first", first.string())};
@@ -77,7 +87,7 @@ void Registry::search(const fs::path& folder) {
 // One config may serve machines with different plugins, so Cubist's own need not be installed, nor
 // one whose name stands twice: in a rule, and among the plugins.
 void Registry::require_known_plugins() const {
-  std::set<std::string> names(own_plugins.begin(), own_plugins.end());
+  std::set<std::string> names(bundled_plugins.begin(), bundled_plugins.end());
   for (const Entry& entry : entries_) names.insert(entry.name);
   const auto hint = [&](const std::string& name) {
     return suggestion(name, std::vector(names.begin(), names.end()));
@@ -119,12 +129,13 @@ void Registry::load(Entry& entry) const {
       continue;
     }
     try {
-      if (!isolation_ && !is_own(entry.name)) try_loading(file);
+      if (!isolation_ && !is_bundled(entry.name)) try_loading(file);
       entry.plugin = sheltered("loading " + file.string(), [&] {
         return std::make_shared<Plugin>(
             entry.name, file, own != settings.plugins.end() ? own->second : PluginSettings{});
       });
       entry.path = file;
+      entry.common_kind = entry.plugin->common_kind();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::plugin_failure) throw;
       entry.rejections.push_back({file, error.what()});
@@ -150,10 +161,11 @@ void Registry::list_in_isolation(Entry& entry) const {
     const Listing listing = isolation_(file, [&] {
       Entry alone{.name = entry.name, .files = {file}};
       list_here(alone);
-      return Listing{alone.plugin != nullptr, alone.devices, alone.rejections};
+      return Listing{alone.plugin != nullptr, alone.devices, alone.rejections, alone.common_kind};
     });
     if (listing.is_plugin) entry.path = file;
     entry.devices = listing.devices;
+    entry.common_kind = listing.common_kind;
     std::ranges::copy(listing.rejections, std::back_inserter(entry.rejections));
   }
 }
@@ -167,7 +179,7 @@ void Registry::list_here(Entry& entry) const {
       [&](const cubist_device_info* device) { add_device(entry, count++, copy_sized(device)); });
   const cubist_device_sink sink{sizeof sink, &add, Callback<cubist_device_info>::call};
   try {
-    if (!isolation_ && !is_own(entry.name)) try_listing(*entry.plugin);
+    if (!isolation_ && !is_bundled(entry.name)) try_listing(*entry.plugin);
     const LoadingDrivers loading;
     check("", [&](const cubist_sink* error) {
       return entry.plugin->calls().list_devices(entry.plugin->settings(), &sink, error);
@@ -193,6 +205,10 @@ void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& dev
         fmt::format("its max_allocation_bytes is {}, and must be from 1 to its memory_bytes, {}",
                     device.max_allocation_bytes, device.memory_bytes));
   }
+  if (entry.common_kind.type != 0 && device.type != entry.common_kind.type) {
+    return reject(fmt::format("its type is {}, and must be its plugin's device_type, {}",
+                              device.type, entry.common_kind.type));
+  }
   std::shared_ptr<const Compiler> compiler;
   try {
     compiler = std::make_shared<Compiler>(entry.plugin, device.target, settings.mask, id);
@@ -200,6 +216,7 @@ void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& dev
     return reject(error.what());
   }
   const bool is_known_type = device.type == CUBIST_DEVICE_CPU || device.type == CUBIST_DEVICE_GPU;
+  const u32 flags = device.flags | entry.common_kind.flags;
   entry.devices.push_back({.info = {.id = id,
                                     .plugin = entry.name,
                                     .index = index,
@@ -212,9 +229,11 @@ void Registry::add_device(Entry& entry, u32 index, const cubist_device_info& dev
                                     .memory_bytes = device.memory_bytes,
                                     .max_allocation_bytes = device.max_allocation_bytes,
                                     .capabilities = compiler->capabilities(),
-                                    .is_integrated = (device.flags & CUBIST_DEVICE_INTEGRATED) != 0,
-                                    .slow_mode = text_of(device.slow_mode)},
-                           .flags = device.flags,
+                                    .is_integrated = (flags & CUBIST_DEVICE_INTEGRATED) != 0,
+                                    .slow_mode = text_of(device.slow_mode),
+                                    .quirks = texts_of(device.quirks),
+                                    .dlpack_device_type = static_cast<u32>(device.address_space)},
+                           .flags = flags,
                            .compiler = compiler});
 }
 
@@ -225,6 +244,15 @@ std::vector<ListedDevice> Registry::devices_of(const std::string& plugin) {
   if (entry == nullptr) return {};
   list(*entry);
   return entry->devices;
+}
+
+DeviceKind Registry::common_kind_of(const std::string& plugin) {
+  if (has_forked_with_drivers) refuse_after_fork(plugin);
+  const std::scoped_lock lock(mutex_);
+  Entry* entry = find(plugin);
+  if (entry == nullptr) return {};
+  isolation_ ? list(*entry) : load(*entry);
+  return entry->common_kind;
 }
 
 std::vector<Rejection> Registry::rejections_of(const std::string& plugin) {
@@ -251,6 +279,7 @@ std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
   if (open) return open;
+  if ((device.flags & CUBIST_DEVICE_NO_DRIVER) != 0) note_lack_of_driver(device.info.plugin);
   const LoadingDrivers loading;
   open = sheltered("opening a device",
                    [&] { return OpenDevice::open(device.info, device.compiler, settings); });

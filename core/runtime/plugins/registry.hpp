@@ -27,6 +27,7 @@ struct Listing {
   bool is_plugin = false;
   std::vector<ListedDevice> devices;
   std::vector<Rejection> rejections;
+  DeviceKind common_kind;
 };
 
 /// Calls `list`, which loads the file, in a place where that can do no harm.
@@ -44,6 +45,8 @@ class Registry {
   /// In the order of the search path.
   std::vector<std::string> plugin_names() const;
   std::vector<ListedDevice> devices_of(const std::string& plugin);
+  /// What all of the plugin's devices have in common. This loads it, but does not start it.
+  DeviceKind common_kind_of(const std::string& plugin);
   /// Throws `no_device` unless it is installed and loads.
   std::shared_ptr<const Plugin> plugin(const std::string& name);
   /// Why the plugin, or some of its devices, cannot be used.
@@ -64,6 +67,7 @@ class Registry {
     std::shared_ptr<const Plugin> plugin;
     std::vector<ListedDevice> devices;
     std::vector<Rejection> rejections;
+    DeviceKind common_kind;
   };
 
   void search(const std::filesystem::path& folder);

@@ -23,20 +23,25 @@ enum class Rank {
   native_gpu
 };
 
-Rank rank_of(const ListedDevice& device) {
+/// What is not known of the kind counts in its favour.
+Rank rank_of_kind(DeviceKind kind) {
   using enum Rank;
-  const bool is_portable = (device.flags & CUBIST_DEVICE_PORTABLE_API) != 0;
-  if ((device.flags & CUBIST_DEVICE_EMULATED) != 0) return emulated;
-  if (device.info.type == DeviceType::cpu) return is_portable ? portable_cpu : cpu;
-  if (device.info.is_integrated) return is_portable ? portable_integrated_gpu : integrated_gpu;
+  const bool is_portable = (kind.flags & CUBIST_DEVICE_PORTABLE_API) != 0;
+  if ((kind.flags & CUBIST_DEVICE_EMULATED) != 0) return emulated;
+  if (kind.type == CUBIST_DEVICE_CPU) return is_portable ? portable_cpu : cpu;
+  if ((kind.flags & CUBIST_DEVICE_INTEGRATED) != 0) {
+    return is_portable ? portable_integrated_gpu : integrated_gpu;
+  }
   return is_portable ? portable_gpu : native_gpu;
 }
 
+Rank rank_of(const ListedDevice& device) {
+  return rank_of_kind({static_cast<u32>(device.info.type), device.flags});
+}
+
 /// The best that a plugin can offer, known without starting it.
-Rank best_rank_of(const std::string& plugin) {
-  if (plugin == "reference") return Rank::emulated;
-  if (plugin == "cpu") return Rank::cpu;
-  return plugin == "vulkan" ? Rank::portable_gpu : Rank::native_gpu;
+Rank best_rank_of(Registry& registry, const std::string& plugin) {
+  return rank_of_kind(registry.common_kind_of(plugin));
 }
 
 /// As the launcher of a parallel job gives it.
@@ -93,14 +98,9 @@ std::string mismatch(const ListedDevice& device, const Rule& rule) {
 
 /// The best device that matches. If there is none, `reasons` gains a line for each that does not.
 std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std::string& reasons) {
-  std::multimap<Rank, std::string, std::greater<>> plugins;
-  for (const std::string& name :
-       rule.plugin ? std::vector{*rule.plugin} : registry.plugin_names()) {
-    plugins.emplace(best_rank_of(name), name);
-  }
   std::optional<ListedDevice> best;
-  for (const auto& [at_best, plugin] : plugins) {
-    if (best && rank_of(*best) >= at_best) break;
+  const auto is_settled = [&](Rank at_best) { return best && rank_of(*best) >= at_best; };
+  const auto start = [&](const std::string& plugin) {
     std::vector<ListedDevice> matches;
     for (const ListedDevice& device : registry.devices_of(plugin)) {
       if (const std::string why = mismatch(device, rule); !why.empty()) {
@@ -119,6 +119,21 @@ std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std
     for (const auto& [path, reason] : registry.rejections_of(plugin)) {
       reasons += fmt::format("\n    {}: {}", path, reason);
     }
+  };
+  // The most promising plugins start first. Once one has a device of the top rank, the rest need
+  // not even be loaded.
+  std::multimap<Rank, std::string, std::greater<>> lesser;
+  for (const std::string& plugin :
+       rule.plugin ? std::vector{*rule.plugin} : registry.plugin_names()) {
+    if (is_settled(Rank::native_gpu)) break;
+    if (const Rank at_best = best_rank_of(registry, plugin); at_best == Rank::native_gpu) {
+      start(plugin);
+    } else {
+      lesser.emplace(at_best, plugin);
+    }
+  }
+  for (const auto& [at_best, plugin] : lesser) {
+    if (!is_settled(at_best)) start(plugin);
   }
   return best;
 }
@@ -134,7 +149,9 @@ std::optional<ListedDevice> best_match(Registry& registry, const Rule& rule, std
 /// option that caused it in quotes.
 void require_fitting_options(Registry& registry, const ListedDevice& selected) {
   for (const auto& [plugin, options] : registry.settings.plugins) {
-    if (plugin == selected.info.plugin || best_rank_of(plugin) <= rank_of(selected)) continue;
+    if (plugin == selected.info.plugin || best_rank_of(registry, plugin) <= rank_of(selected)) {
+      continue;
+    }
     for (const Rejection& rejection : registry.rejections_of(plugin)) {
       for (const PluginSetting& option : options.keys) {
         if (rejection.reason.find('"' + option.key + '"') == std::string::npos) continue;

@@ -9,6 +9,7 @@
 #include <vulkan/vulkan_core.h>
 #include <spirv/unified1/spirv.hpp>
 
+#include <cstdio>
 #include <map>
 
 namespace {
@@ -18,6 +19,9 @@ struct Watch {
   VkResult submit_result = VK_SUCCESS, wait_result = VK_SUCCESS, allocation_result = VK_SUCCESS;
   bool has_int64 = true, has_vulkan_1_3 = true, reconverges = true;
   std::optional<VkPhysicalDeviceType> type;
+  std::optional<VkDriverId> driver;
+  const char* driver_info = "";
+  std::optional<uint32_t> driver_version;
   uint32_t max_allocations = UINT32_MAX;
   int barriers_before_dispatch = 0;
   VkMemoryBarrier2 last_barrier{};
@@ -90,8 +94,22 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
   real(vkGetPhysicalDeviceProperties, __func__)(device, properties);
   if (!watch.has_vulkan_1_3) properties->apiVersion = VK_API_VERSION_1_2;
   if (watch.type) properties->deviceType = *watch.type;
+  if (watch.driver_version) properties->driverVersion = *watch.driver_version;
   uint32_t& most = properties->limits.maxMemoryAllocationCount;
   most = std::min(most, watch.max_allocations);
+}
+
+void vkGetPhysicalDeviceProperties2(VkPhysicalDevice device,
+                                    VkPhysicalDeviceProperties2* properties) {
+  real(vkGetPhysicalDeviceProperties2, __func__)(device, properties);
+  for (auto* link = static_cast<VkBaseOutStructure*>(properties->pNext); link != nullptr;
+       link = link->pNext) {
+    if (!watch.driver || link->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+      continue;
+    auto& v12 = *reinterpret_cast<VkPhysicalDeviceVulkan12Properties*>(link);
+    v12.driverID = *watch.driver;
+    std::snprintf(v12.driverInfo, sizeof v12.driverInfo, "%s", watch.driver_info);
+  }
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -258,6 +276,62 @@ TEST_CASE("a GPU says whether it is integrated, and has many compute units") {
     CHECK(info.is_integrated == (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU));
     CHECK(info.compute_units >= 8);
   }
+}
+
+bool has_quirk(const Device& device, const char* name) {
+  return std::ranges::count(device.info().quirks, name) != 0;
+}
+
+TEST_CASE("a device has the quirks of its driver and version") {
+  fresh_device();
+  const auto as = [](VkDriverId driver, const char* info, uint32_t version = 0) {
+    watch = {.type = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
+             .driver = driver,
+             .driver_info = info,
+             .driver_version = version};
+    return open();
+  };
+  using Names = std::vector<std::string>;
+  CHECK(as(VK_DRIVER_ID_NVIDIA_PROPRIETARY, "580.65.06").info().quirks ==
+        Names{"carried_bool", "carried_minus_zero", "saturating_u64_sum", "narrow_bit_count",
+              "shifted_index", "plane_reductions", "f16_rounding"});
+  CHECK(as(VK_DRIVER_ID_MESA_RADV, "Mesa 25.0.7").info().quirks ==
+        Names{"f16_rounding", "constant_fma", "zero_operand"});
+  CHECK(as(VK_DRIVER_ID_ARM_PROPRIETARY, "v1.r48p0").info().quirks == Names{"f16_rounding"});
+  CHECK(has_quirk(as(VK_DRIVER_ID_MESA_VENUS, "Mesa 25.0.7"), "carried_bool"));
+
+  const auto lavapipe = [&](uint32_t major) {
+    return as(VK_DRIVER_ID_MESA_LLVMPIPE, "Mesa", VK_MAKE_API_VERSION(0, major, 2, 3));
+  };
+  CHECK(has_quirk(lavapipe(25), "zero_operand"));
+  CHECK_FALSE(has_quirk(lavapipe(26), "zero_operand"));
+  CHECK(has_quirk(lavapipe(26), "matrix_lanes"));
+}
+
+TEST_CASE("the config switches each quirk by its name") {
+  const auto count_bits = [](const char* config) {
+    const Device device = fresh_device(config);
+    const Buffer<u32> x = device.upload<u32>({7});
+    device.launch([](Slice<u32> words) { words[0] = count_ones(words[0]); }, units(1), x);
+    CHECK(x.read()[0] == 3);
+    return std::pair(has_quirk(device, "narrow_bit_count"), watch.last_shader.size());
+  };
+  const auto on = count_bits(R"({"plugins": {"vulkan": {"quirks": {"Narrow_Bit_Count": true}}}})");
+  const auto off =
+      count_bits(R"({"plugins": {"vulkan": {"quirks": {"narrow_bit_count": false}}}})");
+  CHECK((on.first && !off.first));
+  CHECK(on.second > off.second);
+
+  const auto refuses = [](const std::string& quirks,
+                          std::initializer_list<std::string_view> parts) {
+    check_error(ErrorCode::invalid_config, parts,
+                [&] { Config::parse(R"({"plugins": {"vulkan": {"quirks": )" + quirks + "}}}"); });
+  };
+  refuses(R"({"carried_boll": true})",
+          {"plugins.vulkan.quirks.carried_boll", R"(did you mean "carried_bool")", "matrix_lanes"});
+  refuses(R"({"float_negation": true})", {"unknown key", "logical_not"});
+  refuses(R"({"carried_bool": "off"})", {"plugins.vulkan.quirks.carried_bool", "true or false"});
+  refuses(R"(["carried_bool"])", {"plugins.vulkan.quirks", "expected an object"});
 }
 
 #ifdef VK_KHR_shader_fma  // the newest of them

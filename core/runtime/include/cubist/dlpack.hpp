@@ -67,8 +67,9 @@ inline AnyTensorBuffer wrap_dlpack(const Device& device, const DLTensor& tensor,
                                    std::shared_ptr<const void> owner, bool is_read_only = false) {
   const DLDevice place = tensor.device;
   const bool is_on_host = place.device_type == kDLCPU || place.device_type == kDLCUDAHost;
-  const bool is_on_cuda = place.device_type == kDLCUDA || place.device_type == kDLCUDAManaged;
-  if (!is_on_host && !(is_on_cuda && device.info().plugin == "cuda")) {
+  const auto space =
+      static_cast<u32>(place.device_type == kDLCUDAManaged ? kDLCUDA : place.device_type);
+  if (!is_on_host && (space == 0 || space != device.info().dlpack_device_type)) {
     throw Error(ErrorCode::invalid_argument,
                 "from_dlpack: the tensor is on a device of type " +
                     std::to_string(place.device_type) + ", which " + device.info().id +
@@ -127,10 +128,11 @@ AnyTensorBuffer from_dlpack(const Device& device, Managed* tensor) {
                                      (tensor->flags & cubist::detail::dlpack_read_only) != 0);
 }
 
-/// For a tensor of scalars on `cpu` or `cuda`. The receiver calls its deleter. With the queue of
-/// its stream, its work is ordered after Cubist's, and before the memory is used again. Without,
-/// this waits for the device, and the receiver's work must end before the deleter is called.
-/// `to_dlpack<DLManagedTensorVersioned>` gives the versioned form, which a read-only tensor needs.
+/// For a tensor of scalars, on a device that has a `dlpack_device_type`, as `cpu` and `cuda` do.
+/// The receiver calls its deleter. With the queue of its stream, its work is ordered after
+/// Cubist's, and before the memory is used again. Without, this waits for the device, and the
+/// receiver's work must end before the deleter is called. `to_dlpack<DLManagedTensorVersioned>`
+/// gives the versioned form, which a read-only tensor needs.
 template <class Managed = DLManagedTensor>
 Managed* to_dlpack(const AnyTensorBuffer& given,
                    const std::optional<Queue>& receiver = std::nullopt) {
@@ -145,7 +147,7 @@ Managed* to_dlpack(const AnyTensorBuffer& given,
   const AnyBuffer buffer = own->tensor.buffer();
   const Device device = buffer.device();
   const DeviceInfo& info = device.info();
-  if (info.plugin != "cpu" && info.plugin != "cuda") {
+  if (info.dlpack_device_type == 0) {
     throw Error(ErrorCode::unsupported, "to_dlpack: other libraries cannot reach memory on " +
                                             info.id + "; copy it to cpu or cuda");
   }
@@ -160,7 +162,8 @@ Managed* to_dlpack(const AnyTensorBuffer& given,
   for (const u64 extent : own->tensor.shape()) own->shape.push_back(static_cast<i64>(extent));
   for (const u64 stride : own->tensor.strides()) own->strides.push_back(static_cast<i64>(stride));
   DLTensor& tensor = own->managed.dl_tensor;
-  tensor.device = {info.plugin == "cuda" ? kDLCUDA : kDLCPU, static_cast<int>(info.index)};
+  tensor.device = {static_cast<DLDeviceType>(info.dlpack_device_type),
+                   static_cast<int>(info.index)};
   tensor.ndim = static_cast<int>(own->shape.size());
   tensor.dtype = cubist::detail::dlpack_type_of(buffer.type());
   tensor.shape = own->shape.data();

@@ -52,6 +52,11 @@ struct DeviceInfo {
   /// Empty, unless the device runs slower than its hardware allows. Then this says why, and which
   /// driver or setting cures it.
   std::string slow_mode{};
+  /// The names of the driver's faults that the plugin works around.
+  std::vector<std::string> quirks{};
+  /// The `DLDeviceType` of the device's memory: 1 for the host's, and 2 for CUDA's. It is 0 if
+  /// other libraries cannot reach that memory.
+  u32 dlpack_device_type = 0;
 };
 
 /// The state of a device's memory pool. Sizes count whole blocks, which may be larger than their

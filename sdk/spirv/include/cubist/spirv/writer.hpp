@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cubist/abi/ext/targets.h>
+#include <cubist/sdk/details.hpp>
 #include <cubist/sdk/guard.hpp>
+#include <cubist/spirv/quirks.hpp>
 
-#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -35,7 +36,7 @@ enum class Trait {
   plane_arithmetic,
   /// A subgroup is the lanes of one instruction stream, so `sync_plane` only orders memory.
   lockstep,
-  /// The driver compiles for a CPU. The writer then steers round the faults of such drivers.
+  /// The driver compiles for a CPU. If it is unknown, it gets the quirks of such drivers.
   on_cpu,
   /// SPV_KHR_float_controls2. Without it, GLSL's functions may ignore NaNs, infinities and -0.
   float_controls2,
@@ -47,19 +48,72 @@ enum class Trait {
   doubled_factors,
 };
 
+/// All that the writer knows of a target beyond its cubist_target, whose `details` carry it.
 class Traits {
  public:
   Traits() = default;
-  explicit Traits(const cubist_target& target) : bits_(target.details) {}
+  explicit Traits(const cubist_target& target);
 
-  bool has(Trait trait) const { return bits_[static_cast<std::size_t>(trait)]; }
-  void set(Trait trait, bool holds = true) { bits_[static_cast<std::size_t>(trait)] = holds; }
+  bool has(Trait trait) const { return (traits_ & bit(trait)) != 0; }
+  void set(Trait trait, bool holds = true) { put(traits_, bit(trait), holds); }
+
+  /// Picks the quirks from the table. Until this is called, the driver is unknown.
+  void set_driver(Driver driver, const Version& version = {}) {
+    driver_ = driver;
+    version_ = version;
+  }
+
+  bool has(Quirk quirk) const {
+    if ((switched_ & bit(quirk)) != 0) return (switched_on_ & bit(quirk)) != 0;
+    return all_quirks.at(static_cast<std::size_t>(quirk)).affects(likely_driver(), version_);
+  }
+
+  /// Overrides the table.
+  void set(Quirk quirk, bool holds = true) {
+    switched_ |= bit(quirk);
+    put(switched_on_, bit(quirk), holds);
+  }
+
+  /// As the user has set the options of `options_with_quirks`.
+  void switch_quirks(const sdk::Settings& settings) {
+    for (const QuirkInfo& row : all_quirks) {
+      if (const auto is_on = settings.boolean(row.option)) set(row.quirk, *is_on);
+    }
+  }
+
+  /// As a device's `quirks`, with the null at the end.
+  std::vector<const char*> quirk_names() const {
+    std::vector<const char*> names;
+    for (const QuirkInfo& row : all_quirks) {
+      if (has(row.quirk)) names.push_back(row.name);
+    }
+    names.push_back(nullptr);
+    return names;
+  }
+
   /// As a target's `details`.
-  std::string details() const { return bits_.to_string(); }
+  std::string details() const;
 
  private:
-  std::bitset<32> bits_;
+  static std::uint64_t bit(auto which) { return std::uint64_t{1} << static_cast<unsigned>(which); }
+  static void put(std::uint64_t& bits, std::uint64_t mask, bool holds) {
+    bits = holds ? bits | mask : bits & ~mask;
+  }
+
+  /// Intel's are the only known compilers of kernels, and lavapipe of shaders for a CPU.
+  Driver likely_driver() const {
+    if (driver_ != Driver::unknown) return driver_;
+    if (has(Trait::kernel)) return has(Trait::on_cpu) ? Driver::intel_cpu : Driver::intel_gpu;
+    return has(Trait::on_cpu) ? Driver::lavapipe : Driver::unknown;
+  }
+
+  std::uint64_t traits_ = 0, switched_ = 0, switched_on_ = 0;
+  Driver driver_ = Driver::unknown;
+  Version version_{};
 };
+
+inline Traits::Traits(const cubist_target& target) : Traits(sdk::details_of<Traits>(target)) {}
+inline std::string Traits::details() const { return sdk::to_details(*this); }
 
 /// A cubist_target that owns its texts.
 struct Target {

@@ -64,7 +64,8 @@ enum cubist_option_kind {
   CUBIST_OPTION_BOOLEAN = 3
 };
 
-/* A key that the plugin accepts under "plugins" in the config. The host checks the values. */
+/* A key that the plugin accepts under "plugins" in the config. The host checks the values. Since
+ * 1.1, a name such as "quirks.slow_add" is the key "slow_add" in an object under "quirks". */
 typedef struct cubist_option {
   uint32_t size;
   uint32_t kind; /* a cubist_option_kind */
@@ -105,7 +106,10 @@ enum cubist_target_flags {
   /* For a checker: kernels come neither optimised nor lowered, unless the config lowers ops. */
   CUBIST_TARGET_TRACED_IR = 1,
   /* Shared memory is ordinary memory, which a swizzle would only slow down. */
-  CUBIST_TARGET_UNBANKED_SHARED = 2
+  CUBIST_TARGET_UNBANKED_SHARED = 2,
+  /* Since 1.1. A unit has a few dozen registers, and its local memory is a cached stack. So where
+   * hundreds of values live all through a kernel, the host may keep them in a local root. */
+  CUBIST_TARGET_FEW_REGISTERS = 4
 };
 
 /* Which unit of a plane holds which element. Take a unit's lane, and above its bits the number of
@@ -159,7 +163,17 @@ enum cubist_device_flags {
   /* A software driver or a checker: selected only when the user asks for it. */
   CUBIST_DEVICE_EMULATED = 2,
   /* Since 1.1. A GPU that is part of the host's processor, so a discrete one is preferred. */
-  CUBIST_DEVICE_INTEGRATED = 4
+  CUBIST_DEVICE_INTEGRATED = 4,
+  /* Since 1.1. No driver stands behind the plugin, so it takes calls until the process is gone. */
+  CUBIST_DEVICE_NO_DRIVER = 8
+};
+
+/* Since 1.1. Whose pointers a device's addresses are. The numbers are those of DLPack's
+ * DLDeviceType, and its others may be used too. */
+enum cubist_address_space {
+  CUBIST_ADDRESSES_PRIVATE = 0, /* no other library can use them */
+  CUBIST_ADDRESSES_HOST = 1,
+  CUBIST_ADDRESSES_CUDA = 2
 };
 
 typedef struct cubist_device_info {
@@ -177,6 +191,11 @@ typedef struct cubist_device_info {
   /* Since 1.1. Null, or a sentence that says what runs slower than the hardware allows, why, and
    * which driver or setting cures it. */
   const char* slow_mode;
+  /* Since 1.1. The names of the driver's faults that the plugin works around; ends with null, and
+   * may be null. They are for the user to see: code that depends on them needs `details` too. */
+  const char* const* quirks;
+  /* Since 1.1. A cubist_address_space, in which other libraries know the device by its index. */
+  uint64_t address_space;
 } cubist_device_info;
 
 /* Takes device descriptions for the host, which copies them. Their order gives their indices. */
@@ -298,6 +317,11 @@ typedef struct cubist_plugin {
 
   /* Optional. The table of an extension in ext/, or null where the plugin lacks that version. */
   const void* (*extension)(const char* name, uint32_t version);
+
+  /* Since 1.1. What holds for all of its devices, so that the host need not start a plugin whose
+   * devices would not be selected. */
+  uint32_t device_type;  /* a cubist_device_type, or 0 if they may differ */
+  uint32_t device_flags; /* cubist_device_flags, which the host adds to each device's own */
 } cubist_plugin;
 
 /* It should be quick, and start no driver: that is for `list_devices`. */
