@@ -1,7 +1,7 @@
 // An input is what follows the checksum in a cache entry or in a bundle, as FUZZ_AS says. It is
 // refused, or it gives entries that survive an export.
 #include "runtime/cache/disk_cache.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/process.hpp"
 #include "target.hpp"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 #include "target.hpp"
 
 int main(int argc, char** argv) try {

@@ -2,6 +2,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 
 #include <fnmatch.h>
 

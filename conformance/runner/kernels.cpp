@@ -6,7 +6,7 @@
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
 #include "runner/forms.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 
 #include <fmt/ranges.h>
 

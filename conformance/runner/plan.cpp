@@ -4,6 +4,8 @@
 #include "runner/stages.hpp"
 #include "runtime/config/settings.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/shared_library.hpp"
 
 #include <cubist/sdk/ops.hpp>

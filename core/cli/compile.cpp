@@ -4,6 +4,7 @@
 #include "opt/passes.hpp"
 #include "runtime/config/words.hpp"
 #include "runtime/launch/variants.hpp"
+#include "runtime/os/files.hpp"
 #include "runtime/plugins/selection.hpp"
 
 #include <algorithm>

@@ -2,7 +2,8 @@
 
 #include "ir/fail.hpp"
 #include "runner/child.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
+#include "runtime/os/process.hpp"
 
 #include <spawn.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #include "isolation.hpp"
 
 #include "runner/child.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 
 #include <fmt/format.h>
 #include <sys/mman.h>

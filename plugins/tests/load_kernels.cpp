@@ -1,8 +1,8 @@
 // load_kernels FILE...: has the selected device's driver compile kernels, which are IR text. None
 // runs. The exit status is 1 if one is refused.
 #include "ir/text.hpp"
-#include "runtime/config/words.hpp"
 #include "runtime/open_device.hpp"
+#include "runtime/os/files.hpp"
 #include "runtime/plugins/selection.hpp"
 
 #include <cstdio>

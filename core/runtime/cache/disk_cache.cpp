@@ -2,6 +2,8 @@
 
 #include "ir/fail.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
+#include "runtime/os/process.hpp"
 
 #include <nlohmann/json.hpp>
 

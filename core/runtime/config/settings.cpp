@@ -4,6 +4,8 @@
 #include "ir/kernel.hpp"
 #include "runtime/config/document.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
+#include "runtime/os/process.hpp"
 
 #include <algorithm>
 #include <ranges>

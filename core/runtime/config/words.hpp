@@ -1,10 +1,6 @@
 // Text as people type and read it.
 #pragma once
 
-#include "runtime/os/files.hpp"
-#include "runtime/os/process.hpp"
-
-#include <cubist/error.hpp>
 #include <cubist/types.hpp>
 
 #include <optional>

@@ -1,7 +1,6 @@
 #include "runtime/os/files.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/config/words.hpp"
 
 #include <sys/resource.h>
 
@@ -42,8 +41,9 @@ std::string read_file(const std::string& path, ErrorCode code, u64 max_bytes) {
       text.append(part.data(), static_cast<std::size_t>(count));
       if (text.size() > max_bytes) {
         fail(code,
-             "{}: it is larger than {}, the limit for such a file; check that it is the right one",
-             path, size_text(max_bytes));
+             "{}: it is larger than {:g} MiB, the limit for such a file; check that it is the "
+             "right one",
+             path, static_cast<double>(max_bytes) / (1 << 20));
       }
     }
     return text;

@@ -13,21 +13,18 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <map>
 #include <mutex>
-#include <span>
+#include <vector>
 
 namespace cubist::runtime {
 namespace {
 
 constexpr std::chrono::seconds patience(60);
 
-/// Who traces the calls wants to see the crash. And a sanitized plugin loads only in a sanitized
-/// program.
-bool is_debugged() {
-  return trace::watcher != nullptr || trace::is_on(trace::Topic::abi) ||
-         dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;
-}
+/// A sanitized plugin loads only in a sanitized program.
+bool is_sanitized() { return dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr; }
 
 /// If the program has loaded the file before Cubist did, the plugin may count on its set-up.
 bool is_loaded_by_program(const std::string& file) {
@@ -73,7 +70,8 @@ std::optional<std::string> read_report(int input) {
 
 void try_in_child(std::vector<std::string> words) {
   std::array<int, 2> ends{};
-  if (is_debugged() || is_loaded_by_program(words[0]) || pipe2(ends.data(), O_CLOEXEC) != 0) return;
+  if (is_sanitized() || is_loaded_by_program(words[0]) || pipe2(ends.data(), O_CLOEXEC) != 0)
+    return;
   const pid_t child = spawn(std::move(words), ends[1]);
   close(ends[1]);
   const std::optional<std::string> report = read_report(ends[0]);
@@ -99,9 +97,9 @@ void try_loading(const std::filesystem::path& file) {
   try_in_child({absolute(file)});
 }
 
-void try_listing(const Plugin& plugin) {
-  std::vector<std::string> words{plugin.file, "list"};
-  for (const char* text : std::span(plugin.settings(), plugin.setting_texts().size())) {
+void try_listing(const std::filesystem::path& file, std::span<const char* const> settings) {
+  std::vector<std::string> words{file, "list"};
+  for (const char* text : settings) {
     words.push_back(text != nullptr ? std::string("=") + text : "-");
   }
   try_in_child(std::move(words));

@@ -3,11 +3,13 @@
 // do nothing.
 #pragma once
 
-#include "runtime/plugins/plugin.hpp"
+#include <filesystem>
+#include <span>
 
 namespace cubist::runtime {
 
 void try_loading(const std::filesystem::path& file);
-void try_listing(const Plugin& plugin);
+/// A setting is null where the config leaves it out.
+void try_listing(const std::filesystem::path& file, std::span<const char* const> settings);
 
 }  // namespace cubist::runtime

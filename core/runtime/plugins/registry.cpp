@@ -4,6 +4,7 @@
 #include "runtime/config/words.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/os/exits.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/shared_library.hpp"
 #include "runtime/os/shelter.hpp"
 #include "runtime/os/trial_start.hpp"
@@ -22,8 +23,10 @@ constexpr std::string_view file_prefix = "cubist-";
 /// trial start.
 constexpr std::array bundled_plugins{CUBIST_BUNDLED_PLUGINS};
 
-bool is_bundled(const std::string& plugin) {
-  return std::ranges::count(bundled_plugins, plugin) != 0;
+/// Who traces the calls wants to see a crash itself.
+bool needs_trial(const std::string& plugin) {
+  return std::ranges::count(bundled_plugins, plugin) == 0 && trace::watcher == nullptr &&
+         !trace::is_on(trace::Topic::abi);
 }
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
@@ -129,7 +132,7 @@ void Registry::load(Entry& entry) const {
       continue;
     }
     try {
-      if (!isolation_ && !is_bundled(entry.name)) try_loading(file);
+      if (!isolation_ && needs_trial(entry.name)) try_loading(file);
       entry.plugin = sheltered("loading " + file.string(), [&] {
         return std::make_shared<Plugin>(
             entry.name, file, own != settings.plugins.end() ? own->second : PluginSettings{});
@@ -179,7 +182,10 @@ void Registry::list_here(Entry& entry) const {
       [&](const cubist_device_info* device) { add_device(entry, count++, copy_sized(device)); });
   const cubist_device_sink sink{sizeof sink, &add, Callback<cubist_device_info>::call};
   try {
-    if (!isolation_ && !is_bundled(entry.name)) try_listing(*entry.plugin);
+    if (!isolation_ && needs_trial(entry.name)) {
+      const Plugin& plugin = *entry.plugin;
+      try_listing(plugin.file, {plugin.settings(), plugin.setting_texts().size()});
+    }
     const LoadingDrivers loading;
     check("", [&](const cubist_sink* error) {
       return entry.plugin->calls().list_devices(entry.plugin->settings(), &sink, error);

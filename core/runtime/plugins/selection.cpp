@@ -2,6 +2,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/config/words.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/shelter.hpp"
 
 #include <fmt/ranges.h>

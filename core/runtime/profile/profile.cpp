@@ -1,7 +1,7 @@
 #include "runtime/profile/profile.hpp"
 
 #include "ir/fail.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/process.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>

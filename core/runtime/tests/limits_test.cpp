@@ -1,6 +1,6 @@
 // Past each limit of docs/runtime.md comes an error, and not a crash.
 #include "ir/text.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 #include "testing.hpp"
 
 #include <cubist/cubist.hpp>

@@ -1,5 +1,5 @@
 #include "runtime/config/settings.hpp"
-#include "runtime/config/words.hpp"
+#include "runtime/os/files.hpp"
 #include "testing.hpp"
 
 #include <cubist/abi/plugin.h>
