@@ -167,7 +167,7 @@ TEST_CASE("a saved kernel's tensor map takes any tensor", "[tensor_maps][saved]"
 }
 
 void talk(U32 n) {
-  println("{} {:.1f} {} {} {} {}", n, F32(n) / 2, vec<u32>({n, n + 1}), -4, 0.25, "\"text\"");
+  println("{} {:.1f} {} {} {} {}", n, F32(n) / 2, vec(n, n + 1), -4, 0.25, "\"text\"");
   Assert(n < 5, "n is {}", n);
 }
 

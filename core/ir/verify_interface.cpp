@@ -55,7 +55,13 @@ class InterfaceVerifier {
   void run() {
     verify_declarations();
     const Packing packing(interface_);
-    for (const Root& root : kernel_.roots) verify_root(root, packing);
+    std::set<u32> addresses;
+    for (const Root& root : kernel_.roots) {
+      verify_root(root, packing);
+      // A launch marks roots as unaliased by their parameters.
+      require(!root.address || addresses.insert(root.address->bits()).second,
+              "two roots have one address");
+    }
     walk(kernel_.body, [&](const Op& op) {
       if (op.code == CoreOp::parameter) verify_read(op, packing);
       if (sdk::is_tensor_copy(op.code)) verify_tensor_copy(op);

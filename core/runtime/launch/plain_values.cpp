@@ -46,7 +46,7 @@ void spell_bytes(runtime::Arguments& to, const void* bytes, u64 size) {
 // Once a shared library has been unloaded, another function may come to lie at the same address.
 void spell_function(runtime::Arguments& to, void (*function)()) {
   const std::array<u64, 2> words{reinterpret_cast<std::uintptr_t>(function),
-                                 runtime::library_unload_count()};
+                                 function != nullptr ? runtime::library_unload_count() : 0};
   to.plain.spell(words.data(), sizeof words);
 }
 
