@@ -41,6 +41,60 @@ def branches(ops: int) -> str:
     return kernel([step.format(i, BUFFER) + mixed(i, f"%x{i}") for i in range(ops // 5)])
 
 
+def chain(step: str, roots: str = "", in_loop: bool = False) -> Callable[[int], str]:
+    """The step makes %l{i} from %x{i}. In it, {at} stands for the buffer."""
+
+    def text(ops: int) -> str:
+        count = ops // (step.count("\n") + 2)
+        steps = [step.format(i=i, at=BUFFER) + mixed(i, f"%l{i}") for i in range(count)]
+        start = "%zero: u32 = constant 0\n%one: u32 = constant 1\n%n: u32 = argument offset=0\n"
+        steps[0] = start + ("loop {\n" if in_loop else "") + steps[0]
+        return kernel(steps, roots) + ("}\n" if in_loop else "")
+
+    return text
+
+
+LOOP = """%l{i}: u32 = loop %zero, %zero (%sum{i}: u32, %k{i}: u32) {{
+%c{i}: bool = le %n, %k{i}
+break_if %c{i}, %sum{i}
+%more{i}: u32 = add %sum{i}, %x{i}
+%next{i}: u32 = add %k{i}, %one
+yield %more{i}, %next{i}
+}}
+"""
+EXIT = """%c{i}: bool = eq %x{i}, %unit
+terminate_if %c{i}
+%l{i}: u32 = add %x{i}, %one
+"""
+BREAK = """%c{i}: bool = eq %x{i}, %unit
+if %c{i} {{
+store %one, %x{i} {at}
+break_if %c{i}
+}}
+%l{i}: u32 = add %x{i}, %one
+"""
+BARRIER = """store %unit, %x{i} root=1 stride=4 align=4
+sync_cube
+%l{i}: u32 = load %one root=1 stride=4 align=4
+"""
+MATH = """%f{i}: f32 = convert %x{i}
+%e{i}: f32 = exp %f{i}
+%l{i}: u32 = bitcast %e{i}
+"""
+
+
+def ring(ops: int) -> str:
+    """One loop, in which each variable takes the value of the next."""
+    count = ops // 2
+    move = "%g{0}: u32 = get variable={1}\nset %g{0} variable={0}\n"
+    loop = (
+        "loop {\n%first: u32 = get variable=0\n%done: bool = lt %unit, %first\nbreak_if %done\n"
+        + "".join(move.format(i, i + 1) for i in range(count))
+        + f"set %x0 variable={count}\n}}\n%x1: u32 = get variable=0\n"
+    )
+    return kernel([loop], "".join(f"variable {i}: u32\n" for i in range(count + 1)))
+
+
 def nesting(depth: int) -> str:
     step = "%c{0}: bool = lt %x{0}, %unit\nif %c{0} {{\nstore %x{0}, %unit {1}\n"
     steps = [step.format(i, BUFFER) + mixed(i, f"%x{i}") for i in range(depth)]
@@ -69,6 +123,14 @@ KERNELS: list[tuple[str, Callable[[int], str], int]] = [
     ("ops of arithmetic", arithmetic, 10_000),
     ("ops with accesses", accesses, 10_000),
     ("ops with branches", branches, 10_000),
+    ("ops with loops", chain(LOOP), 10_000),
+    ("ops with exits", chain(EXIT), 10_000),
+    ("ops with breaks", chain(BREAK, in_loop=True), 10_000),
+    ("ops with barriers", chain(BARRIER, "root 1: shared size=256 align=4\n"), 10_000),
+    ("ops on variables", ring, 10_000),
+    ("ops of arithmetic", arithmetic, 1_000),
+    ("ops with branches", branches, 300),
+    ("ops with math", chain(MATH), 100),
     ("nested blocks", nesting, 25),
     ("arguments", arguments, 25),
     ("shared arrays", arrays("shared"), 25),
@@ -76,7 +138,8 @@ KERNELS: list[tuple[str, Callable[[int], str], int]] = [
 ]
 
 
-def cost(cubist: str, target: str, text: str, rules: int = 1) -> str:
+def cost(cubist: str, target: str, text: str, rules: int = 1) -> tuple[float, int]:
+    """In seconds of processor time, and in MiB."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "large.ir").write_text(text)
         Path(folder, "cubist.json").write_text(json.dumps({"devices": [{"type": "cpu"}] * rules}))
@@ -85,7 +148,12 @@ def cost(cubist: str, target: str, text: str, rules: int = 1) -> str:
         _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0:
         sys.exit(f"{target} failed")
-    return f"{usage.ru_utime + usage.ru_stime:8.3f} s{usage.ru_maxrss >> 10:6} MiB"
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
+
+
+def report(label: str, costs: list[tuple[float, int]]) -> None:
+    columns = "".join(f"{seconds:9.3f} s{memory:6} MiB" for seconds, memory in costs)
+    print(f"{label:42}{columns}{costs[1][0] / costs[0][0]:7.1f} times", flush=True)
 
 
 def main() -> None:
@@ -93,9 +161,9 @@ def main() -> None:
     for target in sys.argv[2:] or ["cuda:sm_90", "vulkan:full32", "cpu:avx2"]:
         for name, make, size in KERNELS:
             costs = [cost(cubist, target, make(size * times)) for times in (1, 10)]
-            print(f"{target:14}{size:7} {name:20}", *costs, flush=True)
+            report(f"{target:14}{size:7} {name}", costs)
     costs = [cost(cubist, target, arithmetic(2), rules) for rules in (100, 1_000)]
-    print(f"{'':14}{100:7} {'rules in a config':20}", *costs)
+    report(f"{'':14}{100:7} rules in a config", costs)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ void Rewriter::keep(Op op) {
 }
 
 void Rewriter::rewrite(Region& region) {
-  open();
+  open(region.ops.size() + region.ops.size() / 4);  // so that a few new ops do not move all
   Region rebuilt = close(splice(region));
   region.ops = std::move(rebuilt.ops);
   region.yields = std::move(rebuilt.yields);

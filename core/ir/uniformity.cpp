@@ -3,54 +3,10 @@
 #include <algorithm>
 
 namespace cubist::ir {
+namespace {
 
-// Everything starts as uniform and only ever falls, so the search ends.
-Uniformity::Uniformity(const Kernel& kernel)
-    : kernel_(kernel), levels_(kernel.types.size(), CUBIST_CUBE_UNIFORM) {
-  do {
-    has_changed_ = false;
-    region(kernel.body);
-  } while (has_changed_);
-}
-
-void Uniformity::lower(Value value, cubist_uniformity level) {
-  if (level >= levels_[value]) return;
-  levels_[value] = level;
-  has_changed_ = true;
-}
-
-void Uniformity::region(const Region& region) {
-  for (const Op& inner : region.ops) op(inner);
-}
-
-void Uniformity::op(const Op& op) {
-  if (op.code == Opcode::if_) {
-    for (const Region& branch : op.regions) {
-      region(branch);
-      for (std::size_t i = 0; i < op.results.size(); ++i) {
-        lower(op.results[i], std::min(of(op.operands[0]), of(branch.yields[i])));
-      }
-    }
-  } else if (op.code == Opcode::loop) {
-    const Region& body = op.regions[0];
-    for (std::size_t i = 0; i < op.operands.size(); ++i) {
-      lower(body.parameters[i], std::min(of(op.operands[i]), of(body.yields[i])));
-    }
-    region(body);
-    // Units that leave in different iterations take different values with them.
-    const cubist_uniformity exits = of_exits(body);
-    for (const Op& exit : body.ops) {
-      if (exit.code != Opcode::break_if) continue;
-      for (std::size_t i = 0; i < op.results.size(); ++i) {
-        lower(op.results[i], std::min(exits, of(exit.operands[i + 1])));
-      }
-    }
-  } else {
-    for (Value result : op.results) lower(result, of_plain_op(op));
-  }
-}
-
-cubist_uniformity Uniformity::of_plain_op(const Op& op) const {
+cubist_uniformity of_plain_op(const Kernel& kernel, const Op& op, const Levels& levels) {
+  const auto of = [&](Value value) { return static_cast<cubist_uniformity>(levels[value]); };
   switch (op.code) {
     case Opcode::get:
     case Opcode::lane_id:
@@ -74,13 +30,25 @@ cubist_uniformity Uniformity::of_plain_op(const Op& op) const {
   }
   // Units that load from one address agree, unless they race.
   if (is_atomic(op.code) || sdk::is_tile_op(op.code) ||
-      (is_access(op.code) && kernel_.roots[op.root()].space == Space::local)) {
+      (is_access(op.code) && kernel.roots[op.root()].space == Space::local)) {
     return CUBIST_VARYING;
   }
   cubist_uniformity level = CUBIST_CUBE_UNIFORM;
   for (Value operand : op.operands) level = std::min(level, of(operand));
   return level;
 }
+
+}  // namespace
+
+// Units that take different branches, or leave in different iterations, take different values
+// along.
+Uniformity::Uniformity(const Kernel& kernel)
+    : levels_(find_levels(kernel, {.lowest = CUBIST_VARYING,
+                                   .highest = CUBIST_CUBE_UNIFORM,
+                                   .follows_conditions = true,
+                                   .of_plain_op = [&](const Op& op, const Levels& levels) {
+                                     return of_plain_op(kernel, op, levels);
+                                   }})) {}
 
 cubist_uniformity Uniformity::of_exits(const Region& loop_body) const {
   cubist_uniformity level = CUBIST_CUBE_UNIFORM;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/kernel.hpp"
+#include "ir/levels.hpp"
 
 #include <functional>
 
@@ -11,7 +11,7 @@ class Uniformity {
  public:
   explicit Uniformity(const Kernel& kernel);
 
-  cubist_uniformity of(Value value) const { return levels_[value]; }
+  cubist_uniformity of(Value value) const { return static_cast<cubist_uniformity>(levels_[value]); }
 
   /// Which units reach an op together.
   struct Control {
@@ -31,15 +31,9 @@ class Uniformity {
   cubist_uniformity of_exits(const Region& loop_body) const;
 
  private:
-  void region(const Region& region);
-  void op(const Op& op);
-  void lower(Value value, cubist_uniformity level);
-  cubist_uniformity of_plain_op(const Op& op) const;
   void walk(Region& region, Control control, const std::function<void(Op&, Control)>& visit) const;
 
-  const Kernel& kernel_;
-  std::vector<cubist_uniformity> levels_;
-  bool has_changed_ = false;
+  Levels levels_;
 };
 
 }  // namespace cubist::ir

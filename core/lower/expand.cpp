@@ -48,7 +48,10 @@ void expand_ops(Kernel& kernel, const Target& target, const std::function<bool(c
   const auto needs_expanding = [&](const Op& op) {
     return selects(op) && !target.takes(kernel, op);
   };
-  Expander(kernel, needs_expanding, expansion).run();
+  // Most kernels need few of the stages, and a look costs far less than a rewrite.
+  bool is_needed = false;
+  walk(kernel.body, [&](const Op& op) { is_needed = is_needed || needs_expanding(op); });
+  if (is_needed) Expander(kernel, needs_expanding, expansion).run();
 }
 
 void expand_lanes(Kernel& kernel, const Target& target,

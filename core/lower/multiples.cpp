@@ -1,27 +1,17 @@
 #include "lower/multiples.hpp"
 
+#include "ir/levels.hpp"
+
 #include <algorithm>
-#include <utility>
 
 namespace cubist::lower {
 
 using namespace ir;
 
-// Everything starts as the highest and only ever falls, so the search ends.
 std::vector<u8> find_multiples(const Kernel& kernel) {
   constexpr u8 highest = 16;
   const auto constants = find_constants(kernel);
-  std::vector<u8> multiples(kernel.types.size(), highest);
-  bool has_changed = true;
-  const auto lower = [&](Value value, u64 multiple) {
-    if (multiple >= multiples[value]) return;
-    multiples[value] = static_cast<u8>(multiple);
-    has_changed = true;
-  };
-  const auto pass_on = [&](const Values& to, const Values& from, std::size_t first = 0) {
-    for (std::size_t i = 0; i < to.size(); ++i) lower(to[i], multiples[from[first + i]]);
-  };
-  const auto of_plain_op = [&](const Op& op) -> u64 {
+  const auto of_plain_op = [&](const Op& op, const Levels& multiples) -> u64 {
     const auto of = [&](std::size_t i) -> u64 {
       return kernel.types[op.operands[i]].is_integer() ? multiples[op.operands[i]] : 1;
     };
@@ -42,22 +32,9 @@ std::vector<u8> find_multiples(const Kernel& kernel) {
       default: return 1;
     }
   };
-  while (std::exchange(has_changed, false)) {
-    walk(kernel.body, [&](const Op& op) {
-      if (op.regions.empty()) {
-        for (const Value result : op.results) lower(result, of_plain_op(op));
-      }
-      for (const Region& region : op.regions) {
-        pass_on(op.code == Opcode::loop ? region.parameters : op.results, region.yields);
-        if (op.code != Opcode::loop) continue;
-        pass_on(region.parameters, op.operands);
-        for (const Op& exit : region.ops) {
-          if (exit.code == Opcode::break_if) pass_on(op.results, exit.operands, 1);
-        }
-      }
-    });
-  }
-  return multiples;
+  return find_levels(
+      kernel,
+      {.lowest = 1, .highest = highest, .follows_conditions = false, .of_plain_op = of_plain_op});
 }
 
 }  // namespace cubist::lower

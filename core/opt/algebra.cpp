@@ -2,6 +2,7 @@
 
 #include "opt/evaluate.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -33,10 +34,14 @@ Value Algebra::append(Op op) {
 
   const Value result = op.result();
   definitions_.resize(out_.kernel.types.size());
-  definitions_[result] = {.code = op.code,
-                          .operands = op.operands,
-                          .bits = op.code == Opcode::constant ? op.attribute("bits") : 0,
-                          .lane = op.code == Opcode::extract ? op.attribute("lane") : 0};
+  const std::size_t count = op.operands.size();
+  Value* operands = std::pmr::polymorphic_allocator<Value>(&arena_).allocate(count);
+  std::ranges::copy(op.operands, operands);
+  definitions_[result] = {
+      .code = op.code,
+      .lane = op.code == Opcode::extract ? static_cast<u32>(op.attribute("lane")) : 0,
+      .bits = op.code == Opcode::constant ? op.attribute("bits") : 0,
+      .operands = {operands, count}};
   out_.append(std::move(op));
   return result;
 }
@@ -117,7 +122,7 @@ Algebra::Simpler Algebra::integer_arithmetic(const Op& op) {
       if (k == 0) return b;
       const Definition* inner = made_by(a, op.code);
       if (!k || inner == nullptr || !constant(inner->operands[1])) break;
-      const Values parts = inner->operands;
+      const std::span parts = inner->operands;
       return build(op.code, type, {parts[0], build(op.code, type, {parts[1], b})});
     }
     case Opcode::sub:
@@ -204,7 +209,7 @@ Algebra::Field Algebra::field_of(Value value, u32 depth) const {
   const Type type = out_.type(value);
   const Field itself{value, 0, type.mask()};
   if (depth == 0 || value >= definitions_.size()) return itself;
-  const Values& parts = definitions_[value].operands;
+  const std::span parts = definitions_[value].operands;
   if (parts.empty()) return itself;
   const Type from = out_.type(parts[0]);
   if (!from.is_integer() || from.is_signed() || from.is_vector() || from.bits() > 32) return itself;
@@ -235,13 +240,13 @@ std::optional<Algebra::Field> Algebra::joined(const Field& a, const Field& b) {
 
 Algebra::Simpler Algebra::negation(Value value) {
   if (value >= definitions_.size()) return std::nullopt;
-  const auto [code, parts, bits, lane] = definitions_[value];
+  const auto [code, lane, bits, parts] = definitions_[value];
   const Type type = out_.type(value);
   if (parts.empty() || !out_.type(parts[0]).is_base()) return std::nullopt;
   switch (code) {
     case Opcode::not_: return parts[0];
-    case Opcode::eq: return build(Opcode::ne, type, parts);
-    case Opcode::ne: return build(Opcode::eq, type, parts);
+    case Opcode::eq: return build(Opcode::ne, type, {parts[0], parts[1]});
+    case Opcode::ne: return build(Opcode::eq, type, {parts[0], parts[1]});
     case Opcode::lt:
     case Opcode::le:
       if (out_.type(parts[0]).is_float()) return std::nullopt;
@@ -256,11 +261,11 @@ bool Algebra::are_opposite(Value a, Value b) const {
       return inverse->operands[0] == other;
     if (const Definition *equal = made_by(one, Opcode::eq), *unequal = made_by(other, Opcode::ne);
         equal != nullptr && unequal != nullptr) {
-      return equal->operands == unequal->operands;
+      return std::ranges::equal(equal->operands, unequal->operands);
     }
     const Definition *less = made_by(one, Opcode::lt), *rest = made_by(other, Opcode::le);
     return less != nullptr && rest != nullptr && !out_.type(less->operands[0]).is_float() &&
-           less->operands == Values{rest->operands[1], rest->operands[0]};
+           less->operands[0] == rest->operands[1] && less->operands[1] == rest->operands[0];
   };
   return negates(a, b) || negates(b, a);
 }
@@ -295,7 +300,7 @@ Algebra::Simpler Algebra::conversion(const Op& op) {
                         (from.is_integer() && to.is_integer() && to.bits() <= from.bits());
   const Type source = out_.type(inner->operands[0]);
   const bool is_allowed = source == to || (source.is_base() && to.is_base());
-  return can_skip && is_allowed ? Simpler(build(op.code, to, inner->operands)) : std::nullopt;
+  return can_skip && is_allowed ? Simpler(build(op.code, to, {inner->operands[0]})) : std::nullopt;
 }
 
 Algebra::Simpler Algebra::construction(const Op& op) const {

@@ -2,6 +2,8 @@
 
 #include "ir/builder.hpp"
 
+#include <memory_resource>
+
 namespace cubist::opt {
 
 /// Identities of pure ops. It looks through the ops that it has been shown, in program order.
@@ -20,9 +22,9 @@ class Algebra {
  private:
   struct Definition {
     ir::Opcode code{};
-    ir::Values operands;
+    u32 lane = 0;  ///< of an `extract`
     u64 bits = 0;  ///< of a constant
-    u64 lane = 0;  ///< of an `extract`
+    std::span<const ir::Value> operands;
   };
   /// A value that is `(source << shift) & mask`, where the shift may be negative.
   struct Field {
@@ -53,6 +55,8 @@ class Algebra {
 
   ir::Builder& out_;
   std::vector<Definition> definitions_;
+  /// Holds their operands.
+  std::pmr::monotonic_buffer_resource arena_;
 };
 
 }  // namespace cubist::opt

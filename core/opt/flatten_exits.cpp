@@ -23,7 +23,7 @@ class Flattener : Builder {
   using Builder::Builder;
 
   void run() {
-    kernel.body = region([&] { lift_terminates(kernel.body, std::nullopt); });
+    refill(kernel.body, [&] { lift_terminates(kernel.body, std::nullopt); });
     flatten(kernel.body, Opcode::terminate_if);
   }
 
@@ -41,7 +41,11 @@ class Flattener : Builder {
     return flag;
   }
 
-  void refill(Region& target, const auto& build) { target.ops = region(build).ops; }
+  void refill(Region& target, const auto& build) {
+    open(target.ops.size());
+    build();
+    target.ops = close().ops;
+  }
 
   /// In a loop, terminating becomes setting a flag and breaking; after it, the flag terminates.
   void lift_terminates(Region& from, std::optional<u32> flag) {
@@ -75,8 +79,8 @@ class Flattener : Builder {
   }
 
   void flatten(Region& body, Opcode exit) {
-    std::vector<Op> ops = std::exchange(body.ops, {});
     refill(body, [&] {
+      std::vector<Op> ops = std::exchange(body.ops, {});
       for (auto op = ops.begin(); op != ops.end(); ++op) {
         location = op->location;
         if (op->code == exit || !leaves_early(*op, exit)) {

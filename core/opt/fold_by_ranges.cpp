@@ -254,7 +254,7 @@ class RangeFolder : public Rewriter {
   void narrow(Value value, Interval to) {
     const Interval before = range(value);
     const Interval after{std::max(before.low, to.low), std::min(before.high, to.high)};
-    if (after.low > after.high) return;
+    if (after.low > after.high || (after.low == before.low && after.high == before.high)) return;
     narrowed_.emplace_back(value, before);
     facts(value).range = after;
   }

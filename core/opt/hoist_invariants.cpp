@@ -26,7 +26,9 @@ void hoist_from(Region& body, std::vector<Op>& before_loop, std::vector<bool>& i
 }
 
 void hoist(Region& region, std::vector<bool>& is_in_loop) {
-  for (Op& op : std::exchange(region.ops, {})) {
+  std::vector<Op> ops = std::exchange(region.ops, {});
+  region.ops.reserve(ops.size());
+  for (Op& op : ops) {
     for (Region& inner : op.regions) hoist(inner, is_in_loop);
     if (op.code == Opcode::loop) hoist_from(op.regions[0], region.ops, is_in_loop);
     region.ops.push_back(std::move(op));

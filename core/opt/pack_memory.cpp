@@ -14,6 +14,8 @@ struct Lifetime {
   u32 last = 0;
 };
 
+constexpr Lifetime whole_kernel{0, UINT32_MAX};
+
 bool is_synchronous(Opcode code) {
   return is_access(code) || code == Opcode::fragment_load || code == Opcode::fragment_store ||
          code == Opcode::load_blocks || code == Opcode::store_blocks;
@@ -27,7 +29,7 @@ std::map<u64, Lifetime> find_lifetimes(const Kernel& kernel) {
       Lifetime& lifetime = lifetimes.emplace(root, Lifetime{phase}).first->second;
       lifetime.last = std::max(lifetime.last, phase);
       // What is asynchronous runs on past a barrier, and another cube may start it early.
-      if (!is_synchronous(op.code)) lifetime = {0, UINT32_MAX};
+      if (!is_synchronous(op.code)) lifetime = whole_kernel;
     });
   };
   for (const Op& op : kernel.body.ops) {
@@ -38,40 +40,45 @@ std::map<u64, Lifetime> find_lifetimes(const Kernel& kernel) {
   return lifetimes;
 }
 
-/// The lowest offset at which the root meets none of the others.
-u32 first_fit(const Root& root, std::vector<const Root*> others) {
-  std::ranges::sort(others, {}, &Root::offset);
-  u64 offset = 0;
-  for (const Root* other : others) {
-    if (offset + root.size <= other->offset) break;
-    offset = std::max(offset, round_up(other->offset + other->size, root.align));
+/// Gives the roots of one space their offsets.
+class Packer {
+ public:
+  /// The lowest offset at which the root meets none that is live at the same time.
+  u32 place(const Root& root, Lifetime lifetime) {
+    u64 offset = 0;
+    for (const Placed& other : placed_) {
+      if (other.lifetime.last < lifetime.first || lifetime.last < other.lifetime.first) continue;
+      if (offset + root.size <= other.offset) break;
+      offset = std::max(offset, round_up(other.end, root.align));
+    }
+    offset = std::min<u64>(offset, UINT32_MAX);  // past every device's limit
+    const auto later = std::ranges::upper_bound(placed_, offset, {}, &Placed::offset);
+    placed_.insert(later, {offset, offset + root.size, lifetime});
+    return static_cast<u32>(offset);
   }
-  return static_cast<u32>(std::min<u64>(offset, UINT32_MAX));  // past every device's limit
-}
+
+ private:
+  struct Placed {
+    u64 offset, end;
+    Lifetime lifetime;
+  };
+  /// In the order of their offsets.
+  std::vector<Placed> placed_;
+};
 
 }  // namespace
 
 void pack_memory(Kernel& kernel) {
   std::vector<Root> kept;
-  std::vector<Lifetime> kept_lifetimes;
+  Packer shared, local;
   std::vector<u64> new_indices(kernel.roots.size());
   for (const auto& [index, lifetime] : find_lifetimes(kernel)) {
     Root root = std::move(kernel.roots[index]);
-    if (root.space == Space::shared || root.space == Space::local) {
-      std::vector<const Root*> others;
-      for (std::size_t i = 0; i < kept.size(); ++i) {
-        const Lifetime other = kept_lifetimes[i];
-        const bool are_apart = other.last < lifetime.first || lifetime.last < other.first;
-        // Local roots never overlap: a plugin may lay them out by the size of their scalars.
-        if (kept[i].space == root.space && !(are_apart && root.space == Space::shared)) {
-          others.push_back(&kept[i]);
-        }
-      }
-      root.offset = first_fit(root, std::move(others));
-    }
+    if (root.space == Space::shared) root.offset = shared.place(root, lifetime);
+    // Local roots never overlap: a plugin may lay them out by the size of their scalars.
+    if (root.space == Space::local) root.offset = local.place(root, whole_kernel);
     new_indices[index] = kept.size();
     kept.push_back(std::move(root));
-    kept_lifetimes.push_back(lifetime);
   }
   kernel.roots = std::move(kept);
   walk(kernel.body,

@@ -1,84 +1,65 @@
+#include "ir/dependents.hpp"
 #include "opt/passes.hpp"
 
-#include <algorithm>
-#include <unordered_set>
+#include <utility>
 
 namespace cubist::opt {
 namespace {
 
 using namespace ir;
 
+/// Its graph says what each thing needs. The nodes are the values, the contents of each root, the
+/// outside world, and then the ops in program order.
 class DeadCode {
  public:
-  explicit DeadCode(Kernel& kernel)
-      : kernel_(kernel), is_live_(kernel.types.size()), is_observed_(kernel.roots.size()) {}
+  explicit DeadCode(Kernel& kernel) : kernel_(kernel), needs_(world() + 1), next_op_(world() + 1) {}
 
   void run() {
-    // A loop's last ops may feed its first, so one walk backwards is not always enough.
-    do {
-      has_changed_ = false;
-      mark(kernel_.body, nullptr);
-    } while (has_changed_);
+    for (const Op& op : kernel_.body.ops) add(op, nullptr, world());
+    is_live_.resize(needs_.node_count());
+    needs_.spread({world()}, [&](u32 /*from*/, u32 to) {
+      if (is_live_[to]) return false;
+      is_live_[to] = true;
+      return true;
+    });
     sweep(kernel_.body, {});
   }
 
  private:
-  using Flags = std::vector<bool>;
+  u32 contents(u64 root) const { return static_cast<u32>(kernel_.types.size() + root); }
+  u32 world() const { return contents(kernel_.roots.size()); }
 
-  void set(Flags::reference flag) {
-    has_changed_ |= !flag;
-    flag = true;
+  void pass_on(const Values& takers, const Values& values, std::size_t first = 0) {
+    for (std::size_t i = 0; i < takers.size(); ++i) needs_.add(takers[i], values[first + i]);
   }
 
-  /// Marks the values that stand for live ones.
-  void pass_on(const Values& live_if, const Values& values, std::size_t first = 0) {
-    for (std::size_t i = 0; i < live_if.size(); ++i) {
-      if (is_live_[live_if[i]]) set(is_live_[values[first + i]]);
+  void add(const Op& op, const Op* parent, u32 parent_node) {
+    const u32 node = needs_.add_node();
+    if (op.code == Opcode::break_if) {  // it is no reason to keep its loop
+      needs_.add(parent_node, node);
+      needs_.add(node, op.operands[0]);
+      return pass_on(parent->results, op.operands, 1);
     }
-  }
 
-  bool has_effect(const Op& op) const {
-    if (op.effect() < CUBIST_EFFECT_WRITE || !op.regions.empty()) return false;
-    if (!is_access(op.code)) return op.code != Opcode::note_bounds;
-    return kernel_.roots[op.root()].space == Space::global || is_observed_[op.root()];
-  }
-
-  /// Says whether anything in the region is needed, its breaks aside.
-  bool mark(const Region& region, const Op* parent) {
-    bool is_needed = false;
-    for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
-      if (op->code != Opcode::break_if) {
-        is_needed |= mark(*op);
-      } else if (live_ops_.contains(parent)) {
-        live_ops_.insert(&*op);
-        set(is_live_[op->operands[0]]);
-        pass_on(parent->results, op->operands, 1);
-      }
-    }
-    return is_needed;
-  }
-
-  bool mark(const Op& op) {
-    bool is_needed = has_effect(op) || std::ranges::any_of(op.results, [&](Value result) {
-                       return static_cast<bool>(is_live_[result]);
-                     });
-    // Ahead of its body, or a row of loops would take a walk over the kernel for each.
-    if (is_needed && op.code == Opcode::loop) live_ops_.insert(&op);
-    for (const Region& region : op.regions) {
-      pass_on(op.code == Opcode::loop ? region.parameters : op.results, region.yields);
-      is_needed |= mark(region, &op);
-    }
-    if (!is_needed) return false;
-
-    has_changed_ |= live_ops_.insert(&op).second && op.code == Opcode::loop;
+    if (parent != nullptr) needs_.add(node, parent_node);
+    for (const Value result : op.results) needs_.add(result, node);
     if (op.code == Opcode::loop) {
       pass_on(op.regions[0].parameters, op.operands);
     } else {
-      for (Value operand : op.operands) set(is_live_[operand]);
+      for (const Value operand : op.operands) needs_.add(node, operand);
     }
+    for (const Region& region : op.regions) {
+      pass_on(op.code == Opcode::loop ? region.parameters : op.results, region.yields);
+      for (const Op& inner : region.ops) add(inner, &op, node);
+    }
+
     const bool only_stores = is_access(op.code) && op.results.empty();
-    if (!only_stores) for_each_root(op, [&](u64 root) { set(is_observed_[root]); });
-    return true;
+    if (!only_stores) for_each_root(op, [&](u64 root) { needs_.add(node, contents(root)); });
+    if (op.effect() >= CUBIST_EFFECT_WRITE && op.regions.empty() &&
+        op.code != Opcode::note_bounds) {
+      const bool is_private = is_access(op.code) && kernel_.roots[op.root()].space != Space::global;
+      needs_.add(is_private ? contents(op.root()) : world(), node);
+    }
   }
 
   /// Keeps the values that stand for live ones.
@@ -91,9 +72,9 @@ class DeadCode {
   }
 
   void sweep(Region& region, const Values& parent_results) {
-    std::vector<Op> kept;
+    auto kept_end = region.ops.begin();
     for (Op& op : region.ops) {
-      if (!live_ops_.contains(&op)) continue;
+      const bool is_live = is_live_[next_op_++];
       if (op.code == Opcode::break_if) filter(op.operands, parent_results, 1);
       if (op.code == Opcode::loop) filter(op.operands, op.regions[0].parameters);
       for (Region& inner : op.regions) {
@@ -102,17 +83,18 @@ class DeadCode {
         filter(inner.parameters, inner.parameters);
       }
       if (!op.regions.empty()) filter(op.results, op.results);
-      kept.push_back(std::move(op));
+      if (!is_live) continue;
+      if (&op != &*kept_end) *kept_end = std::move(op);
+      ++kept_end;
     }
-    region.ops = std::move(kept);
+    region.ops.erase(kept_end, region.ops.end());
   }
 
   Kernel& kernel_;
-  Flags is_live_;
-  /// For each root, whether a live op reads it.
-  Flags is_observed_;
-  std::unordered_set<const Op*> live_ops_;
-  bool has_changed_ = false;
+  Dependents needs_;
+  std::vector<bool> is_live_;
+  /// The node of the next op that the sweep meets.
+  u32 next_op_;
 };
 
 }  // namespace

@@ -189,12 +189,14 @@ class CubeCode {
   void run() {
     const Region& body = frame_.kernel.body();
     llvm::BasicBlock* end = frame_.block();
+    const Op* barriers_end = body.ops + body.op_count;
+    while (barriers_end != body.ops && !has_barrier(barriers_end[-1])) --barriers_end;
     for (const Op& next : ops(body)) {
       if (code(next) != Opcode::terminate_if) {
         op(next);
         continue;
       }
-      const bool barrier_follows = std::any_of(&next, body.ops + body.op_count, has_barrier);
+      const bool barrier_follows = &next < barriers_end;
       frame_.enter_sweep();
       frame_.terminate(frame_.wide(next.operands[0]), barrier_follows ? end : nullptr);
     }

@@ -7,10 +7,7 @@ using namespace sdk;
 // A value keeps the first stride that it is seen with, until another shows that it has none.
 Strides::Strides(const Reader& kernel)
     : kernel_(kernel), strides_(kernel->value_count), is_seen_(kernel->value_count) {
-  do {
-    has_changed_ = false;
-    region(kernel.body());
-  } while (has_changed_);
+  region(kernel.body());
 }
 
 void Strides::join(Value value, Stride stride) {
@@ -20,7 +17,7 @@ void Strides::join(Value value, Stride stride) {
     strides_[value] = stride;
   } else if (strides_[value] && strides_[value] != stride) {
     strides_[value].reset();
-    has_changed_ = true;
+    ++lost_count_;
   }
 }
 
@@ -35,8 +32,13 @@ void Strides::op(const Op& op) {
   if (code(op) == Opcode::loop) {
     const Region& body = op.regions[0];
     join_all(parameters(body), operands(op));
-    region(body);
-    join_all(parameters(body), yields(body));
+    // Each loop settles by itself, or a row of them would take a walk over the kernel for each.
+    for (bool is_settled = false; !is_settled;) {
+      region(body);
+      const std::size_t lost_before = lost_count_;
+      join_all(parameters(body), yields(body));
+      is_settled = lost_count_ == lost_before;
+    }
   } else if (code(op) == Opcode::if_) {
     for (const Region& branch : regions(op)) {
       region(branch);

@@ -24,7 +24,8 @@ class Strides {
   const sdk::Reader& kernel_;
   std::vector<Stride> strides_;
   std::vector<bool> is_seen_;
-  bool has_changed_ = false;
+  /// How many values have turned out to have no stride after all.
+  std::size_t lost_count_ = 0;
 };
 
 }  // namespace cubist::cpu

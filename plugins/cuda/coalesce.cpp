@@ -30,12 +30,15 @@ std::set<Value> defined_in(const Region& region) {
 /// A loop's result stays where all its exits have it. ptxas would keep some copies in the loop.
 void coalesce_results(Frame& frame, const Op& loop) {
   const std::set<Value> own = defined_in(loop.regions[0]);
+  std::vector<const Op*> exits;
+  for (const Op& op : ops(loop.regions[0])) {
+    if (code(op) == Opcode::break_if) exits.push_back(&op);
+  }
   std::set<std::string> taken;
   for (std::uint32_t i = 0; i < loop.result_count; ++i) {
     std::set<std::string> places;
-    for (const Op& exit : ops(loop.regions[0])) {
-      if (code(exit) != Opcode::break_if) continue;
-      places.insert(own.contains(exit.operands[1 + i]) ? frame[exit.operands[1 + i]] : "");
+    for (const Op* exit : exits) {
+      places.insert(own.contains(exit->operands[1 + i]) ? frame[exit->operands[1 + i]] : "");
     }
     if (places.size() != 1 || places.contains("") || !taken.insert(*places.begin()).second)
       continue;

@@ -22,13 +22,15 @@ class Control {
 
   void run() {
     const std::span<const Op> body = ops(frame_.kernel.body());
+    std::size_t masked_end = body.size();
+    while (masked_end > 0 && !contains(body[masked_end - 1], is_plane_op)) --masked_end;
     for (std::size_t i = 0; i < body.size(); ++i) {
       if (code(body[i]) != Opcode::terminate_if) {
         op(body[i]);
         continue;
       }
       const Value condition = body[i].operands[0];
-      frame_.mask = mask_for(body.subspan(i), condition, false);
+      if (i < masked_end) frame_.mask = mask_for(body.subspan(masked_end - 1), condition, false);
       emit_last_wait(frame_, fmt::format("@{} ", frame_[condition]));
       frame_.line("@{} exit", frame_[condition]);
     }

@@ -160,6 +160,27 @@ TEST_CASE("the core's own ops are parsed, verified and printed, but never export
               [&] { const Export exported(kernel, true); });
 }
 
+TEST_CASE("uniformity falls through a loop's parameters, and on through the next loop") {
+  const Kernel kernel = kernel_of(R"({
+    %cube: u32 = cube_id axis=0
+    %plane: u32 = plane_id
+    %first: u32 = loop %cube, %cube (%a: u32, %b: u32) {
+      %stop: bool = le %cube, %cube
+      break_if %stop, %a
+      yield %b, %plane
+    }
+    %second: u32, %same: u32 = loop %cube (%c: u32) {
+      %done: bool = le %cube, %cube
+      break_if %done, %c, %cube
+      %next: u32 = add %c, %first
+      yield %next
+    }
+  })");
+  const Uniformity uniformity(kernel);
+  CHECK(uniformity.of(kernel.body.ops.back().results[0]) == CUBIST_PLANE_UNIFORM);
+  CHECK(uniformity.of(kernel.body.ops.back().results[1]) == CUBIST_CUBE_UNIFORM);
+}
+
 TEST_CASE("uniformity follows data and control") {
   const Kernel kernel = kernel_of(R"({
     %cube: u32 = cube_id axis=0

@@ -151,6 +151,33 @@ TEST_CASE("promote_variables") {
   })");
 }
 
+TEST_CASE("promote_variables carries no variable that lives within one iteration") {
+  check_pass(promote_variables, R"(variable 0: u32
+  variable 1: u32
+  {
+    %u: u32 = unit_id
+    loop {
+      set %u variable=0
+      %x: u32 = get variable=0
+      set %x variable=1
+      %c: bool = lt %x, %u
+      break_if %c
+    }
+    %y: u32 = get variable=1
+    store %y, %y root=0 align=4
+  })",
+             R"({
+    %u: u32 = unit_id
+    %zero: u32 = constant 0
+    %y: u32 = loop %zero (%unused: u32) {
+      %c: bool = lt %u, %u
+      break_if %c, %u
+      yield %u
+    }
+    store %y, %y root=0 align=4
+  })");
+}
+
 TEST_CASE("split_local_arrays leaves an array that a run-time index reaches") {
   check_pass(split_local_arrays, R"(root 1: local size=8 align=4
   root 2: local size=8 align=4
