@@ -60,18 +60,25 @@ void split_long_blocks(llvm::Module& module) {
   }
 }
 
+// The weights are from timing kernels that are long runs of one kind of op.
+std::uint32_t weight_of(const sdk::Op& op) {
+  const sdk::Opcode code = sdk::code(op);
+  switch (family(code)) {
+    // Each value that a loop carries is a phi, which LLVM compares with the others.
+    case sdk::Family::control: return 12 + (code == sdk::Opcode::loop ? 4 * op.operand_count : 0);
+    case sdk::Family::memory:
+      return code == sdk::Opcode::load || code == sdk::Opcode::store ? 8 : 12;
+    case sdk::Family::atomic: return 48;  // it is a loop over the lanes, which LLVM unrolls
+    default: return code == sdk::Opcode::sync_cube ? 24 : 1;
+  }
+}
+
 }  // namespace
 
-// The weights are from timing kernels that are long runs of one kind of op.
 bool is_huge(const sdk::Reader& kernel) {
   constexpr std::uint32_t most_weight = 16000;
-  std::uint32_t weight = 0;
-  sdk::walk(kernel.body(), [&](const sdk::Op& op) {
-    const sdk::Opcode code = sdk::code(op);
-    const bool branches = op.region_count != 0 || code == sdk::Opcode::load_if ||
-                          code == sdk::Opcode::store_if || sdk::is_atomic(code);
-    weight += code == sdk::Opcode::sync_cube ? 24 : branches ? 12 : sdk::is_access(code) ? 8 : 1;
-  });
+  std::uint64_t weight = 0;
+  sdk::walk(kernel.body(), [&](const sdk::Op& op) { weight += weight_of(op); });
   return weight > most_weight;
 }
 
