@@ -275,7 +275,7 @@ class Resumer : Builder {
 };
 
 /// A compiler is very slow to find registers for hundreds of values that live all through a kernel,
-/// and a CPU has few. So there they are kept in local memory.
+/// if the target has few. So there they are kept in local memory.
 void keep_in_memory(Kernel& kernel, const std::set<u32>& variables, const Capabilities& device) {
   constexpr std::size_t registers = 32;
   std::unordered_map<u64, u64> offsets;
@@ -290,8 +290,7 @@ void keep_in_memory(Kernel& kernel, const std::set<u32>& variables, const Capabi
   u64 taken = 0;
   for (const Root& root : kernel.roots)
     taken += root.space == Space::local ? root.size + root.align : 0;
-  const bool is_cpu = !device.has_shared_banks;
-  if (!is_cpu || offsets.size() <= registers || taken + size > device.max_local_bytes) return;
+  if (offsets.size() <= registers || taken + size > device.max_local_bytes) return;
 
   const u32 root = kernel.add_root({.space = Space::local, .size = size, .align = 8});
   const Value zero = kernel.add_value(Scalar::u32);
@@ -318,7 +317,7 @@ void make_resumable(Kernel& kernel, const Target& target) {
   });
   Resumer resumer(kernel, planes_stay_whole);
   resumer.run();
-  keep_in_memory(kernel, resumer.kept(), target.capabilities);
+  if (target.has_few_registers) keep_in_memory(kernel, resumer.kept(), target.capabilities);
 }
 
 }  // namespace cubist::lower
