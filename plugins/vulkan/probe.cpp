@@ -32,27 +32,27 @@ struct Outputs {
 std::string write_shader(bool has_f64) {
   Sketch sketch;
   const auto argument = [&](cubist_scalar type, std::size_t offset) {
-    return sketch.compute(CUBIST_OP_ARGUMENT, type, {}, {offset, 0});
+    return sketch.compute(CUBIST_OP_ARGUMENT, type, {}, {{"offset", offset}});
   };
   const cubist_value counter = sketch.new_value(CUBIST_U32), count = sketch.new_value(CUBIST_U32);
   const cubist_value limit = argument(CUBIST_U32, offsetof(Inputs, iterations));
   sketch.add(CUBIST_OP_BREAK_IF,
              {sketch.compute(CUBIST_OP_EQ, CUBIST_BOOL, {counter, limit}), counter}, {});
-  const cubist_value one = sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {1});
+  const cubist_value one = sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {{"bits", 1}});
   const cubist_value next = sketch.compute(CUBIST_OP_ADD, CUBIST_U32, {counter, one});
   const std::vector<cubist_op> repeated = std::exchange(sketch.ops, {});
   const cubist_region iteration{
       1, static_cast<std::uint32_t>(repeated.size()), 1, &counter, repeated.data(), &next};
 
-  const cubist_value zero = sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {0});
+  const cubist_value zero = sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {});
   const auto store = [&](cubist_value value, std::size_t offset) {
-    sketch.add(CUBIST_OP_STORE, {zero, value}, {}, {0, 0, offset, 4});
+    sketch.add(CUBIST_OP_STORE, {zero, value}, {}, {{"offset", offset}, {"align", 4}});
   };
   const auto fuse = [&](cubist_scalar type, std::size_t factor_at, std::size_t addend_at) {
     const cubist_value factor = argument(type, factor_at);
     return sketch.compute(CUBIST_OP_FMA, type, {factor, factor, argument(type, addend_at)});
   };
-  cubist_op& loop = sketch.add(CUBIST_OP_LOOP, {zero}, {count}, {0});
+  cubist_op& loop = sketch.add(CUBIST_OP_LOOP, {zero}, {count});
   loop.region_count = 1;
   loop.regions = &iteration;
   store(count, offsetof(Outputs, iterations));
@@ -72,8 +72,8 @@ std::string write_products(const spirv::Target& target, std::uint32_t record_byt
   const std::uint32_t plane_dim = target.limits.plane_dim;
   const cubist_value first =
       sketch.compute(CUBIST_OP_MUL, CUBIST_U32,
-                     {sketch.compute(CUBIST_OP_CUBE_ID, CUBIST_U32, {}, {0}),
-                      sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {plane_dim})});
+                     {sketch.compute(CUBIST_OP_CUBE_ID, CUBIST_U32, {}),
+                      sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {{"bits", plane_dim}})});
   const cubist_value unit = sketch.compute(
       CUBIST_OP_ADD, CUBIST_U32, {first, sketch.compute(CUBIST_OP_LANE_ID, CUBIST_U32, {})});
   std::uint64_t offset = 0, number = 0;
@@ -86,13 +86,15 @@ std::string write_products(const spirv::Target& target, std::uint32_t record_byt
                             : CUBIST_U32;
       for (std::uint32_t i = 0; i < sdk::words_in(shape, role, plane_dim); ++i, offset += 4) {
         operands.push_back(
-            sketch.compute(CUBIST_OP_LOAD, type, {unit}, {0, record_bytes, offset, 4}));
+            sketch.compute(CUBIST_OP_LOAD, type, {unit},
+                           {{"stride", record_bytes}, {"offset", offset}, {"align", 4}}));
         if (role == CUBIST_ROLE_C) sums.push_back(sketch.new_value(type));
       }
     }
-    sketch.add(CUBIST_OP_MATRIX_MMA, operands, sums, {number++});
+    sketch.add(CUBIST_OP_MATRIX_MMA, operands, sums, {{"shape", number++}});
     for (std::size_t i = 0; i < sums.size(); ++i) {
-      sketch.add(CUBIST_OP_STORE, {unit, sums[i]}, {}, {0, record_bytes, sums_at + 4 * i, 4});
+      sketch.add(CUBIST_OP_STORE, {unit, sums[i]}, {},
+                 {{"stride", record_bytes}, {"offset", sums_at + 4 * i}, {"align", 4}});
     }
   }
   return sketch.write(target, sizeof(std::uint64_t));

@@ -13,12 +13,16 @@ cubist_value Sketch::new_value(cubist_scalar type) {
 
 cubist_op& Sketch::add(cubist_opcode code, const Values& operands, const Values& results,
                        const Attributes& attributes) {
+  auto& placed = attributes_.emplace_back();
+  for (const auto& [name, value] : attributes) {
+    sdk::attribute(static_cast<sdk::Opcode>(code), placed, name) = value;
+  }
   return ops.emplace_back(cubist_op{.code = code,
                                     .operand_count = static_cast<std::uint32_t>(operands.size()),
                                     .result_count = static_cast<std::uint32_t>(results.size()),
                                     .operands = lists_.emplace_back(operands).data(),
                                     .results = lists_.emplace_back(results).data(),
-                                    .attributes = attributes_.emplace_back(attributes).data()});
+                                    .attributes = placed.data()});
 }
 
 cubist_value Sketch::compute(cubist_opcode code, cubist_scalar type, const Values& operands,

@@ -3,6 +3,8 @@
 
 #include "device.hpp"
 
+#include <cubist/sdk/ops.hpp>
+
 #include <deque>
 #include <span>
 
@@ -12,7 +14,12 @@ namespace cubist::vulkan {
 class Sketch {
  public:
   using Values = std::vector<cubist_value>;
-  using Attributes = std::vector<std::uint64_t>;
+  struct Attribute {
+    sdk::AttributeName name;
+    std::uint64_t value;
+  };
+  /// Those that are left out are 0.
+  using Attributes = std::initializer_list<Attribute>;
 
   cubist_value new_value(cubist_scalar type);
   cubist_op& add(cubist_opcode code, const Values& operands, const Values& results,
@@ -27,7 +34,7 @@ class Sketch {
  private:
   std::vector<cubist_value_info> values_;
   std::deque<Values> lists_;
-  std::deque<Attributes> attributes_;
+  std::deque<std::array<std::uint64_t, sdk::max_attributes>> attributes_;
 };
 
 /// Runs it on a copy of `memory`, whose address it puts first in `arguments`, and copies that back.

@@ -105,8 +105,8 @@ void emit_access(Frame& frame, Memory& memory, const sdk::Op& op) {
 void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory) {
   using Mask = spv::MemorySemanticsMask;
   const Opcode code = sdk::code(op);
-  const std::uint64_t order =
-      code == Opcode::fence ? op.attributes[0] : std::uint64_t{CUBIST_ORDER_ACQUIRE_RELEASE};
+  const std::uint64_t order = code == Opcode::fence ? sdk::attribute(op, "order")
+                                                    : std::uint64_t{CUBIST_ORDER_ACQUIRE_RELEASE};
   Mask semantics = order == CUBIST_ORDER_ACQUIRE   ? Mask::Acquire
                    : order == CUBIST_ORDER_RELEASE ? Mask::Release
                                                    : Mask::AcquireRelease;
@@ -120,7 +120,8 @@ void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory) {
     if ((order & CUBIST_ORDER_ACQUIRE) != 0) semantics = semantics | Mask::MakeVisible;
   }
 
-  const bool is_device_wide = code == Opcode::fence && op.attributes[1] == CUBIST_SCOPE_DEVICE;
+  const bool is_device_wide =
+      code == Opcode::fence && sdk::attribute(op, "scope") == CUBIST_SCOPE_DEVICE;
   const Id scope = frame.scope(code == Opcode::sync_plane ? spv::Scope::Subgroup
                                : is_device_wide           ? spv::Scope::Device
                                                           : spv::Scope::Workgroup);

@@ -64,7 +64,7 @@ class Control {
     const Opcode code = sdk::code(op);
     if (code == Opcode::argument) {
       const Type type = frame_.kernel.type(op.results[0]);
-      const Id bits = memory_.argument(unsigned_of(type.bits()), op.attributes[0]);
+      const Id bits = memory_.argument(unsigned_of(type.bits()), sdk::attribute(op, "offset"));
       return type.is_float() ? frame_.emit(OpBitcast, type, {bits}) : bits;
     }
     const bool is_of_planes = sdk::info(code).effect == CUBIST_EFFECT_PLANE ||
@@ -175,8 +175,9 @@ class Control {
     }
 
     using Hint = spv::LoopControlMask;
-    frame_.emit_effect(OpLoopMerge,
-                       {merge, again, op.attributes[0] == 1 ? Hint::DontUnroll : Hint::MaskNone});
+    frame_.emit_effect(
+        OpLoopMerge,
+        {merge, again, sdk::attribute(op, "unroll") == 1 ? Hint::DontUnroll : Hint::MaskNone});
     frame_.emit_effect(OpBranch, {start});
     frame_.place(start);
     // A kernel's compiler would move a branch that is sure to leave out of the loop, where its

@@ -174,7 +174,7 @@ void multiply_by_built_in(Frame& frame, const cubist_matrix_shape& shape, const 
 }  // namespace
 
 void emit_matrix_product(Frame& frame, const sdk::Op& op) {
-  const cubist_matrix_shape& shape = frame.target.matrix_shapes[op.attributes[0]];
+  const cubist_matrix_shape& shape = frame.target.matrix_shapes[sdk::attribute(op, "shape")];
   (frame.is_kernel() ? multiply_by_built_in : multiply_cooperatively)(frame, shape, op);
 }
 

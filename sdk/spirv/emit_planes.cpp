@@ -83,9 +83,9 @@ Id emit_plane_op(Frame& frame, const sdk::Op& op) {
     }
     default: {
       using Kind = spv::GroupOperation;
-      const Kind kind = op.attribute_count == 0 ? Kind::Reduce
-                        : op.attributes[0] == 0 ? Kind::InclusiveScan
-                                                : Kind::ExclusiveScan;
+      const Kind kind = !sdk::AttributeName("exclusive").is_in(code) ? Kind::Reduce
+                        : sdk::attribute(op, "exclusive") == 0       ? Kind::InclusiveScan
+                                                                     : Kind::ExclusiveScan;
       return in_plane(Capability::GroupNonUniformArithmetic, combiner(code, type), type,
                       {kind, value});
     }

@@ -26,7 +26,8 @@ class Pure {
     namespace cl = OpenCLLIB;
     switch (sdk::code(op_)) {
       case Opcode::constant: return constant();
-      case Opcode::cube_id: return frame_.built_in(spv::BuiltIn::WorkgroupId, op_.attributes[0]);
+      case Opcode::cube_id:
+        return frame_.built_in(spv::BuiltIn::WorkgroupId, sdk::attribute(op_, "axis"));
 
       case Opcode::add: return arithmetic(by_class(OpFAdd, OpIAdd, OpIAdd));
       case Opcode::sub: return arithmetic(by_class(OpFSub, OpISub, OpISub));
@@ -80,7 +81,8 @@ class Pure {
       case Opcode::bitcast: return bitcast();
       case Opcode::construct: return plain(OpCompositeConstruct);
       case Opcode::extract:
-        return frame_.emit(OpCompositeExtract, result_, {operands_[0], op_.attributes[0]});
+        return frame_.emit(OpCompositeExtract, result_,
+                           {operands_[0], sdk::attribute(op_, "lane")});
       default:
         throw sdk::Failure(CUBIST_UNSUPPORTED, "the SPIR-V writer lacks the op " +
                                                    std::string(sdk::info(sdk::code(op_)).name));
@@ -111,7 +113,7 @@ class Pure {
   }
 
   Id constant() {
-    const std::uint64_t bits = op_.attributes[0];
+    const std::uint64_t bits = sdk::attribute(op_, "bits");
     if (!result_.is_base() || result_.is_bool()) return frame_.constant(result_, bits);
     const bool has_16_lanes = (frame_.target.plane_dims & 16) != 0;
     if (result_.is_integer() && has_16_lanes && frame_.has(Quirk::joined_halves)) {
@@ -207,7 +209,7 @@ class Pure {
   Id dot4() {
     frame_.module.require(Capability::DotProduct);
     frame_.module.require(Capability::DotProductInput4x8BitPacked);
-    const std::uint64_t signs = op_.attributes[0];
+    const std::uint64_t signs = sdk::attribute(op_, "signs");
     if (signs == 2) std::swap(operands_[0], operands_[1]);  // the signed one comes first
     const Id products = frame_.emit(
         signs == 0   ? OpUDot

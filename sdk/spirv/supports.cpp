@@ -23,7 +23,7 @@ bool supports_half(Opcode code, Type type, Type result) {
 bool supports_access(const Traits& traits, const cubist_op_query& op) {
   const Type type = op.type;
   const bool is_shared = op.space == CUBIST_SPACE_SHARED;
-  if (op.space == CUBIST_SPACE_LOCAL || op.attributes[CUBIST_ACCESS_ALIGN] < type.bytes()) {
+  if (op.space == CUBIST_SPACE_LOCAL || sdk::attribute(op, "align") < type.bytes()) {
     return false;
   }
   if (type.is_vector()) {
@@ -38,7 +38,7 @@ bool supports_access(const Traits& traits, const cubist_op_query& op) {
 bool supports_atomic(const Traits& traits, const cubist_op_query& op) {
   const Type type = op.type;
   const bool is_shared = op.space == CUBIST_SPACE_SHARED;
-  if (op.attributes[CUBIST_ACCESS_ORDER] != CUBIST_ORDER_RELAXED) return false;
+  if (sdk::attribute(op, "order") != CUBIST_ORDER_RELAXED) return false;
   if (type.is_integer()) return true;
   if (op.code != CUBIST_OP_ATOMIC_ADD) return false;
   return type.bits() == 32 ? traits.has(is_shared ? Trait::shared_f32_add : Trait::global_f32_add)
