@@ -53,11 +53,8 @@ void check(const auto& call) {
 Machine create_machine(const cubist_target& target, const char* triple, LLVMCodeGenOptLevel level) {
   LLVMTargetRef backend = nullptr;
   check([&](char** message) { return LLVMGetTargetFromTriple(triple, &backend, message); });
-  const std::string details = target.details;
-  const std::size_t blank = details.find(' ');
-  const std::string rest = details.substr(blank + 1), features = rest.substr(0, rest.find(' '));
-  return Machine(LLVMCreateTargetMachine(backend, triple, details.substr(0, blank).c_str(),
-                                         features.c_str(), level, LLVMRelocPIC,
+  return Machine(LLVMCreateTargetMachine(backend, triple, details_of(target).processor.data(),
+                                         features_of(target), level, LLVMRelocPIC,
                                          LLVMCodeModelSmall));
 }
 
@@ -131,11 +128,12 @@ void hear(const llvm::DiagnosticInfo* news, void* listener) {
 }
 
 std::string run(Job& job, const cubist_target& target, const sdk::Reader& kernel, Output output) {
-  const Message triple(target.name == std::string_view("neon")
-                           ? LLVMCreateMessage("aarch64-unknown-linux-gnu")
-                           : LLVMGetDefaultTargetTriple());
+  const Details details = details_of(target);
+  const Message triple(details.isa == Isa::neon ? LLVMCreateMessage("aarch64-unknown-linux-gnu")
+                                                : LLVMGetDefaultTargetTriple());
+  const Optimize when = details.options.optimize;
   const bool is_quick =
-      has_mark(target, never_mark) || (!has_mark(target, always_mark) && is_huge(kernel));
+      when == Optimize::never || (when == Optimize::unless_huge && is_huge(kernel));
   LLVMTargetMachineRef machine =
       job.machine
           .emplace(target, triple.get(), is_quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault)

@@ -99,7 +99,7 @@ std::uint64_t define_cubes(const Reader& kernel, const cubist_target& target,
                .context = cubes.getArg(context),
                .cube_id = {x, cubes.getArg(y), cubes.getArg(z)},
                .streams = out.CreateIsNotNull(cubes.getArg(streams)),
-               .has_byte_dots = has_byte_dots(target),
+               .has_byte_dots = target.plane_dim == 16 && details_of(target).has_byte_dots,
                .roots = std::move(roots)},
               local_bytes);
   emit_cube(frame);
@@ -149,7 +149,7 @@ void emit_module(const Reader& kernel, const cubist_target& target, llvm::Module
   }
   // A profiler shows this name.
   llvm::Function* cubes = declare(module, kernel.identifier().c_str(), passed.size());
-  if (has_mark(target, debug_mark)) add_debug_info(*cubes, kernel->name);
+  if (details_of(target).options.has_debug_info) add_debug_info(*cubes, kernel->name);
   out.CreateCall(cubes, passed);
   out.CreateRetVoid();
 

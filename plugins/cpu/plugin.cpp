@@ -88,13 +88,20 @@ uint32_t thread_count(const sdk::Settings& settings) {
   return count ? static_cast<uint32_t>(*count) : sdk::HostLimits().core_count();
 }
 
+Options options_of(const sdk::Settings& settings) {
+  const auto when = settings.text(optimize);
+  return {.optimize = when == "always"  ? Optimize::always
+                      : when == "never" ? Optimize::never
+                                        : Optimize::unless_huge,
+          .has_debug_info = settings.is_on(debug_info)};
+}
+
 cubist_status list_devices(cubist_settings values, const cubist_device_sink* devices,
                            const cubist_sink* error) {
   return sdk::guard(error, [&] {
     const sdk::Settings settings(options.data(), values);
-    Target host = Target::on_host(settings.text(isa).value_or("native"));
-    if (settings.is_on(debug_info)) host.add_mark(debug_mark);
-    if (const auto when = settings.text(optimize)) host.add_mark(" " + std::string(*when));
+    const Target host =
+        Target::on_host(settings.text(isa).value_or("native"), options_of(settings));
     const cubist_target target = host.describe();
     const std::string name = processor_name();
     const uint64_t memory_bytes = sdk::HostLimits().memory_bytes();

@@ -23,10 +23,34 @@ constexpr bool is_x86 = false;
 
 /// What every processor of the host's architecture has.
 #ifdef __aarch64__
-constexpr std::string_view common_isa = "neon";
+constexpr Isa common_isa = Isa::neon;
 #else
-constexpr std::string_view common_isa = "baseline";
+constexpr Isa common_isa = Isa::baseline;
 #endif
+
+struct IsaInfo {
+  const char* name;
+  std::uint32_t plane_dim;
+  /// For LLVM, the least processor that has it.
+  const char *processor, *features;
+};
+
+/// In the order of Isa.
+constexpr std::array<IsaInfo, 4> isas{{{"baseline", 4, is_x86 ? "x86-64" : "generic", ""},
+                                       {"neon", 4, "generic", "+neon"},
+                                       {"avx2", 8, "x86-64-v3", ""},
+                                       {"avx512", 16, "x86-64-v4", ""}}};
+
+const IsaInfo& info(Isa isa) { return isas.at(static_cast<std::size_t>(isa)); }
+
+Isa isa_called(std::string_view name) {
+  for (const Isa isa : {Isa::baseline, Isa::neon, Isa::avx2, Isa::avx512}) {
+    if (name == info(isa).name && (is_x86 || isa < Isa::avx2)) return isa;
+  }
+  throw sdk::Failure(CUBIST_UNSUPPORTED,
+                     fmt::format("there is no such instruction set; use native, {}",
+                                 is_x86 ? "avx512, avx2, baseline or neon" : "baseline or neon"));
+}
 
 bool is_plain(cubist_type type) { return type.scalar >= CUBIST_BOOL && type.scalar <= CUBIST_F64; }
 
@@ -47,32 +71,35 @@ bool is_wrong_on_arm(Opcode code) {
 
 }  // namespace
 
-Target Target::named(std::string_view isa) {
-  if (isa == "native") return on_host(isa);
-  if (isa == "baseline") return {"baseline", 4, is_x86 ? "x86-64 " : "generic "};
-  if (isa == "neon") return {"neon", 4, "generic +neon"};
-  if (is_x86 && isa == "avx2") return {"avx2", 8, "x86-64-v3 "};
-  if (is_x86 && isa == "avx512") return {"avx512", 16, "x86-64-v4 "};
-  throw sdk::Failure(CUBIST_UNSUPPORTED,
-                     fmt::format("there is no such instruction set; use native, {}",
-                                 is_x86 ? "avx512, avx2, baseline or neon" : "baseline or neon"));
+Target::Target(Details details, std::string_view processor, std::string_view features)
+    : isa_(details.isa) {
+  processor.copy(details.processor.data(), details.processor.size() - 1);
+  details_ = sdk::to_details(details, features);
 }
 
-Target Target::on_host(std::string_view isa) {
+Target Target::named(std::string_view isa) {
+  if (isa == "native") return on_host(isa);
+  const Isa chosen = isa_called(isa);
+  return {{.isa = chosen}, info(chosen).processor, info(chosen).features};
+}
+
+Target Target::on_host(std::string_view isa, Options options) {
   const llvm::StringMap<bool> has = llvm::sys::getHostCPUFeatures();
   const bool has_avx2 =
       has.lookup("avx2") && has.lookup("fma") && has.lookup("bmi2") && has.lookup("f16c");
   const bool has_avx512 =
       has_avx2 && has.lookup("avx512bw") && has.lookup("avx512dq") && has.lookup("avx512vl");
-  const std::string_view best = has_avx512 ? "avx512" : has_avx2 ? "avx2" : common_isa;
+  const Isa best = has_avx512 ? Isa::avx512 : has_avx2 ? Isa::avx2 : common_isa;
   if ((isa == "avx512" && !has_avx512) || (isa == "avx2" && !has_avx2)) {
-    throw sdk::Failure(
-        CUBIST_UNSUPPORTED,
-        fmt::format(R"(this processor lacks {}; set "isa" to "native" or "{}")", isa, best));
+    throw sdk::Failure(CUBIST_UNSUPPORTED,
+                       fmt::format(R"(this processor lacks {}; set "isa" to "native" or "{}")", isa,
+                                   info(best).name));
   }
-  if (isa != "native" && isa != best) return named(isa);
+  Details details{.isa = isa == "native" ? best : isa_called(isa), .options = options};
   // LLVM reads Arm's features from /proc/cpuinfo, which an emulator or a sandbox may not have.
-  if (best == "neon" && !has.lookup("neon")) return named(best);
+  if (details.isa != best || (best == Isa::neon && !has.lookup("neon"))) {
+    return {details, info(details.isa).processor, info(details.isa).features};
+  }
 
   std::set<std::string> features;
   for (const auto& entry : has) {
@@ -82,20 +109,19 @@ Target Target::on_host(std::string_view isa) {
         entry.second && entry.first() != "avx512fp16" && !entry.first().starts_with("sve");
     features.insert((is_used ? "+" : "-") + entry.first().str());
   }
-  Target target = named(best);
-  target.details_ =
-      fmt::format("{} {}", llvm::sys::getHostCPUName().str(), fmt::join(features, ","));
-  return target;
+  details.has_byte_dots = has_avx512 && has.lookup("avx512vnni");
+  details.has_bf16_dots = has_avx512 && has.lookup("avx512bf16");
+  return {details, llvm::sys::getHostCPUName(), fmt::to_string(fmt::join(features, ","))};
 }
 
 cubist_target Target::describe() const {
   return {.size = sizeof(cubist_target),
-          .plane_dim = plane_dim_,
-          .name = name_,
+          .plane_dim = info(isa_).plane_dim,
+          .name = info(isa_).name,
           .details = details_.c_str(),
           .features = CUBIST_FEATURE_F64 | CUBIST_FEATURE_CUBE_PROGRESS |
                       CUBIST_FEATURE_GLOBAL_ATOMIC64 | CUBIST_FEATURE_SHARED_ATOMIC64,
-          .plane_dims = 2 * plane_dim_ - 1,
+          .plane_dims = 2 * info(isa_).plane_dim - 1,
           .preferred_cube_dim = 256,
           .max_cube_dim = 1024,
           // Their product must fit 64 bits.
@@ -106,16 +132,13 @@ cubist_target Target::describe() const {
           .flags = CUBIST_TARGET_UNBANKED_SHARED | CUBIST_TARGET_FEW_REGISTERS};
 }
 
-bool has_byte_dots(const cubist_target& target) {
-  return target.plane_dim == 16 && has_mark(target, "+avx512vnni");
-}
-
 bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::sync_cube) return sdk::attribute(op, "arrival") <= CUBIST_ARRIVAL_SURVIVORS;
   if (sdk::is_tile_op(code)) return false;
 
-  const bool is_modern = std::string_view(target.name) != "baseline";
+  const Details details = details_of(target);
+  const bool is_modern = details.isa != Isa::baseline;
   if (!is_plain(op.type) || !std::all_of(op.results, op.results + op.result_count, is_plain)) {
     return is_modern && converts_f16(op);
   }
@@ -134,7 +157,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
   }
   if (type.is_vector()) return false;
   if (op.space != 0 && sdk::attribute(op, "order") != CUBIST_ORDER_RELAXED) return false;
-  const bool is_arm = !is_x86 || std::string_view(target.name) == "neon";
+  const bool is_arm = !is_x86 || details.isa == Isa::neon;
   if (is_arm && type.is_float() && is_wrong_on_arm(code)) return false;
   switch (code) {
     case Opcode::floor:
@@ -142,7 +165,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
     case Opcode::round:
     case Opcode::trunc: return is_modern;
     case Opcode::rsqrt: return target.plane_dim == 16 && type.scalar == sdk::Scalar::f32;
-    case Opcode::dot2: return target.plane_dim == 16 && has_mark(target, "+avx512bf16");
+    case Opcode::dot2: return target.plane_dim == 16 && details.has_bf16_dots;
     case Opcode::atomic_min:
     case Opcode::atomic_max: return type.is_integer();
     case Opcode::unit_id:

@@ -1,19 +1,40 @@
 #pragma once
 
-#include <cubist/abi/plugin.h>
+#include <cubist/sdk/details.hpp>
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace cubist::cpu {
 
-// Words at the end of a target's details.
-inline constexpr std::string_view debug_mark = " lines", always_mark = " always",
-                                  never_mark = " never";
+enum class Isa : std::uint8_t { baseline, neon, avx2, avx512 };
 
-inline bool has_mark(const cubist_target& target, std::string_view mark) {
-  return std::string_view(target.details).find(mark) != std::string_view::npos;
+/// When LLVM's slow passes run.
+enum class Optimize : std::uint8_t { unless_huge, always, never };
+
+/// What the user's config asks of the code.
+struct Options {
+  Optimize optimize = Optimize::unless_huge;
+  bool has_debug_info = false;
+};
+
+/// What code depends on, beyond a cubist_target's own fields.
+struct Details {
+  Isa isa = Isa::baseline;
+  /// LLVM's name for it, with a zero at the end.
+  std::array<char, 32> processor{};
+  /// AVX-512's VNNI and BF16.
+  bool has_byte_dots = false, has_bf16_dots = false;
+  Options options;
+};
+
+inline Details details_of(const cubist_target& target) { return sdk::details_of<Details>(target); }
+
+/// In LLVM's own form, such as "+avx2,-sse4a".
+inline const char* features_of(const cubist_target& target) {
+  return sdk::tail_of_details<Details>(target);
 }
 
 /// The widest vector that one unit loads or stores at once.
@@ -23,27 +44,20 @@ inline constexpr std::uint32_t max_access_lanes = 16;
 class Target {
  public:
   /// For this machine, which must have the instructions: "native" picks its best.
-  static Target on_host(std::string_view isa);
+  static Target on_host(std::string_view isa, Options options = {});
   /// For any machine that has them.
   static Target named(std::string_view isa);
-
-  void add_mark(std::string_view mark) { details_ += mark; }
 
   /// It points into this object.
   cubist_target describe() const;
 
  private:
-  Target(const char* name, std::uint32_t plane_dim, std::string details)
-      : name_(name), plane_dim_(plane_dim), details_(std::move(details)) {}
+  Target(Details details, std::string_view processor, std::string_view features);
 
-  const char* name_;
-  std::uint32_t plane_dim_;
-  /// LLVM's processor name, a blank, and its feature list.
+  Isa isa_;
   std::string details_;
 };
 
-/// VNNI, at the width of its planes.
-bool has_byte_dots(const cubist_target& target);
 bool supports(const cubist_target& target, const cubist_op_query& op);
 
 }  // namespace cubist::cpu

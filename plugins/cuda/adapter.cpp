@@ -62,7 +62,7 @@ void describe(CUdevice device, const Options& options, const cubist_device_sink&
   const std::uint32_t wanted = options.architecture != 0 ? options.architecture : own;
   std::uint32_t shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   if (wanted != own) shared_bytes = std::min(shared_bytes, nearest(wanted).max_shared_kib << 10);
-  const Target chosen(wanted, shared_bytes, {ptx_version, options.has_debug_info});
+  const Target chosen({wanted, ptx_version, options.has_debug_info}, shared_bytes);
   const cubist_target target = chosen.describe();
 
   const std::string rejection = rejection_of(own, wanted, ptx_version),

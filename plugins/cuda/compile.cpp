@@ -104,7 +104,7 @@ std::string compile(const cubist_target& target, const cubist_kernel& kernel) {
     tables += fmt::format(".file {} \"{}\"\n", i + 1, file);
   }
 
-  const Architecture architecture = nearest(architecture_of(target.name));
+  const Architecture architecture = nearest(details_of(target).architecture);
   const std::uint32_t version = std::max(architecture.ptx_version, frame.least_version);
   const bool is_for_hopper_alone = architecture.number == hopper &&
                                    (frame.sets_registers || frame.has(Opcode::matrix_group_mma) ||

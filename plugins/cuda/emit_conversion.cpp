@@ -1,5 +1,5 @@
-#include "architecture.hpp"
 #include "emit.hpp"
+#include "target.hpp"
 
 #include <fmt/ranges.h>
 
@@ -67,7 +67,8 @@ void emit_conversion(Frame& frame, const Op& op) {
   const Registers &sources = frame.registers(op.operands[0]),
                   &results = frame.registers(op.results[0]);
   if (from.is_float() && to.is_float() && from.bits() + to.bits() == 8 + 32) {
-    if (architecture_of(frame.target.name) < hopper) frame.require_version(fp8_conversion_version);
+    if (details_of(frame.target).architecture < hopper)
+      frame.require_version(fp8_conversion_version);
     return to.bits() == 8 ? to_fp8(frame, results, sources, to)
                           : from_fp8(frame, results, sources, from);
   }

@@ -1,5 +1,5 @@
-#include "architecture.hpp"
 #include "emit.hpp"
+#include "target.hpp"
 
 #include <cubist/sdk/guard.hpp>
 
@@ -75,7 +75,7 @@ void copy_box(Frame& frame, const Op& op) {
              is_multicast = code(op) == Opcode::tensor_multicast;
   // On sm_120, a copy that names the cluster becomes a call into the driver, which holds gigabytes.
   // Only the PTX of the architectures after Hopper can name the cube instead.
-  const bool names_cube = !is_multicast && architecture_of(frame.target.name) >= 100;
+  const bool names_cube = !is_multicast && details_of(frame.target).architecture >= 100;
   frame.line(
       "cp.async.bulk.tensor.{}d.shared::{}.global{}.mbarrier::complete_tx::bytes{} [{}], {}, "
       "[{}]{}",

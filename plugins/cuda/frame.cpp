@@ -46,7 +46,7 @@ std::string Frame::list(std::span<const sdk::Value> scalars) {
 }
 
 void Frame::note_location(const sdk::Op& op) {
-  if (op.line == 0 || !details_of(target).has_lines) return;
+  if (op.line == 0 || details_of(target).has_lines == 0) return;
   if (std::ranges::count(source_files, op.file) == 0) source_files.emplace_back(op.file);
   body_ +=
       fmt::format("  .loc {} {} 0\n",

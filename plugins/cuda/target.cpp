@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
+#include <algorithm>
 
 namespace cubist::cuda {
 namespace {
@@ -23,7 +23,7 @@ bool converts_narrow(Type from, Type to) {
 }
 
 bool supports_small(const cubist_target& target, Opcode code, Type type, Type result) {
-  const std::uint32_t architecture = architecture_of(target.name);
+  const std::uint32_t architecture = details_of(target).architecture;
   const Type small = result.is_small_float() ? result : type;
   const Scalar other = result.is_small_float() ? type.scalar : result.scalar;
   const bool is_f16 = small.scalar == Scalar::f16;
@@ -88,18 +88,11 @@ bool supports_tile_op(const cubist_target& target, std::uint32_t architecture,
 
 }  // namespace
 
-Details details_of(const cubist_target& target) {
-  const std::string_view text = target.details != nullptr ? target.details : "";
-  Details details{.has_lines = text.ends_with(" lines")};
-  std::from_chars(text.data(), text.data() + text.size(), details.ptx_version);
-  return details;
-}
-
-Target::Target(std::uint32_t architecture, std::uint32_t max_shared_bytes, Details details)
-    : name_(fmt::format("sm_{}", architecture)),
-      details_(fmt::format("{}{}", details.ptx_version, details.has_lines ? " lines" : "")),
-      architecture_(architecture),
-      shapes_(matrix_shapes(architecture, details.ptx_version)),
+Target::Target(const Details& details, std::uint32_t max_shared_bytes)
+    : name_(fmt::format("sm_{}", details.architecture)),
+      details_(sdk::to_details(details)),
+      architecture_(details.architecture),
+      shapes_(matrix_shapes(details.architecture, details.ptx_version)),
       max_shared_bytes_(max_shared_bytes) {}
 
 Target Target::named(std::string_view name) {
@@ -108,7 +101,7 @@ Target Target::named(std::string_view name) {
     throw sdk::Failure(CUBIST_UNSUPPORTED,
                        "there is no such target; use sm_75 or a later one, such as sm_90");
   }
-  return {number, nearest(number).max_shared_kib << 10};
+  return {{.architecture = number}, nearest(number).max_shared_kib << 10};
 }
 
 cubist_target Target::describe() const {
@@ -136,7 +129,7 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   // Units of one plane that part ways before a barrier could wait for each other for ever.
   if (code == Opcode::sync_cube) return sdk::attribute(op, "arrival") <= CUBIST_ARRIVAL_PLANES;
-  const std::uint32_t architecture = architecture_of(target.name);
+  const std::uint32_t architecture = details_of(target).architecture;
   if (sdk::is_tile_op(code)) return supports_tile_op(target, architecture, op);
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
   if (op.type.scalar < CUBIST_BOOL || std::max(op.type.scalar, made.scalar) > CUBIST_E5M2) {

@@ -2,7 +2,7 @@
 
 #include "architecture.hpp"
 
-#include <cubist/abi/plugin.h>
+#include <cubist/sdk/details.hpp>
 
 #include <string>
 #include <string_view>
@@ -10,19 +10,20 @@
 
 namespace cubist::cuda {
 
-/// What code depends on besides its architecture. A target carries it as text, in its `details`.
+/// What code depends on, beyond a cubist_target's own fields.
 struct Details {
+  /// 90 for compute capability 9.0, and at least the minimum.
+  std::uint32_t architecture = min_architecture;
   /// The newest that the driver takes.
   std::uint32_t ptx_version = latest_ptx_version;
-  bool has_lines = false;
+  std::uint32_t has_lines = 0;  // a bool would leave padding
 };
 
-Details details_of(const cubist_target& target);
+inline Details details_of(const cubist_target& target) { return sdk::details_of<Details>(target); }
 
 class Target {
  public:
-  /// `architecture` is 90 for compute capability 9.0, and at least the minimum.
-  Target(std::uint32_t architecture, std::uint32_t max_shared_bytes, Details details = {});
+  Target(const Details& details, std::uint32_t max_shared_bytes);
   /// Such as "sm_90".
   static Target named(std::string_view name);
 

@@ -173,7 +173,7 @@ enum cubist_device_flags {
 enum cubist_address_space {
   CUBIST_ADDRESSES_PRIVATE = 0, /* no other library can use them */
   CUBIST_ADDRESSES_HOST = 1,
-  CUBIST_ADDRESSES_CUDA = 2
+  CUBIST_ADDRESSES_CUDA = 2 /* its queues are then CUstreams, which it can give out and adopt */
 };
 
 typedef struct cubist_device_info {
