@@ -43,7 +43,10 @@ class Dims {
   }
 
   /// Appends a number. Throws if the list already has `max_rank` of them.
-  void push_back(detail::Dim number);
+  void push_back(detail::Dim number) {
+    if (size_ == max_rank) refuse_more();
+    numbers_[size_++] = number.value;
+  }
 
   /// Returns the number of axes.
   u32 size() const { return size_; }
@@ -58,10 +61,11 @@ class Dims {
 
  private:
   std::size_t checked(std::size_t axis) const {
-    if (axis >= size_) refuse_axis(axis);
+    if (axis >= size_) refuse_axis(axis, size_);
     return axis;
   }
-  [[noreturn]] void refuse_axis(std::size_t axis) const;
+  [[noreturn]] static void refuse_axis(std::size_t axis, u32 rank);
+  [[noreturn]] static void refuse_more();
 
   std::array<u64, max_rank> numbers_{};
   u32 size_ = 0;
@@ -81,17 +85,22 @@ struct TensorBytes {
   TensorBytes(const TensorBytes&) = default;
   TensorBytes& operator=(const TensorBytes&) = default;
 
-  u64 count() const;
+  u64 count() const {
+    u64 product = 1;
+    for (const u64 extent : shape) product *= extent;
+    return product;
+  }
   bool is_contiguous() const;
   u32 widest_vector(u32 limit) const;
 
-  TensorBytes permute(const Dims& axes) const;
-  TensorBytes slice(const Dims& origin, const Dims& size) const;
-  TensorBytes slice(u64 axis, u64 offset, u64 length, u64 step) const;
-  TensorBytes at(u64 axis, u64 index) const;
-  TensorBytes broadcast(const Dims& to) const;
-  TensorBytes reshape(const Dims& to) const;
-  TensorBytes vectorized(u32 width) const;
+  // These work in place, since each copy counts the memory's owners atomically.
+  void permute(const Dims& axes);
+  void slice(const Dims& origin, const Dims& size);
+  void narrow(u64 axis, u64 offset, u64 length, u64 step);
+  void fix(u64 axis, u64 index);
+  void broadcast(const Dims& to);
+  void reshape(const Dims& to);
+  void vectorize(u32 width);
 
   void read(void* to, u64 scalar_count) const;
   void write(const void* from, u64 scalar_count) const;
@@ -121,22 +130,22 @@ class TensorBufferBase {
   u32 widest_vector(u32 limit = max_vector_width) const { return tensor_.widest_vector(limit); }
 
   /// Reorders the axes: axis `i` of the result is axis `axes[i]` of this tensor.
-  Self permute(const Dims& axes) const { return with(tensor_.permute(axes)); }
+  Self permute(const Dims& axes) const { return with(&TensorBytes::permute, axes); }
   /// Returns the box that starts at the coordinates `origin` and has the shape `size`.
   Self slice(const Dims& origin, const Dims& size) const {
-    return with(tensor_.slice(origin, size));
+    return with(&TensorBytes::slice, origin, size);
   }
   /// Narrows one axis to `count` elements, which start at `offset` and lie `step` apart.
   Self slice(Dim axis, Dim offset, Dim count, Dim step = 1) const {
-    return with(tensor_.slice(axis.value, offset.value, count.value, step.value));
+    return with(&TensorBytes::narrow, axis.value, offset.value, count.value, step.value);
   }
   /// Fixes the coordinate on `axis` at `index`, and returns a tensor of the remaining axes.
-  Self at(Dim axis, Dim index) const { return with(tensor_.at(axis.value, index.value)); }
+  Self at(Dim axis, Dim index) const { return with(&TensorBytes::fix, axis.value, index.value); }
   /// Repeats the tensor along its axes of extent 1, and along new leading axes, to fill `shape`.
-  Self broadcast(const Dims& shape) const { return with(tensor_.broadcast(shape)); }
+  Self broadcast(const Dims& shape) const { return with(&TensorBytes::broadcast, shape); }
   /// Returns the same elements, in row-major order, in another shape. Throws if that would need a
   /// copy.
-  Self reshape(const Dims& shape) const { return with(tensor_.reshape(shape)); }
+  Self reshape(const Dims& shape) const { return with(&TensorBytes::reshape, shape); }
 
   /// This is internal to Cubist, and not part of the stable API.
   const TensorBytes& bytes() const { return tensor_; }
@@ -144,10 +153,13 @@ class TensorBufferBase {
  private:
   friend Self;
   explicit TensorBufferBase(const TensorBytes& tensor) : tensor_(tensor) {}
+  TensorBufferBase(const Bytes& memory, const Dims& shape, const Dims& strides)
+      : tensor_(memory, shape, strides) {}
 
-  Self with(const TensorBytes& tensor) const {
+  template <class Change, class... Arguments>
+  Self with(Change change, const Arguments&... arguments) const {
     Self result = static_cast<const Self&>(*this);
-    result.tensor_ = tensor;
+    (result.tensor_.*change)(arguments...);
     return result;
   }
 
@@ -179,7 +191,7 @@ class TensorBuffer : public detail::TensorBufferBase<TensorBuffer<T>> {
   /// Returns the same memory with vectors of `width` lanes along the last axis. That axis must have
   /// a stride of 1, and the width must divide its extent and the other strides.
   TensorBuffer<Vec<Lane<T>>> vectorized(u32 width) const {
-    return TensorBuffer<Vec<Lane<T>>>(this->bytes().vectorized(width));
+    return TensorBuffer<Vec<Lane<T>>>(this->with(&detail::TensorBytes::vectorize, width).bytes());
   }
 
   /// Waits for the earlier work on the queue, and returns the elements in row-major order.
@@ -219,6 +231,11 @@ class AnyTensorBuffer : public detail::TensorBufferBase<AnyTensorBuffer> {
   template <class T>
   AnyTensorBuffer(const TensorBuffer<T>& tensor)
       : AnyTensorBuffer(detail::scalar_of<T>(), tensor.bytes()) {}
+  /// Shares the memory of a buffer, as a tensor of one axis.
+  explicit AnyTensorBuffer(const AnyBuffer& buffer);
+  /// Gives the memory of a tensor another shape and other strides, as
+  /// `other.buffer().tensor(shape, strides)` does.
+  AnyTensorBuffer(const AnyTensorBuffer& other, const Dims& shape, const Dims& strides);
   /// This is internal to Cubist, and not part of the stable API.
   AnyTensorBuffer(ElementType type, const detail::TensorBytes& tensor)
       : TensorBufferBase(tensor), type_(type) {}
@@ -228,14 +245,28 @@ class AnyTensorBuffer : public detail::TensorBufferBase<AnyTensorBuffer> {
   /// Returns the memory from the first element through the last, including any gaps.
   AnyBuffer buffer() const { return {type_, bytes().bytes}; }
   /// Returns the same memory with vectors of `width` lanes along the last axis.
-  AnyTensorBuffer vectorized(u32 width) const { return {type_, bytes().vectorized(width)}; }
+  AnyTensorBuffer vectorized(u32 width) const {
+    return with(&detail::TensorBytes::vectorize, width);
+  }
+  /// Returns the same bits, in the same shape, as another type of the same size.
+  AnyTensorBuffer reinterpret(ElementType type) const;
+
+  /// Returns the device that holds the tensor. Throws for a default-constructed tensor.
+  Device device() const;
+  /// Whether its memory came from `Device::wrap_read_only`.
+  bool is_read_only() const;
+  /// Returns the address of the first element as a number, or 0 if there is none. Use it to test
+  /// alignment. Unlike `Buffer::address`, it never waits, and gives no right to the memory.
+  u64 position() const { return bytes().bytes.position(); }
+  /// Whether the `buffer()`s of two tensors share a byte, if only in their gaps.
+  bool overlaps(const AnyTensorBuffer& other) const;
 
   /// Returns the same memory as a typed tensor, and throws unless `T` matches `type()`. With `T` a
   /// `Vec`, the result keeps the width. Otherwise each lane becomes an element.
   template <class T>
   TensorBuffer<T> as() const {
     buffer().as<T>();  // refuses another type
-    return TensorBuffer<T>(is_vec<T> ? bytes() : bytes().vectorized(1));
+    return TensorBuffer<T>(is_vec<T> ? bytes() : vectorized(1).bytes());
   }
 
  private:
