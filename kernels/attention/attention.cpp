@@ -16,7 +16,8 @@ constexpr u64 least_block_queries = 8;
 constexpr u64 most_head_size = 1024;
 
 void check_arguments(const Checks& check, const flash::Job& job) {
-  for (const auto& [name, tensor] : {std::pair("q", job.q), {"k", job.k}, {"v", job.v}}) {
+  using Input = std::pair<std::string_view, const AnyTensorBuffer&>;
+  for (const auto& [name, tensor] : {Input("q", job.q), Input("k", job.k), Input("v", job.v)}) {
     check.rank(name, tensor, 4, "batch, heads, length, head size");
     check.floats(name, tensor);
     check.length(tensor, tensor.shape()[2]);
@@ -56,26 +57,25 @@ void attention(const TensorArgument& q, const TensorArgument& k, const TensorArg
 void attention(const TensorArgument& q, const TensorArgument& k, const TensorArgument& v,
                const AttentionOptions& options, const TensorArgument& out) {
   const Checks check("attention");
-  flash::Job job{q, k, v, out, options.causal, options.scale};
-  check_arguments(check, job);
+  check_arguments(check, {q, k, v, out, options.causal, options.scale});
   if (out.empty()) return;
   if (k.empty()) return fill(0, out);
-  for (AnyTensorBuffer* input : {&job.q, &job.k, &job.v}) *input = apart_from(out, *input);
+  const std::array inputs{apart_from(out, q), apart_from(out, k), apart_from(out, v)};
+  const flash::Job job{inputs[0], inputs[1], inputs[2], out, options.causal, options.scale};
 
   const Machine machine(out);
   const u64 queries = q.shape()[2], keys = k.shape()[2];
-  std::vector<Candidate> candidates;
-  if (queries >= least_block_queries) {
-    flash::add_pipelined(machine, job, candidates);
-    if (candidates.empty()) flash::add_tiled(machine, job, candidates);
-  }
-  if (candidates.empty()) flash::add_by_query(machine, job, candidates);
   constexpr u64 products_per_byte = 16;
-  machine.run_best(
-      "kernels::attention",
-      {bucket(q.shape()[0] * q.shape()[1]), bucket(queries), bucket(keys), job.head_size(),
-       static_cast<u64>(q.type()), static_cast<u64>(out.type()), options.causal},
-      q.size() * keys / products_per_byte, candidates);
+  Choice choice(machine, q.size() * keys / products_per_byte);
+  if (queries >= least_block_queries) {
+    flash::offer_pipelined(machine, job, choice);
+    if (!choice.has_offers()) flash::offer_tiled(machine, job, choice);
+  }
+  if (!choice.has_offers()) flash::offer_by_query(machine, job, choice);
+  if (choice.has_run()) return;
+  choice.tune("kernels::attention",
+              {bucket(q.shape()[0] * q.shape()[1]), bucket(queries), bucket(keys), job.head_size(),
+               static_cast<u64>(q.type()), static_cast<u64>(out.type()), options.causal});
 }
 
 }  // namespace cubist::kernels

@@ -14,8 +14,8 @@
 namespace cubist::kernels::flash {
 
 /// Of `q`, `k` and `v`.
-using In = AnyFloat<0>;
-using Out = AnyFloat<1>;
+struct In : AnyFloat<> {};
+struct Out : AnyFloat<> {};
 
 /// The most keys in one run of a sum. One key often outweighs all the others, so that each of those
 /// loses up to a last bit of it. The run is therefore shorter than that of a product.
@@ -23,7 +23,7 @@ constexpr u32 run_keys(ElementType out) { return std::max(longest_run(out) / 4, 
 
 struct Job {
   /// {batch, heads, length, head size}, and none is empty.
-  AnyTensorBuffer q, k, v, out;
+  const AnyTensorBuffer &q, &k, &v, &out;
   bool is_causal;
   std::optional<f64> given_scale;
 
@@ -46,6 +46,7 @@ struct Job {
   /// than a whole head of results, each run computes the scores again.
   template <class Launch>
   void for_each_run(u64 columns, u32 width, const Launch& launch) const {
+    if (columns >= head_size()) return launch(v.vectorized(width), out);
     for (u64 first = 0; first < head_size(); first += columns) {
       const u64 count = std::min(columns, head_size() - first);
       launch(v.slice(3, first, count).vectorized(width), out.slice(3, first, count));
@@ -59,14 +60,14 @@ struct Job {
   }
 };
 
-// Each adds the kernels of its kind that suit the job, the likeliest first.
+// Each offers the kernels of its kind that suit the job, the likeliest first.
 
 /// For a device that multiplies a group's tiles while its copy engine loads the next.
-void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+void offer_pipelined(const Machine& machine, const Job& job, Choice& choice);
 /// For a device whose shared memory holds the tiles.
-void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+void offer_tiled(const Machine& machine, const Job& job, Choice& choice);
 /// For every device, and the best for a few queries.
-void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to);
+void offer_by_query(const Machine& machine, const Job& job, Choice& choice);
 
 /// In a kernel: a block of queries, and which keys they see.
 struct Queries {

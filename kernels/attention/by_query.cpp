@@ -4,12 +4,10 @@
 #include "common/numbers.hpp"
 #include "common/team.hpp"
 
-#include <fmt/format.h>
-
 namespace cubist::kernels::flash {
 namespace {
 
-using Real = AnyFloat<2>;
+struct Real : AnyFloat<> {};
 using Values = Val<Vec<Real>>;
 
 struct Plan {
@@ -93,7 +91,7 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
 
 }  // namespace
 
-void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
+void offer_by_query(const Machine& machine, const Job& job, Choice& choice) {
   const ElementType type = job.type();
   const u32 width = common_width({job.q, job.k, job.v, job.out}, 32 / size_of(type));
   const u64 vectors = job.head_size() / width;
@@ -115,9 +113,10 @@ void add_by_query(const Machine& machine, const Job& job, std::vector<Candidate>
                                 job.k.vectorized(width), v, out.vectorized(width),
                                 bits_in(plan.type, job.binary_scale()), plan);
   };
-  to.push_back({"by query", [=, &job] {
-                  job.for_each_run(u64{plan.out_items} * members * width, width, launch);
-                }});
+  const auto run = [=, &job] {
+    job.for_each_run(u64{plan.out_items} * members * width, width, launch);
+  };
+  choice.offer(run, "by query");
 }
 
 }  // namespace cubist::kernels::flash

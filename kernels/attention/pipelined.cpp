@@ -5,8 +5,6 @@
 #include "common/numbers.hpp"
 #include "common/pipeline.hpp"
 
-#include <fmt/format.h>
-
 namespace cubist::kernels::flash {
 namespace {
 
@@ -129,7 +127,7 @@ void launch(const Machine& machine, const Job& job, const Plan& plan) {
 
 }  // namespace
 
-void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
+void offer_pipelined(const Machine& machine, const Job& job, Choice& choice) {
   const ElementType type = job.q.type();
   if (size_of(type) != 2 || machine.shape_for(type, type, ElementType::f32, true) == nullptr ||
       job.out.type() != type || job.head_size() > 128 || job.head_size() % 8 != 0 ||
@@ -148,8 +146,8 @@ void add_pipelined(const Machine& machine, const Job& job, std::vector<Candidate
   for (const Plan& plan : plans) {
     const u32 bytes = 2 * (plan.queries() + plan.stages * plan.keys) * size * size_of(type);
     if (bytes + pipeline_spare_bytes > machine.limits.max_shared_bytes) continue;
-    to.push_back({fmt::format("pipelined {} x {}", plan.queries(), plan.keys),
-                  [&, plan] { launch(machine, job, plan); }});
+    const auto run = [&, plan] { launch(machine, job, plan); };
+    if (choice.offer(run, "pipelined {} x {}", plan.queries(), plan.keys)) return;
   }
 }
 

@@ -3,8 +3,6 @@
 #include "common/layout.hpp"
 #include "common/numbers.hpp"
 
-#include <fmt/format.h>
-
 namespace cubist::kernels::flash {
 namespace {
 
@@ -84,7 +82,7 @@ void attend_tiled(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<const
 
 }  // namespace
 
-void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& to) {
+void offer_tiled(const Machine& machine, const Job& job, Choice& choice) {
   // Wider heads are faster by query, unless a matrix unit has whole tiles of them.
   const bool takes_wide_heads =
       job.q.shape()[2] >= group_queries &&
@@ -113,7 +111,7 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
     const u32 elements = (group_queries + keys) * size + (pieces * group_queries + columns) * keys;
     if (elements * size_of(job.q.type()) + spare_bytes > machine.limits.max_shared_bytes) continue;
     // More keys are not worth more runs, and 16 are for where nothing else fits.
-    if (keys == 16 ? !to.empty() : !fits(columns) || columns < most_columns) continue;
+    if (keys == 16 ? choice.has_offers() : !fits(columns) || columns < most_columns) continue;
     most_columns = columns;
     const Plan plan{job.is_causal, is_long, size,
                     keys,          columns, keys > 16 ? size : std::min(size, 64U)};
@@ -122,8 +120,8 @@ void add_tiled(const Machine& machine, const Job& job, std::vector<Candidate>& t
                                job.q.vectorized(width), job.k.vectorized(width), v, out,
                                static_cast<f32>(job.binary_scale()), plan);
     };
-    to.push_back(
-        {fmt::format("tiled {}", keys), [=, &job] { job.for_each_run(columns, width, launch); }});
+    const auto run = [=, &job] { job.for_each_run(columns, width, launch); };
+    if (choice.offer(run, "tiled {}", keys)) return;
   }
 }
 

@@ -53,10 +53,11 @@ void Checks::floats(std::string_view name, const AnyTensorBuffer& tensor) const 
 }
 
 void Checks::writable(const AnyTensorBuffer& out) const {
-  const Dims shape = out.shape(), strides = out.strides();
   if (out.empty()) return;
-  if (out.buffer().is_read_only()) refuse("an output is read-only; pass one that may be written");
+  if (out.is_read_only()) refuse("an output is read-only; pass one that may be written");
+  if (out.is_contiguous()) return;
   // Each axis must step over all that those with shorter steps reach.
+  const Dims shape = out.shape(), strides = out.strides();
   bool repeats = false;
   for (u32 axis = 0; axis < out.rank(); ++axis) {
     u64 reach = 0;
@@ -71,13 +72,6 @@ void Checks::writable(const AnyTensorBuffer& out) const {
       "an output has the shape {} and the strides {}, so its elements overlap or interleave; "
       "allocate one",
       text(shape), text(strides));
-}
-
-AnyTensorBuffer Checks::broadcast(std::string_view name, const AnyTensorBuffer& tensor,
-                                  const Dims& shape) const {
-  if (tensor.shape() == shape) return tensor;
-  broadcasts(name, tensor.shape(), shape);
-  return tensor.broadcast(shape);
 }
 
 void Checks::broadcasts(std::string_view name, const Dims& own, const Dims& shape) const {

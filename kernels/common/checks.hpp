@@ -34,8 +34,6 @@ class Checks {
   /// Each element has a place of its own.
   void writable(const AnyTensorBuffer& out) const;
   void broadcasts(std::string_view name, const Dims& own, const Dims& shape) const;
-  AnyTensorBuffer broadcast(std::string_view name, const AnyTensorBuffer& tensor,
-                            const Dims& shape) const;
 
  private:
   [[noreturn]] void fail(const std::string& message) const;

@@ -1,26 +1,17 @@
 #include "common/choice.hpp"
 
+#include "common/trials.hpp"
+
 #include <algorithm>
 
 namespace cubist::kernels {
 namespace {
 
-/// Below this, the launch itself takes most of the time.
-constexpr u64 least_tuned_bytes = 4 << 20;
-
-thread_local bool is_in_candidate = false;
-
-/// Marks this thread as running a candidate, until the end of a scope.
-struct InCandidate {
-  InCandidate() { is_in_candidate = true; }
-  ~InCandidate() { is_in_candidate = false; }
-  InCandidate(const InCandidate&) = delete;
-  InCandidate& operator=(const InCandidate&) = delete;
-};
+thread_local bool is_choosing = false;
 
 }  // namespace
 
-Machine::Machine(const AnyTensorBuffer& tensor) : device(tensor.buffer().device()) {}
+Machine::Machine(const AnyTensorBuffer& tensor) : device(tensor.device()) {}
 
 u32 Machine::largest_cube() const {
   return std::bit_floor(std::min(limits.max_cube_dim, 32 * limits.plane_dim));
@@ -36,12 +27,20 @@ const MatrixShape* Machine::shape_for(ElementType a, ElementType b, ElementType 
   return found != limits.matrix_shapes.end() ? &*found : nullptr;
 }
 
-void Machine::run_best(std::string_view name, const std::vector<u64>& key, u64 bytes,
-                       const std::vector<Candidate>& candidates) const {
-  if (is_in_candidate) return candidates[0].run();
-  const InCandidate inside;
-  if (bytes < least_tuned_bytes) return candidates[0].run();
-  device.tune(name, key, candidates);
+Choice::Choice(const Machine& machine, u64 bytes)
+    : device_(machine.device),
+      is_in_candidate_(std::exchange(is_choosing, true)),
+      is_tuned_(!is_in_candidate_ && is_worth_trials(bytes)) {}
+
+Choice::~Choice() { is_choosing = is_in_candidate_; }
+
+void Choice::add(Candidate candidate) {
+  if (std::ranges::count(candidates_, candidate.name, &Candidate::name) != 0) return;
+  candidates_.push_back(std::move(candidate));
+}
+
+void Choice::tune(std::string_view name, const std::vector<u64>& key) const {
+  run_fastest(device_, name, key, candidates_);
 }
 
 }  // namespace cubist::kernels

@@ -7,6 +7,12 @@
 
 namespace cubist::kernels {
 
+/// At another width, lane 0 stands for all.
+template <class T>
+Val<Vec<T>> at_width(const Val<Vec<T>>& value, u32 width) {
+  return value.width() == width ? value : broadcast(value.extract(0), width);
+}
+
 /// One of the ways to combine numbers, as a function on device values. It keeps a NaN.
 struct Combiner {
   Combine kind;
@@ -18,7 +24,7 @@ struct Combiner {
     if (is_integer(element_type<T>())) {
       return kind == Combine::min ? lang::min(a, b) : lang::max(a, b);
     }
-    using Float = AnyFloat<7>;  // T may stand for any number, and these take floats
+    struct Float : AnyFloat<> {};  // T may stand for any number, and these take floats
     bind_type<Float>(element_type<T>());
     const Val<Vec<Float>> x(a), y(b);
     return Val<Vec<T>>(kind == Combine::min ? minimum(x, y) : maximum(x, y));

@@ -12,16 +12,8 @@ namespace {
 
 constexpr u32 vector_bytes = 16;
 
-std::uintptr_t address_of(const AnyTensorBuffer& tensor) {
-  return tensor.buffer().bytes().position();
-}
-
-std::uintptr_t end_of(const AnyTensorBuffer& tensor) {
-  return address_of(tensor) + tensor.buffer().size() * size_of(tensor.type());
-}
-
-bool overlap(const AnyTensorBuffer& a, const AnyTensorBuffer& b) {
-  return !a.empty() && !b.empty() && address_of(a) < end_of(b) && address_of(b) < end_of(a);
+u64 end_of(const AnyTensorBuffer& tensor) {
+  return tensor.position() + tensor.buffer().size() * size_of(tensor.type());
 }
 
 /// How often each step may be taken, from the longest step down.
@@ -45,99 +37,129 @@ AnyTensorBuffer copy_of(const AnyTensorBuffer& tensor) {
   for (u32 axis = 0; axis < tensor.rank(); ++axis) {
     if (tensor.strides()[axis] == 0) once = once.slice(axis, 0, 1);
   }
-  const AnyTensorBuffer made = tensor.buffer().device().alloc_tensor(once.type(), once.shape());
+  const AnyTensorBuffer made = tensor.device().alloc_tensor(once.type(), once.shape());
   copy(once, made);
   return made.broadcast(tensor.shape());
 }
 
 }  // namespace
 
-Tensors merged(const Tensors& tensors, u32 kept) {
-  const Dims shape = tensors[0].shape(), order = tensors[0].strides();
-  const u32 leading = shape.size() - kept;
-  std::vector<u32> axes;
-  for (u32 axis = 0; axis < leading; ++axis) {
-    if (shape[axis] != 1) axes.push_back(axis);
+Strided& Strided::move_last(u32 axis) {
+  for (; axis + 1 < shape.size(); ++axis) {
+    std::swap(shape[axis], shape[axis + 1]);
+    std::swap(strides[axis], strides[axis + 1]);
   }
-  std::ranges::sort(axes,
-                    [&](u32 a, u32 b) { return std::pair(order[b], a) < std::pair(order[a], b); });
+  return *this;
+}
+
+Strided& Strided::add_axis(u32 axis) {
+  for (Dims* dims : {&shape, &strides}) {
+    u64 carried = 1;
+    for (u32 place = axis; place < dims->size(); ++place) std::swap(carried, (*dims)[place]);
+    dims->push_back(carried);
+  }
+  return *this;
+}
+
+Strided& Strided::broadcast(const Dims& to) {
+  if (shape == to) return *this;
+  const u32 added = to.size() - shape.size();
+  Dims steps;
+  for (u32 axis = 0; axis < to.size(); ++axis) {
+    steps.push_back(axis >= added && shape[axis - added] == to[axis] ? strides[axis - added] : 0);
+  }
+  shape = to;
+  strides = steps;
+  return *this;
+}
+
+Strided& Strided::keep_apart_from(const AnyTensorBuffer& out) {
+  if (memory().overlaps(out)) *this = copy_of(tensor());
+  return *this;
+}
+
+Strided& Strided::keep_same_as_or_apart_from(const AnyTensorBuffer& out) {
+  if (!memory().overlaps(out)) return *this;
+  const bool is_same = out.position() == memory().position() && out.strides() == strides &&
+                       size_of(out.type()) == size_of(memory().type());
+  return is_same ? *this : keep_apart_from(out);
+}
+
+void merge(std::span<Strided> tensors, u32 leading, u32 kept) {
+  const Strided& first = tensors[0];
+  const u32 rank = first.shape.size();
+  if (rank == kept) {
+    for (Strided& tensor : tensors) {
+      for (u32 axis = 0; axis < leading; ++axis) tensor.add_axis(0);
+    }
+    return;
+  }
+
+  Dims axes;
+  for (u32 axis = 0; axis + kept < rank; ++axis) {
+    if (first.shape[axis] == 1) continue;
+    axes.push_back(axis);
+    for (u32 i = axes.size() - 1; i > 0 && first.strides[axes[i - 1]] < first.strides[axis]; --i) {
+      std::swap(axes[i - 1], axes[i]);
+    }
+  }
 
   // Each run of axes is named by its last.
   Dims extents, lasts;
-  for (const u32 axis : axes) {
+  for (const u64 axis : axes) {
     const u32 run = lasts.size() - 1;
-    const auto follows = [&](const AnyTensorBuffer& tensor) {
-      const Dims strides = tensor.strides();
-      return strides[lasts[run]] == shape[axis] * strides[axis];
+    const auto follows = [&](const Strided& tensor) {
+      return tensor.strides[lasts[run]] == first.shape[axis] * tensor.strides[axis];
     };
     if (!lasts.empty() && std::ranges::all_of(tensors, follows)) {
-      extents[run] *= shape[axis];
+      extents[run] *= first.shape[axis];
       lasts[run] = axis;
     } else {
-      extents.push_back(shape[axis]);
+      extents.push_back(first.shape[axis]);
       lasts.push_back(axis);
     }
   }
 
-  Tensors result;
-  result.reserve(tensors.size());
-  for (const AnyTensorBuffer& tensor : tensors) {
-    const Dims own_shape = tensor.shape(), own_strides = tensor.strides();
-    Dims new_shape = axes.empty() ? Dims{1} : extents, strides = axes.empty() ? Dims{1} : Dims();
-    for (const u64 axis : lasts) strides.push_back(own_strides[axis]);
-    for (u32 axis = leading; axis < shape.size(); ++axis) {
-      new_shape.push_back(own_shape[axis]);
-      strides.push_back(own_strides[axis]);
-    }
-    result.push_back(tensor.buffer().tensor(new_shape, strides));
+  for (Strided& tensor : tensors) {
+    Dims shape, strides;
+    const auto add = [&](u64 extent, u64 stride) {
+      shape.push_back(extent);
+      strides.push_back(stride);
+    };
+    for (u32 run = lasts.size(); run < leading; ++run) add(1, 1);
+    for (u32 run = 0; run < lasts.size(); ++run) add(extents[run], tensor.strides[lasts[run]]);
+    for (u32 axis = rank - kept; axis < rank; ++axis) add(tensor.shape[axis], tensor.strides[axis]);
+    tensor.shape = shape;
+    tensor.strides = strides;
   }
-  return result;
 }
 
-void for_each_batch(const Tensors& tensors, u32 leading, u32 kept,
-                    const std::function<void(const Tensors&)>& visit) {
-  Tensors parts = merged(tensors, kept);
-  if (parts[0].rank() <= leading + kept) {
-    for (AnyTensorBuffer& part : parts) {
-      while (part.rank() < leading + kept) part = with_new_axis(part, 0);
-    }
-    return visit(parts);
-  }
-  const Dims shape = parts[0].shape();
+void for_each_batch(std::span<Strided> tensors, u32 leading, u32 kept,
+                    const Callback<void(std::span<Strided>)>& visit) {
+  merge(tensors, leading, kept);
+  const Dims& shape = tensors[0].shape;
+  if (shape.size() == leading + kept) return visit(tensors);
   const u64* shortest = std::min_element(shape.begin(), shape.end() - kept);
   for (u64 index = 0; index < *shortest; ++index) {
-    Tensors fewer = parts;
-    for (AnyTensorBuffer& part : fewer) part = part.at(shortest - shape.begin(), index);
+    std::vector<Strided> fewer;
+    for (const Strided& whole : tensors)
+      fewer.emplace_back(whole.tensor().at(shortest - shape.begin(), index));
     for_each_batch(fewer, leading, kept, visit);
   }
 }
 
-AnyTensorBuffer with_axis_last(const AnyTensorBuffer& tensor, u32 axis) {
-  Dims axes;
-  for (u32 other = 0; other < tensor.rank(); ++other) {
-    if (other != axis) axes.push_back(other);
-  }
-  axes.push_back(axis);
-  return tensor.permute(axes);
-}
-
 AnyTensorBuffer transposed(const AnyTensorBuffer& tensor) {
-  return with_axis_last(tensor, tensor.rank() - 2);
+  return Strided(tensor).transpose().tensor();
 }
 
 AnyTensorBuffer with_new_axis(const AnyTensorBuffer& tensor, u32 axis) {
-  const auto with = [&](const Dims& old) {
-    Dims dims;
-    for (u32 i = 0; i <= old.size(); ++i) dims.push_back(i == axis ? 1 : old[i < axis ? i : i - 1]);
-    return dims;
-  };
-  return tensor.buffer().tensor(with(tensor.shape()), with(tensor.strides()));
+  return Strided(tensor).add_axis(axis).tensor();
 }
 
-u32 common_width(const Tensors& tensors, u32 limit) {
+u32 common_width(TensorList tensors, u32 limit) {
   for (const AnyTensorBuffer& tensor : tensors) {
     if (tensor.empty()) return 1;
-    const u32 aligned = 1U << std::countr_zero(address_of(tensor) | vector_bytes);
+    const u32 aligned = 1U << std::countr_zero(tensor.position() | vector_bytes);
     limit = tensor.widest_vector(std::clamp(aligned / size_of(tensor.type()), 1U, limit));
   }
   return limit;
@@ -146,16 +168,19 @@ u32 common_width(const Tensors& tensors, u32 limit) {
 bool suits_tensor_map(const AnyTensorBuffer& tensor) {
   const Dims shape = tensor.shape(), strides = tensor.strides();
   const u32 last = tensor.rank() - 1;
+  u64 steps = 0;
   for (u32 axis = 0; axis < last; ++axis) {
-    const u64 bytes = strides[axis] * size_of(tensor.type());
-    if (shape[axis] > 1 && (bytes == 0 || bytes % vector_bytes != 0)) return false;
+    if (shape[axis] <= 1) continue;
+    if (strides[axis] == 0) return false;
+    steps |= strides[axis];
   }
-  return (shape[last] == 1 || strides[last] == 1) && address_of(tensor) % vector_bytes == 0;
+  return (shape[last] == 1 || strides[last] == 1) &&
+         (steps * size_of(tensor.type()) | tensor.position()) % vector_bytes == 0;
 }
 
 // Steps go forward from the first byte of `a`, and back from the last of `b`, and may meet.
 bool share_elements(const AnyTensorBuffer& a, const AnyTensorBuffer& b) {
-  if (!overlap(a, b)) return false;
+  if (!a.overlaps(b)) return false;
   Steps steps;
   u64 reach = 0;
   for (const AnyTensorBuffer& tensor : {a, b}) {
@@ -164,36 +189,28 @@ bool share_elements(const AnyTensorBuffer& a, const AnyTensorBuffer& b) {
     for (u32 axis = 0; axis < tensor.rank(); ++axis) {
       steps[tensor.strides()[axis] * size] += tensor.shape()[axis] - 1;
     }
-    reach += end_of(tensor) - 1 - address_of(tensor);
+    reach += end_of(tensor) - 1 - tensor.position();
   }
   steps.erase(0);
-  return adds_up(steps, steps.begin(), reach, end_of(b) - 1 - address_of(a));
+  return adds_up(steps, steps.begin(), reach, end_of(b) - 1 - a.position());
 }
 
 AnyTensorBuffer contiguous(const AnyTensorBuffer& tensor) {
   if (tensor.is_contiguous()) return tensor;
-  const AnyTensorBuffer made = tensor.buffer().device().alloc_tensor(tensor.type(), tensor.shape());
+  const AnyTensorBuffer made = tensor.device().alloc_tensor(tensor.type(), tensor.shape());
   copy(tensor, made);
   return made;
 }
 
 AnyTensorBuffer for_tensor_map(const AnyTensorBuffer& tensor) {
   if (suits_tensor_map(tensor)) return tensor;
-  const AnyTensorBuffer made =
-      tensor.buffer().device().alloc_pitched(tensor.type(), tensor.shape());
+  const AnyTensorBuffer made = tensor.device().alloc_pitched(tensor.type(), tensor.shape());
   copy(tensor, made);
   return made;
 }
 
 AnyTensorBuffer apart_from(const AnyTensorBuffer& out, const AnyTensorBuffer& tensor) {
-  return overlap(out, tensor) ? copy_of(tensor) : tensor;
-}
-
-AnyTensorBuffer same_as_or_apart_from(const AnyTensorBuffer& out, const AnyTensorBuffer& tensor) {
-  if (!overlap(out, tensor)) return tensor;
-  const bool is_same = address_of(out) == address_of(tensor) && out.strides() == tensor.strides() &&
-                       size_of(out.type()) == size_of(tensor.type());
-  return is_same ? tensor : copy_of(tensor);
+  return tensor.overlaps(out) ? copy_of(tensor) : tensor;
 }
 
 }  // namespace cubist::kernels

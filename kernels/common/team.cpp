@@ -14,17 +14,21 @@ constexpr u32 most_streams = 32;
 
 }  // namespace
 
-Lines::Lines(const Tensors& tensors, const Tensors& results, ElementType sum, u32 width_limit)
-    : shape_(tensors[0].shape()),
-      are_across_(shape_[1] > 1 &&
-                  (shape_[2] == 1 || tensors[0].strides()[1] < tensors[0].strides()[2])) {
-  Tensors all = tensors;
-  if (are_across_) {
-    all.insert(all.end(), results.begin(), results.end());
-    for (AnyTensorBuffer& tensor : all) tensor = transposed(tensor);
+Lines::Lines(const Machine& machine, TensorList tensors, TensorList results, ElementType sum)
+    : width_(std::min(most_sum_bytes / size_of(sum), machine.widest_vector())) {
+  const AnyTensorBuffer& first = *tensors.begin();
+  shape_ = first.shape();
+  are_across_ = shape_[1] > 1 && (shape_[2] == 1 || first.strides()[1] < first.strides()[2]);
+  if (!are_across_) {
+    width_ = common_width(tensors, width_);
+    return;
   }
-  width_ = common_width(all, std::min({width_limit, most_sum_bytes / size_of(sum),
-                                       Machine(tensors[0]).widest_vector()}));
+  for (const TensorList& list : {tensors, results}) {
+    for (const AnyTensorBuffer& tensor : list) {
+      const AnyTensorBuffer turned = transposed(tensor);
+      width_ = common_width({turned}, width_);
+    }
+  }
 }
 
 Teams Lines::teams(const Machine& machine, u64 size) const {
@@ -52,7 +56,7 @@ u64 Lines::part_length(const Machine& machine, Teams teams, u64 step, u64 cubes_
 }
 
 AnyTensorBuffer Lines::argument(const AnyTensorBuffer& tensor) const {
-  return (are_across_ ? transposed(tensor) : tensor).vectorized(width_);
+  return are_across_ ? transposed(tensor).vectorized(width_) : tensor.vectorized(width_);
 }
 
 AnyTensorBuffer Lines::result_argument(const AnyTensorBuffer& result) const {
@@ -64,8 +68,11 @@ AnyTensorBuffer Lines::alloc_results(const Device& device, ElementType type, u64
                      : device.alloc_tensor(type, {shape_[0], shape_[1], count});
 }
 
-std::vector<u64> Lines::key() const {
-  return {bucket(shape_[0]), bucket(shape_[1]), bucket(shape_[2]), are_across_, width_};
+std::vector<u64> Lines::key(std::initializer_list<u64> more) const {
+  std::vector<u64> key{bucket(shape_[0]), bucket(shape_[1]), bucket(shape_[2]), are_across_,
+                       width_};
+  for (const u64 number : more) key.push_back(number);
+  return key;
 }
 
 Team::Team(Teams teams)

@@ -5,12 +5,9 @@
 #include "common/combining.hpp"
 #include "common/layout.hpp"
 
-#include <cubist/kernels/map_kernel.hpp>
 #include <cubist/kernels/reductions.hpp>
 
 namespace cubist::kernels {
-
-using detail::at_width;
 
 /// A cube is `count` teams of `size` units. Both are powers of two.
 struct Teams {
@@ -27,12 +24,14 @@ class Lines {
  public:
   /// Memory runs as in the first tensor. The vectors suit them all, and those of `results`, which
   /// have a length of their own and are scalars along the lines.
-  Lines(const Tensors& tensors, const Tensors& results, ElementType sum, u32 width_limit = 16);
+  Lines(const Machine& machine, TensorList tensors, TensorList results, ElementType sum);
   /// Along lines of this shape, which counts vectors that the caller has made.
   explicit Lines(const Dims& shape) : shape_(shape), are_across_(false), width_(1) {}
 
   bool are_across() const { return are_across_; }
   u32 width() const { return width_; }
+  /// The limit is a power of two.
+  void limit_width(u32 limit) { width_ = std::min(width_, limit); }
   /// Of a line, in vectors.
   u64 length() const { return are_across_ ? shape_[2] : shape_[2] / width_; }
 
@@ -49,7 +48,8 @@ class Lines {
   /// With that many for each line, in the order of memory that suits them.
   AnyTensorBuffer alloc_results(const Device& device, ElementType type, u64 count) const;
 
-  std::vector<u64> key() const;
+  /// For tuning, with further numbers at its end.
+  std::vector<u64> key(std::initializer_list<u64> more) const;
 
  private:
   /// Where memory runs across many lines, a core is fastest along a few whole rows at a time.

@@ -45,7 +45,9 @@ bool has_even_rows(const AnyTensorBuffer& tensor) {
 }
 
 AnyTensorBuffer as_matrix(const AnyTensorBuffer& tensor) {
-  return with_new_axis(merged({has_even_rows(tensor) ? tensor : contiguous(tensor)}, 1)[0], 0);
+  Strided rows = has_even_rows(tensor) ? Strided(tensor) : Strided(contiguous(tensor));
+  merge({&rows, 1}, 2, 1);
+  return rows.tensor();
 }
 
 }  // namespace
@@ -66,8 +68,7 @@ void conv2d(const TensorArgument& images, const TensorArgument& filters,
   check.shape("out", out,
               {shape[0], product::window_count(windows, 0, shape[1]),
                product::window_count(windows, 1, shape[2]), columns});
-  Epilogue epilogue =
-      product::checked_epilogue(check, options.epilogue, images.type(), filters.type(), out);
+  product::check_epilogue(check, options.epilogue, images.type(), filters.type(), out);
   if (out.empty()) return;
   const u64 depth = filters.size() / columns;
   if (std::max({out.size() / columns, columns, depth}) > INT32_MAX) {
@@ -77,19 +78,21 @@ void conv2d(const TensorArgument& images, const TensorArgument& filters,
         text(filters.shape()), text(out.shape()));
   }
 
-  for (std::optional<TensorArgument>* tensor : product::tensors_of(epilogue)) {
-    if (*tensor) *tensor = as_matrix(**tensor);
-  }
-  const bool is_direct = has_even_rows(out);
-  const AnyTensorBuffer results = is_direct
-                                      ? AnyTensorBuffer(out)
-                                      : out.buffer().device().alloc_tensor(out.type(), out.shape());
-  const AnyTensorBuffer from = apart_from(out, images);
-  product::multiply({from.strides()[3] > 1 ? contiguous(from) : from,
-                     contiguous(apart_from(out, filters)).reshape({1, columns, depth}),
-                     as_matrix(results), epilogue,
-                     product::sum_type_of(images.type(), filters.type(), depth, out), windows});
-  if (!is_direct) copy(results, out);
+  const Epilogue epilogue =
+      product::with_tensors(options.epilogue, [&](const AnyTensorBuffer& tensor) {
+        return as_matrix(product::fitted(tensor, out).tensor());
+      });
+  const auto convolve = [&](const AnyTensorBuffer& results) {
+    const AnyTensorBuffer from = apart_from(out, images);
+    product::multiply({from.strides()[3] > 1 ? contiguous(from) : from,
+                       contiguous(apart_from(out, filters)).reshape({1, columns, depth}),
+                       as_matrix(results), epilogue,
+                       product::sum_type_of(images.type(), filters.type(), depth, out), windows});
+  };
+  if (has_even_rows(out)) return convolve(out);
+  const AnyTensorBuffer results = out.device().alloc_tensor(out.type(), out.shape());
+  convolve(results);
+  copy(results, out);
 }
 
 }  // namespace cubist::kernels

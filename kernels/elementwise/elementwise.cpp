@@ -15,12 +15,15 @@ namespace {
 
 using detail::MapLaunch;
 using Launch = std::function<void(const MapLaunch&)>;
+using Tensors = std::vector<AnyTensorBuffer>;
+
+struct In : AnyNumber<> {};
 
 /// A long run of an odd length is worth two launches, so that most of it has vectors.
 constexpr u64 least_split_length = 1 << 16;
 
-/// The output is the first of the tensors, which are merged.
-void launch_map(const Tensors& tensors, bool gives_bools, const Launch& launch) {
+/// The output is the first of the tensors, which are merged, and here become vectors.
+void launch_vectors(Tensors& tensors, bool gives_bools, const Launch& launch) {
   const AnyTensorBuffer& out = tensors[0];
   const u32 last = out.rank() - 1;
   const u64 length = out.shape()[last], tail = length % max_vector_width;
@@ -28,47 +31,57 @@ void launch_map(const Tensors& tensors, bool gives_bools, const Launch& launch) 
     for (const auto& [first, count] : {std::pair(u64{0}, length - tail), {length - tail, tail}}) {
       Tensors parts = tensors;
       for (AnyTensorBuffer& part : parts) part = part.slice(0, first, count);
-      launch_map(parts, gives_bools, launch);
+      launch_vectors(parts, gives_bools, launch);
     }
     return;
   }
 
   const auto repeats = [&](const AnyTensorBuffer& tensor) { return tensor.strides()[last] == 0; };
-  Tensors moving = tensors;
-  std::erase_if(moving, repeats);
   const Machine machine(out);
-  const u32 width = common_width(moving, machine.widest_vector());
-  MapLaunch form{.gives_bools = gives_bools, .out = out.vectorized(width)};
-  u64 bytes = size_of(out.type());
-  for (const AnyTensorBuffer& input : std::span(tensors).subspan(1)) {
-    form.inputs.push_back(repeats(input) ? input.slice(last, 0, length / width)
-                                         : input.vectorized(width));
-    bytes += size_of(input.type());
+  const u64 size = out.size();
+  u32 width = machine.widest_vector();
+  u64 bytes = 0;
+  for (const AnyTensorBuffer& tensor : tensors) {
+    if (!repeats(tensor)) width = common_width({tensor}, width);
+    bytes += size_of(tensor.type());
+  }
+  for (AnyTensorBuffer& tensor : tensors) {
+    tensor = repeats(tensor) ? tensor.slice(last, 0, length / width) : tensor.vectorized(width);
   }
 
-  std::vector<Candidate> candidates;
+  Choice choice(machine, bytes * size);
   for (const u32 more : {1U, 2U, 4U}) {
-    const u32 items = more * (machine.is_cpu() ? 1 : std::max(4 / width, 1U)),
-              cube = machine.usual_cube();
-    candidates.push_back({fmt::format("{} x {}", width, items), [&, items, cube] {
-                            form.items = items;
-                            form.grid = {
-                                .cube_count = {ceil_div(form.out.size(), u64{items} * cube)},
-                                .cube_dim = {cube}};
-                            launch(form);
-                          }});
+    const u32 items = more * (machine.is_cpu() ? 1 : std::max(4 / width, 1U));
+    const auto run = [&, items] {
+      const u32 cube = machine.usual_cube();
+      launch({machine.device,
+              {.cube_count = {ceil_div(out.size(), u64{items} * cube)},
+               .cube_dim = {cube},
+               .warns_of_recompiles = false},
+              items,
+              gives_bools,
+              std::span(tensors).subspan(1),
+              out});
+    };
+    if (choice.offer(run, "{} x {}", width, items)) return;
   }
-  machine.run_best("kernels::map", {bucket(out.size()), out.rank(), tensors.size(), bytes},
-                   bytes * out.size(), candidates);
+  choice.tune("kernels::map", {bucket(size), out.rank(), tensors.size(), bytes});
+}
+
+/// The same for tensors that are yet to be made.
+void launch_map(std::span<const Strided> merged, bool gives_bools, const Launch& launch) {
+  Tensors tensors;
+  tensors.reserve(merged.size());
+  for (const Strided& tensor : merged)
+    tensors.emplace_back(tensor.memory(), tensor.shape, tensor.strides);
+  launch_vectors(tensors, gives_bools, launch);
 }
 
 /// Between types of numbers, or to bool.
-void convert(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuffer& out) {
-  detail::run_map(name, {x}, out, [&](const MapLaunch& launch) {
-    constexpr auto kernel = detail::map_kernel<std::identity, Tensor<const Vec<AnyNumber<0>>>>;
-    launch_own<kernel>(out.buffer().device(), launch.grid, launch.out, launch.items,
-                       launch.gives_bools, launch.inputs[0]);
-  });
+void convert(const MapLaunch& launch) {
+  constexpr auto kernel = detail::map_kernel<std::identity, Tensor<const Vec<In>>>;
+  launch_own<kernel>(launch.device, launch.grid, launch.out, launch.items, launch.gives_bools,
+                     launch.inputs[0]);
 }
 
 void copy_as(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuffer& out) {
@@ -78,11 +91,14 @@ void copy_as(std::string_view name, const AnyTensorBuffer& x, const AnyTensorBuf
                  text(out.type()));
   }
   check.writable(out);
+  check.broadcasts("x", x.shape(), out.shape());
+  if (out.empty()) return;
   const ElementType bits = bits_type(x.type());
-  const AnyTensorBuffer to = as_type(out, bits);
-  const AnyTensorBuffer from =
-      same_as_or_apart_from(to, as_type(check.broadcast("x", x, out.shape()), bits));
-  if (!to.empty() && !copy_by_tiles(from, to)) convert(name, from, to);
+  const AnyTensorBuffer to = out.reinterpret(bits), from = x.reinterpret(bits);
+  std::array<Strided, 2> both{to, from};
+  both[1].broadcast(to.shape()).keep_same_as_or_apart_from(to);
+  merge(both, 1, 0);
+  if (!copy_by_tiles(both[1], both[0])) launch_map(both, false, convert);
 }
 
 /// Empty if the type does not hold the number.
@@ -121,17 +137,22 @@ void fill_bits(Number value, const AnyTensorBuffer& out) {
     check.refuse("the value is {}, and out holds {}; pass a value in the range of that type", value,
                  text(out.type()));
   }
-  detail::run_map("fill", {}, as_type(out, bits_type(out.type())), [&](const MapLaunch& launch) {
+  if (out.empty()) return;
+  const auto launch_fill = [&](const MapLaunch& launch) {
     constexpr auto kernel = detail::map_kernel<std::identity, U64>;
-    launch_own<kernel>(out.buffer().device(), launch.grid, launch.out, launch.items, false, *bits);
-  });
+    launch_own<kernel>(launch.device, launch.grid, launch.out, launch.items, false, *bits);
+  };
+  const AnyTensorBuffer to = out.reinterpret(bits_type(out.type()));
+  std::array<Strided, 1> all{to};
+  merge(all, 1, 0);
+  launch_map(all, false, std::cref(launch_fill));
 }
 
 }  // namespace
 
-void detail::fill_with(f64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
-void detail::fill_with(i64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
-void detail::fill_with(u64 value, const AnyTensorBuffer& out) { fill_bits(value, out); }
+void fill(f64 value, const TensorArgument& out) { fill_bits(value, out); }
+void fill(i64 value, const TensorArgument& out) { fill_bits(value, out); }
+void fill(u64 value, const TensorArgument& out) { fill_bits(value, out); }
 
 void detail::require_f32(f64 number) {
   if (is_in_range(ElementType::f32, number)) return;
@@ -148,34 +169,40 @@ void detail::require_f32(ElementType type) {
       text(type));
 }
 
-void detail::run_map(std::string_view name, const Tensors& inputs, const AnyTensorBuffer& out,
-                     const Launch& launch) {
+void detail::run_map(std::string_view name, std::span<const AnyTensorBuffer* const> inputs,
+                     const AnyTensorBuffer& out, const Launch& launch) {
   const Checks check(name);
   const bool gives_bools = out.type() == ElementType::bool_;
-  Tensors tensors{gives_bools ? as_type(out, ElementType::u8) : out};
-  check.numbers("out", tensors[0]);
+  if (!gives_bools) check.numbers("out", out);
   check.writable(out);
-  for (const AnyTensorBuffer& input : inputs) {
-    tensors.push_back(same_as_or_apart_from(out, check.broadcast("an input", input, out.shape())));
+  std::vector<Strided> tensors;
+  tensors.reserve(1 + inputs.size());
+  gives_bools ? tensors.emplace_back(bools_as_bytes(out)) : tensors.emplace_back(out);
+  const Dims shape = out.shape();
+  for (const AnyTensorBuffer* input : inputs) {
+    check.broadcasts("an input", input->shape(), shape);
+    tensors.emplace_back(*input).broadcast(shape).keep_same_as_or_apart_from(out);
   }
-  if (!out.empty()) launch_map(merged(tensors, 0), gives_bools, launch);
+  if (out.empty()) return;
+  merge(tensors, 1, 0);
+  launch_map(tensors, gives_bools, launch);
 }
 
 void copy(const TensorArgument& x, const TensorArgument& out) { copy_as("copy", x, out); }
 
 void cast(const TensorArgument& x, const TensorArgument& out) {
   if (x.type() == out.type()) return copy_as("cast", x, out);
-  const AnyTensorBuffer from =
-      as_type(x, x.type() == ElementType::bool_ ? ElementType::u8 : x.type());
+  const AnyTensorBuffer from = bools_as_bytes(x);
   Checks("cast").numbers("x", from);
-  convert("cast", from, out);
+  detail::run_map("cast", std::array{&from}, out, convert);
 }
 
 void transpose(const TensorArgument& x, const TensorArgument& out) {
   const Checks check("transpose");
   if (x.rank() < 2) check.refuse("x has the shape {}; pass two axes or more", text(x.shape()));
-  check.shape("out", out, transposed(x).shape());
-  copy_as("transpose", transposed(x), out);
+  const AnyTensorBuffer turned = transposed(x);
+  check.shape("out", out, turned.shape());
+  copy_as("transpose", turned, out);
 }
 
 }  // namespace cubist::kernels

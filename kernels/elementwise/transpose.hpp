@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cubist/host.hpp>
+#include "common/layout.hpp"
 
 namespace cubist::kernels {
 
 /// Copies through shared memory, if the two tensors lie in memory along different axes, and says
-/// whether it did. They hold unsigned integers, in one shape.
-bool copy_by_tiles(const AnyTensorBuffer& x, const AnyTensorBuffer& out);
+/// whether it did. They hold unsigned integers, in one shape, and are merged.
+bool copy_by_tiles(const Strided& x, const Strided& out);
 
 }  // namespace cubist::kernels

@@ -84,8 +84,10 @@ struct FactorArgument {
 };
 
 inline FactorArgument matrix_argument(const AnyTensorBuffer& factor, u32 most_lanes) {
-  const AnyTensorBuffer stored = is_depth_last(factor) ? factor : transposed(factor);
-  return {stored.vectorized(common_width({stored}, most_lanes)), is_depth_last(factor)};
+  const auto argument = [&](const AnyTensorBuffer& stored, bool depth_is_last) {
+    return FactorArgument{stored.vectorized(common_width({stored}, most_lanes)), depth_is_last};
+  };
+  return is_depth_last(factor) ? argument(factor, true) : argument(transposed(factor), false);
 }
 
 /// Along an axis of the images, which has room for one.

@@ -28,49 +28,52 @@ void check_shapes(const Checks& check, const Dims& a, const Dims& b, const Dims&
   }
 }
 
-/// Where all of a batch shares `b`, its rows may be those of one matrix.
-void join_rows(Tensors& batch, std::size_t b_count) {
-  const Tensors rest(batch.begin() + static_cast<std::ptrdiff_t>(b_count), batch.end());
-  const auto is_shared = [](const AnyTensorBuffer& b) { return b.strides()[0] == 0; };
-  if (rest[0].shape()[0] == 1 || !std::ranges::all_of(std::span(batch).first(b_count), is_shared))
-    return;
-  const Tensors joined = merged(rest, 1);
-  if (joined[0].rank() != 2 || joined[0].shape()[0] > INT32_MAX) return;
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    batch[i] = i < b_count ? batch[i].slice(0, 0, 1) : with_new_axis(joined[i - b_count], 0);
-  }
+/// Where all of a batch shares `b`, the rows of the other tensors may be those of one matrix.
+void join_rows(std::span<Strided> others, std::span<Strided> b_parts) {
+  const auto is_shared = [](const Strided& b) { return b.strides[0] == 0; };
+  if (others[0].shape[0] == 1 || !std::ranges::all_of(b_parts, is_shared)) return;
+  std::vector<Strided> joined(others.begin(), others.end());
+  merge(joined, 1, 1);
+  if (joined[0].shape.size() != 2 || joined[0].shape[0] > INT32_MAX) return;
+  for (std::size_t i = 0; i < others.size(); ++i) others[i] = joined[i].add_axis(0);
+  for (Strided& b : b_parts) b.shape[0] = 1;
 }
 
-/// `b_parts` are {..., n, something}; the first becomes the product's `b`, and all go to `run`.
-void for_each_product(const Checks& check, const AnyTensorBuffer& a, const Tensors& b_parts,
-                      Epilogue epilogue, const AnyTensorBuffer& out, ElementType sum,
-                      const std::function<void(const Product&, const Tensors&)>& run) {
-  const auto in_batch = [&](std::string_view name, const AnyTensorBuffer& factor) {
+/// `b_parts` are {..., n, something}. The first becomes the product's `b`, and `run` gets the last.
+void for_each_product(const Checks& check, const AnyTensorBuffer& a,
+                      std::initializer_list<Strided> b_parts, const Epilogue& epilogue,
+                      const AnyTensorBuffer& out, ElementType sum,
+                      const Callback<void(const Product&, const Strided&)>& run) {
+  const Dims shape = out.shape();
+  const auto put_in_batch = [&](std::string_view name, Strided& factor) {
     const auto batch_of = [](const Dims& all) {
       return Dims(std::span(all.begin(), all.end() - 2));
     };
-    check.broadcasts(name, batch_of(factor.shape()), batch_of(out.shape()));
-    return apart_from(out, factor)
-        .broadcast(
-            with_matrix(out.shape(), from_end(factor.shape(), 2), from_end(factor.shape(), 1)));
+    if (factor.shape.size() > 2) check.broadcasts(name, batch_of(factor.shape), batch_of(shape));
+    factor.keep_apart_from(out);
+    if (shape.size() == 2) return;
+    factor.broadcast(with_matrix(shape, from_end(factor.shape, 2), from_end(factor.shape, 1)));
   };
-  Tensors all;
-  for (const AnyTensorBuffer& part : b_parts) all.push_back(in_batch("the batch of b", part));
-  all.insert(all.end(), {out, in_batch("the batch of a", a)});
+  // The batches go in the order of the first.
+  std::vector<Strided> all;
+  all.reserve(4 + b_parts.size());
+  all.emplace_back(out);
+  all.emplace_back(a);
   for (const std::optional<TensorArgument>* tensor : tensors_of(epilogue)) {
-    if (*tensor) all.push_back(**tensor);
+    if (*tensor) all.push_back(product::fitted(**tensor, out));
   }
+  const std::size_t first_b = all.size();
+  for (const Strided& part : b_parts) put_in_batch("the batch of b", all.emplace_back(part));
+  put_in_batch("the batch of a", all[1]);
   if (out.empty()) return;
 
-  std::swap(all[0], all[b_parts.size()]);  // the batches go in the order of `out`
-  for_each_batch(all, 1, 2, [&](Tensors batch) {
-    std::swap(batch[0], batch[b_parts.size()]);
-    join_rows(batch, b_parts.size());
-    std::size_t next = b_parts.size() + 2;
-    for (std::optional<TensorArgument>* tensor : tensors_of(epilogue)) {
-      if (*tensor) *tensor = batch[next++];
-    }
-    run({batch[b_parts.size() + 1], batch[0], batch[b_parts.size()], epilogue, sum}, batch);
+  for_each_batch(all, 1, 2, [&](std::span<Strided> batch) {
+    join_rows(batch.first(first_b), batch.subspan(first_b));
+    std::size_t next = 2;
+    const auto in_batch = [&](const AnyTensorBuffer& /*whole*/) { return batch[next++].tensor(); };
+    run({batch[1].tensor(), batch[first_b].tensor(), batch[0].tensor(),
+         product::with_tensors(epilogue, in_batch), sum},
+        batch.back());
   });
 }
 
@@ -84,10 +87,10 @@ void matmul(const TensorArgument& a, const TensorArgument& b, const Epilogue& ep
             const TensorArgument& out) {
   const Checks check("matmul");
   check_shapes(check, a.shape(), b.shape(), out.shape());
-  for_each_product(check, a, {transposed(b)},
-                   product::checked_epilogue(check, epilogue, a.type(), b.type(), out), out,
+  product::check_epilogue(check, epilogue, a.type(), b.type(), out);
+  for_each_product(check, a, {Strided(b).transpose()}, epilogue, out,
                    product::sum_type_of(a.type(), b.type(), from_end(a.shape(), 1), out),
-                   [](const Product& one, const Tensors& /*batch*/) { product::multiply(one); });
+                   [](const Product& one, const Strided& /*b*/) { product::multiply(one); });
 }
 
 void matmul(const TensorArgument& a, const Quantized& weights, const TensorArgument& out) {
@@ -102,17 +105,17 @@ void matmul(const TensorArgument& a, const Quantized& weights, const Epilogue& e
   const Dims& shape = weights.shape;
   if (shape.size() != 2) check.refuse("the weights have the shape {}; pass {{n, k}}", text(shape));
   check_shapes(check, a.shape(), {shape[1], shape[0]}, out.shape());
-  const Epilogue checked = product::checked_epilogue(check, epilogue, a.type(), a.type(), out);
+  product::check_epilogue(check, epilogue, a.type(), a.type(), out);
   if (out.empty()) return;
 
   const ElementType sum = sum_type({a.type(), weights.scales.type(), out.type()});
   // With many rows, a pass over the weights is little beside the product.
   if (out.size() / shape[0] > product::most_skinny_rows || shape[1] == 0) {
-    return product::multiply_expanded(a, weights, checked, out, sum);
+    return product::multiply_expanded(a, weights, epilogue, out, sum);
   }
-  for_each_product(check, a, {weights.values, scales_by_line(weights)}, checked, out, sum,
-                   [&](const Product& one, const Tensors& batch) {
-                     product::multiply_quantized(one, batch[1], coding_of(weights));
+  for_each_product(check, a, {weights.values, scales_by_line(weights)}, epilogue, out, sum,
+                   [&](const Product& one, const Strided& scales) {
+                     product::multiply_quantized(one, scales.tensor(), coding_of(weights));
                    });
 }
 

@@ -251,7 +251,7 @@ void multiply_panels(Tensor<const Sum> a, std::optional<Slice<const u32>> a_has_
 AnyTensorBuffer staged(const AnyTensorBuffer& x, ElementType type, const Dims& shape,
                        const Dims& origin) {
   if (x.type() == type && x.shape() == shape && x.strides()[3] == 1) return x;
-  const AnyTensorBuffer made = x.buffer().device().alloc_tensor(type, shape);
+  const AnyTensorBuffer made = x.device().alloc_tensor(type, shape);
   if (x.shape() != shape) fill(0, made);
   cast(x, made.slice(origin, x.shape()));
   return made;
@@ -270,7 +270,7 @@ void join(Slice<const Vec<A>> parts, Slice<Sum> words, U32 flipped,
 AnyTensorBuffer words_of(const AnyTensorBuffer& parts, const Plan& plan, u32 flipped,
                          const std::optional<Buffer<u32>>& has_tiny_value = {}) {
   const AnyTensorBuffer vectors = contiguous(parts).vectorized(plan.packed);
-  const Device device = parts.buffer().device();
+  const Device device = parts.device();
   const AnyTensorBuffer words = device.alloc_tensor(plan.sum_type, vectors.shape());
   launch_own<join>(device, units(words.size()), vectors.buffer(), words.buffer(), flipped,
                    has_tiny_value);
@@ -307,12 +307,13 @@ Factors factors_of(const Product& product, const Plan& plan,
 
   const Dims shape = a.shape(), steps = a.strides();
   if (!product.windows) {
-    return {a.buffer().tensor({product.batches(), shape[1], 1, 1, 1, 1, shape[3]},
-                              {shape[0] == 1 ? 0 : steps[0], steps[1], 0, 0, 0, 0, 1}),
+    return {AnyTensorBuffer(a, {product.batches(), shape[1], 1, 1, 1, 1, shape[3]},
+                            {shape[0] == 1 ? 0 : steps[0], steps[1], 0, 0, 0, 0, 1}),
             b};
   }
   const Dims own = product.a.shape();
-  return {a.buffer().tensor(
+  return {AnyTensorBuffer(
+              a,
               {1, shape[0], window_count(windows, 0, own[1]), window_count(windows, 1, own[2]),
                windows.size[0], windows.size[1], shape[3]},
               {0, steps[0], windows.stride[0] * steps[1], windows.stride[1] * steps[2],
@@ -350,7 +351,7 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
 
 }  // namespace
 
-void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+void offer_panels(const Machine& machine, const Product& product, Choice& choice) {
   const ElementType sum = product.sum_type, a = product.a.type();
   if (!machine.is_cpu() || product.a.empty() || product.depth() == 0) return;
   const ElementType b = product.b.type();
@@ -377,8 +378,8 @@ void add_panels(const Machine& machine, const Product& product, std::vector<Cand
                       packed,
                       packed == 4 && a == ElementType::i8,
                       product.windows.has_value()};
-      to.push_back({fmt::format("panels {} x {} x {}", rows, columns * plane, packed),
-                    [&, plan] { launch(machine, product, plan); }});
+      const auto run = [&, plan] { launch(machine, product, plan); };
+      if (choice.offer(run, "panels {} x {} x {}", rows, columns * plane, packed)) return;
     }
   }
 }

@@ -167,12 +167,16 @@ void multiply_pipelined(std::optional<TensorMap<const A, 3>> a,
   split_roles(load, multiply);
 }
 
-/// As a tensor map takes it, and whether its depth is then last. Only 16-bit factors may lie the
-/// other way for a matrix unit.
-std::pair<AnyTensorBuffer, bool> stored_form(const AnyTensorBuffer& factor) {
-  const AnyTensorBuffer once = factor.strides()[0] == 0 ? factor.slice(0, 0, 1) : factor;
-  const bool depth_is_last = is_depth_last(factor) || size_of(factor.type()) != 2;
-  return {for_tensor_map(depth_is_last ? once : transposed(once)), depth_is_last};
+/// As a tensor map takes it. It also sets whether its depth is then last. Only 16-bit factors may
+/// lie the other way for a matrix unit.
+AnyTensorBuffer stored_form(const AnyTensorBuffer& factor, bool& depth_is_last) {
+  depth_is_last = is_depth_last(factor) || size_of(factor.type()) != 2;
+  Strided once(factor);
+  if (once.strides[0] == 0) once.shape[0] = 1;
+  if (!depth_is_last) once.transpose();
+  AnyTensorBuffer stored = once.tensor();
+  if (!suits_tensor_map(stored)) stored = for_tensor_map(stored);
+  return stored;
 }
 
 u64 taps_of(const Product& product) {
@@ -194,30 +198,34 @@ void launch(const Machine& machine, const Product& product, Block block,
                    block.groups * band_rows * plan.out_columns * out_size;
   plan.stages = std::min(room / ((block.rows() + block.columns) * step_bytes), 12U);
 
-  std::optional<AnyTensorBuffer> a, images;
-  AnyTensorBuffer b = product.b;
-  if (product.windows) {
-    images = for_tensor_map(product.a);
-    b = b.reshape({product.columns(), taps_of(product), product.a.shape()[3]}).permute({1, 0, 2});
-  } else {
-    std::tie(a, plan.is_a_depth_last) = stored_form(product.a);
-  }
-  std::tie(b, plan.is_b_depth_last) = stored_form(b);
   const Grid grid{.cube_count = {std::min<u64>(shares.count, machine.info.compute_units)},
                   .cube_dim = {(1 + block.groups) * group_dim}};
-  launch_own<multiply_pipelined>(machine.device, grid, a, images, b, out, finish, shares, plan);
+  const auto run = [&](const auto& a, const auto& images, const AnyTensorBuffer& b) {
+    const AnyTensorBuffer stored = stored_form(b, plan.is_b_depth_last);
+    launch_own<multiply_pipelined>(machine.device, grid, a, images, stored, out, finish, shares,
+                                   plan);
+  };
+  if (product.windows) {
+    const Dims filters{product.columns(), taps_of(product), product.a.shape()[3]};
+    return run(std::nullopt, for_tensor_map(product.a),
+               product.b.reshape(filters).permute({1, 0, 2}));
+  }
+  run(stored_form(product.a, plan.is_a_depth_last), std::nullopt, product.b);
 }
 
 /// In cycles, roughly: a step waits for the matrix unit or for the cache, and a share then stores.
-u64 estimate(const Machine& machine, const Product& product, const SharesArgument& shares) {
-  const u64 area = u64{shares.rows} * shares.columns;
-  const u64 step =
-      std::max(area / 32, 3 * (std::min<u64>(shares.rows, product.rows()) + shares.columns) - 128);
-  const u64 waves = ceil_div(shares.count, machine.info.compute_units);
-  const u64 partial_sums = product.out.size() * shares.parts;
-  return waves * (std::min(shares.steps, shares.steps_per_part) * step + area / 16 + 500) +
-         (shares.parts > 1 ? 5000 + partial_sums / 200 : 0);
-}
+struct Estimate {
+  u64 compute_units, rows, results;
+
+  u64 operator()(const SharesArgument& shares) const {
+    const u64 area = u64{shares.rows} * shares.columns;
+    const u64 step =
+        std::max(area / 32, 3 * (std::min<u64>(shares.rows, rows) + shares.columns) - 128);
+    const u64 waves = ceil_div(shares.count, compute_units);
+    return waves * (std::min(shares.steps, shares.steps_per_part) * step + area / 16 + 500) +
+           (shares.parts > 1 ? 5000 + results * shares.parts / 200 : 0);
+  }
+};
 
 bool suits(const Machine& machine, const Product& product) {
   const ElementType type = product.a.type();
@@ -238,42 +246,44 @@ bool suits(const Machine& machine, const Product& product) {
 
 }  // namespace
 
-void add_pipelined(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+void offer_pipelined(const Machine& machine, const Product& product, Choice& choice) {
   if (!suits(machine, product)) return;
   const u64 taps = taps_of(product);
   const u64 steps = taps * ceil_div(product.depth() / taps * size_of(product.a.type()), step_bytes);
-  std::vector<Block> blocks{{2, 1, 128}, {2, 1, 64}, {1, 1, 128}, {1, 1, 64}};
-  if (!adds_roughly(product.a.type())) {  // which takes a second set of sums
-    blocks.insert(blocks.begin(), {{2, 1, 256}, {2, 2, 128}, {2, 1, 192}});
-  }
+  static constexpr std::array<Block, 7> blocks{
+      {{2, 1, 256}, {2, 2, 128}, {2, 1, 192}, {2, 1, 128}, {2, 1, 64}, {1, 1, 128}, {1, 1, 64}}};
+  // Rough sums take a second set, for which the largest blocks have no room.
+  const std::size_t too_large = adds_roughly(product.a.type()) ? 3 : 0;
 
   struct Option {
     Block block;
     SharesArgument shares;
+    u64 cycles;
   };
-  std::vector<Option> options;
-  for (const Block& block : blocks) {
-    for (const u64 wanted : {u64{0}, u64{machine.info.compute_units}}) {
-      const SharesArgument shares = shares_of(product, block.rows(), block.columns, steps, wanted);
-      if (wanted == 0 || shares.parts > options.back().shares.parts)
-        options.push_back({block, shares});
-    }
+  std::array<Option, 2 * blocks.size()> options;
+  auto end = options.begin();
+  const Sharer sharer(product);
+  const Estimate estimate{machine.info.compute_units, product.rows(), product.out.size()};
+  for (const Block& block : std::span(blocks).subspan(too_large)) {
+    const SharesArgument few = sharer.shares(block.rows(), block.columns, steps, 0);
+    *end++ = {block, few, estimate(few)};
+    if (few.steps_per_part == Sharer::least_steps) continue;
+    const SharesArgument many =
+        sharer.shares(block.rows(), block.columns, steps, machine.info.compute_units);
+    if (many.parts > few.parts) *end++ = {block, many, estimate(many)};
   }
   constexpr u32 most_tried = 4;
   for (u32 tried = 0; tried < most_tried; ++tried) {
-    const auto best = std::ranges::min_element(options, {}, [&](const Option& option) {
-      return estimate(machine, product, option.shares);
-    });
-    const Option own = *best;
-    options.erase(best);
-    to.push_back({fmt::format("pipelined {} x {} in {}", own.block.rows(), own.block.columns,
-                              own.shares.parts),
-                  [&, own] {
-                    run_in_parts(product, own.shares.parts,
-                                 [&](const auto& out, const auto& finish) {
-                                   launch(machine, product, own.block, own.shares, out, finish);
-                                 });
-                  }});
+    Option& best = *std::ranges::min_element(options.begin(), end, {}, &Option::cycles);
+    best.cycles = UINT64_MAX;
+    const auto run = [&, best] {
+      run_in_parts(product, best.shares.parts, [&](const auto& out, const auto& finish) {
+        launch(machine, product, best.block, best.shares, out, finish);
+      });
+    };
+    if (choice.offer(run, "pipelined {} x {} in {}", best.block.rows(), best.block.columns,
+                     best.shares.parts))
+      return;
   }
 }
 

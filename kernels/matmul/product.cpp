@@ -8,16 +8,6 @@
 namespace cubist::kernels::product {
 namespace {
 
-/// With its factors swapped.
-Product transposed(Product product) {
-  std::swap(product.a, product.b);
-  product.out = kernels::transposed(product.out);
-  for (std::optional<TensorArgument>* tensor : tensors_of(product.epilogue)) {
-    if (*tensor) *tensor = kernels::transposed(**tensor);
-  }
-  return product;
-}
-
 /// Kernels write along the rows of `out`, and the skinny ones want few rows.
 bool is_better_transposed(const Product& product) {
   if (product.windows) return false;
@@ -35,29 +25,27 @@ f64 greatest_size(ElementType integer) {
 }  // namespace
 
 void multiply(const Product& product) {
-  if (is_better_transposed(product)) return multiply(transposed(product));
+  if (is_better_transposed(product)) {
+    return multiply({product.b, product.a, transposed(product.out),
+                     with_tensors(product.epilogue, transposed), product.sum_type});
+  }
   const Machine machine(product.out);
-  std::vector<Candidate> candidates;
+  constexpr u64 products_per_byte = 32;
+  Choice choice(machine, std::max<u64>(product.b.size() * size_of(product.b.type()),
+                                       product.out.size() * product.depth() / products_per_byte));
   const bool is_skinny = !product.windows && product.rows() <= most_skinny_rows;
-  if (is_skinny) add_skinny(machine, product, candidates);
-  add_pipelined(machine, product, candidates);
-  if (candidates.empty()) add_panels(machine, product, candidates);
-  if (candidates.empty()) add_tiled(machine, product, candidates);
+  if (is_skinny) offer_skinny(machine, product, choice);
+  if (!choice.has_run()) offer_pipelined(machine, product, choice);
+  if (!choice.has_offers()) offer_panels(machine, product, choice);
+  if (!choice.has_offers()) offer_tiled(machine, product, choice);
+  if (choice.has_run()) return;
 
   const u64 taps = product.windows ? u64{product.windows->size[0]} * product.windows->size[1] : 0;
-  const std::vector<u64> key{bucket(product.batches()),
-                             bucket(product.rows()),
-                             bucket(product.columns()),
-                             bucket(product.depth()),
-                             static_cast<u64>(product.a.type()),
-                             static_cast<u64>(product.out.type()),
-                             taps != 0 || is_depth_last(product.a),
-                             is_depth_last(product.b),
-                             taps};
-  constexpr u64 products_per_byte = 32;
-  const u64 bytes = std::max<u64>(product.b.size() * size_of(product.b.type()),
-                                  product.out.size() * product.depth() / products_per_byte);
-  machine.run_best("kernels::matmul", key, bytes, candidates);
+  choice.tune("kernels::matmul",
+              {bucket(product.batches()), bucket(product.rows()), bucket(product.columns()),
+               bucket(product.depth()), static_cast<u64>(product.a.type()),
+               static_cast<u64>(product.out.type()), taps != 0 || is_depth_last(product.a),
+               is_depth_last(product.b), taps});
 }
 
 ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensorBuffer& out) {
@@ -73,8 +61,8 @@ ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensor
   return sum_type({is_signed ? E::i32 : a, a, b, out.type()});
 }
 
-Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,
-                          const AnyTensorBuffer& out) {
+void check_epilogue(const Checks& check, const Epilogue& epilogue, ElementType a, ElementType b,
+                    const AnyTensorBuffer& out) {
   if (!(is_float(a) && is_float(b)) && !(is_integer(a) && is_integer(b))) {
     check.refuse("the factors hold {} and {}; make both floats, or both integers", text(a),
                  text(b));
@@ -89,17 +77,20 @@ Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a,
   constexpr std::array names{"a_scales", "b_scales", "bias", "residual"};
   bool has_work = epilogue.scale != 1 || epilogue.activation != nullptr;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    std::optional<TensorArgument>& tensor = *tensors_of(epilogue).at(i);
+    const std::optional<TensorArgument>& tensor = *tensors_of(epilogue).at(i);
     if (!tensor) continue;
     has_work = true;
     i < 2 ? check.floats(names.at(i), *tensor) : check.numbers(names.at(i), *tensor);
-    tensor = same_as_or_apart_from(out, check.broadcast(names.at(i), *tensor, out.shape()));
+    check.broadcasts(names.at(i), tensor->shape(), out.shape());
   }
   if (has_work && !is_float(out.type())) {
     check.refuse("an epilogue gives floats, and out holds {}; pass floats, or no epilogue",
                  text(out.type()));
   }
-  return epilogue;
+}
+
+Strided fitted(const AnyTensorBuffer& tensor, const AnyTensorBuffer& out) {
+  return Strided(tensor).broadcast(out.shape()).keep_same_as_or_apart_from(out);
 }
 
 }  // namespace cubist::kernels::product

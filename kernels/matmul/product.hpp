@@ -11,10 +11,10 @@
 
 namespace cubist::kernels::product {
 
-using A = AnyNumber<0>;
-using B = AnyNumber<1>;
-using Sum = AnyNumber<2>;
-using Out = AnyNumber<3>;
+struct A : AnyNumber<> {};
+struct B : AnyNumber<> {};
+struct Sum : AnyNumber<> {};
+struct Out : AnyNumber<> {};
 
 struct Product {
   /// {batch, rows, depth}; or images, whose windows are the rows.
@@ -23,7 +23,7 @@ struct Product {
   AnyTensorBuffer b;
   /// {batch, rows, columns}, as the epilogue's tensors are.
   AnyTensorBuffer out;
-  Epilogue epilogue;
+  const Epilogue& epilogue;
   ElementType sum_type;
   std::optional<Windows<2>> windows{};
 
@@ -38,20 +38,20 @@ struct Product {
 /// A matrix unit adds 8-bit floats with 13 bits, so its sums must soon move to an ordinary f32.
 inline bool adds_roughly(ElementType factor) { return is_float(factor) && size_of(factor) == 1; }
 
-// Each adds the kernels of its kind that suit the product, the likeliest first.
+// Each offers the kernels of its kind that suit the product, the likeliest first.
 
 /// For a device that multiplies a group's tiles while its copy engine loads the next.
-void add_pipelined(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+void offer_pipelined(const Machine& machine, const Product& product, Choice& choice);
 /// For a CPU.
-void add_panels(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+void offer_panels(const Machine& machine, const Product& product, Choice& choice);
 /// For every device, with its matrix unit if that takes the types.
-void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+void offer_tiled(const Machine& machine, const Product& product, Choice& choice);
 /// For a few rows, where all that counts is to read `b` once.
-void add_skinny(const Machine& machine, const Product& product, std::vector<Candidate>& to);
+void offer_skinny(const Machine& machine, const Product& product, Choice& choice);
 inline constexpr u64 most_skinny_rows = 8;
 /// The same, where `b` holds the bytes of quantised values, whose count is that of `a`.
 void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding);
-/// For more rows than that takes. The arguments are matmul's, with the epilogue checked.
+/// For more rows than that takes. The arguments are matmul's, and have been checked.
 void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const Epilogue& epilogue,
                        const AnyTensorBuffer& out, ElementType sum);
 
@@ -59,15 +59,28 @@ void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const
 void multiply(const Product& product);
 
 /// The epilogue's tensors, which need not be there.
-inline auto tensors_of(auto& epilogue) {
+inline auto tensors_of(const Epilogue& epilogue) {
   return std::array{&epilogue.a_scales, &epilogue.b_scales, &epilogue.bias, &epilogue.residual};
 }
 
 /// Where `out` holds floats, it is one in which no sum of so many products wraps.
 ElementType sum_type_of(ElementType a, ElementType b, u64 depth, const AnyTensorBuffer& out);
 
-/// Checks the types, and gives the epilogue with tensors in the shape of `out`.
-Epilogue checked_epilogue(const Checks& check, Epilogue epilogue, ElementType a, ElementType b,
-                          const AnyTensorBuffer& out);
+/// Checks the types and `out` too.
+void check_epilogue(const Checks& check, const Epilogue& epilogue, ElementType a, ElementType b,
+                    const AnyTensorBuffer& out);
+
+/// One of a checked epilogue's tensors, in the shape of `out`, and safe to read as that is written.
+Strided fitted(const AnyTensorBuffer& tensor, const AnyTensorBuffer& out);
+
+/// The epilogue with `change(tensor)` in the place of each of its tensors.
+template <class Change>
+Epilogue with_tensors(const Epilogue& epilogue, const Change& change) {
+  const auto changed = [&](const std::optional<TensorArgument>& tensor) {
+    return tensor ? std::optional<TensorArgument>(change(*tensor)) : std::nullopt;
+  };
+  return {epilogue.scale,         changed(epilogue.a_scales), changed(epilogue.b_scales),
+          changed(epilogue.bias), epilogue.activation,        changed(epilogue.residual)};
+}
 
 }  // namespace cubist::kernels::product

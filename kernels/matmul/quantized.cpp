@@ -107,6 +107,8 @@ AnyTensorBuffer expanded(const Machine& machine, const Quantized& b, ElementType
 void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const Epilogue& epilogue,
                        const AnyTensorBuffer& out, ElementType sum) {
   const Machine machine(out);
+  const Epilogue whole = with_tensors(
+      epilogue, [&](const AnyTensorBuffer& tensor) { return fitted(tensor, out).tensor(); });
   const u64 columns = weights.shape[0], depth = weights.shape[1];
   const Terms terms = terms_for(a.type(), weights, out.type());
   const u64 split_depth = terms.of_a.size() * round_up(depth, most_lanes);
@@ -126,13 +128,12 @@ void multiply_expanded(const AnyTensorBuffer& a, const Quantized& weights, const
                          weights.block,
                          values.slice(0, first, count),
                          weights.block != 0 ? scales.slice(0, first, count) : scales};
-    Epilogue own = epilogue;
-    for (std::optional<TensorArgument>* tensor : tensors_of(own)) {
-      if (*tensor) *tensor = (*tensor)->slice(out.rank() - 1, first, count);
-    }
+    const auto in_slab = [&](const AnyTensorBuffer& tensor) {
+      return tensor.slice(out.rank() - 1, first, count);
+    };
     const AnyTensorBuffer right =
         splits ? pieces_of(machine, slab, terms.of_b) : expanded(machine, slab, sum);
-    matmul(left, transposed(right), own, out.slice(out.rank() - 1, first, count));
+    matmul(left, transposed(right), with_tensors(whole, in_slab), in_slab(out));
   }
 }
 

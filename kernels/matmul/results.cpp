@@ -10,11 +10,6 @@
 namespace cubist::kernels::product {
 namespace {
 
-/// Shares go down a band of so many blocks before they go across, so that those that run together
-/// read the same few rows and columns, from the cache.
-constexpr u32 band_blocks = 8;
-/// A part of fewer steps would cost more to add up than it saves.
-constexpr u64 least_steps = 4;
 /// Parts that only keep the runs short get at most this share of the factors' bytes for their sums.
 /// A run then grows with the breadth of the result, and still not with the depth.
 constexpr u64 factor_bytes_per_sum_byte = 8;
@@ -31,15 +26,16 @@ void add_parts(View<const Sum, 3> parts, View<Out, 3> out, Finish finish, Diviso
 
 FinishArgument finish_of(const Product& product) {
   const Epilogue& epilogue = product.epilogue;
-  bool has_work = epilogue.scale != 1 || epilogue.activation != nullptr;
+  const auto is_there = [](const auto* tensor) { return tensor->has_value(); };
+  if (epilogue.scale == 1 && epilogue.activation == nullptr &&
+      std::ranges::none_of(tensors_of(epilogue), is_there))
+    return {};
   const bool fits_f32 = epilogue.scale == 0 || std::isnormal(static_cast<f32>(epilogue.scale));
   ElementType type = sum_type(
       {fits_f32 ? ElementType::f32 : ElementType::f64, product.sum_type, product.out.type()});
   for (const std::optional<TensorArgument>* tensor : tensors_of(epilogue)) {
-    has_work |= tensor->has_value();
     if (*tensor) type = sum_type({type, (*tensor)->type()});
   }
-  if (!has_work) return {};
   return {epilogue.scale != 1 ? std::optional(bits_in(type, epilogue.scale)) : std::nullopt,
           epilogue.a_scales,
           epilogue.b_scales,
@@ -51,14 +47,14 @@ FinishArgument finish_of(const Product& product) {
 
 /// Gives one matrix for each batch. `add_parts` would take so many parts slowly, and in one run.
 AnyTensorBuffer summed(const AnyTensorBuffer& sums, const Product& product, u64 parts) {
-  const AnyTensorBuffer totals =
-      sums.buffer().device().alloc_tensor(sums.type(), product.out.shape());
+  const AnyTensorBuffer totals = sums.device().alloc_tensor(sums.type(), product.out.shape());
   sum(sums.reshape({product.batches(), parts, product.rows(), product.columns()}), 1,
       with_new_axis(totals, 1));
   return totals;
 }
 
 u64 parts_for_short_runs(const Product& product) {
+  if (product.depth() <= product.run()) return 1;
   const auto bytes = [](const AnyTensorBuffer& tensor) {
     return tensor.size() * size_of(tensor.type());
   };
@@ -99,8 +95,8 @@ void run_in_parts(const Product& product, u64 parts, const LaunchParts& launch) 
 
 Share Shares::operator[](const U32& number) const {
   const U32 slot = number / per_slot, block = number % per_slot, in_band = block % per_band;
-  const U32 top = block / per_band * band_blocks,
-            height = lang::min(blocks_down - top, band_blocks);
+  const U32 top = block / per_band * Sharer::band_blocks,
+            height = lang::min(blocks_down - top, Sharer::band_blocks);
   const U32 first_step = slot % parts * steps_per_part;
   return {slot,
           slot / parts,
@@ -110,14 +106,10 @@ Share Shares::operator[](const U32& number) const {
           lang::min(first_step + steps_per_part, steps)};
 }
 
-SharesArgument shares_of(const Product& product, u32 rows, u32 columns, u64 steps, u64 wanted) {
-  const u64 down = ceil_div(product.rows(), rows), across = ceil_div(product.columns(), columns);
-  const u64 blocks = product.batches() * down * across;
-  const u64 wanted_parts = std::max({wanted / blocks, parts_for_short_runs(product), u64{1}});
-  const u64 steps_per_part = std::max(ceil_div(steps, wanted_parts), least_steps);
-  const u64 parts = std::max<u64>(ceil_div(steps, steps_per_part), 1);
-  return {down * across, band_blocks * across, parts, blocks * parts, down,
-          steps,         steps_per_part,       rows,  columns};
-}
+Sharer::Sharer(const Product& product)
+    : batches_(product.batches()),
+      rows_(product.rows()),
+      columns_(product.columns()),
+      least_parts_(std::max<u64>(parts_for_short_runs(product), 1)) {}
 
 }  // namespace cubist::kernels::product

@@ -99,33 +99,28 @@ void multiply_skinny(View<const Vec<A>, 3> a, View<const Vec<B>, 3> b, View<Out,
 
 void multiply_skinny_quantized(View<const Vec<A>, 3> a, QuantizedLines b, View<Out, 3> out,
                                Finish finish, U32 part_length, Plan plan) {
-  using Real = AnyFloat<3>;
+  struct Real : AnyFloat<> {};
   bind_type<Sum>(plan.sum_type);
   bind_type<Real>(plan.sum_type);
   multiply_lines(a, b.view<Real>(), out, finish, part_length, plan);
 }
 
-using Launch = std::function<void(const Grid&, const AnyTensorBuffer& out, const FinishArgument&,
-                                  u64 part_length, const Plan&)>;
-
-void add_plans(const Machine& machine, const Product& product, const Lines& lines,
-               const Launch& launch, std::vector<Candidate>& to) {
+/// Each candidate has a copy of `launch(grid, out, finish, part_length, plan)`.
+template <class Launch>
+void offer_plans(const Machine& machine, const Product& product, const Lines& lines,
+                 const Launch& launch, Choice& choice) {
   const u32 plane = std::max(machine.limits.plane_dim, 8U);
   const u64 size = lines.are_across() ? machine.usual_cube() : plane;
   struct Way {
     u64 members;
     u32 cubes_per_unit, lines;
   };
-  std::vector<Way> ways{{size, 4, 1}, {4 * size, 16, 1}};
   // Several lines share the loads of `a`, and give a core's prefetcher more streams.
-  if (!lines.are_across()) {
-    ways.insert(machine.is_cpu() ? ways.begin() : ways.end(),
-                {size, 4,
-                 machine.is_cpu() && product.rows() <= 2 ? 8U
-                 : product.rows() <= 4                   ? 4U
-                                                         : 2U});
-  }
+  const u32 several = machine.is_cpu() && product.rows() <= 2 ? 8 : product.rows() <= 4 ? 4 : 2;
+  std::array<Way, 3> ways{{{size, 4, 1}, {4 * size, 16, 1}, {size, 4, several}}};
+  if (machine.is_cpu()) std::ranges::rotate(ways, ways.end() - 1);
   for (const Way& way : ways) {
+    if (way.lines > 1 && lines.are_across()) continue;
     const u64 members = way.members, cubes_per_unit = way.cubes_per_unit;
     const Teams teams = lines.teams(machine, std::min(members, lines.length()));
     Plan plan{product.sum_type, teams, power_within(product.rows(), 1, most_skinny_rows), way.lines,
@@ -136,26 +131,26 @@ void add_plans(const Machine& machine, const Product& product, const Lines& line
     if (product.depth() / (parts * teams.size) > product.run()) plan.run = short_run;
     Grid grid = lines.grid(teams, parts);
     grid.cube_count.x = (grid.cube_count.x - 1) / way.lines + 1;
-    to.push_back(
-        {fmt::format("skinny {} x {} x {}", members, cubes_per_unit, way.lines), [=, &product] {
-           run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
-             launch(grid, out, finish, length, plan);
-           });
-         }});
+    const auto run = [=, &product] {
+      run_in_parts(product, parts, [&](const auto& out, const auto& finish) {
+        launch(grid, out, finish, length, plan);
+      });
+    };
+    if (choice.offer(run, "skinny {} x {} x {}", members, cubes_per_unit, way.lines)) return;
   }
 }
 
 }  // namespace
 
-void add_skinny(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
-  const Lines lines({product.b}, {}, product.sum_type);
+void offer_skinny(const Machine& machine, const Product& product, Choice& choice) {
+  const Lines lines(machine, {product.b}, {}, product.sum_type);
   const auto launch = [&, lines](const Grid& grid, const auto& out, const auto& finish,
                                  u64 part_length, const Plan& plan) {
     const u32 width = lines.are_across() ? 1 : common_width({product.a}, lines.width());
     launch_own<multiply_skinny>(machine.device, grid, product.a.vectorized(width),
                                 lines.argument(product.b), out, finish, part_length, plan);
   };
-  add_plans(machine, product, lines, launch, to);
+  offer_plans(machine, product, lines, launch, choice);
 }
 
 void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, Coding coding) {
@@ -167,12 +162,12 @@ void multiply_quantized(const Product& product, const AnyTensorBuffer& scales, C
     launch_own<multiply_skinny_quantized>(machine.device, grid, product.a.vectorized(width), b, out,
                                           finish, part_length, plan);
   };
-  std::vector<Candidate> candidates;
-  add_plans(machine, product, Lines(b.words.shape()), launch, candidates);
-  machine.run_best("kernels::matmul, quantised",
-                   {bucket(product.rows()), bucket(product.columns()), bucket(product.depth()),
-                    static_cast<u64>(coding.type)},
-                   product.b.size(), candidates);
+  Choice choice(machine, product.b.size());
+  offer_plans(machine, product, Lines(b.words.shape()), launch, choice);
+  if (choice.has_run()) return;
+  choice.tune("kernels::matmul, quantised",
+              {bucket(product.rows()), bucket(product.columns()), bucket(product.depth()),
+               static_cast<u64>(coding.type)});
 }
 
 }  // namespace cubist::kernels::product

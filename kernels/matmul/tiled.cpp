@@ -299,7 +299,7 @@ std::vector<Plan> plans_for(const Machine& machine, const Product& product) {
 
 }  // namespace
 
-void add_tiled(const Machine& machine, const Product& product, std::vector<Candidate>& to) {
+void offer_tiled(const Machine& machine, const Product& product, Choice& choice) {
   const u64 units = machine.info.compute_units;
   const auto cube_of = [&](const Plan& plan) {
     return plan.holders() * (plan.unit_depth != 0 ? machine.limits.plane_dim : 1);
@@ -309,17 +309,18 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
     return shared_bytes(product, plan) > machine.limits.max_shared_bytes ||
            cube_of(plan) > machine.limits.max_cube_dim;
   });
+  const Sharer sharer(product);
   // Blocks that would leave compute units idle, or be mostly empty, go last.
   const auto fills = std::ranges::find_if(plans, [&](const Plan& plan) {
-    return shares_of(product, plan.rows, plan.columns, 0, 0).count >= units &&
+    return sharer.shares(plan.rows, plan.columns, 0, 0).count >= units &&
            plan.rows < 2 * product.rows() && plan.columns < 2 * product.columns();
   });
   std::ranges::rotate(plans, fills != plans.end() ? fills : plans.end() - 1);
 
   for (const Plan& plan : plans) {
-    const SharesArgument shares = shares_of(product, plan.rows, plan.columns,
-                                            ceil_div(product.depth(), plan.depth), 2 * units);
-    const Grid grid = Grid{.cube_count = {shares.count}, .cube_dim = {cube_of(plan)}}.unchecked();
+    const SharesArgument shares =
+        sharer.shares(plan.rows, plan.columns, ceil_div(product.depth(), plan.depth), 2 * units);
+    const Grid grid{.cube_count = {shares.count}, .cube_dim = {cube_of(plan)}, .checked = false};
     const auto launch = [&, plan, shares, grid](const AnyTensorBuffer& out,
                                                 const FinishArgument& finish) {
       const FactorArgument a = a_argument(product, plan.lanes());
@@ -333,9 +334,10 @@ void add_tiled(const Machine& machine, const Product& product, std::vector<Candi
                                                    shares, plan);
       }
     };
-    to.push_back({fmt::format("tiled {} x {} x {} by {} x {} in {}", plan.rows, plan.columns,
-                              plan.depth, plan.own_rows, plan.own_columns, shares.parts),
-                  [&product, shares, launch] { run_in_parts(product, shares.parts, launch); }});
+    const auto run = [&product, shares, launch] { run_in_parts(product, shares.parts, launch); };
+    choice.offer(run, "tiled {} x {} x {} by {} x {} in {}", plan.rows, plan.columns, plan.depth,
+                 plan.own_rows, plan.own_columns, shares.parts);
+    if (choice.has_run()) return;
   }
 }
 

@@ -10,11 +10,11 @@
 namespace cubist::kernels {
 namespace {
 
-using In = AnyFloat<0>;
-using Real = AnyFloat<1>;
-using Out = AnyFloat<2>;
-using Weight = AnyFloat<3>;
-using Bias = AnyFloat<4>;
+struct In : AnyFloat<> {};
+struct Real : AnyFloat<> {};
+struct Out : AnyFloat<> {};
+struct Weight : AnyFloat<> {};
+struct Bias : AnyFloat<> {};
 using Values = Val<Vec<Real>>;
 
 /// Of a line, that a unit keeps in its registers.
@@ -209,35 +209,34 @@ void normalize_lines(View<const Vec<In>, 3> in, std::optional<View<const Vec<Wei
 /// 1, 2, 3, 4, 6, 8, 12 and so on, so that lines of like lengths share a kernel.
 u64 usual_count(u64 count) { return round_up(count, std::max<u64>(std::bit_ceil(count) / 4, 1)); }
 
-using Launch = std::function<void(const Lines&, const AnyTensorBuffer& in,
-                                  const AnyTensorBuffer& out, const Plan&)>;
+using Launch = Callback<void(const Device&, const Lines&, const AnyTensorBuffer& in,
+                             const AnyTensorBuffer& out, const Plan&)>;
 
-/// `along` are further tensors that are read along each line.
-void for_lines(std::string_view name, const AnyTensorBuffer& x, u32 axis, const Tensors& along,
+/// `most_lanes` suits the further tensors that are read along each line.
+void for_lines(std::string_view name, const AnyTensorBuffer& x, u32 axis, u32 most_lanes,
                ElementType type, const AnyTensorBuffer& out, const Launch& launch) {
   const Machine machine(out);
-  const Tensors both{with_axis_last(same_as_or_apart_from(out, x), axis),
-                     with_axis_last(out, axis)};
-  for_each_batch(both, 2, 1, [&](const Tensors& batch) {
-    Lines lines(batch, {}, type);
-    if (!lines.are_across()) lines = Lines(batch, {}, type, common_width(along));
+  std::array<Strided, 2> both{x, out};
+  both[0].keep_same_as_or_apart_from(out);
+  for (Strided& tensor : both) tensor.move_last(axis);
+  for_each_batch(both, 2, 1, [&](std::span<Strided> batch) {
+    const AnyTensorBuffer from = batch[0].tensor(), to = batch[1].tensor();
+    Lines lines(machine, {from, to}, {}, type);
+    if (!lines.are_across()) lines.limit_width(most_lanes);
     const u32 most_items = most_held_bytes / size_of(type) / lines.width();
-    std::vector<Candidate> candidates;
+    Choice choice(machine, 2 * from.size() * size_of(x.type()));
     for (const u32 share : {2U, 1U, 4U}) {
       const u64 size = ceil_div(lines.length(), std::max(most_items / share, 1U));
       const Teams teams = lines.teams(machine, std::max(size, std::min<u64>(lines.length(), 8)));
       const u64 items = usual_count(ceil_div(lines.length(), teams.size));
       const bool has_runs = machine.is_cpu() && !teams.are_across && teams.count == 1;
       const Plan plan{type, teams, items <= most_items ? static_cast<u32>(items) : 0, has_runs};
-      const std::string title = fmt::format("{} x {}", teams.size, plan.items);
-      if (std::ranges::count(candidates, title, &Candidate::name) != 0) continue;
-      candidates.push_back(
-          {title,
-           [&, plan] { launch(lines, lines.argument(batch[0]), lines.argument(batch[1]), plan); }});
+      const auto run = [&, plan] {
+        launch(machine.device, lines, lines.argument(from), lines.argument(to), plan);
+      };
+      if (choice.offer(run, "{} x {}", teams.size, plan.items)) return;
     }
-    std::vector<u64> key = lines.key();
-    key.insert(key.end(), {size_of(x.type()), size_of(type)});
-    machine.run_best(name, key, 2 * batch[0].size() * size_of(x.type()), candidates);
+    choice.tune(name, lines.key({size_of(x.type()), size_of(type)}));
   });
 }
 
@@ -254,13 +253,19 @@ void normalize(const Checks& check, bool centres, const AnyTensorBuffer& x,
                const NormOptions& options, const AnyTensorBuffer& out) {
   const u32 axis = checked_axis(check, x, options.axis, out);
   ElementType type = sum_type({x.type(), out.type()});
-  Tensors along;
+  u32 most_lanes = max_vector_width;
   const auto take = [&](std::string_view name, const std::optional<TensorArgument>& tensor) {
-    if (!tensor) return std::optional<AnyBuffer>();
+    std::optional<AnyTensorBuffer> row;
+    if (!tensor) return row;
     check.floats(name, *tensor);
     check.shape(name, *tensor, {x.shape()[axis]});
     type = sum_type({type, tensor->type()});
-    return std::optional(along.emplace_back(contiguous(apart_from(out, *tensor))).buffer());
+    Strided given(*tensor);
+    given.keep_apart_from(out);
+    if (given.strides[0] != 1) given = contiguous(given.tensor());
+    row.emplace(given.memory(), given.shape, Dims{1});
+    most_lanes = common_width({*row}, most_lanes);
+    return row;
   };
   const auto weight = take("weight", options.weight), bias = take("bias", options.bias);
   const f64 epsilon = rounded_to(type, options.epsilon);
@@ -270,15 +275,16 @@ void normalize(const Checks& check, bool centres, const AnyTensorBuffer& x,
   }
   if (out.empty()) return;
   const u64 share = bits_in(type, 1 / static_cast<f64>(x.shape()[axis]));
-  for_lines("kernels::norm", x, axis, along, type, out,
-            [&](const Lines& lines, const auto& from, const auto& to, const Plan& plan) {
-              const auto vectors = [&](std::optional<AnyBuffer> buffer) {
-                if (buffer && !lines.are_across()) buffer = buffer->vectorized(lines.width());
-                return buffer;
+  for_lines("kernels::norm", x, axis, most_lanes, type, out,
+            [&](const Device& device, const Lines& lines, const auto& from, const auto& to,
+                const Plan& plan) {
+              const auto vectors = [&](const std::optional<AnyTensorBuffer>& row) {
+                return row ? std::optional(row->vectorized(lines.are_across() ? 1 : lines.width()))
+                           : std::nullopt;
               };
-              launch_own<normalize_lines>(out.buffer().device(), lines.grid(plan.teams), from,
-                                          vectors(weight), vectors(bias), to, share,
-                                          bits_in(type, epsilon), centres, plan);
+              launch_own<normalize_lines>(device, lines.grid(plan.teams), from, vectors(weight),
+                                          vectors(bias), to, share, bits_in(type, epsilon), centres,
+                                          plan);
             });
 }
 
@@ -288,10 +294,10 @@ void softmax(const TensorArgument& x, int axis, const TensorArgument& out) {
   const Checks check("softmax");
   const u32 along = checked_axis(check, x, axis, out);
   if (out.empty()) return;
-  for_lines("kernels::softmax", x, along, {}, sum_type({x.type(), out.type()}), out,
-            [&](const Lines& lines, const auto& from, const auto& to, const Plan& plan) {
-              launch_own<softmax_lines>(out.buffer().device(), lines.grid(plan.teams), from, to,
-                                        plan);
+  for_lines("kernels::softmax", x, along, max_vector_width, sum_type({x.type(), out.type()}), out,
+            [&](const Device& device, const Lines& lines, const auto& from, const auto& to,
+                const Plan& plan) {
+              launch_own<softmax_lines>(device, lines.grid(plan.teams), from, to, plan);
             });
 }
 

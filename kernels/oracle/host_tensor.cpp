@@ -1,5 +1,7 @@
 #include "host_tensor.hpp"
 
+#include "common/numbers.hpp"
+
 #include <cstring>
 
 namespace cubist::oracle {
@@ -34,7 +36,12 @@ HostTensor::HostTensor(const AnyTensorBuffer& tensor)
     : type_(tensor.type()),
       shape_(tensor.shape()),
       bytes_(std::make_shared<std::vector<u8>>(tensor.size() * size_of(type_))) {
-  tensor.bytes().read(bytes_->data(), tensor.size());
+  const ElementType bits = kernels::bits_type(type_);
+  with_type(bits, [&]<class T>(T) {
+    const std::vector<T> values = tensor.reinterpret(bits).as<T>().read();
+    std::ranges::copy(std::as_bytes(std::span(values)),
+                      std::as_writable_bytes(std::span(*bytes_)).begin());
+  });
 }
 
 f64 HostTensor::operator[](u64 position) const {
@@ -65,7 +72,8 @@ void write(const AnyTensorBuffer& tensor, const std::function<f64()>& next) {
   with_type(tensor.type(), [&]<class T>(T) {
     std::vector<T> values(tensor.size());
     for (T& value : values) value = static_cast<T>(next());
-    tensor.bytes().write(values.data(), values.size());
+    const bool has_bools = tensor.type() == ElementType::bool_;
+    (has_bools ? tensor.reinterpret(ElementType::u8) : tensor).as<T>().write(values);
   });
 }
 

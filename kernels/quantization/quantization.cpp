@@ -12,8 +12,8 @@ namespace cubist::kernels {
 namespace {
 
 /// What is quantised, and what that is computed in.
-using Plain = AnyFloat<0>;
-using Real = AnyFloat<1>;
+struct Plain : AnyFloat<> {};
+struct Real : AnyFloat<> {};
 using Scale = QuantizedLines::Scale;
 
 struct Format {
@@ -147,14 +147,16 @@ Grid grid_for(const AnyTensorBuffer& tensor) {
 /// The greatest size in each block, in the shape of the scales.
 AnyTensorBuffer block_sizes(const AnyTensorBuffer& x, const Quantized& out) {
   const Reduction greatest{Combine::max, sum_type({x.type(), out.scales.type()}), true};
-  const AnyTensorBuffer sizes =
-      out.scales.buffer().device().alloc_tensor(greatest.type, out.scales.shape());
+  const AnyTensorBuffer sizes = out.scales.device().alloc_tensor(greatest.type, out.scales.shape());
   if (out.block == 0) {
-    reduce_last_axis(contiguous(merged({x}, 0)[0]).reshape({x.size()}), greatest,
-                     sizes.reshape({1}));
+    Strided all(x);
+    merge({&all, 1}, 1, 0);
+    reduce_last_axis(contiguous(all.tensor()).reshape({x.size()}), greatest, sizes.reshape({1}));
     return sizes;
   }
-  const Tensors lines = merged({x, sizes}, 1);
+  std::array<Strided, 2> both{x, sizes};
+  merge(both, 1, 1);
+  const std::array lines{both[0].tensor(), both[1].tensor()};
   const u32 last = lines[0].rank() - 1;
   const u64 length = last_of(x.shape()), whole = length / out.block;
   const auto reduce = [&](u64 first, u64 count, u64 size) {
@@ -207,7 +209,7 @@ Coding coding_of(const Quantized& tensor) {
 QuantizedArgument quantized_argument(const AnyTensorBuffer& values, const AnyTensorBuffer& scales,
                                      Coding coding, u32 most_lanes) {
   const u32 bytes = common_width({values}, std::max(most_lanes / values_per_byte(coding.type), 1U));
-  return {as_type(values, ElementType::u8).vectorized(bytes), scales, coding};
+  return {values.reinterpret(ElementType::u8).vectorized(bytes), scales, coding};
 }
 
 Quantized alloc_quantized(const Device& device, QuantizedType type, const Dims& shape, u32 block,
@@ -232,12 +234,12 @@ void quantize(const TensorArgument& x, const Quantized& out) {
   }
   if (x.empty()) return fill(0, out.scales);
   const AnyTensorBuffer from = apart_from(out.scales, apart_from(out.values, x));
-  launch_own<choose_scales>(x.buffer().device(), units(out.scales.size()), block_sizes(from, out),
+  launch_own<choose_scales>(x.device(), units(out.scales.size()), block_sizes(from, out),
                             out.scales, out.type, x.type());
-  const Tensors all{from, scales_by_line(out), as_type(out.values, ElementType::u8)};
-  for_each_batch(all, 2, 1, [&](const Tensors& batch) {
-    const AnyTensorBuffer bytes = batch[2].vectorized(common_width({batch[2]}, 4));
-    launch_own<encode>(x.buffer().device(), grid_for(bytes), batch[0], batch[1], bytes,
+  std::array<Strided, 3> all{from, scales_by_line(out), out.values.reinterpret(ElementType::u8)};
+  for_each_batch(all, 2, 1, [&](std::span<Strided> batch) {
+    const AnyTensorBuffer to = batch[2].tensor(), bytes = to.vectorized(common_width({to}, 4));
+    launch_own<encode>(x.device(), grid_for(bytes), batch[0].tensor(), batch[1].tensor(), bytes,
                        bytes.shape()[2], coding_of(out));
   });
 }
@@ -249,12 +251,15 @@ void dequantize(const Quantized& x, const TensorArgument& out) {
   check.shape("out", out, x.shape);
   check.writable(out);
   if (out.empty()) return;
-  const Tensors all{out, apart_from(out, x.values), apart_from(out, scales_by_line(x))};
-  for_each_batch(all, 2, 1, [&](const Tensors& batch) {
-    const QuantizedArgument in =
-        quantized_argument(batch[1], batch[2], coding_of(x), 16 / size_of(out.type()));
-    const u32 width = common_width({batch[0]}, in.words.width() * values_per_byte(x.type));
-    launch_own<decode>(out.buffer().device(), grid_for(in.words), in, batch[0].vectorized(width),
+  const AnyTensorBuffer scales = scales_by_line(x);
+  std::array<Strided, 3> all{out, x.values, scales};
+  for (Strided& input : std::span(all).subspan(1)) input.keep_apart_from(out);
+  for_each_batch(all, 2, 1, [&](std::span<Strided> batch) {
+    const QuantizedArgument in = quantized_argument(batch[1].tensor(), batch[2].tensor(),
+                                                    coding_of(x), 16 / size_of(out.type()));
+    const AnyTensorBuffer to = batch[0].tensor();
+    const u32 width = common_width({to}, in.words.width() * values_per_byte(x.type));
+    launch_own<decode>(out.device(), grid_for(in.words), in, to.vectorized(width),
                        in.words.shape()[2]);
   });
 }

@@ -19,8 +19,8 @@ struct Coding {
 
 /// A kernel's parameter for {batch, lines, length}. Its elements are vectors along the lines.
 struct QuantizedLines {
-  using Word = AnyInteger<6>;
-  using Scale = AnyFloat<6>;
+  struct Word : AnyInteger<> {};
+  struct Scale : AnyFloat<> {};
 
   View<const Vec<Word>, 3> words;
   View<const Scale, 3> scales;

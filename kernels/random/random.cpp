@@ -15,9 +15,9 @@
 namespace cubist::kernels {
 namespace {
 
-using Out = AnyNumber<0>;
-using Real = AnyFloat<0>;
-using Whole = AnyInteger<0>;
+struct Out : AnyNumber<> {};
+struct Real : AnyFloat<> {};
+struct Whole : AnyInteger<> {};
 using Words = std::array<U32, 4>;
 
 /// Philox4x32-10, of Salmon, Moraes, Dror and Shaw: "Parallel random numbers: as easy as 1, 2, 3".
@@ -154,7 +154,7 @@ template <auto Kernel, class... Bits>
 void generate(const AnyTensorBuffer& out, u32 per_unit, Seed seed, Bits... parameters) {
   if (out.empty()) return;
   const AnyTensorBuffer flat = out.is_contiguous() ? out.reshape({out.size()}) : out;
-  launch_own<Kernel>(out.buffer().device(), units(ceil_div(out.size(), per_unit)),
+  launch_own<Kernel>(out.device(), units(ceil_div(out.size(), per_unit)),
                      flat.vectorized(common_width({flat}, per_unit)), seed.key, seed.stream,
                      parameters...);
 }
@@ -233,8 +233,7 @@ void normal(Seed seed, f64 mean, f64 deviation, const TensorArgument& out) {
 
 void bernoulli(Seed seed, f64 probability, const TensorArgument& out) {
   const Checks check("bernoulli");
-  const AnyTensorBuffer to =
-      as_type(out, out.type() == ElementType::bool_ ? ElementType::u8 : out.type());
+  const AnyTensorBuffer to = bools_as_bytes(out);
   check.numbers("out", to);
   check.writable(to);
   if (to.type() == ElementType::ue8m0) check.refuse("out holds ue8m0, which has no 0; pass u8");

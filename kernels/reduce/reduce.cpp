@@ -8,10 +8,10 @@
 namespace cubist::kernels {
 namespace {
 
-using In = AnyNumber<0>;
-using Sum = AnyNumber<1>;
-using Out = AnyNumber<2>;
-using Place = AnyInteger<0>;
+struct In : AnyNumber<> {};
+struct Sum : AnyNumber<> {};
+struct Out : AnyNumber<> {};
+struct Place : AnyInteger<> {};
 using Values = Val<Vec<Sum>>;
 using Positions = Val<Vec<u32>>;
 
@@ -104,16 +104,17 @@ struct Job {
   std::optional<AnyTensorBuffer> x_places{}, out{}, places{};
   std::optional<u64> divisor{};
 
-  Lines lines() const {
-    return {{x}, {out ? *out : *places}, reduction.type, x_places ? 1U : max_vector_width};
+  Lines lines(const Machine& machine) const {
+    Lines made(machine, {x}, {out ? *out : *places}, reduction.type);
+    if (x_places) made.limit_width(1);
+    return made;
   }
 
-  void launch(const Lines& lines, Teams teams, u64 part_length) const {
+  void launch(const Machine& machine, const Lines& lines, Teams teams, u64 part_length) const {
     const auto argument = [&](const std::optional<AnyTensorBuffer>& result) {
       return result ? std::optional(lines.result_argument(*result)) : std::nullopt;
     };
     const AnyTensorBuffer& written = out ? *out : *places;
-    const Machine machine(written);
     // The first winner is found only in order.
     const bool has_streams = machine.is_cpu() && !places && !teams.are_across &&
                              part_length * size_of(x.type()) >= u64{cpu_streams} * page_bytes &&
@@ -138,43 +139,42 @@ void reduce_in_parts(const Machine& machine, const Job& job, const Lines& lines,
   const u64 part_length = std::max(lines.part_length(machine, teams, step, cubes_per_unit),
                                    u64{4} * items * teams.size);
   const u64 parts = ceil_div(lines.length(), part_length);
-  if (parts <= 1) return job.launch(lines, teams, part_length);
+  if (parts <= 1) return job.launch(machine, lines, teams, part_length);
 
   Job first{job.reduction, job.x}, second = job;
   first.out = second.x = lines.alloc_results(machine.device, job.reduction.type, parts);
   if (job.places) {
     first.places = second.x_places = lines.alloc_results(machine.device, ElementType::u32, parts);
   }
-  first.launch(lines, teams, part_length);
-  const Lines rest = second.lines();
-  second.launch(rest, teams_for(machine, rest, items), parts);
+  first.launch(machine, lines, teams, part_length);
+  const Lines rest = second.lines(machine);
+  second.launch(machine, rest, teams_for(machine, rest, items), parts);
 }
 
 void reduce_batch(const Job& job) {
   const Machine machine(job.out ? *job.out : *job.places);
-  const Lines lines = job.lines();
-  std::vector<Candidate> candidates;
+  const Lines lines = job.lines(machine);
+  Choice choice(machine, job.x.size() * size_of(job.x.type()));
   for (const auto& [share, cubes_per_unit] : {std::pair(8U, 32U), {32U, 8U}, {4U, 128U}}) {
-    candidates.push_back({fmt::format("{} each, {} cubes", share, cubes_per_unit),
-                          [&, each = share, cubes = cubes_per_unit] {
-                            reduce_in_parts(machine, job, lines, teams_for(machine, lines, each),
-                                            cubes);
-                          }});
+    const auto run = [&, each = share, cubes = cubes_per_unit] {
+      reduce_in_parts(machine, job, lines, teams_for(machine, lines, each), cubes);
+    };
+    if (choice.offer(run, "{} each, {} cubes", share, cubes_per_unit)) return;
   }
-  std::vector<u64> key = lines.key();
-  key.insert(key.end(),
-             {size_of(job.x.type()), size_of(job.reduction.type), job.places.has_value()});
-  machine.run_best("kernels::reduce", key, job.x.size() * size_of(job.x.type()), candidates);
+  choice.tune("kernels::reduce", lines.key({size_of(job.x.type()), size_of(job.reduction.type),
+                                            job.places.has_value()}));
 }
 
 enum class Result : u8 { value, mean, place };
 
-void reduce_all_lines(const AnyTensorBuffer& x, Reduction reduction, Result result,
-                      const AnyTensorBuffer& out) {
-  for_each_batch({apart_from(out, x), out}, 2, 1, [&](const Tensors& batch) {
-    Job job{reduction, batch[0]};
-    (result == Result::place ? job.places : job.out) = batch[1];
-    if (result == Result::mean) job.divisor = batch[0].shape()[2];
+/// The tensors are the input, and an output with a last extent of 1.
+void reduce_all_lines(std::array<Strided, 2>& both, Reduction reduction, Result result) {
+  both[0].keep_apart_from(both[1].memory());
+  for_each_batch(both, 2, 1, [&](std::span<Strided> batch) {
+    Job job{reduction, batch[0].tensor()};
+    (result == Result::place ? job.places : job.out)
+        .emplace(batch[1].memory(), batch[1].shape, batch[1].strides);
+    if (result == Result::mean) job.divisor = batch[0].shape[2];
     reduce_batch(job);
   });
 }
@@ -183,8 +183,7 @@ void reduce_all_lines(const AnyTensorBuffer& x, Reduction reduction, Result resu
 void reduce(std::string_view name, Combine combine, Result result, const AnyTensorBuffer& given,
             std::optional<int> given_axis, const AnyTensorBuffer& out) {
   const Checks check(name);
-  const AnyTensorBuffer x =
-      given.type() == ElementType::bool_ ? as_type(given, ElementType::u8) : given;
+  const AnyTensorBuffer x = bools_as_bytes(given);
   check.numbers("x", x);
   check.numbers("out", out);
   check.writable(out);
@@ -192,30 +191,31 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
       result == Result::mean || (result == Result::value && is_float(x.type()));
   if (needs_floats) check.floats("out", out);
 
-  AnyTensorBuffer from, to;
+  std::array<Strided, 2> both{x, out};
+  auto& [from, to] = both;
   if (given_axis) {
     const u32 axis = check.axis(*given_axis, x);
-    from = with_axis_last(x, axis);
+    from.move_last(axis);
     Dims with_axis = x.shape(), without_axis;
     with_axis[axis] = 1;
-    for (u32 other = 0; other + 1 < x.rank(); ++other) without_axis.push_back(from.shape()[other]);
+    for (u32 other = 0; other + 1 < x.rank(); ++other) without_axis.push_back(from.shape[other]);
     if (out.shape() != with_axis && out.shape() != without_axis) {
       check.refuse("along axis {} of {}, out has the shape {}; pass one of the shape {} or {}",
                    axis, text(x.shape()), text(out.shape()), text(without_axis), text(with_axis));
     }
-    to = out.rank() == x.rank() ? with_axis_last(out, axis) : with_new_axis(out, out.rank());
+    out.rank() == x.rank() ? to.move_last(axis) : to.add_axis(out.rank());
   } else {
     if (out.size() != 1) {
       check.refuse("out has the shape {}; pass one element, or name an axis", text(out.shape()));
     }
     check.length(x, x.size());
     // Only a position depends on the order.
-    from = result == Result::place ? x : merged({x}, 0)[0];
-    if (from.rank() != 1) from = contiguous(from).reshape({x.size()});
-    to = out.reshape({1});
+    if (result != Result::place) merge({&from, 1}, 1, 0);
+    if (from.shape.size() != 1) from = contiguous(from.tensor()).reshape({x.size()});
+    to.shape = to.strides = {1};
   }
 
-  const u64 length = from.shape()[from.rank() - 1];
+  const u64 length = from.shape[from.shape.size() - 1];
   if (length == 0 && (combine == Combine::min || combine == Combine::max)) {
     check.refuse("x has the shape {}, so there is nothing to choose from", text(x.shape()));
   }
@@ -231,7 +231,7 @@ void reduce(std::string_view name, Combine combine, Result result, const AnyTens
   // A kernel would give -0, which is where it starts.
   if (length == 0 && combine == Combine::sum && result == Result::value) return fill(0, out);
   const ElementType type = result == Result::place ? x.type() : out.type();
-  reduce_all_lines(from, reduction_for(combine, x, type), result, to);
+  reduce_all_lines(both, reduction_for(combine, x, type), result);
 }
 
 }  // namespace
@@ -248,16 +248,17 @@ Reduction reduction_for(Combine combine, const AnyTensorBuffer& x, ElementType o
 }
 
 void reduce_last_axis(const AnyTensorBuffer& x, Reduction reduction, const AnyTensorBuffer& out) {
-  reduce_all_lines(x, reduction, Result::value, out);
+  std::array<Strided, 2> both{x, out};
+  reduce_all_lines(both, reduction, Result::value);
 }
 
-AnyTensorBuffer reduce_parts(const Lines& lines, Teams teams, u64 part_length,
-                             const AnyTensorBuffer& x, Reduction reduction) {
+AnyTensorBuffer reduce_parts(const Machine& machine, const Lines& lines, Teams teams,
+                             u64 part_length, const AnyTensorBuffer& x, Reduction reduction) {
   const Job job{.reduction = reduction,
                 .x = x,
-                .out = lines.alloc_results(x.buffer().device(), reduction.type,
+                .out = lines.alloc_results(machine.device, reduction.type,
                                            ceil_div(lines.length(), part_length))};
-  job.launch(lines, teams, part_length);
+  job.launch(machine, lines, teams, part_length);
   return *job.out;
 }
 

@@ -21,7 +21,7 @@ Reduction reduction_for(Combine combine, const AnyTensorBuffer& x, ElementType o
 void reduce_last_axis(const AnyTensorBuffer& x, Reduction reduction, const AnyTensorBuffer& out);
 
 /// Gives one result for each part of each line, in `Lines::alloc_results`.
-AnyTensorBuffer reduce_parts(const Lines& lines, Teams teams, u64 part_length,
-                             const AnyTensorBuffer& x, Reduction reduction);
+AnyTensorBuffer reduce_parts(const Machine& machine, const Lines& lines, Teams teams,
+                             u64 part_length, const AnyTensorBuffer& x, Reduction reduction);
 
 }  // namespace cubist::kernels

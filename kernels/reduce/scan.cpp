@@ -7,9 +7,9 @@
 namespace cubist::kernels {
 namespace {
 
-using In = AnyNumber<0>;
-using Sum = AnyNumber<1>;
-using Out = AnyNumber<2>;
+struct In : AnyNumber<> {};
+struct Sum : AnyNumber<> {};
+struct Out : AnyNumber<> {};
 using Values = Val<Vec<Sum>>;
 using Total = RunningTotal<Sum>;
 
@@ -237,7 +237,7 @@ struct Job {
   Reduction reduction;
   bool is_exclusive;
   Machine machine{out};
-  Lines lines{{x, out}, {}, reduction.type};
+  Lines lines{machine, {x, out}, {}, reduction.type};
 
   /// Each member holds up to so many numbers.
   Plan plan_for(u32 numbers) const { return plan_for(numbers, machine.usual_cube()); }
@@ -258,7 +258,8 @@ struct Job {
     const u64 parts = ceil_div(lines.length(), part_length);
     std::optional<AnyTensorBuffer> carries;
     if (parts > 1) {
-      const AnyTensorBuffer totals = reduce_parts(lines, plan.teams, part_length, x, reduction);
+      const AnyTensorBuffer totals =
+          reduce_parts(machine, lines, plan.teams, part_length, x, reduction);
       const Job rest{totals, totals, reduction, true};
       rest.launch(rest.plan_for(16), std::nullopt, parts, 1);
       carries = lines.result_argument(totals);
@@ -291,18 +292,14 @@ struct Job {
 };
 
 void scan_batch(const Job& job) {
-  std::vector<Candidate> candidates;
+  Choice choice(job.machine, 2 * job.x.size() * size_of(job.x.type()));
   for (const u32 members : {job.machine.usual_cube(), 2 * job.machine.usual_cube()}) {
     const Plan plan = job.plan_for(32, members);
-    if (plan.teams.size == members && job.can_chain(plan)) {
-      candidates.push_back(
-          {fmt::format("chained, {} units", members), [&, plan] { job.run_chained(plan); }});
-    }
+    if (plan.teams.size != members || !job.can_chain(plan)) continue;
+    if (choice.offer([&, plan] { job.run_chained(plan); }, "chained, {} units", members)) return;
   }
-  candidates.push_back({"in parts", [&] { job.run_in_parts(job.plan_for(16)); }});
-  std::vector<u64> key = job.lines.key();
-  key.insert(key.end(), {size_of(job.x.type()), size_of(job.reduction.type)});
-  job.machine.run_best("kernels::scan", key, 2 * job.x.size() * size_of(job.x.type()), candidates);
+  if (choice.offer([&] { job.run_in_parts(job.plan_for(16)); }, "in parts")) return;
+  choice.tune("kernels::scan", job.lines.key({size_of(job.x.type()), size_of(job.reduction.type)}));
 }
 
 }  // namespace
@@ -319,10 +316,12 @@ void scan(const TensorArgument& x, int axis, const ScanOptions& options,
   check.writable(out);
   if (out.empty()) return;
   const Reduction reduction = reduction_for(options.combine, x, out.type());
-  for_each_batch({with_axis_last(same_as_or_apart_from(out, x), along), with_axis_last(out, along)},
-                 2, 1, [&](const Tensors& batch) {
-                   scan_batch({batch[0], batch[1], reduction, options.exclusive});
-                 });
+  std::array<Strided, 2> both{x, out};
+  both[0].keep_same_as_or_apart_from(out);
+  for (Strided& tensor : both) tensor.move_last(along);
+  for_each_batch(both, 2, 1, [&](std::span<Strided> batch) {
+    scan_batch({batch[0].tensor(), batch[1].tensor(), reduction, options.exclusive});
+  });
 }
 
 }  // namespace cubist::kernels

@@ -10,10 +10,10 @@ namespace cubist::kernels {
 namespace {
 
 // Both are unsigned, whatever the tensors hold.
-using Key = AnyInteger<0>;
-using Value = AnyInteger<1>;
-using Word = AnyInteger<2>;
-using Mask = AnyInteger<3>;
+struct Key : AnyInteger<> {};
+struct Value : AnyInteger<> {};
+struct Word : AnyInteger<> {};
+struct Mask : AnyInteger<> {};
 
 constexpr u32 digit_bits = 8, digit_count = 1 << digit_bits;
 
@@ -216,19 +216,19 @@ void sort_batch(const Pairs& in, const Pairs& out, ElementType type, bool is_des
   const u32 value_size = in.values ? size_of(in.values->type()) : 0;
   const u32 count_bytes = (cube / machine.limits.plane_dim + 2) * digit_count * 4;
   const u32 room = (machine.limits.max_shared_bytes - count_bytes) / (size_of(type) + value_size);
-  std::vector<Candidate> candidates;
+  Choice choice(machine, in.keys.size() * (size_of(type) + value_size));
   for (const u32 most : {16U, 12U, 8U}) {
     const u32 items = std::min({most, room / cube, power_within(ceil_div(length, cube), 1, 16)});
-    const std::string name = fmt::format("{} each", items);
-    if (std::ranges::count(candidates, name, &Candidate::name) != 0) continue;
-    candidates.push_back({name, [&, items] {
-                            sort_lines(machine.device, in, out, cube, {type, is_descending, items});
-                          }});
+    const auto run = [&, items] {
+      sort_lines(machine.device, in, out, cube, {type, is_descending, items});
+    };
+    if (choice.offer(run, "{} each", items)) return;
   }
-  machine.run_best("kernels::sort",
-                   {bucket(in.keys.shape()[0]), bucket(length), size_of(type), value_size},
-                   in.keys.size() * (size_of(type) + value_size), candidates);
+  choice.tune("kernels::sort",
+              {bucket(in.keys.shape()[0]), bucket(length), size_of(type), value_size});
 }
+
+using Tensors = std::vector<AnyTensorBuffer>;
 
 /// The keys are the first of each list.
 void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& outputs) {
@@ -239,11 +239,12 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
     check.refuse("the keys hold {}; pass integers, or floats of 16 bits or more",
                  text(keys.type()));
   }
-  Tensors all;
+  std::vector<Strided> all;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string_view name = i == 0 ? "keys" : "values";
     check.shape(name, inputs[i], keys.shape());
-    check.shape(fmt::format("the output for the {}", name), outputs[i], keys.shape());
+    check.shape(i == 0 ? "the output for the keys" : "the output for the values", outputs[i],
+                keys.shape());
     check.writable(outputs[i]);
     if (inputs[i].type() != outputs[i].type()) {
       check.refuse("the {} hold {}, and their output {}; make them equal", name,
@@ -251,7 +252,7 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
     }
     for (const AnyTensorBuffer& tensor :
          {apart_from(outputs[0], apart_from(outputs.back(), inputs[i])), outputs[i]}) {
-      all.push_back(with_axis_last(as_type(tensor, bits_type(tensor.type())), axis));
+      all.emplace_back(tensor.reinterpret(bits_type(tensor.type()))).move_last(axis);
     }
   }
   if (outputs.size() > 1 && share_elements(outputs[0], outputs[1])) {
@@ -259,11 +260,12 @@ void sort_all(const Tensors& inputs, const SortOptions& options, const Tensors& 
         "the keys and the values overlap in the same output memory; allocate an output for each");
   }
   if (keys.empty()) return;
-  for_each_batch(all, 1, 1, [&](const Tensors& batch) {
+  for_each_batch(all, 1, 1, [&](std::span<Strided> batch) {
     const auto values = [&](std::size_t i) {
-      return i < batch.size() ? std::optional(batch[i]) : std::nullopt;
+      return i < batch.size() ? std::optional(batch[i].tensor()) : std::nullopt;
     };
-    sort_batch({batch[0], values(2)}, {batch[1], values(3)}, keys.type(), options.descending);
+    sort_batch({batch[0].tensor(), values(2)}, {batch[1].tensor(), values(3)}, keys.type(),
+               options.descending);
   });
 }
 

@@ -1,7 +1,11 @@
-add_library(library_candidates OBJECT candidates.cpp)
-target_include_directories(library_candidates PUBLIC ..)
-target_link_libraries(library_candidates PUBLIC cubist::kernels)
+# The library's own objects, with the tests in the tuner's place.
+add_library(library_candidates STATIC candidates.cpp)
+target_link_libraries(library_candidates PUBLIC cubist_kernel_objects fmt::fmt)
+target_include_directories(library_candidates PRIVATE ..)
 target_compile_options(library_candidates PUBLIC -O0)
+
+add_test(NAME kernels.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports_test ${CMAKE_NM}
+         $<TARGET_FILE:cubist-kernels>)
 
 # conformance/Devices.cmake runs it on each device.
 cubist_add_test_program(kernels_test support.cpp edges_test.cpp elements_test.cpp hostile_test.cpp

@@ -1,27 +1,24 @@
 #include "candidates.hpp"
 
-#include "common/choice.hpp"
+#include "common/trials.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace cubist::kernels {
 namespace {
 
 struct Turns {
   std::size_t current = 0, count = 1;
-  bool is_in_candidate = false;
+  bool are_taken = false;
 } turns;
 
 }  // namespace
 
-// The dynamic linker takes a program's own definition before the library's. Outside
-// `for_each_candidate` this one runs the first candidate, as the library's does for a small job.
-void Machine::run_best(std::string_view /*name*/, const std::vector<u64>& /*key*/, u64 /*bytes*/,
-                       const std::vector<Candidate>& candidates) const {
-  if (std::exchange(turns.is_in_candidate, true)) return candidates[0].run();
-  const std::unique_ptr<Turns, void (*)(Turns*)> leaves(
-      &turns, [](Turns* all) { all->is_in_candidate = false; });
+// Outside `with_candidate`, every job takes the way of a small one.
+bool is_worth_trials(u64 /*bytes*/) { return turns.are_taken; }
+
+void run_fastest(const Device& /*device*/, std::string_view /*name*/,
+                 const std::vector<u64>& /*key*/, const std::vector<Candidate>& candidates) {
   turns.count = std::max(turns.count, candidates.size());
   candidates[turns.current % candidates.size()].run();
 }
@@ -33,7 +30,8 @@ void test::for_each_candidate(const std::function<void()>& work) {
 
 void test::with_candidate(std::size_t number, const std::function<void()>& work) {
   const std::unique_ptr<Turns, void (*)(Turns*)> resets(&turns,
-                                                        [](Turns* all) { all->current = 0; });
+                                                        [](Turns* all) { all->are_taken = false; });
+  turns.are_taken = true;
   turns.current = number;
   work();
 }

@@ -1,4 +1,5 @@
 // Maps, copies, random numbers and quantised values.
+#include "candidates.hpp"
 #include "support.hpp"
 
 #include <algorithm>
@@ -40,6 +41,75 @@ TEST_CASE("a map keeps integers whole, and gives bools", "[elements]") {
   CHECK(flags.read() == std::vector{false, true, true});
   fill(0.5, flags);
   CHECK(flags.read() == std::vector{true, true, true});
+}
+
+TEST_CASE("a map takes many inputs whose types are picked at run time", "[elements]") {
+  constexpr std::array types{E::f32, E::f16, E::bf16, E::e4m3, E::e5m2};
+  std::array<AnyTensorBuffer, 20> inputs;
+  f32 first = 0.5f, second = 0.5f;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto value = static_cast<f32>(i % 7);
+    inputs.at(i) = tensor_of({types.at(i % types.size()), {2}}, {value, -1});
+    first = first * 2 + value;
+    second = second * 2 - 1;
+  }
+  const auto as_digits = [](auto start, auto digit, auto... digits) {
+    auto number = start * 2 + digit;
+    ((number = number * 2 + digits), ...);
+    return number;
+  };
+  const Buffer<f32> out = device().alloc<f32>(2);
+  std::apply([&](const auto&... all) { map(as_digits, 0.5f, all..., out); }, inputs);
+  CHECK(out.read() == std::vector{first, second});
+}
+
+/// It binds each numbered placeholder to a type that no tensor of the test has.
+template <class T>
+Val<T> through_placeholders(Val<T> x) {
+  [&]<u32... N>(std::integer_sequence<u32, N...> /*numbers*/) {
+    (bind_type<AnyFloat<N>>(E::bf16), ...);
+    (bind_type<AnyNumber<N>>(E::i16), ...);
+  }(std::make_integer_sequence<u32, 8>());
+  return Val<T>(lang::cast<AnyNumber<7>>(lang::cast<AnyFloat<0>>(x)));
+}
+
+TEST_CASE("a user's function has the numbered placeholders to itself", "[elements]") {
+  const AnyTensorBuffer x = tensor_of({E::f32, {1, 1}}, {2.5}), out = blank({E::f32, {1, 1}});
+  map([](auto a) { return through_placeholders(a); }, x, out);
+  CHECK(HostTensor(out)[0] == 2);
+  matmul(x, x, {.a_scales = x, .activation = through_placeholders<f32>}, out);
+  CHECK(HostTensor(out)[0] == 15);
+}
+
+TEST_CASE("a small job runs the first candidate", "[elements]") {
+  const AnyTensorBuffer x = random({E::f32, {8, 2048}}), out = blank({E::f32, {8, 2048}});
+  const auto work = [&] {
+    softmax(x, 1, out);
+    scan(x, 1, out);
+    sum(x, 1, out.at(1, 0));
+    matmul(x, x.permute({1, 0}), out.slice(1, 0, 8));
+  };
+  device().compile([&] { with_candidate(0, work); });
+  const KernelCounts before = device().kernel_counts();
+  device().compile(work);
+  CHECK(device().kernel_counts().compiled == before.compiled);
+  CHECK(device().kernel_counts().from_disk == before.from_disk);
+}
+
+TEST_CASE("a tensor tells where it lies, and takes another form in place", "[elements]") {
+  const AnyTensorBuffer whole(device().upload<f32>({1, 2, 3, 4, 5, 6}));
+  const AnyTensorBuffer even = whole.slice(0, 0, 3, 2), last = whole.slice(0, 5, 1);
+  CHECK(whole.device() == device());
+  CHECK(!whole.is_read_only());
+  CHECK(last.position() == whole.position() + 20);
+  CHECK(AnyTensorBuffer().position() == 0);
+  CHECK(even.overlaps(whole.slice(0, 1, 1)));
+  CHECK(!even.overlaps(last));
+  CHECK(!whole.overlaps(whole.slice(0, 1, 0)));
+  CHECK(last.reinterpret(E::u32).as<u32>().read() == std::vector{std::bit_cast<u32>(6.0f)});
+  check_refused({"reinterpret", "f32", "same size"}, [&] { whole.reinterpret(E::f16); });
+  CHECK(AnyTensorBuffer(even, {2, 2}, {1, 3}).as<f32>().read() == std::vector<f32>{1, 4, 2, 5});
+  check_refused({"reaches over 6"}, [&] { static_cast<void>(AnyTensorBuffer(even, {6}, {1})); });
 }
 
 TEST_CASE("an input may overlap the output", "[elements]") {

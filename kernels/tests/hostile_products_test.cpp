@@ -344,7 +344,8 @@ TEST_CASE("quantised values and their scales may interleave, and not overlap", "
   const AnyTensorBuffer x = tensor_of({E::f32, {2, 4}}, {127, 1, 2, 3, 254, -2, 4, 6});
   const auto with_scales_at = [&](u64 offset) {
     const AnyTensorBuffer scales = memory.slice(offset, 6).tensor({2, 1}, {5, 1});
-    return Quantized{Q::i8, x.shape(), 4, memory.tensor({2, 4}, {5, 1}), {E::e4m3, scales.bytes()}};
+    return Quantized{Q::i8, x.shape(), 4, memory.tensor({2, 4}, {5, 1}),
+                     scales.reinterpret(E::e4m3)};
   };
   check_refused({"quantize", "overlap"}, [&] { quantize(x, with_scales_at(3)); });
   quantize(x, with_scales_at(4));

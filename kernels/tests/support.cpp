@@ -15,11 +15,7 @@ namespace {
 constexpr u8 pattern = 0x7b;
 
 std::vector<u8> memory_of(const AnyTensorBuffer& tensor) {
-  std::vector<u8> bytes(tensor.buffer().size() * size_of(tensor.type()));
-  AnyTensorBuffer(tensor.buffer().tensor({tensor.buffer().size()}))
-      .bytes()
-      .read(bytes.data(), tensor.buffer().size());
-  return bytes;
+  return tensor.buffer().reinterpret(E::u8).as<u8>().read();
 }
 
 bool has_clean_gaps(const AnyTensorBuffer& tensor) {
@@ -63,7 +59,7 @@ AnyTensorBuffer blank(const Sample& sample) {
   }
   const AnyBuffer memory = device().alloc(sample.type, count + has_gaps);
   const std::vector<u8> bytes(memory.size() * size_of(sample.type), pattern);
-  memory.tensor({memory.size()}).bytes().write(bytes.data(), memory.size());
+  memory.write(std::as_bytes(std::span(bytes)));
   return memory.slice(has_gaps, count).tensor(sample.shape, strides);
 }
 

@@ -38,12 +38,17 @@ void transpose(const TensorArgument& x, const TensorArgument& out);
 /// Sets every element of `out` to `value`. The value is rounded once, and towards 0 if `out` holds
 /// integers. A value outside the range of the type is refused, except that a negative integer wraps
 /// in an unsigned type, so -1 sets all bits.
+void fill(f64 value, const TensorArgument& out);
+/// Sets every element to a signed integer, which need not fit an `f64`.
+void fill(i64 value, const TensorArgument& out);
+/// Sets every element to an unsigned integer, which need not fit an `f64`.
+void fill(u64 value, const TensorArgument& out);
+/// Sets every element to a number of any other type.
 template <class Number>
   requires std::is_arithmetic_v<Number> || is_small_float<Number>
 void fill(Number value, const TensorArgument& out) {
   using Whole = std::conditional_t<std::is_signed_v<Number>, i64, u64>;
-  detail::fill_with(static_cast<std::conditional_t<std::is_integral_v<Number>, Whole, f64>>(value),
-                    out);
+  fill(static_cast<std::conditional_t<std::is_integral_v<Number>, Whole, f64>>(value), out);
 }
 
 }  // namespace cubist::kernels

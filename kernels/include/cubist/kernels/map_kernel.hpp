@@ -9,35 +9,36 @@ namespace cubist::kernels::detail {
 /// The tensors have one shape, and vectors of one width. An input that does not change along the
 /// last axis has the width 1.
 struct MapLaunch {
+  const Device& device;
   Grid grid;
   /// Vectors for each unit.
   u32 items;
   /// Then `out` is of u8.
   bool gives_bools;
-  std::vector<AnyTensorBuffer> inputs;
-  AnyTensorBuffer out;
+  std::span<const AnyTensorBuffer> inputs;
+  const AnyTensorBuffer& out;
 };
 
-void run_map(std::string_view name, const std::vector<AnyTensorBuffer>& inputs,
+void run_map(std::string_view name, std::span<const AnyTensorBuffer* const> inputs,
              const AnyTensorBuffer& out, const std::function<void(const MapLaunch&)>& launch);
 
 // These refuse what f32 does not hold.
 void require_f32(ElementType type);
 void require_f32(f64 number);
 
-void fill_with(f64 value, const AnyTensorBuffer& out);
-void fill_with(i64 value, const AnyTensorBuffer& out);
-void fill_with(u64 value, const AnyTensorBuffer& out);
+// These are hidden, as the identity of a placeholder is. Otherwise one shared library could bind
+// its own, and then call another's copy of a template, which looks for that library's.
+template <std::size_t Position>
+struct [[gnu::visibility("hidden")]] MapInput : AnyFloat<> {};
+struct [[gnu::visibility("hidden")]] MapOutput : AnyNumber<> {};
 
-/// At another width, lane 0 stands for all.
 template <class T>
-Val<Vec<T>> at_width(const Val<Vec<T>>& value, u32 width) {
-  return value.width() == width ? value : broadcast(value.extract(0), width);
-}
+concept MapNumber = !std::is_convertible_v<const T&, TensorArgument>;
 
 template <class T>
 auto map_input(const Tensor<const Vec<T>>& tensor, const U64& position, u32 width) {
-  Val<Vec<T>> value = at_width(tensor.linear().read_checked(position), width);
+  const Val<Vec<T>> read = tensor.linear().read_checked(position);
+  Val<Vec<T>> value = read.width() == width ? read : broadcast(read.extract(0), width);
   if constexpr (FloatType<T> && !std::is_same_v<T, f64>) {
     return lang::cast<f32>(value);
   } else {
@@ -49,8 +50,6 @@ template <class T>
 Val<T> map_input(const Val<T>& number, const U64& /*position*/, u32 /*width*/) {
   return number;
 }
-
-using MapOutput = AnyNumber<7>;
 
 template <class T>
 Val<Vec<MapOutput>> map_output(const Val<T>& result, bool gives_bools, u32 width) {
@@ -79,15 +78,15 @@ void map_kernel(Tensor<Vec<MapOutput>> out, u32 items, bool gives_bools, Inputs.
   }
 }
 
-template <u32 N, class T>
+template <std::size_t N, class T>
 Tensor<const Vec<Lane<T>>> parameter_for(const TensorBuffer<T>&);
-template <u32 N, class T>
+template <std::size_t N, class T>
 Tensor<const Vec<Lane<T>>> parameter_for(const Buffer<T>&);
-template <u32 N>
-Tensor<const Vec<AnyFloat<N>>> parameter_for(const AnyTensorBuffer&);
-template <u32 N>
-Tensor<const Vec<AnyFloat<N>>> parameter_for(const AnyBuffer&);
-template <u32 N, lang::detail::HostNumber T>
+template <std::size_t N>
+Tensor<const Vec<MapInput<N>>> parameter_for(const AnyTensorBuffer&);
+template <std::size_t N>
+Tensor<const Vec<MapInput<N>>> parameter_for(const AnyBuffer&);
+template <std::size_t N, MapNumber T>
 Val<T> parameter_for(const T&);
 
 template <class Parameter>
@@ -107,21 +106,25 @@ inline constexpr auto map_kernel_for = map_kernel<Function, Adapted<Parameters, 
 template <class Function, class... Arguments, std::size_t... Input>
 void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<Input...>) {
   using Double = Adapted<F64, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
-  std::vector<AnyTensorBuffer> tensors;
-  [[maybe_unused]] const auto add = [&]<class T>(const T& input) {
+  const std::tuple<std::conditional_t<MapNumber<Arguments>, Arguments, TensorArgument>...> all(
+      arguments);
+  std::array<const AnyTensorBuffer*, sizeof...(Input)> tensors{};
+  std::size_t count = 0;
+  [[maybe_unused]] const auto add = [&]<class T>(const T& input,
+                                                 [[maybe_unused]] const auto& converted) {
     if constexpr (std::is_base_of_v<AnyTensorBuffer, T> || std::is_same_v<T, AnyBuffer>) {
       require_f32(input.type());
     }
     if constexpr (std::is_same_v<std::pair<T, Double>, std::pair<f64, F32>>) require_f32(input);
-    if constexpr (!lang::detail::HostNumber<T>) tensors.push_back(TensorArgument(input));
-    return tensors.size() - 1;
+    if constexpr (!MapNumber<T>) tensors[count++] = &converted;
+    return count - 1;
   };
   [[maybe_unused]] const std::array<std::size_t, sizeof...(Input)> places{
-      add(std::get<Input>(arguments))...};
-  const TensorArgument out(std::get<sizeof...(Input)>(arguments));
-  run_map("map", tensors, out, [&](const MapLaunch& launch) {
-    [[maybe_unused]] const auto given = [&]<class T>(const T& input, std::size_t place) {
-      if constexpr (lang::detail::HostNumber<T>) {
+      add(std::get<Input>(arguments), std::get<Input>(all))...};
+  const auto run = [&](const MapLaunch& launch) {
+    [[maybe_unused]] const auto given = [&]<class T>(const T& input,
+                                                     std::size_t place) -> const auto& {
+      if constexpr (MapNumber<T>) {
         return input;
       } else {
         return launch.inputs[place];
@@ -129,9 +132,10 @@ void map(const std::tuple<const Arguments&...>& arguments, std::index_sequence<I
     };
     constexpr auto kernel =
         map_kernel_for<Function, decltype(parameter_for<Input>(std::get<Input>(arguments)))...>;
-    out.buffer().device().launch<kernel>(launch.grid, launch.out, launch.items, launch.gives_bools,
-                                         given(std::get<Input>(arguments), places[Input])...);
-  });
+    launch.device.launch<kernel>(launch.grid, launch.out, launch.items, launch.gives_bools,
+                                 given(std::get<Input>(arguments), places[Input])...);
+  };
+  run_map("map", {tensors.data(), count}, std::get<sizeof...(Input)>(all), std::cref(run));
 }
 
 }  // namespace cubist::kernels::detail

@@ -8,12 +8,19 @@ namespace cubist::kernels {
 /// a buffer, which counts as a tensor of rank 1. A tensor of vectors is treated as one of scalars.
 class TensorArgument : public AnyTensorBuffer {
  public:
-  TensorArgument(const AnyTensorBuffer& tensor) : AnyTensorBuffer(tensor.vectorized(1)) {}
-  TensorArgument(const AnyBuffer& buffer) : TensorArgument(buffer.tensor({buffer.size()})) {}
+  TensorArgument(const AnyTensorBuffer& tensor) : AnyTensorBuffer(tensor) { take_scalars(); }
+  TensorArgument(const AnyBuffer& buffer) : AnyTensorBuffer(buffer) { take_scalars(); }
   template <class T>
-  TensorArgument(const TensorBuffer<T>& tensor) : TensorArgument(AnyTensorBuffer(tensor)) {}
+  TensorArgument(const TensorBuffer<T>& tensor) : AnyTensorBuffer(tensor) {
+    take_scalars();
+  }
   template <class T>
   TensorArgument(const Buffer<T>& buffer) : TensorArgument(AnyBuffer(buffer)) {}
+
+ private:
+  void take_scalars() {
+    if (width() != 1) AnyTensorBuffer::operator=(vectorized(1));
+  }
 };
 
 }  // namespace cubist::kernels
