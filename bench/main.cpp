@@ -4,6 +4,7 @@
 #include "peer.hpp"
 #include "problem.hpp"
 #include "runtime.hpp"
+#include "small_calls.hpp"
 
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
@@ -231,10 +232,10 @@ int run(int argc, char** argv) {
   std::vector<std::string> names, ids;
   std::string json_file;
   std::set<std::string> known{
-      "gelu",       "sum",      "softmax", "matmul",   "matmul16",      "launch",
-      "round_trip", "graph",    "upload",  "download", "upload_pinned", "download_pinned",
-      "compile",    "compile4", "alloc",   "restart",  "threads",       "large_kernel",
-      "idle",       "kernels",  "checks"};
+      "gelu",       "sum",      "softmax", "matmul",     "matmul16",      "launch",
+      "round_trip", "graph",    "upload",  "download",   "upload_pinned", "download_pinned",
+      "compile",    "compile4", "alloc",   "restart",    "threads",       "large_kernel",
+      "idle",       "kernels",  "checks",  "small_calls"};
   known.insert(problem_names.begin(), problem_names.end());
   for (const Contest& contest : gpu_library_contests()) known.insert(contest.name);
   app.add_option(
@@ -269,6 +270,10 @@ int run(int argc, char** argv) {
     std::vector<Match> matches = matches_for(device.info());
     for (const auto& [name, measure] : figures) {
       if (!matches.empty() && is_wanted(name)) results.push_back(show(name, id, measure(id)));
+    }
+    if (names.empty() ? !matches.empty() : is_wanted("small_calls")) {
+      for (const auto& [name, figure] : time_small_calls(id))
+        results.push_back(show(name, id, figure));
     }
     for (Match& match : matches) {
       std::erase_if(match.contests, [&](const Contest& one) { return !is_wanted(one.name); });

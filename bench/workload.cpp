@@ -58,19 +58,6 @@ double time_launches(Runner& runner, Variant variant) {
   return time_calls([&] { runner.launch(variant); }, [&] { runner.wait(); });
 }
 
-double time_submissions(Runner& runner) {
-  constexpr int count = 200;  // too few to fill a driver's queue
-  std::vector<double> times(100);
-  for (double& time : times) {
-    time = microseconds([&] {
-             for (int i = 0; i < count; ++i) runner.launch(plain_gelu);
-           }) /
-           count;
-    runner.wait();
-  }
-  return median(times);
-}
-
 double median_time(std::size_t count, const std::function<void()>& work) {
   std::vector<double> times(count);
   for (double& time : times) time = microseconds(work);
@@ -154,7 +141,11 @@ Timer prepare(const Workload& workload, const MakeRunner& make_runner) {
   runner->poison();
   runner->launch(best);
   workload.check(input, runner->output());
-  if (workload.name == "launch") return {[=] { return time_submissions(*runner); }};
+  if (workload.name == "launch") {
+    return {[=] {
+      return time_submissions([&] { runner->launch(plain_gelu); }, [&] { runner->wait(); });
+    }};
+  }
   if (workload.name == "round_trip") {
     return {[=] {
       return median_time(2000, [&] {
@@ -212,6 +203,19 @@ double time_calls(const std::function<void()>& call, const std::function<void()>
            count;
   };
   return each_of(std::clamp(static_cast<int>(30000 / each_of(1)), 1, 1000));
+}
+
+double time_submissions(const std::function<void()>& call, const std::function<void()>& wait) {
+  constexpr int count = 200;  // too few to fill a driver's queue
+  std::vector<double> times(100);
+  for (double& time : times) {
+    time = microseconds([&] {
+             for (int i = 0; i < count; ++i) call();
+           }) /
+           count;
+    wait();
+  }
+  return median(times);
 }
 
 double median(std::vector<double> values) {

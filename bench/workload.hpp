@@ -96,6 +96,8 @@ void require_close(double value, double exact, double tolerance);
 double microseconds(const std::function<void()>& work);
 /// Of one call, in a run of them that is long enough for the clock.
 double time_calls(const std::function<void()>& call, const std::function<void()>& wait);
+/// Of the host's part of one call.
+double time_submissions(const std::function<void()>& call, const std::function<void()>& wait);
 double median(std::vector<double> values);
 
 /// The `main` of a peer. It prints its name, and answers each request, a workload or a job, with a
