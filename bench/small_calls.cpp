@@ -4,6 +4,7 @@
 #include "workload.hpp"
 
 #include <fmt/format.h>
+#include <cubist/kernel.hpp>
 #include <cubist/kernels.hpp>
 
 namespace cubist::bench {
@@ -23,9 +24,11 @@ std::vector<std::pair<std::string, Figure>> time_small_calls(const std::string& 
   const AnyTensorBuffer filters = tensor(E::f16, {64, 1, 1, 64});
   const Buffer<Vec<f32>> from = x.as<f32>().buffer().vectorized(1),
                          to = out.as<f32>().buffer().vectorized(1);
+  const Kernel value = Kernel::trace<gelu>(device, units(to.size()), from, to, 1U);
 
   const std::vector<std::pair<const char*, std::function<void()>>> calls{
       {"a bare launch", [&] { device.launch<gelu>(units(to.size()), from, to, 1U); }},
+      {"a launch of a Kernel", [&] { value.launch(device, units(to.size()), {from, to}); }},
       {"matmul f32", [&] { kernels::matmul(x, x, out); }},
       {"matmul f16", [&] { kernels::matmul(halves, halves, out_halves); }},
       {"matmul f16 with a bias",

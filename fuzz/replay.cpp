@@ -1,6 +1,8 @@
 #include "runtime/os/files.hpp"
 #include "target.hpp"
 
+#include <span>
+
 int main(int argc, char** argv) try {
   cubist::fuzz::require(argc > 1, "name some inputs");
   for (const char* file : std::span(argv + 1, argv + argc)) {

@@ -25,7 +25,9 @@ void flush_at_exit(const std::shared_ptr<OpenDevice>& device) {
     const std::scoped_lock at_exit(mutex);
     for (const auto& known : *devices) {
       const std::shared_ptr<OpenDevice> open = known.lock();
-      if (!open || (is_late && !outlives_globals(open->info.plugin))) continue;
+      if (!open) continue;
+      const bool has_driver = (open->plugin().common_kind().flags & CUBIST_DEVICE_NO_DRIVER) == 0;
+      if (is_late && has_driver && !drivers_outlive_globals()) continue;
       open->log().set_handler({});  // what it refers to may be gone
       open->flush();
     }

@@ -36,7 +36,8 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
 }
 
 /// Others would wait for ever for a unit that left a barrier object or a matrix op. So where a
-/// kernel has those, a unit goes on after its `Assert` has failed.
+/// kernel has those, a unit goes on after its `Assert` has failed. The failures are in rising
+/// order.
 void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
   bool needs_all = false;
   ir::walk(kernel.body, [&](const ir::Op& op) {
@@ -47,7 +48,7 @@ void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failure
   const auto keep_in = [&](ir::Region& region) {
     std::erase_if(region.ops, [&](const ir::Op& op) {
       return op.code == ir::Opcode::terminate_if &&
-             std::ranges::count(failures, op.operands[0]) != 0;
+             std::ranges::binary_search(failures, op.operands[0]);
     });
   };
   keep_in(kernel.body);

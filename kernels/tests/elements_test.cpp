@@ -150,7 +150,7 @@ TEST_CASE("wrong arguments to element-wise functions are quoted", "[elements]") 
                 [&] { fill(1, device().alloc<f32>(41).tensor({2, 3}, {20, 10})); });
   check_refused({"map", "as<i32>()"},
                 [&] { map([](auto a) { return a; }, blank({E::i32, {4}}), y); });
-  if (device().info().plugin != "cpu") return;
+  if (device().info().dlpack_device_type != 1) return;  // it does not share the host's memory
   static constexpr std::array<f32, 4> constants{};
   const AnyBuffer fixed = device().wrap_read_only(Pointer::host, E::f32, constants.data(), 4);
   check_refused({"fill", "output is read-only"}, [&] { fill(1, fixed); });

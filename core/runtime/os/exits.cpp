@@ -14,8 +14,6 @@
 #include <atomic>
 #include <list>
 #include <mutex>
-#include <set>
-#include <string>
 #include <utility>
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): what stands for this library in those calls
@@ -41,7 +39,6 @@ constinit std::mutex mutex;
 constinit std::array<Library, 4096> libraries{};
 constinit std::size_t library_count = 0;
 constinit std::list<Handler>* held = nullptr;
-constinit std::set<std::string, std::less<>>* driverless = nullptr;
 constinit std::atomic<void (*)()> last_act = nullptr;
 constinit thread_local bool is_loading = false;
 
@@ -118,15 +115,9 @@ LoadingDrivers::~LoadingDrivers() { is_loading = was_loading_; }
 
 void after_globals(void (*act)()) { last_act = act; }
 
-void note_lack_of_driver(std::string_view plugin) {
+bool drivers_outlive_globals() {
   const std::scoped_lock lock(mutex);
-  if (driverless == nullptr) driverless = new std::set<std::string, std::less<>>;
-  driverless->emplace(plugin);
-}
-
-bool outlives_globals(std::string_view plugin) {
-  const std::scoped_lock lock(mutex);
-  return held != nullptr || (driverless != nullptr && driverless->contains(plugin));
+  return held != nullptr;
 }
 
 }  // namespace cubist::runtime

@@ -21,10 +21,7 @@ class LoadingDrivers {
 /// Sets what is called once the program's globals are gone.
 void after_globals(void (*last_act)());
 
-/// For a plugin that declares this, and so has nothing that could shut down before it.
-void note_lack_of_driver(std::string_view plugin);
-
-/// Whether the plugin still takes calls once the globals are gone.
-bool outlives_globals(std::string_view plugin);
+/// Whether drivers still take calls by then.
+bool drivers_outlive_globals();
 
 }  // namespace cubist::runtime

@@ -285,7 +285,6 @@ std::shared_ptr<OpenDevice> Registry::open(const ListedDevice& device) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<OpenDevice>& open = open_devices_[device.info.id];
   if (open) return open;
-  if ((device.flags & CUBIST_DEVICE_NO_DRIVER) != 0) note_lack_of_driver(device.info.plugin);
   const LoadingDrivers loading;
   open = sheltered("opening a device",
                    [&] { return OpenDevice::open(device.info, device.compiler, settings); });

@@ -65,7 +65,7 @@ TEST_CASE("queues order two buffers that name the same bytes") {
 
 TEST_CASE("a new buffer's address is not given out while older work still writes there") {
   const Device device = fresh_device();
-  if (device.info().plugin != "cpu") skip("the host cannot reach the device's memory");
+  if (device.info().dlpack_device_type != 1) skip("the host cannot reach the device's memory");
   {
     const Buffer<u32> old = device.zeros<u32>(1000);
     delay(device);
@@ -78,7 +78,7 @@ TEST_CASE("a new buffer's address is not given out while older work still writes
 
 TEST_CASE("work is not captured into another library's graph, which would outlive its memory") {
   const Device device = fresh_device();
-  if (device.info().plugin != "cuda") skip("the device has no streams");
+  if (device.info().dlpack_device_type != 2) skip("the device has no streams");
   void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
   const auto begin =
       reinterpret_cast<int (*)(void*, int)>(dlsym(driver, "cuStreamBeginCapture_v2"));

@@ -48,8 +48,8 @@ struct OpInfo {
 template <const auto& ops, std::size_t limit>
 inline constexpr auto op_rows = [] {
   std::array<std::uint16_t, limit> rows{};
-  for (std::uint16_t row = 0; row < ops.size(); ++row) {
-    rows[static_cast<std::size_t>(ops[row].code)] = row;
+  for (std::size_t row = 0; row < ops.size(); ++row) {
+    rows[static_cast<std::size_t>(ops[row].code)] = static_cast<std::uint16_t>(row);
   }
   return rows;
 }();
