@@ -1,5 +1,7 @@
 #include "strides.hpp"
 
+#include <map>
+
 namespace cubist::cpu {
 
 using namespace sdk;
@@ -10,19 +12,38 @@ Strides::Strides(const Reader& kernel)
   region(kernel.body());
 }
 
-void Strides::join(Value value, Stride stride) {
+bool Strides::join(Value value, Stride stride) {
   if (kernel_.is_plane_uniform(value)) stride = 0;
   if (!is_seen_[value]) {
     is_seen_[value] = true;
     strides_[value] = stride;
   } else if (strides_[value] && strides_[value] != stride) {
     strides_[value].reset();
-    ++lost_count_;
+    return true;
   }
+  return false;
 }
 
 void Strides::region(const Region& region) {
   for (const Op& inner : ops(region)) op(inner);
+}
+
+bool Strides::carry(const Region& body) {
+  std::multimap<Value, Value> heirs;
+  for (std::uint32_t i = 0; i < body.yield_count; ++i)
+    heirs.emplace(body.yields[i], body.parameters[i]);
+  // A loss goes straight on from parameter to parameter, as in a shift register.
+  bool has_lost = false;
+  for (std::vector<Value> due(yields(body).begin(), yields(body).end()); !due.empty();) {
+    const Value source = due.back();
+    due.pop_back();
+    for (auto [heir, end] = heirs.equal_range(source); heir != end; ++heir) {
+      if (!join(heir->second, of(source))) continue;
+      has_lost = true;
+      due.push_back(heir->second);
+    }
+  }
+  return has_lost;
 }
 
 void Strides::op(const Op& op) {
@@ -33,12 +54,9 @@ void Strides::op(const Op& op) {
     const Region& body = op.regions[0];
     join_all(parameters(body), operands(op));
     // Each loop settles by itself, or a row of them would take a walk over the kernel for each.
-    for (bool is_settled = false; !is_settled;) {
+    do {
       region(body);
-      const std::size_t lost_before = lost_count_;
-      join_all(parameters(body), yields(body));
-      is_settled = lost_count_ == lost_before;
-    }
+    } while (carry(body));
   } else if (code(op) == Opcode::if_) {
     for (const Region& branch : regions(op)) {
       region(branch);

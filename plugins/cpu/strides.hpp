@@ -19,13 +19,13 @@ class Strides {
   void region(const sdk::Region& region);
   void op(const sdk::Op& op);
   Stride of_plain_op(const sdk::Op& op) const;
-  void join(sdk::Value value, Stride stride);
+  // These two say whether a value lost its stride.
+  bool join(sdk::Value value, Stride stride);
+  bool carry(const sdk::Region& body);
 
   const sdk::Reader& kernel_;
   std::vector<Stride> strides_;
   std::vector<bool> is_seen_;
-  /// How many values have turned out to have no stride after all.
-  std::size_t lost_count_ = 0;
 };
 
 }  // namespace cubist::cpu
