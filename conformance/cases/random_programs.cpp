@@ -255,7 +255,8 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
   std::set<Opcode> ops;
   std::set<Scalar> scalars;
   for (u32 seed = 0; seed < default_programs; ++seed) {
-    const ir::Kernel kernel = ir::parse(ir_text(oracle(), generate(seed, {})));
+    ir::Kernel kernel = ir::parse(ir_text(oracle(), generate(seed, {})));
+    ir::pack_parameters(kernel);
     ir::walk(kernel.body, [&](const ir::Op& op) { ops.insert(op.code); });
     for (const Type type : kernel.types) scalars.insert(type.scalar);
   }
@@ -268,7 +269,7 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
       missing.push_back(row.name);
     }
   }
-  CHECK(fmt::format("{}", fmt::join(missing, " ")).empty());
+  CHECK(fmt::format("{}", fmt::join(missing, " ")) == "");
   CHECK(scalars.size() == sdk::all_scalars.size());
 }
 

@@ -179,7 +179,7 @@ std::size_t Device::tune(std::string_view name, const std::vector<u64>& key,
 std::string Device::ir_text(const Grid& grid, const detail::Call& call) const {
   const runtime::FunctionSource source(call);
   const auto launch = std::make_unique<runtime::Launch>(*device_, grid, source);
-  return ir::print(trace_of(*launch).ir);
+  return runtime::sheltered("tracing", [&] { return ir::print(trace_of(*launch).ir); });
 }
 
 }  // namespace cubist

@@ -1,6 +1,7 @@
 // At a limit of the system, a program runs or gets a cubist::Error.
 #include "scenario.hpp"
 
+#include <cubist/kernel.hpp>
 #include <cubist/sdk/memory_ledger.hpp>
 
 #include <pthread.h>
@@ -99,6 +100,11 @@ void small_stack(const std::string& id) {
     with_less_stack([&] { device.launch<nest>(units(1), x, 2U); });
     require(x.read()[0] == 7 + depth);
     require(!device.trace<nest>(units(1), x, 250U).empty());
+    const Kernel deep = Kernel::parse(Kernel::trace<nest>(device, units(1), x, 250U).text());
+    require(!deep.hash().empty());
+    with_less_stack(
+        [&] { Kernel::trace<nest>(device, units(1), x, 2U).launch(device, units(1), {x}); });
+    require(x.read()[0] == 9 + depth);
   });
 }
 

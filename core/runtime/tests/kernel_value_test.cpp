@@ -197,8 +197,7 @@ TEST_CASE("the loader refuses damaged kernels") {
   refuses("is read as u8, and its type is u16", "scalar u8", "scalar u16");
   refuses("read-only just if", "align=8 read_only\n", "align=8\n");
   refuses("a root's address", "address=1.address", "address=2.value");
-  refuses("two roots", "1: global align=4 address=1.address",
-          "1: global address=0.address read_only");
+  refuses("two roots", "address=1.address", "address=1.address\nroot 2: global address=1.address");
   refuses("does not suit", "root 0:", "message 0: \"{} {}\" scalar=u32\nroot 0:");
   refuses("too long", "root 0:", "message 0: \"{:2000000000}\" scalar=u32\nroot 0:");
   check_error(bad_kernel, {"several kernels"}, [&] { Kernel::parse(text + text); });
