@@ -114,20 +114,3 @@ void Context::release(const cubist_program& program) const {
 }
 
 }  // namespace cubist::cuda
-
-using namespace cubist::cuda;
-
-CUresult cubist_program::launch(const cubist_launch& launch, CUstream stream) const {
-  // These are not cleared, which most launches would pay for in vain.
-  std::array<CUtensorMap, max_tensor_maps> maps;
-  std::array<void*, 1 + max_tensor_maps> parameters;
-  parameters[0] = const_cast<void*>(launch.arguments);
-  for (std::size_t i = 0; i < header.tensor_maps.size(); ++i) {
-    check(encode(maps.at(i), header.tensor_maps[i], launch.arguments),
-          "a tensor map was refused; its windows must fit its padded images");
-    parameters.at(1 + i) = &maps.at(i);
-  }
-  const auto [x, y, z] = launch.cube_count;
-  return driver().cuLaunchKernel(function, x, y, z, header.cube_dim, 1, 1, header.shared_bytes,
-                                 stream, parameters.data(), nullptr);
-}

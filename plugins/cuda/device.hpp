@@ -24,7 +24,21 @@ struct cubist_program {
   cubist::cuda::Header header;
   std::string cubin;
 
-  cubist::cuda::CUresult launch(const cubist_launch& launch, cubist::cuda::CUstream stream) const;
+  cubist::cuda::CUresult launch(const cubist_launch& launch, cubist::cuda::CUstream stream) const {
+    using namespace cubist::cuda;
+    // These are not cleared, which most launches would pay for in vain.
+    std::array<CUtensorMap, max_tensor_maps> maps;
+    std::array<void*, 1 + max_tensor_maps> parameters;
+    parameters[0] = const_cast<void*>(launch.arguments);
+    for (std::size_t i = 0; i < header.tensor_maps.size(); ++i) {
+      check(encode(maps.at(i), header.tensor_maps[i], launch.arguments),
+            "a tensor map was refused; its windows must fit its padded images");
+      parameters.at(1 + i) = &maps.at(i);
+    }
+    const auto [x, y, z] = launch.cube_count;
+    return driver().cuLaunchKernel(function, x, y, z, header.cube_dim, 1, 1, header.shared_bytes,
+                                   stream, parameters.data(), nullptr);
+  }
 };
 
 namespace cubist::cuda {

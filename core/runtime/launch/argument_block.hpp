@@ -52,8 +52,6 @@ class FieldValues {
 
 class ArgumentBlock {
  public:
-  explicit ArgumentBlock(const ir::GridArguments& grid) { block_.grid = grid; }
-
   /// Gives the offset of the parameter's address, if it has memory. The block must not be past its
   /// limit.
   [[gnu::always_inline]] u32 add(const ir::Parameter& parameter, const Given& given) {

@@ -81,9 +81,13 @@ u64 Arguments::bits_in(ir::Scalar type, const detail::Literal& value) const {
                               to_string(value), ir::to_string(type)));
 }
 
+void Arguments::add_bits(ir::ParameterKind kind, ir::Scalar type, u64 bits) {
+  new (&next_parameter()) ir::Parameter{.scalar = type, .kind = kind, .width = 1};
+  given_[count_++] = {.bits = bits, .position = position_};
+}
+
 void Arguments::add_number(ir::ParameterKind kind, ir::Scalar type, const detail::Literal& value) {
-  add({.scalar = type, .kind = kind, .width = 1},
-      {.bits = bits_in(type, value), .position = position_});
+  add_bits(kind, type, bits_in(type, value));
 }
 
 void Arguments::bind_placeholder(const detail::PlaceholderId& placeholder, ir::Scalar type) {
@@ -94,7 +98,7 @@ void Arguments::bind_placeholder(const detail::PlaceholderId& placeholder, ir::S
 void Arguments::add_placeholder_number(const detail::PlaceholderId& placeholder,
                                        const detail::Literal& value) {
   waiting_.push_back({&placeholder, count_, value});
-  add({.kind = ir::ParameterKind::scalar, .width = 1}, {.position = position_});
+  add_bits(ir::ParameterKind::scalar, {}, 0);
 }
 
 void Arguments::type_waiting_numbers() {
@@ -117,11 +121,11 @@ namespace {
 
 using ir::ParameterKind;
 
-[[gnu::always_inline]] inline ir::Parameter parameter_for(ParameterKind kind, const Bytes& bytes,
-                                                          MemoryForm form) {
+[[gnu::always_inline]] inline ir::Parameter& describe(runtime::Arguments& to, ParameterKind kind,
+                                                      const Bytes& bytes, MemoryForm form) {
   const u32 natural = form.struct_align != 0 ? form.struct_align : bytes.width * bytes.lane_size;
   const bool is_map = kind == ParameterKind::tensor_map;
-  return {
+  return *new (&to.next_parameter()) ir::Parameter{
       .scalar = form.type,
       .kind = kind,
       .width = static_cast<u8>(bytes.width),
@@ -147,19 +151,19 @@ void add_divisor(runtime::Arguments& to, Scalar type, const Literal& value) {
 }
 
 void add_slice(runtime::Arguments& to, const Bytes& bytes, MemoryForm form) {
-  to.add_memory(parameter_for(ParameterKind::slice, bytes, form), bytes, nullptr);
+  describe(to, ParameterKind::slice, bytes, form);
+  to.add_memory(bytes, nullptr);
 }
 
 void add_tensor(runtime::Arguments& to, const TensorBytes& tensor, MemoryForm form) {
-  ir::Parameter parameter = parameter_for(ParameterKind::tensor, tensor.bytes, form);
-  parameter.tensor = runtime::kind_of(tensor);
-  to.add_memory(parameter, tensor.bytes, &tensor);
+  describe(to, ParameterKind::tensor, tensor.bytes, form).tensor = runtime::kind_of(tensor);
+  to.add_memory(tensor.bytes, &tensor);
 }
 
 void add_tensor_map(runtime::Arguments& to, const TensorBytes& tensor, MemoryForm form) {
-  ir::Parameter parameter = parameter_for(ParameterKind::tensor_map, tensor.bytes, form);
-  parameter.tensor.rank = static_cast<u8>(tensor.shape.size());
-  to.add_memory(parameter, tensor.bytes, &tensor);
+  describe(to, ParameterKind::tensor_map, tensor.bytes, form).tensor.rank =
+      static_cast<u8>(tensor.shape.size());
+  to.add_memory(tensor.bytes, &tensor);
 }
 
 void bind_placeholder(runtime::Arguments& to, const PlaceholderId& placeholder, Scalar given) {

@@ -39,18 +39,24 @@ class Arguments {
     for (const u64 word : words) key_.add(word, position_);
   }
   void add_number(ir::ParameterKind kind, ir::Scalar type, const detail::Literal& value);
-  /// The parameter is given at its best alignment, and gets that which the memory has.
-  [[gnu::always_inline]] void add_memory(const ir::Parameter& best, const detail::Bytes& bytes,
+  /// Where the next parameter is to be described. A copy would wait for each of its small stores.
+  ir::Parameter& next_parameter() {
+    count_one();
+    return parameters_[count_];
+  }
+  /// Adds that. It has its best alignment, and gets that which the memory has.
+  [[gnu::always_inline]] void add_memory(const detail::Bytes& bytes,
                                          const detail::TensorBytes* tensor) {
+    ir::Parameter& added = parameters_[count_];
     const bool is_empty = bytes.count == 0;
-    if ((!best.is_vector && bytes.width != 1) ||
+    if ((!added.is_vector && bytes.width != 1) ||
         (!is_empty && bytes.allocation->device.get() != &refusals_.device)) {
-      refuse_memory(bytes, best.is_vector);
+      refuse_memory(bytes, added.is_vector);
     }
     const u64 address = is_empty ? 0 : address_of(bytes);
-    ir::Parameter& added = add(best, {&bytes, tensor, address, position_});
-    if (best.kind == ir::ParameterKind::tensor_map) return fit_tensor_map(added, *tensor);
-    if ((address & (best.align - 1U)) != 0) added.align = best.least_align();
+    given_[count_++] = {&bytes, tensor, address, position_};
+    if (added.kind == ir::ParameterKind::tensor_map) return fit_tensor_map(added, *tensor);
+    if ((address & (added.align - 1U)) != 0) added.align = added.least_align();
   }
 
   void bind_placeholder(const detail::PlaceholderId& placeholder, ir::Scalar type);
@@ -75,11 +81,7 @@ class Arguments {
   void count_one() {
     if (++count_with_plain_ > ir::max_parameters) refuse_count();
   }
-  [[gnu::always_inline]] ir::Parameter& add(const ir::Parameter& parameter, const Given& given) {
-    count_one();
-    given_[count_] = given;
-    return parameters_[count_++] = parameter;
-  }
+  void add_bits(ir::ParameterKind kind, ir::Scalar type, u64 bits);
   [[noreturn]] void refuse_count() const;
   [[noreturn]] void refuse_memory(const detail::Bytes& bytes, bool takes_vectors) const;
   void fit_tensor_map(ir::Parameter& parameter, const detail::TensorBytes& tensor) const;

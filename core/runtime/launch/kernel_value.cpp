@@ -179,10 +179,10 @@ class ValueSource final : public Source {
       return to.add_number(parameter.kind, parameter.scalar, *number);
     }
     if (!parameter.has_memory()) refuse_kind(to, parameter, "a buffer", "pass a number");
+    to.next_parameter() = parameter;
     if (const auto* buffer = std::get_if<AnyBuffer>(&argument.held())) {
       require_elements(to, parameter, buffer->type(), buffer->bytes());
-      if (parameter.kind == ParameterKind::slice)
-        return to.add_memory(parameter, buffer->bytes(), nullptr);
+      if (parameter.kind == ParameterKind::slice) return to.add_memory(buffer->bytes(), nullptr);
       return bind_tensor(to, parameter, made_.emplace_front(buffer->bytes(), Dims{buffer->size()}));
     }
     const auto& tensor = std::get<AnyTensorBuffer>(argument.held());
@@ -190,7 +190,7 @@ class ValueSource final : public Source {
     if (parameter.kind != ParameterKind::slice) return bind_tensor(to, parameter, tensor.bytes());
     if (!tensor.is_contiguous())
       refuse_kind(to, parameter, "a tensor that is not contiguous", "pass a contiguous copy");
-    to.add_memory(parameter, tensor.bytes().bytes, nullptr);
+    to.add_memory(tensor.bytes().bytes, nullptr);
   }
 
   static void bind_tensor(Arguments& to, const ir::Parameter& parameter,
@@ -203,7 +203,7 @@ class ValueSource final : public Source {
       if (const std::string fault = fault_of(tensor, parameter.tensor); !fault.empty())
         to.refuse_argument(fault);
     }
-    to.add_memory(parameter, tensor.bytes, &tensor);
+    to.add_memory(tensor.bytes, &tensor);
   }
 
   const KernelValue& kernel_;

@@ -4,17 +4,12 @@
 #include "runtime/launch/specialisations.hpp"
 #include "runtime/os/shelter.hpp"
 
-#include <cubist/sdk/stack.hpp>
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 namespace cubist::runtime {
 namespace {
-
-/// For a Launch, and for what drivers need.
-constexpr std::size_t launch_stack_bytes = sizeof(Launch) + (45 << 10);
 
 [[noreturn]] void refuse_size(const Refusals& refusals) {
   refusals.refuse(ErrorCode::unsupported,
@@ -44,30 +39,6 @@ void launch_pieces(const OpenDevice& device, Launch& whole, cubist_launch& piece
   }
 }
 
-// It is not inlined, so that its frame is only taken once the stack is known to hold it.
-[[gnu::noinline]] void launch_here(OpenDevice& device, const Grid& grid, const Source& source) {
-  const Destination destination = Scope::of(device);
-  Launch launch(device, grid, source);
-  if (destination.precompiler != nullptr) return destination.precompiler->add(launch);
-  const auto kernel = kernel_for(device, launch, grid);
-  const auto [x, y, z] = launch.grid.counts.cube_count;
-  if (x == 0 || y == 0 || z == 0) return;
-  if (launch.grid.shape.is_large) require_fit(launch, kernel->narrow_forms);
-  const Accesses& accesses = launch.accesses;
-  launch.accesses.fit_to(*kernel);
-  cubist_launch piece{.size = sizeof piece,
-                      .cube_count = {x, y, z},
-                      .program = kernel->program.get(),
-                      .arguments = launch.block.data(),
-                      .argument_bytes = launch.block.size(),
-                      .range_count = static_cast<u32>(accesses.ranges().size()),
-                      .ranges = accesses.ranges().data()};
-  const Work work{piece, accesses.uses(), accesses.touches(), &kernel};
-  const auto& most = device.compiler().target().max_cube_count;
-  if (x <= most[0] && y <= most[1] && z <= most[2]) return add_work(device, destination, work);
-  launch_pieces(device, launch, piece, 2, [&] { add_work(device, destination, work); });
-}
-
 }  // namespace
 
 Launch::Launch(const OpenDevice& device, const Grid& given, const Source& kernel)
@@ -75,8 +46,7 @@ Launch::Launch(const OpenDevice& device, const Grid& given, const Source& kernel
       refusals{device, source},
       grid(resolve(given, refusals)),
       key(source.identity()),
-      arguments(refusals, key),
-      block(grid.counts) {
+      arguments(refusals, key) {
   source.bind(arguments);
   arguments.finish();
   plain_words_ = key.size();
@@ -89,6 +59,7 @@ Launch::Launch(const OpenDevice& device, const Grid& given, const Source& kernel
       accesses.add(*parameter, own, address_offset, refusals);
     ++parameter;
   }
+  block.grid() = grid.counts;
   grid.shape.is_large |= accesses.is_large();
   grid.shape.is_unaliased = accesses.is_unaliased();
   key.add(grid.shape);
@@ -113,10 +84,30 @@ void Launch::generalise() {
   grid.shape.is_unaliased = false;
 }
 
-void launch(OpenDevice& device, const Grid& grid, const Source& source) {
-  // The size of a fiber's stack is unknown, and another stack for each launch would be slow.
-  const std::size_t left = sdk::Stack::bytes_left();
-  if (left == 0 || left >= launch_stack_bytes) return launch_here(device, grid, source);
+void launch_here(OpenDevice& device, const Grid& grid, const Source& source) {
+  const Destination destination = Scope::of(device);
+  Launch launch(device, grid, source);
+  if (destination.precompiler != nullptr) return destination.precompiler->add(launch);
+  const auto kernel = kernel_for(device, launch, grid);
+  const auto [x, y, z] = launch.grid.counts.cube_count;
+  if (x == 0 || y == 0 || z == 0) return;
+  if (launch.grid.shape.is_large) require_fit(launch, kernel->narrow_forms);
+  const Accesses& accesses = launch.accesses;
+  launch.accesses.fit_to(*kernel);
+  cubist_launch piece{.size = sizeof piece,
+                      .cube_count = {x, y, z},
+                      .program = kernel->program.get(),
+                      .arguments = launch.block.data(),
+                      .argument_bytes = launch.block.size(),
+                      .range_count = static_cast<u32>(accesses.ranges().size()),
+                      .ranges = accesses.ranges().data()};
+  const Work work{piece, accesses.uses(), accesses.touches(), &kernel};
+  const auto& most = device.compiler().target().max_cube_count;
+  if (x <= most[0] && y <= most[1] && z <= most[2]) return add_work(device, destination, work);
+  launch_pieces(device, launch, piece, 2, [&] { add_work(device, destination, work); });
+}
+
+void launch_sheltered(OpenDevice& device, const Grid& grid, const Source& source) {
   run_sheltered("launching", [&] { launch_here(device, grid, source); });
 }
 

@@ -14,10 +14,17 @@ bool writes_over(std::span<const Touch> touches, const Touch& read) {
   });
 }
 
-[[noreturn]] void refuse_unfilled(const Allocation& allocation) {
+[[noreturn, gnu::noinline]] void refuse_unfilled(const Allocation& allocation) {
   fail(ErrorCode::invalid_argument,
        "a buffer on {} is read, but the work that fills it has not run, since that was inside "
        "record() or compile(); fill the buffer beforehand, or launch that graph first",
+       allocation.device->info.id);
+}
+
+[[noreturn, gnu::noinline]] void refuse_read_only(const Allocation& allocation) {
+  fail(ErrorCode::invalid_argument,
+       "a buffer on {} would be written, but its memory was lent as read-only; write to a copy of "
+       "it, or if the kernel only reads it, make that parameter's elements const",
        allocation.device->info.id);
 }
 
@@ -46,11 +53,7 @@ void require_set_up(std::span<const Touch> touches, const CompiledKernel* kernel
 }
 
 void require_writable(const Allocation& allocation) {
-  if (!allocation.is_read_only) return;
-  fail(ErrorCode::invalid_argument,
-       "a buffer on {} would be written, but its memory was lent as read-only; write to a copy of "
-       "it, or if the kernel only reads it, make that parameter's elements const",
-       allocation.device->info.id);
+  if (allocation.is_read_only) refuse_read_only(allocation);
 }
 
 void note_writes(std::span<const Touch> touches) {
@@ -118,7 +121,10 @@ void note_work(OpenDevice& device, std::span<const Touch> touches, Mark mark, bo
   if (failures.is_watching()) failures.note(touches, mark);
 }
 
-void add_work(OpenDevice& device, const Destination& destination, const Work& work) {
+// A driver's calls go so deep that the processor forgets where ours return to. Each frame that is
+// open meanwhile then costs a launch some 12 ns.
+[[gnu::flatten]] void add_work(OpenDevice& device, const Destination& destination,
+                               const Work& work) {
   if (destination.recording != nullptr) return destination.recording->add(work);
   if (!destination.is_muted) {
     require_filled(work.touches, work.kernel != nullptr ? work.kernel->get() : nullptr);

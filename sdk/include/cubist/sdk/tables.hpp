@@ -170,7 +170,9 @@ class Tables {
     }
   }
 
-  static cubist_status launch(Queue* queue, const cubist_launch* work, Sink error) {
+  // Each frame that is open while a driver runs adds to the time of a launch.
+  [[gnu::flatten]] static cubist_status launch(Queue* queue, const cubist_launch* work,
+                                               Sink error) {
     return run(error, [&] { queue->launch(*work); });
   }
 
