@@ -16,6 +16,10 @@ using namespace cubist;
 
 namespace {
 
+constexpr const char* usage =
+    "usage: fuse EXPRESSION [FILE], with names, numbers, + - * / ( ), abs, cos, exp, log, sin, "
+    "sqrt and tanh";
+
 /// Parses by recursive descent. `T` is what the expression is computed in, so with `F32` each
 /// operator is traced as it is parsed.
 template <class T>
@@ -59,11 +63,11 @@ class Expression {
 
   T factor() {
     if (accept('-')) return -factor();
+    if (accept('+')) return factor();
     if (next() == '(') return in_parentheses();
-    if (std::isalpha(next()) != 0) {
+    if (is_in_name(next()) && std::isdigit(next()) == 0) {
       std::string name;
-      while (!rest_.empty() && std::isalnum(static_cast<unsigned char>(rest_[0])) != 0)
-        name += take();
+      while (!rest_.empty() && is_in_name(static_cast<unsigned char>(rest_[0]))) name += take();
       return next() == '(' ? call(name, in_parentheses()) : variable_(name);
     }
     float number = 0;
@@ -89,9 +93,10 @@ class Expression {
     if (name == "sin") return sin(x);
     if (name == "sqrt") return sqrt(x);
     if (name == "tanh") return tanh(x);
-    throw std::runtime_error("there is no function " + name +
-                             "; use abs, cos, exp, log, sin, sqrt or tanh");
+    throw std::runtime_error("there is no function " + name + "\n" + usage);
   }
+
+  static bool is_in_name(unsigned char mark) { return std::isalnum(mark) != 0 || mark == '_'; }
 
   unsigned char next() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
@@ -104,7 +109,7 @@ class Expression {
   }
   bool accept(char mark) { return next() == mark && take() == mark; }
   [[noreturn]] void refuse(const std::string& wanted) const {
-    throw std::runtime_error("expected " + wanted + " at \"" + std::string(rest_) + "\"");
+    throw std::runtime_error("expected " + wanted + " at \"" + std::string(rest_) + "\"\n" + usage);
   }
 
   std::string_view rest_;
@@ -114,8 +119,12 @@ class Expression {
 /// The output is parameter 0, and the names follow.
 Kernel fuse(const Device& device, std::string_view text, const std::vector<std::string>& names) {
   using Kind = Kernel::Parameter::Kind;
-  Kernel::Signature signature{.name = "fused", .parameters = {{.kind = Kind::slice}}};
-  signature.parameters.resize(1 + names.size(), {.kind = Kind::slice, .is_read_only = true});
+  Kernel::Signature signature{.name = "fused(out", .parameters = {{.kind = Kind::slice}}};
+  for (const std::string& name : names) {
+    signature.name += ", " + name;
+    signature.parameters.push_back({.kind = Kind::slice, .is_read_only = true});
+  }
+  signature.name += ")";
   return Kernel::trace(device, signature, [&](const Kernel::Inputs& inputs) {
     const U32 i = absolute_pos();
     const auto element = [&](const std::string& name) -> F32 {
@@ -127,6 +136,7 @@ Kernel fuse(const Device& device, std::string_view text, const std::vector<std::
 }
 
 void run(std::string_view text, const char* file) {
+  if (text.starts_with("--")) throw std::runtime_error(usage);
   if (text.size() > 4096) throw std::runtime_error("the expression is longer than 4096 characters");
   // Computing it once on the host finds its names, and any mistake.
   std::vector<std::string> names;

@@ -132,6 +132,16 @@ TEST_CASE("a kernel that is saved on one device runs on another", "[launches][sa
   });
 }
 
+TEST_CASE("a saved kernel that has asked for a limit takes any plane size", "[launches][saved]") {
+  constexpr auto ask = [](Slice<u32> out) {
+    out[unit_pos()] = cube_sum(U32(capabilities().max_cube_dim >= 16 ? 2 : 3));
+  };
+  const Output<u32> out(16);
+  saved<ask>(other_device(), cubes(1, 16), Buffer<u32>())
+      .launch(device(), cubes(1, 16), {out.buffer()});
+  check_each(out.read(), [](u32 /*unit*/) { return 32U; });
+}
+
 TEST_CASE("a saved kernel that has asked for the plane size needs that size", "[launches][saved]") {
   constexpr auto ask = [](Slice<u32> out) { out[0] = plane_dim(); };
   const Output<u32> out(1);

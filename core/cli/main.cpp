@@ -83,6 +83,8 @@ std::vector<std::string> arguments_of(int argc, char** argv) {
   for (int i = argc - 1; i > 0; --i) {
     std::string& text = arguments.emplace_back(argv[i]);
     if (text.starts_with('[') && text.ends_with(']')) text += ' ';
+    // It would take these numbers for options.
+    if (text.starts_with("-.") || text == "-inf" || text == "-nan") text.insert(0, " ");
   }
   return arguments;
 }

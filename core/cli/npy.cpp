@@ -37,6 +37,10 @@ class Header {
     return rest.starts_with('[') ? "" : rest.substr(1, rest.find(rest[0], 1) - 1);
   }
 
+  bool has_big_endian_field() const {
+    return description().empty() && text_.find("'>") != text_.npos;
+  }
+
   bool is_column_major() const { return after("fortran_order").starts_with("True"); }
 
   Dims shape() const {
@@ -83,11 +87,13 @@ void require_type(const std::string& path, std::string_view description, Item it
   const bool is_raw =
       description.empty() || code == fmt::format("V{}", item.bytes()) || code == "f1";
   if (code == code_of(item) || (kind_of(item) == 0 && is_raw)) return;
+  const bool is_converted = kind_of(item) == 0 && item.struct_size == 0;
   fail(ErrorCode::invalid_argument,
-       "{}: it holds {:?}, and its parameter takes {}; save it after {}('{}')", path,
+       "{}: it holds {:?}, and its parameter takes {}; {}save it after {}('{}')", path,
        description.empty() ? "records" : description,
        item.struct_size != 0 ? fmt::format("structs of {} bytes", item.struct_size)
                              : ir::to_string(item.type),
+       is_converted ? "convert it to that, as with ml_dtypes, and " : "",
        kind_of(item) != 0 ? "astype" : "view", code_of(item));
 }
 
@@ -118,14 +124,22 @@ HostArray read_npy(const std::string& path, Item item) {
   const Header header(path, text);
   const std::string_view description = header.description();
   require_type(path, description, item);
+  if (header.has_big_endian_field()) {
+    fail(ErrorCode::invalid_argument,
+         "{}: its records have big-endian fields; save it after "
+         "astype(array.dtype.newbyteorder('<'))",
+         path);
+  }
 
   HostArray array{header.shape(), std::move(file.erase(0, start + length))};
   double bytes = item.bytes();
   for (const u64 extent : array.shape) bytes *= static_cast<double>(extent);
   if (bytes != static_cast<double>(array.bytes.size())) {
-    fail(ErrorCode::invalid_argument,
-         "{}: its shape needs {:.0f} bytes of data, and it has {}; was it cut short?", path, bytes,
-         array.bytes.size());
+    fail(ErrorCode::invalid_argument, "{}: its shape needs {:.0f} bytes of data, and it has {}; {}",
+         path, bytes, array.bytes.size(),
+         description.empty()
+             ? fmt::format("its records must have {} bytes, with any padding", item.bytes())
+             : "was it cut short?");
   }
   if (description.starts_with('>') && item.struct_size == 0) {
     for (auto at = array.bytes.begin(); at != array.bytes.end(); at += item.bytes())

@@ -34,7 +34,8 @@ std::string describe(const Kernel::Parameter& parameter) {
                                : ir::to_string(parameter.type);
   if (!has_memory(parameter)) return "a number of type " + type;
   return fmt::format(
-      "an array of {}{}, which it {}", type,
+      "an array of {}{}{}, which it {}", type,
+      parameter.width > 1 ? fmt::format(" in vectors of {}", parameter.width) : "",
       parameter.kind == Kind::slice ? "" : fmt::format(" with {} axes", parameter.rank),
       parameter.is_read_only ? "reads" : "may write");
 }
@@ -77,6 +78,7 @@ Grid grid_of(const Kernel::Signature& signature, const RunOptions& options) {
 }
 
 std::optional<Kernel::Argument> number_in(std::string_view text, ElementType type) {
+  if (text.starts_with(' ')) text.remove_prefix(1);
   if (type == ElementType::bool_ && (text == "true" || text == "false")) return text == "true";
   if (text.starts_with('+')) text.remove_prefix(1);
   if (type == ElementType::e2m1x2) {
@@ -95,9 +97,19 @@ struct Loaded {
   Dims shape;
   AnyBuffer bytes;
 
+  /// A slice is cut into vectors whatever its shape, and a tensor along its last axis.
+  bool fills_vectors() const {
+    if (parameter.width <= 1) return true;
+    if (parameter.kind != Kind::slice)
+      return shape.size() > 0 && shape[shape.size() - 1] % parameter.width == 0;
+    return bytes.size() / item_of(parameter).bytes() % parameter.width == 0;
+  }
+
   Kernel::Argument argument() const {
     const Item item = item_of(parameter);
-    const AnyBuffer buffer(item.type, bytes.bytes().reinterpreted(item.bytes()));
+    const AnyBuffer buffer(item.type, {.allocation = bytes.bytes().allocation,
+                                       .count = bytes.size() / item.bytes(),
+                                       .lane_size = item.bytes()});
     const u32 width = std::max(parameter.width, 1U);
     if (parameter.kind == Kind::slice)
       return item.struct_size != 0 ? buffer : buffer.vectorized(width);
@@ -143,8 +155,9 @@ void print_first_values(std::size_t position, const Loaded& loaded) {
                                          : fmt::to_string(static_cast<float>(real)));
   }
   if (array.bytes.size() > most_shown * type.bytes()) values.emplace_back("...");
-  fmt::print("argument {}: {}[{}] = {}\n", position, ir::to_string(type),
-             fmt::join(array.shape, ", "), fmt::join(values, " "));
+  fmt::print("argument {}: {}[{}] = {}{}\n", position,
+             item.struct_size != 0 ? "struct" : ir::to_string(type), fmt::join(array.shape, ", "),
+             item.struct_size != 0 ? "the bytes " : "", fmt::join(values, " "));
 }
 
 /// In graphs, so that a short kernel is not timed by the host's launches.
@@ -200,6 +213,11 @@ void run_kernel(const Config& config, const RunOptions& options) {
     const std::string& text = options.arguments[index];
     if (has_memory(parameters[index])) {
       const Loaded loaded = load(device, parameters[index], text);
+      if (!loaded.fills_vectors()) {
+        fail(invalid,
+             "argument {} has the shape [{}], which is no whole number of vectors of {}; pad it",
+             index + 1, fmt::join(loaded.shape, ", "), parameters[index].width);
+      }
       arguments.push_back(loaded.argument());
       if (is_written(parameters[index])) written.emplace_back(index + 1, loaded);
     } else if (const auto number = number_in(text, parameters[index].type)) {
@@ -220,7 +238,15 @@ void run_kernel(const Config& config, const RunOptions& options) {
       print_first_values(position, loaded);
     }
   }
-  if (options.is_timed) print_time(device, launch);
+  if (!options.is_timed) return;
+  try {
+    print_time(device, launch);
+  } catch (const Error& error) {
+    fail(error.code(),
+         "--time launches the kernel again on the arrays that it has written, and one of those "
+         "launches failed: {}",
+         error.what());
+  }
 }
 
 }  // namespace cubist::cli

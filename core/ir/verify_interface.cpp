@@ -41,7 +41,14 @@ std::string alignment_fault(const Parameter& parameter) {
           ? std::has_single_bit(parameter.align) && parameter.align <= max_vector_alignment &&
                 parameter.struct_size % parameter.align == 0
           : parameter.align == parameter.best_align() || parameter.align == parameter.least_align();
-  if (!is_known) return "its alignment must be that of a lane, or that of an element up to 16";
+  if (!is_known) {
+    return parameter.struct_size != 0
+               ? "its alignment must be a power of two up to 16 that divides its size"
+               : fmt::format(
+                     "its alignment must be that of a lane, or of an element up to 16; write "
+                     "align={}",
+                     parameter.best_align());
+  }
   return parameter.is_regular && parameter.align != parameter.best_align()
              ? "a regular tensor map is aligned to 16"
              : "";

@@ -27,7 +27,7 @@ Dim3 cluster_dim() { return detail::cluster_size(); }
 
 const Capabilities& capabilities() { return detail::ask_capabilities(); }
 void require_feature(Feature feature, Where where) { detail::add_required_feature(feature, where); }
-u32 plane_dim() { return capabilities().plane_dim; }
+u32 plane_dim() { return detail::ask_plane_dim(); }
 u32 plane_count() { return (cube_dim() + plane_dim() - 1) / plane_dim(); }
 
 U32 unit_pos(Where where) { return at(unit_in_cube, where); }

@@ -13,6 +13,13 @@ bool is_element_type(Scalar type) {
 
 }  // namespace
 
+bool Bindings::have_one_name(const PlaceholderId& a, const PlaceholderId& b) {
+  if (a.describe == nullptr || b.describe == nullptr) return a.describe == b.describe;
+  const std::string name = name_of(a);
+  return name == name_of(b) && name.find("{anonymous}") == std::string::npos &&
+         name.find("(anonymous namespace)") == std::string::npos;
+}
+
 bool Bindings::bind(const PlaceholderId& placeholder, Scalar type) {
   if (!is_element_type(type) || (ir::info(type).type_class & placeholder.kinds) == 0) return false;
   if (const Scalar before = type_of(placeholder); before != Scalar{}) return before == type;

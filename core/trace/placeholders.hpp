@@ -25,11 +25,11 @@ class Bindings {
   std::string fault_of(const PlaceholderId& placeholder, Scalar type) const;
 
  private:
-  // Each shared library has its own id for a numbered one.
   static bool is_same(const PlaceholderId& a, const PlaceholderId& b) {
-    if (a.describe != nullptr || b.describe != nullptr) return &a == &b;
-    return a.kinds == b.kinds && a.number == b.number;
+    if (a.module == b.module && a.describe != nullptr) return &a == &b;
+    return a.kinds == b.kinds && a.number == b.number && have_one_name(a, b);
   }
+  static bool have_one_name(const PlaceholderId& a, const PlaceholderId& b);
 
   boost::container::small_vector<std::pair<const PlaceholderId*, Scalar>, 12> bound_;
 };

@@ -7,8 +7,7 @@
 
 namespace cubist::detail::trace {
 
-/// All that specialises a kernel, besides its arguments. It has no padding, since its bytes go into
-/// keys.
+/// All that specialises a kernel, besides its arguments.
 struct LaunchShape {
   Dim3 cube_dim;
   bool counts_units = false;
@@ -26,6 +25,17 @@ struct Signature {
   LaunchShape shape;
   std::span<const ir::Parameter> parameters;
   Capabilities capabilities;
+  /// What the user's code is told in place of those, by a caller that finds out for itself what
+  /// the kernel then depends on.
+  const Capabilities* shown = nullptr;
+};
+
+/// What the user's code has asked about the device.
+struct Questions {
+  bool for_capabilities = false;
+  bool for_plane_dim = false;
+  /// Those that it was told the device has.
+  u64 features = 0;
 };
 
 }  // namespace cubist::detail::trace

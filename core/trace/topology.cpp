@@ -86,9 +86,16 @@ Dim3 cluster_size() { return Tracer::at().signature.shape.cluster(); }
 
 const Capabilities& ask_capabilities() {
   Tracer& tracer = Tracer::at();
-  tracer.has_asked_capabilities = true;
+  tracer.questions.for_capabilities = true;
+  if (tracer.signature.shown != nullptr) return *tracer.signature.shown;
   tracer.plane_dim();
   return tracer.signature.capabilities;
+}
+
+u32 ask_plane_dim() {
+  Tracer& tracer = Tracer::at();
+  tracer.questions.for_plane_dim = true;
+  return tracer.plane_dim();
 }
 
 void add_required_feature(Feature feature, Site where) {
@@ -137,3 +144,9 @@ void terminate_surplus_units(Tracer& tracer) {
 }
 
 }  // namespace cubist::detail::trace
+
+bool cubist::Capabilities::has(Feature feature) const {
+  const u64 bit = features & static_cast<u64>(feature);
+  if (auto* tracer = detail::trace::Tracer::active()) tracer->questions.features |= bit;
+  return bit != 0;
+}

@@ -91,7 +91,7 @@ Traced trace_kernel(const Signature& signature, const std::function<void()>& bod
       if (probes) probes->refuse_leaks();
       if (shape.is_large) interface.narrow_forms = tracer.narrow_forms;
       interface.messages = std::move(tracer.messages);
-      traced.has_asked_capabilities = tracer.has_asked_capabilities;
+      traced.questions = tracer.questions;
       failures = std::move(tracer.failed_assertions);
     });
     for (ir::Op& op : traced_body.ops) builder.append(std::move(op));

@@ -9,8 +9,7 @@ namespace cubist::detail::trace {
 
 struct Traced {
   ir::Kernel kernel;
-  /// The user's code has seen them. Otherwise only the tracer's own may depend on the plane size.
-  bool has_asked_capabilities = false;
+  Questions questions;
 };
 
 /// Whether a trace looks for host code that device control cannot govern. The kernel is the same

@@ -57,7 +57,7 @@ class Tracer {
   std::deque<Recipe> recipes;
   u32 parameters_taken = 0;
   Bindings bindings;
-  bool has_asked_capabilities = false;
+  Questions questions;
   LostStores lost_stores;
   std::vector<ir::Message> messages;
   /// The condition on which each `Assert` ends its unit.

@@ -84,6 +84,16 @@ ir::Parameter parameter_of(const Kernel::Signature& signature, std::size_t index
        index, fault);
 }
 
+/// Says whether there were any.
+bool drop_huge_numbers(std::vector<ir::Parameter>& parameters) {
+  bool had_any = false;
+  for (ir::Parameter& parameter : parameters) {
+    had_any |= std::exchange(parameter.tensor.has_huge_count, false);
+    parameter.tensor.huge_extents = parameter.tensor.huge_strides = 0;
+  }
+  return had_any;
+}
+
 struct SignatureName final : runtime::Named {
   explicit SignatureName(const Kernel::Signature& own) : signature(own) {}
   std::string name() const override { return signature.name; }
@@ -156,8 +166,17 @@ Kernel Kernel::trace(const Device& device, const Signature& signature,
   runtime::tracing::LaunchShape shape =
       runtime::resolve(grid, {runtime::opened(device), SignatureName(signature)}).shape;
   shape.is_large = signature.is_large;
-  return Kernel(trace_value({signature.name, shape, parameters, device.info().capabilities},
-                            [&] { body(Inputs()); }));
+  const auto trace = [&] {
+    return Kernel(trace_value({signature.name, shape, parameters, device.info().capabilities},
+                              [&] { body(Inputs()); }));
+  };
+  try {
+    return trace();
+  } catch (const Error& error) {
+    // A body that counts in 32 bits still takes every tensor whose numbers fit those.
+    if (error.code() != ErrorCode::invalid_kernel || !drop_huge_numbers(parameters)) throw;
+  }
+  return trace();
 }
 
 Kernel Kernel::load(const std::string& path) {
@@ -168,7 +187,14 @@ Kernel Kernel::load(const std::string& path) {
 Kernel Kernel::parse(std::string_view text) { return Kernel(parse_value(text, "<text>")); }
 
 void Kernel::save(const std::string& path) const {
-  runtime::write_file(path, text(), ErrorCode::invalid_argument);
+  const std::string all = text();
+  if (all.size() > runtime::max_ir_bytes) {
+    fail(ErrorCode::unsupported,
+         "saving kernel {}: its text has {} MiB, and a file may have {}; use a device loop, and "
+         "unroll less",
+         signature().name, all.size() >> 20, runtime::max_ir_bytes >> 20);
+  }
+  runtime::write_file(path, all, ErrorCode::invalid_argument);
 }
 
 std::string Kernel::text() const {

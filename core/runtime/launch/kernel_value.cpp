@@ -58,8 +58,11 @@ std::string fault_of(const detail::TensorBytes& tensor, const ir::TensorKind& wa
   if ((given.is_wide && !wanted.is_wide) || (given.has_huge_count && !wanted.has_huge_count) ||
       (given.huge_extents & ~wanted.huge_extents) != 0 ||
       (given.huge_strides & ~wanted.huge_strides) != 0) {
-    return fmt::format("has a size or a stride past those that the kernel was traced for; {}",
-                       large_cure);
+    return fmt::format(
+        "has a size or a stride past those that the kernel was traced for; {}",
+        wanted.is_wide
+            ? "trace it with such a tensor, and count in 64 bits, as with len64() and stride64()"
+            : large_cure);
   }
   const bool has_steps = given.rank > 0 && !given.has_unit_stride &&
                          tensor.shape[given.rank - 1U] > 1 && tensor.count() != 0;
@@ -68,10 +71,11 @@ std::string fault_of(const detail::TensorBytes& tensor, const ir::TensorKind& wa
   if (!has_gaps && !(has_steps && wanted.has_unit_stride)) return "";
   return fmt::format(
       "has the strides {{{}}}, and the kernel was traced for {}; copy the tensor, or trace the "
-      "kernel "
-      "with one like it",
+      "kernel with one like it",
       fmt::join(tensor.strides, ", "),
-      wanted.is_contiguous ? "a contiguous tensor" : "simpler ones");
+      wanted.is_contiguous ? "a contiguous tensor"
+      : has_gaps           ? fmt::format("one whose axes merge into {}", wanted.run_count)
+                           : "one whose last stride is 1");
 }
 
 class ValueSource final : public Source {
@@ -142,9 +146,9 @@ class ValueSource final : public Source {
     std::vector<std::string> names;
     for (const ir::Parameter& parameter : kernel_.interface().parameters)
       names.push_back(to_string(parameter));
-    refuse(fmt::format(
-        "it has {} arguments, and the kernel has {} parameters; pass one for each of ({})",
-        arguments_.size(), names.size(), fmt::join(names, ", ")));
+    refuse(fmt::format("the kernel takes {} argument{}, and is given {}; pass one for each of ({})",
+                       names.size(), names.size() == 1 ? "" : "s", arguments_.size(),
+                       fmt::join(names, ", ")));
   }
 
   [[noreturn]] static void refuse_kind(const Arguments& to, const ir::Parameter& parameter,

@@ -30,9 +30,14 @@ class LaunchKey {
       add(std::bit_cast<u64>(parameter.tensor), position);
   }
 
+  // It is read by fields, since a wider read would wait for those that have just been written.
   void add(const detail::trace::LaunchShape& shape) {
-    static_assert(std::has_unique_object_representations_v<detail::trace::LaunchShape>);
-    for (const u64 word : std::bit_cast<std::array<u64, 3>>(shape)) add(word, 0);
+    const auto& [cube, counts_units, is_checked, is_unaliased, is_large, cluster] = shape;
+    add(cube.x | u64{cube.y} << 32, 0);
+    add(cube.z | u64{counts_units} << 32 | u64{is_checked} << 33 | u64{is_unaliased} << 34 |
+            u64{is_large} << 35,
+        0);
+    add(std::bit_cast<u64>(cluster), 0);
   }
 
   u32 size() const { return count_; }

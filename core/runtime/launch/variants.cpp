@@ -12,6 +12,7 @@ namespace cubist::runtime {
 namespace {
 
 constexpr u32 max_plane_dim = 64;
+constexpr auto progress = static_cast<u64>(Feature::cube_progress);
 
 /// A unit of a narrower plane holds more of each fragment. Past this many values in a variant,
 /// narrower ones are not worth their time and their space.
@@ -23,30 +24,45 @@ std::optional<ir::Kernel> try_trace(const tracing::Signature& signature,
     return trace_kernel(signature, body, tracing::Scrutiny::none).kernel;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::out_of_memory) throw;
-    return std::nullopt;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is the user's refusal
   }
+  return std::nullopt;
 }
 
-/// Limits and most features show in a kernel's ops, and so are checked on any device. These
-/// promises do not, so each is taken away in turn to see whether the kernel changes.
-void note_promises(ir::Kernel& kernel, const tracing::Signature& signature,
-                   const std::function<void()>& body) {
-  const std::string whole = ir::fingerprint(kernel);
-  const auto changes = [&](const auto& withdraw) {
-    tracing::Signature other = signature;
-    if (!withdraw(other.capabilities)) return false;
-    const std::optional<ir::Kernel> traced = try_trace(other, body);
+/// Limits and most features show in a kernel's ops, and so are checked on any device. These do not.
+struct Needs {
+  bool plane_dim, cube_progress, f32_subnormals, f64_subnormals;
+};
+
+/// Nothing shows which fields of the capabilities the user's code has read. So each is changed in
+/// turn, to see whether the kernel changes too.
+Needs needs_of(const tracing::Traced& first, tracing::Signature signature,
+               const std::function<void()>& body) {
+  const tracing::Questions& asked = first.questions;
+  if (!asked.for_capabilities) return {.plane_dim = asked.for_plane_dim};
+  const Capabilities& own = signature.capabilities;
+  const std::string whole = ir::fingerprint(first.kernel);
+  const auto changes = [&]<class T>(T Capabilities::* field, std::type_identity_t<T> value) {
+    if (own.*field == value) return false;
+    Capabilities shown = own;
+    shown.*field = value;
+    signature.shown = &shown;
+    const std::optional<ir::Kernel> traced = try_trace(signature, body);
     return !traced || ir::fingerprint(*traced) != whole;
   };
-  constexpr auto progress = static_cast<u64>(Feature::cube_progress);
-  const bool needs_progress = changes([](Capabilities& has) {
-    return (std::exchange(has.features, has.features & ~progress) & progress) != 0;
-  });
-  if (needs_progress) kernel.features |= progress;
-  kernel.interface->needs_f32_subnormals =
-      changes([](Capabilities& has) { return std::exchange(has.keeps_f32_subnormals, false); });
-  kernel.interface->needs_f64_subnormals =
-      changes([](Capabilities& has) { return std::exchange(has.keeps_f64_subnormals, false); });
+  // The nearest sizes come first, since code that reads the size may be unfit for the far ones.
+  bool needs_plane_dim = asked.for_plane_dim;
+  for (u32 size = own.plane_dim / 2; size > 0 && !needs_plane_dim; size /= 2)
+    needs_plane_dim = changes(&Capabilities::plane_dim, size);
+  for (u32 size = own.plane_dim * 2; size <= max_plane_dim && !needs_plane_dim; size *= 2)
+    needs_plane_dim = changes(&Capabilities::plane_dim, size);
+  return {.plane_dim = needs_plane_dim,
+          .cube_progress = (asked.features & progress) != 0 ||
+                           changes(&Capabilities::features, own.features & ~progress),
+          .f32_subnormals = changes(&Capabilities::keeps_f32_subnormals, false),
+          .f64_subnormals = changes(&Capabilities::keeps_f64_subnormals, false)};
 }
 
 /// The tracer points at the file names of the program, which may be in a library that is unloaded.
@@ -66,10 +82,12 @@ bool have_same_launches(const ir::Kernel& a, const ir::Kernel& b) {
 }  // namespace
 
 Variants trace_variants(tracing::Signature signature, const std::function<void()>& body) {
+  const Capabilities shown = signature.capabilities;
+  signature.shown = &shown;
   tracing::Traced first = trace_kernel(signature, body);
-  // The user's code is not shown another plane size, since it may be unfit for that.
-  if (first.has_asked_capabilities) note_promises(first.kernel, signature, body);
-  const u32 own = first.has_asked_capabilities ? 0 : first.kernel.plane_dim;
+  const Needs needs = needs_of(first, signature, body);
+  if (needs.plane_dim) first.kernel.plane_dim = shown.plane_dim;
+  const u32 own = needs.plane_dim ? 0 : first.kernel.plane_dim;
   Variants variants;
   variants.push_back(std::move(first.kernel));
   for (u32 size = max_plane_dim; own != 0 && size > 0; size /= 2) {
@@ -80,12 +98,24 @@ Variants trace_variants(tracing::Signature signature, const std::function<void()
     variants.push_back(std::move(*other));
     if (size < own && variants.back().types.size() > max_variant_values) break;
   }
-  std::ranges::for_each(variants, keep_file_names);
+  for (ir::Kernel& kernel : variants) {
+    keep_file_names(kernel);
+    if (needs.cube_progress) kernel.features |= progress;
+    kernel.interface->needs_f32_subnormals = needs.f32_subnormals;
+    kernel.interface->needs_f64_subnormals = needs.f64_subnormals;
+  }
   return variants;
 }
 
 Variants parse_variants(std::string_view text, const std::string& file) {
-  Variants variants = ir::parse_all(text, file, std::bit_width(max_plane_dim));
+  Variants variants;
+  try {
+    variants = ir::parse_all(text, file, std::bit_width(max_plane_dim));
+  } catch (const Error& error) {
+    // The verifier names the place in the kernel's source, if any.
+    if (std::string_view(error.what()).starts_with(file)) throw;
+    fail(error.code(), "{}: {}", file, error.what());
+  }
   u32 sizes = variants[0].plane_dim;
   for (const ir::Kernel& other : std::span(variants).subspan(1)) {
     if (sizes == 0 || (other.plane_dim & ~sizes) == 0 || !have_same_launches(variants[0], other)) {
@@ -109,7 +139,8 @@ const ir::Kernel& variant_for(const Variants& variants, const Capabilities& capa
     std::set<u32> sizes;
     for (const ir::Kernel& kernel : variants) sizes.insert(kernel.plane_dim);
     fail(ErrorCode::unsupported,
-         "kernel {} was traced for planes of {}, and {} has planes of {}; trace it for this target",
+         "kernel {} was traced for planes of {}, and {} has planes of {}; trace it for this "
+         "target, or if its own code does not read the plane size, write it with Kernel::save",
          variants[0].name, fmt::join(sizes, ", "), device, capabilities.plane_dim);
   }
   const auto require = [&](bool is_needed, bool is_kept, std::string_view type) {

@@ -2,13 +2,11 @@
 
 #include "ir/fail.hpp"
 #include "ir/text.hpp"
+#include "runtime/os/files.hpp"
 
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
-
-#include <cerrno>
-#include <fstream>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -33,9 +31,11 @@ void Dump::write(std::string_view extension, std::string_view text) const {
 
   std::error_code error;
   std::filesystem::create_directories(folder_, error);
-  if (!error && std::ofstream(folder_ / name, std::ios::binary) << text << std::flush) return;
-  fail(ErrorCode::invalid_config, "dump: {} cannot be written ({}); name a writable folder",
-       (folder_ / name).string(), error ? error.message() : std::generic_category().message(errno));
+  if (error) {
+    fail(ErrorCode::invalid_config, "dump: {} cannot be written ({}); name a writable folder",
+         folder_.string(), error.message());
+  }
+  write_file(folder_ / name, text, ErrorCode::invalid_config);
 }
 
 }  // namespace cubist::runtime

@@ -27,7 +27,7 @@ void Queue::refuse(cubist_status status, const char* doing, const Sink& message)
 }
 
 u64 Queue::settled_ticket() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(lock_);
   return last_ticket();
 }
 
@@ -51,7 +51,7 @@ void Queue::blame_submitters(const Error& error) {
 }
 
 void Queue::report(const Error& error) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(lock_);
   blame_submitters(error);
 }
 
@@ -67,7 +67,7 @@ void Queue::collect_fault(u64 ticket) {
 }
 
 std::optional<Error> Queue::take_fault(u64 ticket) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(lock_);
   const auto found = faults_.extract(ticket);
   return found ? std::optional(found.mapped()) : std::nullopt;
 }

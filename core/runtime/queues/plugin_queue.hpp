@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/os/spin_lock.hpp"
 #include "runtime/queues/failures.hpp"
 #include "runtime/queues/loss.hpp"
 
@@ -20,7 +21,7 @@ class Queue {
   template <class AbiCall>
   u64 submit(const char* doing, const AbiCall& call, const std::atomic<bool>* veto = nullptr) {
     Sink message;
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(lock_);
     if (veto != nullptr && *veto) return 0;
     loss_.require_alive();
     const cubist_status status = call(queue_, message.get());
@@ -54,7 +55,7 @@ class Queue {
  private:
   Error note(cubist_status status, const char* doing, const Sink& message);
   [[noreturn]] void refuse(cubist_status status, const char* doing, const Sink& message);
-  // These are called with the mutex held.
+  // These are called with the lock held.
   void note_submitter(u64 ticket);
   void collect_fault(u64 ticket);
   void blame_submitters(const Error& error);
@@ -68,7 +69,7 @@ class Queue {
   std::string device_id_;
   std::atomic<u64> submitted_{0};
   std::atomic<u64> finished_{0};
-  std::mutex mutex_;
+  SpinLock lock_;
   /// The threads that may have unfinished work, each with its last ticket. The latest is last.
   std::vector<std::pair<u64, u64>> submitters_;
   std::map<u64, Error> faults_;

@@ -12,6 +12,9 @@
 #define mallinfo2 mallinfo
 #endif
 
+// As in module.cpp.
+struct Amount : cubist::AnyFloat<> {};
+
 namespace cubist::testing {
 namespace {
 
@@ -48,6 +51,17 @@ TEST_CASE("two modules keep their own kernels, side by side or one after the oth
     if (unloads) dlclose(module);
   }
   for (void* module : unloads ? std::vector<void*>() : modules) dlclose(module);
+}
+
+TEST_CASE("a placeholder with a name is the same in every module") {
+  const Device device = fresh_device();
+  const Buffer<f32> x = device.zeros<f32>(1);
+  void* module = open_module(2);
+  const auto own_kernel = reinterpret_cast<void* (*)()>(dlsym(module, "own_kernel"));
+  device.launch([](Slice<Amount> out, void (*add)(Slice<Amount>)) { add(out); }, units(1), x,
+                reinterpret_cast<void (*)(Slice<Amount>)>(own_kernel()));
+  CHECK(x.read()[0] == 2);
+  dlclose(module);
 }
 
 struct Flat {

@@ -59,8 +59,8 @@ TEST_CASE("a Kernel refuses arguments that do not suit it") {
                 [&] { kernel.launch(cpu(), units(4), arguments); });
   };
   refuses(
-      "2 arguments, and the kernel has 3 parameters; pass one for each of (slice of f32x2, tensor "
-      "of f32, scalar of u8)",
+      "takes 3 arguments, and is given 2; pass one for each of (slice of f32x2, tensor of f32, "
+      "scalar of u8)",
       {in, out});
   refuses("argument 1 is a number", {1, out, 1});
   refuses("argument 3 is a buffer", {in, out, in});
@@ -101,6 +101,30 @@ TEST_CASE("a large Kernel refuses a launch that its 32-bit forms cannot count") 
                     }).text());
   check_error(bad_argument, {"use absolute_pos64()"},
               [&] { kernel.launch(cpu(), units(u64{1} << 33), {}); });
+}
+
+TEST_CASE("a large Kernel takes the tensors that its body can count") {
+  const auto counting = [](U64 (*count)(const Tensor<const u8>&)) {
+    const Kernel::Signature signature{
+        .name = "k",
+        .parameters = {{Kind::tensor, ElementType::u8, true, 2}, {Kind::slice, ElementType::u64}},
+        .is_large = true};
+    return Kernel::trace(cpu(), signature, [=](const Inputs& in) {
+      in.get<Slice<u64>>(1)[0] = count(in.get<Tensor<const u8>>(0));
+    });
+  };
+  const Kernel narrow =
+      counting([](const Tensor<const u8>& x) { return U64(x.linear().len() + x.stride(1)); });
+  const Kernel wide = counting([](const Tensor<const u8>& x) { return x.linear().len64(); });
+  const TensorBuffer<u8> one = cpu().alloc_tensor<u8>({1, 1}),
+                         huge = one.broadcast({1 << 20, 1 << 20});
+  const Buffer<u64> out = cpu().zeros<u64>(1);
+  narrow.launch(cpu(), units(1), {one.broadcast({3, 5}), out});
+  CHECK(out.read()[0] == 15);
+  wide.launch(cpu(), units(1), {huge, out});
+  CHECK(out.read()[0] == u64{1} << 40);
+  check_error(bad_argument, {"argument 1", "len64()"},
+              [&] { narrow.launch(cpu(), units(1), {huge, out}); });
 }
 
 TEST_CASE("a signature and its body must make sense") {
@@ -157,14 +181,23 @@ TEST_CASE("a Kernel needs the promises that it has counted on, and no others") {
   const std::string limits = text_of([] { println("{}", capabilities().max_cube_dim); });
   CHECK(limits.find("subnormals") == limits.npos);
   CHECK(limits.find("cube_progress") == limits.npos);
+  CHECK(limits.find("plane=") == limits.npos);
+  testing::check_contains(text_of([] { println("{}", capabilities().plane_dim >= 64); }),
+                          {"plane="});
+  testing::check_contains(text_of([] {
+                            if (!capabilities().keeps_f64_subnormals)
+                              throw std::runtime_error("it needs them");
+                          }),
+                          {" f64_subnormals"});
   testing::check_contains(text_of([] { println("{}", capabilities().keeps_f32_subnormals); }),
                           {" f32_subnormals"});
+  const bool promises_progress = cpu().info().capabilities.has(Feature::cube_progress);
   const std::string waiting =
-      Kernel::trace(Device::open("cpu", Config::parse("{}")), {"k"}, [](const Inputs& /*in*/) {
-        println("{}", capabilities().has(Feature::cube_progress));
+      Kernel::trace(cpu(), {"k"}, [=](const Inputs& /*in*/) {
+        // It is told the truth each time, so it may assert this.
+        CHECK(capabilities().has(Feature::cube_progress) == promises_progress);
       }).text();
-  CHECK((waiting.find("needs=cube_progress") != waiting.npos) ==
-        cpu().info().capabilities.has(Feature::cube_progress));
+  CHECK((waiting.find("needs=cube_progress") != waiting.npos) == promises_progress);
 }
 
 TEST_CASE("a Kernel is saved to a file, and through a link") {
@@ -189,13 +222,13 @@ TEST_CASE("the loader refuses damaged kernels") {
   };
   refuses("version 3", "cubist-ir 2", "cubist-ir 3");
   refuses("<text>:3: expected scalar, divisor", ": slice", ": pointer");
-  refuses("its alignment", "f32x2 align=8", "f32x2 align=64");
+  refuses("write align=8", "f32x2 align=8", "f32x2 align=64");
   refuses("at most 8 axes", "rank=2", "rank=9");
   refuses("no parameter has this field", "1.extent.1", "1.extent.2");
   refuses("no parameter has this field", "0.length", "0.address");
   refuses("expected a field", "0.length", "0.size");
   refuses("is read as u8, and its type is u16", "scalar u8", "scalar u16");
-  refuses("read-only just if", "align=8 read_only\n", "align=8\n");
+  refuses("<text>: kernel", "align=8 read_only\n", "align=8\n");
   refuses("a root's address", "address=1.address", "address=2.value");
   refuses("two roots", "address=1.address", "address=1.address\nroot 2: global address=1.address");
   refuses("does not suit", "root 0:", "message 0: \"{} {}\" scalar=u32\nroot 0:");

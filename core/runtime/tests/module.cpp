@@ -13,7 +13,13 @@ void step(Slice<u32> x, Val<Amounts> amounts) {
 
 U32 own_number() { return NUMBER; }
 
+struct Amount : AnyFloat<> {};
+
+void add_number(Slice<Amount> x) { x[0] += NUMBER; }
+
 extern "C" {
+
+void* own_kernel() { return reinterpret_cast<void*>(add_number); }
 
 u32 run_step(const Device& device) {
   const Buffer<u32> x = device.zeros<u32>(1);

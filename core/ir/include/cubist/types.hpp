@@ -102,9 +102,13 @@ using sdk::Scalar;
 struct PlaceholderId {
   cubist_type_class kinds;
   u32 number;
-  /// For one with a name of its own, a text that holds the name. Its address then identifies it.
+  /// For one with a name of its own, a text that holds the name.
   const char* (*describe)();
+  /// Each program and shared library has its own id for a placeholder, and its own of these.
+  const char* module;
 };
+
+[[gnu::visibility("hidden")]] inline char this_module;
 
 template <class Named>
 const char* describe_type() {
@@ -114,7 +118,8 @@ const char* describe_type() {
 /// Hidden, since a symbol that is unique in the process would keep a shared library loaded.
 template <class P>
 [[gnu::visibility("hidden")]] inline constexpr PlaceholderId placeholder_id{
-    P::kinds, P::number, std::is_same_v<P, typename P::Numbered> ? nullptr : describe_type<P>};
+    P::kinds, P::number, std::is_same_v<P, typename P::Numbered> ? nullptr : describe_type<P>,
+    &this_module};
 
 /// The cubist_type_class of a lane; 0 if it is no scalar type.
 template <class L>
@@ -250,7 +255,7 @@ struct Capabilities {
   /// `preferred_cube_dim`. It is 0 where the device does not say.
   u32 max_registers = 0;
 
-  bool has(Feature feature) const { return (features & static_cast<u64>(feature)) != 0; }
+  bool has(Feature feature) const;
 };
 
 }  // namespace cubist

@@ -26,11 +26,9 @@ void run_map(std::string_view name, std::span<const AnyTensorBuffer* const> inpu
 void require_f32(ElementType type);
 void require_f32(f64 number);
 
-// These are hidden, as the identity of a placeholder is. Otherwise one shared library could bind
-// its own, and then call another's copy of a template, which looks for that library's.
 template <std::size_t Position>
-struct [[gnu::visibility("hidden")]] MapInput : AnyFloat<> {};
-struct [[gnu::visibility("hidden")]] MapOutput : AnyNumber<> {};
+struct MapInput : AnyFloat<> {};
+struct MapOutput : AnyNumber<> {};
 
 template <class T>
 concept MapNumber = !std::is_convertible_v<const T&, TensorArgument>;

@@ -9,8 +9,10 @@ namespace cubist::detail::trace {
 
 Dim3 cube_size();
 Dim3 cluster_size();
-/// For the user's code, so the kernel may depend on all of them from now on.
+// These are for the user's code, so the kernel may depend on the answers from now on.
 const Capabilities& ask_capabilities();
+u32 ask_plane_dim();
+
 void add_required_feature(Feature feature, Site where);
 
 enum class Position : u8 {
