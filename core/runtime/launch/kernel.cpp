@@ -174,7 +174,7 @@ Kernel Kernel::trace(const Device& device, const Signature& signature,
     return trace();
   } catch (const Error& error) {
     // A body that counts in 32 bits still takes every tensor whose numbers fit those.
-    if (error.code() != ErrorCode::invalid_kernel || !drop_huge_numbers(parameters)) throw;
+    if (error.code() != ErrorCode::invalid_argument || !drop_huge_numbers(parameters)) throw;
   }
   return trace();
 }
