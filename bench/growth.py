@@ -130,6 +130,7 @@ KERNELS: list[tuple[str, Callable[[int], str], int]] = [
     ("ops on variables", ring, 10_000),
     ("ops of arithmetic", arithmetic, 1_000),
     ("ops with branches", branches, 300),
+    ("ops with breaks", chain(BREAK, in_loop=True), 300),
     ("ops with math", chain(MATH), 100),
     ("nested blocks", nesting, 25),
     ("arguments", arguments, 25),

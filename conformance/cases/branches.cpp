@@ -125,6 +125,28 @@ void unrolled(Slice<const u32> in, Slice<u32> out, u32 hint) {
   out[3 * i + 2] = together;
 }
 
+TEST_CASE("hundreds of values outlive hundreds of branches that only some units take",
+          "[control]") {
+  static constexpr u32 steps = 420, unit_count = 21, factor = 69069;
+  const auto kernel = [](Slice<u32> out) {
+    std::vector<U32> values{absolute_pos() * factor * factor};
+    while (values.size() < steps) values.push_back(values.back() * factor + 1);
+    for (u32 step = 0; step < steps; ++step) {
+      const U32& value = values[steps - 1 - step];
+      If (value < 1U << 30) {
+        out[absolute_pos() * steps + step] = value;
+      }
+    }
+  };
+  check_each(run_on_zeros(units(unit_count), std::size_t{unit_count} * steps, kernel),
+             [](std::size_t i) {
+               u32 value = static_cast<u32>(i / steps) * factor * factor;
+               for (std::size_t step = i % steps + 1; step < steps; ++step)
+                 value = value * factor + 1;
+               return value < 1U << 30 ? value : 0;
+             });
+}
+
 TEST_CASE("an unroll hint changes no result", "[control][planes]") {
   const u32 hint = GENERATE(1U, 3U, 4U, 5U), plane = limits().plane_dim;
   const Buffer<u32> out = device().zeros<u32>(192);

@@ -269,7 +269,8 @@ TEST_CASE("random programs hold every exact op and every type", "[random]") {
       missing.push_back(row.name);
     }
   }
-  CHECK(fmt::format("{}", fmt::join(missing, " ")) == "");
+  CAPTURE(missing);
+  CHECK(missing.empty());
   CHECK(scalars.size() == sdk::all_scalars.size());
 }
 

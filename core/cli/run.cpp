@@ -101,7 +101,7 @@ struct Loaded {
   bool fills_vectors() const {
     if (parameter.width <= 1) return true;
     if (parameter.kind != Kind::slice)
-      return shape.size() > 0 && shape[shape.size() - 1] % parameter.width == 0;
+      return !shape.empty() && shape[shape.size() - 1] % parameter.width == 0;
     return bytes.size() / item_of(parameter).bytes() % parameter.width == 0;
   }
 

@@ -1,5 +1,6 @@
 #include "compile.hpp"
 
+#include "crowded_kernels.hpp"
 #include "emit.hpp"
 #include "huge_kernels.hpp"
 #include "llvm_guard.hpp"
@@ -150,9 +151,12 @@ std::string run(Job& job, const cubist_target& target, const sdk::Reader& kernel
   check([&](char** message) { return LLVMVerifyModule(module, LLVMReturnStatusAction, message); });
   optimize(module, machine, is_quick ? quick_passes : passes);
   if (is_quick) ease_code_generation(job.module);
-  // The warning is how LLVM tells the size of a frame.
   for (llvm::Function& function : job.module) {
-    if (!function.isDeclaration()) function.addFnAttr("warn-stack-size", "0");
+    if (function.isDeclaration()) continue;
+    if (!is_quick && details.isa != Isa::avx512) unmask_scatters(function);
+    if (!is_quick) spill_idle_values(function);
+    // The warning is how LLVM tells the size of a frame.
+    function.addFnAttr("warn-stack-size", "0");
   }
 
   LLVMMemoryBufferRef emitted = nullptr;

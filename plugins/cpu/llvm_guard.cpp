@@ -1,9 +1,11 @@
 #include "llvm_guard.hpp"
 
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <mutex>
 
 namespace cubist::cpu {
@@ -23,6 +25,9 @@ void initialize_llvm() {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    // The scheduler compares each access with this many before it. Its default is 1,000.
+    const std::array options{"cubist", "-dag-maps-huge-region=256"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), "");
   });
 }
 
