@@ -85,11 +85,8 @@ const char* order_fault(const Op& op) {
 const char* access_fault(const Kernel& kernel, const Op& op, Type type) {
   if (op.root() >= kernel.roots.size()) return "there is no such root";
   const Root& root = kernel.roots[op.root()];
-  if (!std::has_single_bit(op.align()) || op.align() < type.element().bytes()) {
-    return "its alignment must be a power of two, and at least the size of a lane";
-  }
-  if (op.stride() > INT32_MAX || op.offset() > INT32_MAX)
-    return "its stride or offset is too large";
+  if (const char* fault = place_fault(type, op.stride(), op.offset(), op.align()); *fault != '\0')
+    return fault;
   const bool only_reads = op.effect() == CUBIST_EFFECT_READ || op.code == Opcode::atomic_load;
   if (!only_reads && (root.is_read_only || root.space == Space::constant)) {
     return "its root is read-only";
@@ -156,6 +153,16 @@ const char* attribute_fault(const Kernel& kernel, const Op& op, Type type) {
 }
 
 }  // namespace
+
+const char* place_fault(Type type, u64 stride, u64 offset, u64 align) {
+  if (!std::has_single_bit(align) || align < type.element().bytes()) {
+    return "its alignment must be a power of two, and at least the size of a lane";
+  }
+  // The lanes may be split into accesses of their own.
+  const u64 last_lane = type.bytes() - type.element().bytes();
+  return stride > INT32_MAX || offset > INT32_MAX - last_lane ? "its stride or offset is too large"
+                                                              : "";
+}
 
 std::string find_op_fault(const Kernel& kernel, const Op& op) {
   if (op.code == Opcode::construct) return construct_fault(kernel, op);

@@ -28,10 +28,7 @@ class Rules {
     } else if (sdk::is_matrix_op(op_.code)) {
       matrix();
     } else if (op_.code == Opcode::copy_async) {
-      const u64 lanes = op_.attribute("lanes"), align = op_.attribute("align");
-      require(is_data(op_.attribute("scalar")) && std::has_single_bit(lanes) && lanes <= 64 &&
-                  std::has_single_bit(align),
-              "its scalar, lanes or alignment are wrong");
+      plain_copy();
     } else if (op_.code == Opcode::barrier_init) {
       require(op_.attribute("count") - 1 < 1024, "a phase takes 1 to 1024 arrivals");
     }
@@ -89,6 +86,21 @@ class Rules {
     const Type type = take(values, u64{form.rows} * form.columns / std::max(kernel_.plane_dim, 1U));
     require(type.is_integer() || type.is_float(), "a fragment holds numbers");
     return type;
+  }
+
+  void plain_copy() {
+    const u64 scalar = op_.attribute("scalar"), lanes = op_.attribute("lanes");
+    if (!require(is_data(scalar) && std::has_single_bit(lanes) && lanes <= 64,
+                 "its scalar or lanes are wrong")) {
+      return;
+    }
+    const Type type(static_cast<Scalar>(scalar), static_cast<u32>(lanes));
+    for (const char* fault :
+         {place_fault(type, op_.attribute("to_stride"), op_.attribute("to_offset"), op_.align()),
+          place_fault(type, op_.attribute("from_stride"), op_.attribute("from_offset"),
+                      op_.align())}) {
+      require(*fault == '\0', fault);
+    }
   }
 
   void tensor_copy() {

@@ -79,6 +79,12 @@ bool have_same_launches(const ir::Kernel& a, const ir::Kernel& b) {
   return a.interface && b.interface && launches(a) == launches(b);
 }
 
+/// Of an access or of a `copy_async`.
+ir::Type lane_of(const ir::Kernel& kernel, const ir::Op& op) {
+  if (!ir::is_access(op.code)) return static_cast<ir::Scalar>(op.attribute("scalar"));
+  return kernel.types[op.results.empty() ? op.operands[1] : op.result()].element();
+}
+
 }  // namespace
 
 Variants trace_variants(tracing::Signature signature, const std::function<void()>& body) {
@@ -176,9 +182,18 @@ void relax(ir::Kernel& kernel, const tracing::Signature& signature) {
       form.is_regular = 0;
       op.attribute("tensor") = ir::to_attribute(form);
     } else if (ir::is_access(op.code) || op.code == ir::Opcode::copy_async) {
-      const ir::Parameter* given =
-          relaxed[ir::is_access(op.code) ? op.root() : op.attribute("from_root")];
-      if (given != nullptr) op.attribute("align") = std::min<u64>(op.align(), given->align);
+      const u64 root = ir::is_access(op.code) ? op.root() : op.attribute("from_root");
+      if (relaxed[root] == nullptr) return;
+      const u64 align = relaxed[root]->align;
+      // A lane may be wider than its parameter's type in a struct, or in a file written by hand.
+      if (const ir::Type lane = lane_of(kernel, op); lane.bytes() > align) {
+        fail(ErrorCode::invalid_argument,
+             "kernel {} accesses argument {} as {}, and its address is a multiple of only {}; pass "
+             "memory that is aligned to {} bytes",
+             kernel.name, kernel.roots[root].address->parameter + 1, ir::to_string(lane), align,
+             lane.bytes());
+      }
+      op.attribute("align") = std::min(op.align(), align);
     }
   });
 }

@@ -77,6 +77,25 @@ TEST_CASE("a Kernel refuses arguments that do not suit it") {
   refuses("is a buffer on reference:0", {other.zeros<f32>(8).vectorized(2), out, 1});
 }
 
+TEST_CASE("a Kernel refuses memory that is less aligned than a lane that it accesses") {
+  const Kernel kernel = Kernel::parse(R"(cubist-ir 2
+kernel "wide" cube=1,1,1
+parameter 0: slice u8x4 align=4
+root 0: global align=4 address=0.address
+{
+  %0: u32 = unit_id
+  %1: u32 = constant 16909060
+  store %0, %1 root=0 stride=4 align=4
+})");
+  const Buffer<u8> bytes = cpu().zeros<u8>(8);
+  const auto launch_from = [&](u64 first) {
+    kernel.launch(cpu(), {.cube_dim = {1}}, {bytes.slice(first, 4).vectorized(4)});
+  };
+  launch_from(4);
+  check_error(bad_argument, {"argument 1 as u32", "aligned to 4 bytes"}, [&] { launch_from(1); });
+  CHECK(bytes.read() == std::vector<u8>{0, 0, 0, 0, 4, 3, 2, 1});
+}
+
 TEST_CASE("a Kernel refuses a grid that it was not traced for") {
   const Buffer<Vec<f32>> in = cpu().zeros<f32>(8).vectorized(2);
   const TensorBuffer<f32> out = cpu().alloc_tensor<f32>({4, 4});
@@ -229,6 +248,7 @@ TEST_CASE("the loader refuses damaged kernels") {
   refuses("expected a field", "0.length", "0.size");
   refuses("is read as u8, and its type is u16", "scalar u8", "scalar u16");
   refuses("<text>: kernel", "align=8 read_only\n", "align=8\n");
+  refuses("offset is too large", "root=0 stride=8", "root=0 stride=8 offset=2147483644");
   refuses("a root's address", "address=1.address", "address=2.value");
   refuses("two roots", "address=1.address", "address=1.address\nroot 2: global address=1.address");
   refuses("does not suit", "root 0:", "message 0: \"{} {}\" scalar=u32\nroot 0:");
