@@ -161,7 +161,9 @@ def main() -> None:
     cubist = os.path.abspath(sys.argv[1])
     for target in sys.argv[2:] or ["cuda:sm_90", "vulkan:full32", "cpu:avx2"]:
         for name, make, size in KERNELS:
-            costs = [cost(cubist, target, make(size * times)) for times in (1, 10)]
+            texts = [make(size * times) for times in (1, 10)]
+            rounds = [[cost(cubist, target, text) for text in texts] for _ in range(3)]
+            costs = [sorted(column)[1] for column in zip(*rounds)]
             report(f"{target:14}{size:7} {name}", costs)
     costs = [cost(cubist, target, arithmetic(2), rules) for rules in (100, 1_000)]
     report(f"{'':14}{100:7} rules in a config", costs)

@@ -45,13 +45,20 @@ std::vector<std::pair<std::string, Figure>> time_small_calls(const std::string& 
       {"layer_norm", [&] { kernels::layer_norm(x, {.weight = row, .bias = row}, out); }},
       {"uniform", [&] { kernels::uniform({}, 0, 1, out); }}};
 
+  // The calls take turns, because the host's speed drifts by more than they differ.
+  std::vector<std::vector<double>> times(calls.size()), extras(calls.size());
+  for (int round = 0; round < 11; ++round) {
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      times[i].push_back(time_submissions(calls[i].second, [&] { device.wait(); }, 10));
+      extras[i].push_back(times[i].back() - times[0].back());
+    }
+  }
   std::vector<std::pair<std::string, Figure>> figures;
-  for (const auto& [name, call] : calls) {
-    const double time = time_submissions(call, [&] { device.wait(); });
-    const std::string remark = figures.empty() ? ""
-                                               : fmt::format("{:.2f} us over a bare launch",
-                                                             time - figures[0].second.microseconds);
-    figures.emplace_back(fmt::format("small_calls: {}", name), Figure{time, remark});
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const std::string remark =
+        i == 0 ? "" : fmt::format("{:.2f} us over a bare launch", median(extras[i]));
+    figures.emplace_back(fmt::format("small_calls: {}", calls[i].first),
+                         Figure{median(times[i]), remark});
   }
   return figures;
 }

@@ -205,9 +205,10 @@ double time_calls(const std::function<void()>& call, const std::function<void()>
   return each_of(std::clamp(static_cast<int>(30000 / each_of(1)), 1, 1000));
 }
 
-double time_submissions(const std::function<void()>& call, const std::function<void()>& wait) {
+double time_submissions(const std::function<void()>& call, const std::function<void()>& wait,
+                        std::size_t runs) {
   constexpr int count = 200;  // too few to fill a driver's queue
-  std::vector<double> times(100);
+  std::vector<double> times(runs);
   for (double& time : times) {
     time = microseconds([&] {
              for (int i = 0; i < count; ++i) call();

@@ -97,7 +97,8 @@ double microseconds(const std::function<void()>& work);
 /// Of one call, in a run of them that is long enough for the clock.
 double time_calls(const std::function<void()>& call, const std::function<void()>& wait);
 /// Of the host's part of one call.
-double time_submissions(const std::function<void()>& call, const std::function<void()>& wait);
+double time_submissions(const std::function<void()>& call, const std::function<void()>& wait,
+                        std::size_t runs = 100);
 double median(std::vector<double> values);
 
 /// The `main` of a peer. It prints its name, and answers each request, a workload or a job, with a
