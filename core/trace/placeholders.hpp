@@ -6,11 +6,14 @@
 #include <boost/container/small_vector.hpp>
 
 #include <string>
+#include <vector>
 
 namespace cubist::detail::trace {
 
 class Bindings {
  public:
+  using Binding = std::pair<const PlaceholderId*, Scalar>;
+
   /// It is 0 for one that is not bound.
   Scalar type_of(const PlaceholderId& placeholder) const {
     for (const auto& [known, type] : bound_) {
@@ -24,6 +27,9 @@ class Bindings {
   /// Why it cannot.
   std::string fault_of(const PlaceholderId& placeholder, Scalar type) const;
 
+  std::vector<Binding> saved() const { return {bound_.begin(), bound_.end()}; }
+  void restore(const std::vector<Binding>& all) { bound_.assign(all.begin(), all.end()); }
+
  private:
   static bool is_same(const PlaceholderId& a, const PlaceholderId& b) {
     if (a.module == b.module && a.describe != nullptr) return &a == &b;
@@ -31,7 +37,7 @@ class Bindings {
   }
   static bool have_one_name(const PlaceholderId& a, const PlaceholderId& b);
 
-  boost::container::small_vector<std::pair<const PlaceholderId*, Scalar>, 12> bound_;
+  boost::container::small_vector<Binding, 12> bound_;
 };
 
 std::string name_of(const PlaceholderId& placeholder);

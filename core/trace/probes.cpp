@@ -33,7 +33,7 @@ Probes::Moment Probes::moment_of(Tracer& tracer) const {
           .changes = tracer.changes_.size(),
           .bodies = next_body_,
           .blocks = tracer.block_count_,
-          .bindings = tracer.bindings,
+          .bindings = tracer.bindings.saved(),
           .group_barriers = tracer.group_barriers};
 }
 
@@ -65,7 +65,7 @@ void Probes::move(Tracer& tracer, const Moment& from, const Moment& to) {
   resize_as(kernel.roots, first_.out.kernel.roots, to.roots);
   tracer.digest_ = to.digest;
   tracer.block_count_ = to.blocks;
-  tracer.bindings = to.bindings;
+  tracer.bindings.restore(to.bindings);
   tracer.group_barriers = to.group_barriers;
   next_body_ = to.bodies;
 }

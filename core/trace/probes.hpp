@@ -27,7 +27,7 @@ class Probes {
     std::size_t slots = 0, spans = 0, values = 0, variables = 0, roots = 0, messages = 0;
     std::size_t changes = 0, bodies = 0;
     u32 blocks = 0;
-    Bindings bindings;
+    std::vector<Bindings::Binding> bindings;
     std::optional<std::pair<u32, u32>> group_barriers;
   };
 
