@@ -117,6 +117,31 @@ TEST_CASE("each unit has its own local array, across barriers too", "[memory]") 
   });
 }
 
+/// Fills a row of its own, stores at an index that falls as `x` rises, and reads the row back.
+template <class T>
+void store_backwards(Slice<u32> out, u32 form, bool is_local) {
+  constexpr u32 length = 12;
+  const U32 unit = unit_pos(), x = unit % 6, first = is_local ? U32(0) : unit * length;
+  const Slice<T> row = is_local ? local<T>(length) : shared<T>(32 * length);
+  for (u32 i = 0; i < length; ++i) row[first + i] = Val<T>(unit + i);
+  const std::array<U32, 4> falling{x * -2U + 10, (5 - x) * 2, (~x + 6) << 1, U32(I32(x) * -2 + 10)};
+  row[first + falling.at(form)] = 99;
+  for (u32 i = 0; i < length; ++i) out[unit * length + i] = U32(row[first + i]);
+}
+
+TEMPLATE_TEST_CASE("a store at an index that falls is seen by loads at constant ones", "[memory]",
+                   u32, u64) {
+  for (const bool is_local : {true, false}) {
+    for (u32 form = 0; form < 4; ++form) {
+      CAPTURE(is_local, form);
+      const Buffer<u32> out = device().zeros<u32>(384);
+      device().launch<store_backwards<TestType>>(cubes(1, 32), out, form, is_local);
+      check_each(out.read(),
+                 [](u32 i) { return i % 12 == 10 - i / 12 % 6 * 2 ? 99 : i / 12 + i % 12; });
+    }
+  }
+}
+
 TEST_CASE("a slice of a slice has its own bounds", "[memory]") {
   const auto kernel = [](Slice<const u32> in, Slice<u32> out) {
     const U32 i = absolute_pos();
@@ -146,6 +171,18 @@ TEST_CASE("a unit sees its own stores through any parameter", "[memory]") {
   CHECK(out.read() == std::vector<u32>(40, 0));
   device().launch(kernel, units(40), x.slice(20, 40), x.slice(20, 40), out);
   CHECK(out.read() == std::vector<u32>(40, 1));
+}
+
+TEST_CASE("a store outside a slice is not read back", "[memory]") {
+  const auto kernel = [](Slice<u32> in, Slice<u32> out) {
+    const U32 i = absolute_pos();
+    out[i] = in[i];
+    in[i] = 50;
+    out[i] += in[i];
+  };
+  const Buffer<u32> out = device().zeros<u32>(64);
+  device().launch(kernel, cubes(1, 64), device().upload(counting(37)), out);
+  check_each(out.read(), [](u32 i) { return i < 37 ? i + 50 : 0; });
 }
 
 TEST_CASE("checks can be turned off for a slice or a launch", "[memory]") {

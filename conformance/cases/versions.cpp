@@ -228,6 +228,52 @@ TEST_CASE("a loop that ends when two values meet runs in either direction", "[ve
   }
 }
 
+/// Each loop runs `turns` times, from or to the negation of the cube's position.
+template <class T>
+void count_at_negation(Slice<u32> out, Val<T> turns, u32 unroll) {
+  const Val<T> edge = 0 - Val<T>(cube_pos());
+  const std::array<std::pair<Val<T>, Val<T>>, 4> bounds{
+      {{edge, edge + turns}, {edge - turns, edge}, {edge, edge - turns}, {edge + turns, edge}}};
+  for (u32 form = 0; form < 4; ++form) {
+    const auto& [begin, end] = bounds.at(form);
+    const U32 first = (absolute_pos() * 4 + form) * 24;
+    for (Val<T> i : range(begin, end, form < 2 ? 1 : -1).unroll(unroll))
+      out[first + U32(form < 2 ? i - begin : begin - i)] = 1;
+  }
+}
+
+TEMPLATE_TEST_CASE("a loop's bound may be a negation", "[versions]", i32, i64) {
+  for (const u32 unroll : {1U, 4U}) {
+    for (const u32 turns : {0U, 3U, 21U}) {
+      CAPTURE(unroll, turns);
+      const Buffer<u32> out = device().zeros<u32>(std::size_t{20} * 2 * 4 * 24);
+      device().launch<count_at_negation<TestType>>(cubes(20, 2), out, static_cast<TestType>(turns),
+                                                   unroll);
+      check_each(out.read(), [&](u32 i) { return i % 24 < turns ? 1U : 0U; });
+    }
+  }
+}
+
+TEST_CASE("a loop's condition may load, and its body load the same again", "[versions]") {
+  const auto kernel = [](Slice<const u32> in, Slice<u32> out, U32 count) {
+    const U32 first = absolute_pos() * count;
+    const Slice<u32> sorted = local<u32>(8);
+    for (U32 i : range(count)) {
+      const U32 next = in[first + i] * 5 % 8;
+      U32 place = i;
+      While (place > 0 && sorted[place - 1] > next && in[first] < 400) {
+        sorted[place] = sorted[place - 1];
+        place -= 1;
+      }
+      sorted[place] = next;
+    }
+    for (U32 i : range(count)) out[first + i] = sorted[i];
+  };
+  const Buffer<u32> out = device().zeros<u32>(512);
+  device().launch(kernel, cubes(1, 64), device().upload(counting(512)), out, 8U);
+  check_each(out.read(), [](u32 i) { return i < 400 ? i % 8 : i * 5 % 8; });
+}
+
 TEST_CASE("a plane op in a loop sees the units that are still in that iteration", "[versions]") {
   const auto kernel = [](Slice<const u32> in, Slice<u32> out, U32 least) {
     const U32 i = absolute_pos();

@@ -1,4 +1,5 @@
 #include "emit.hpp"
+#include "global_order.hpp"
 #include "memory.hpp"
 
 #include <algorithm>
@@ -17,30 +18,15 @@ struct Edge {
 
 class Control {
  public:
-  Control(Frame& frame, Memory& memory) : frame_(frame), memory_(memory) {}
+  Control(Frame& frame, Memory& memory)
+      : frame_(frame), memory_(memory), global_barriers_(find_global_barriers(frame.kernel)) {}
 
   void run() {
-    const std::span<const sdk::Op> body = sdk::ops(frame_.kernel.body());
-    const auto touches = [&](const sdk::Op& op) {
-      return sdk::contains(op, [&](const sdk::Op& inner) { return is_changing_global(inner); });
-    };
-    // Ordering global memory is dear, and only of use between two accesses to it.
-    const auto first = std::ranges::find_if(body, touches);
-    const auto end = std::find_if(body.rbegin(), body.rend(), touches).base();
-    for (auto op = body.begin(); op != body.end(); ++op) {
-      orders_global_memory_ = op >= first && op < end;
-      emit(*op);
-    }
+    for (const sdk::Op& op : sdk::ops(frame_.kernel.body())) emit(op);
     frame_.emit_effect(OpReturn);
   }
 
  private:
-  bool is_changing_global(const sdk::Op& op) const {
-    if (!sdk::is_access(sdk::code(op))) return false;
-    const cubist_root& root = frame_.kernel.access(op).root;
-    return root.space == CUBIST_SPACE_GLOBAL && !sdk::never_changes(root);
-  }
-
   void emit(const sdk::Op& op) {
     if (frame_.traits.has(Trait::debug_info) && op.line != 0) {
       frame_.emit_effect(OpLine, {frame_.module.string(op.file), op.line, 0});
@@ -51,13 +37,23 @@ class Control {
       case Opcode::terminate_if: return terminate_if(op);
       case Opcode::sync_cube:
       case Opcode::sync_plane:
-      case Opcode::fence: return emit_barrier(frame_, op, orders_global_memory_);
+      case Opcode::fence: return emit_barrier(frame_, op, global_barriers_.contains(&op));
       case Opcode::matrix_mma: return emit_matrix_product(frame_, op);
       default:
         if (needs_branch(op)) return load_in_branch(op);
         if (sdk::is_access(code)) return emit_access(frame_, memory_, op);
-        frame_[op.results[0]] = value_of(op);
+        frame_[op.results[0]] = hidden_bounds_.contains(&op) ? exit_test(op) : value_of(op);
     }
+  }
+
+  Id exit_test(const sdk::Op& op) {
+    std::map<Value, Id> plain;
+    for (const Value bound : hidden_bounds_[&op]) plain[bound] = frame_[bound];
+    for (const auto& [bound, id] : plain)
+      frame_[bound] = frame_.hide(id, frame_.kernel.type(bound));
+    const Id result = value_of(op);
+    for (const auto& [bound, id] : plain) frame_[bound] = id;
+    return result;
   }
 
   Id value_of(const sdk::Op& op) {
@@ -156,7 +152,41 @@ class Control {
     return ids;
   }
 
+  /// Notes what the loop's exits compare, unless it plainly is no negation. The compiler ignores a
+  /// hint not to unroll, so such a loop's counter is noted too.
+  void find_hidden_bounds(const sdk::Op& loop) {
+    const sdk::Reader& kernel = frame_.kernel;
+    const std::span<const Value> parameters = sdk::parameters(loop.regions[0]);
+    const auto is_plain = [&](Value value) {
+      const auto found = std::ranges::find(parameters, value);
+      if (found != parameters.end()) {
+        if (sdk::attribute(loop, "unroll") == 1) return false;
+        value = loop.operands[found - parameters.begin()];
+      }
+      const sdk::Op* maker = kernel.maker(value);
+      return maker != nullptr && maker->operand_count == 0;
+    };
+    std::vector<Value> conditions;
+    for (const sdk::Op& op : sdk::ops(loop.regions[0])) {
+      if (sdk::code(op) == Opcode::break_if) conditions.push_back(op.operands[0]);
+    }
+    while (!conditions.empty()) {
+      const sdk::Op* test = kernel.maker(conditions.back());
+      conditions.pop_back();
+      if (test == nullptr || !hidden_bounds_.try_emplace(test).second) continue;
+      const auto is_condition = [&](Value value) { return kernel.type(value) == Scalar::bool_; };
+      std::ranges::copy_if(sdk::operands(*test), std::back_inserter(conditions), is_condition);
+      for (const sdk::Region& side : sdk::regions(*test))
+        std::ranges::copy_if(sdk::yields(side), std::back_inserter(conditions), is_condition);
+      for (const Value operand : sdk::operands(*test)) {
+        if (kernel.type(operand).is_integer() && !is_plain(operand))
+          hidden_bounds_[test].push_back(operand);
+      }
+    }
+  }
+
   void loop(const sdk::Op& op) {
+    if (frame_.has(Quirk::negated_bound)) find_hidden_bounds(op);
     const sdk::Region& body = op.regions[0];
     const Id header = new_label(), start = new_label(), again = new_label(), merge = new_label();
     const std::vector<Id> first = carried(sdk::operands(op));
@@ -217,7 +247,9 @@ class Control {
 
   Frame& frame_;
   Memory& memory_;
-  bool orders_global_memory_ = false;
+  std::set<const sdk::Op*> global_barriers_;
+  /// By the op that compares them.
+  std::map<const sdk::Op*, std::vector<Value>> hidden_bounds_;
 };
 
 }  // namespace

@@ -14,6 +14,10 @@ namespace {
 
 /// The widest access.
 constexpr std::uint32_t max_access_bytes = 16;
+/// Up to this size, selects are quicker than a local array in memory.
+constexpr std::uint64_t max_select_bytes = 16;
+/// An array of this size stays in memory. Each takes room for all the units that a device can run.
+constexpr std::uint64_t padded_array_bytes = 256, max_padded_arrays = 8;
 
 std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
   return (value + step - 1) / step * step;
@@ -187,7 +191,11 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
   const Id type = frame_.exact_type(element);
   Id& variable = local_arrays_[{access.root_index, type}];
   if (variable == 0) {
-    variable = frame_.variable(storage, array(element, access.root.size, false), "local");
+    const bool is_padded = frame_.has(Quirk::local_selects) &&
+                           access.root.size > max_select_bytes &&
+                           local_arrays_.size() <= max_padded_arrays;
+    const std::uint64_t bytes = std::max(access.root.size, is_padded ? padded_array_bytes : 0);
+    variable = frame_.variable(storage, array(element, bytes, false), "local");
   }
   const Id index = position(access, 0, element.bytes()), result = frame_.pointer(storage, type);
   if (!frame_.has(Quirk::early_local_load)) {
@@ -201,14 +209,29 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
   return frame_.emit(OpConvertUToPtr, result, {address});
 }
 
+Id Memory::index_of(const sdk::Access& access) {
+  const sdk::Reader& kernel = frame_.kernel;
+  const auto as_word = [&](Value value) {
+    if (kernel.type(value).bits() != 64) return frame_[value];
+    return frame_.emit(OpUConvert, Scalar::u32, {frame_[value]});
+  };
+  if (access.root.space != CUBIST_SPACE_LOCAL || !frame_.has(Quirk::falling_local_index) ||
+      kernel.constant(access.index)) {
+    return as_word(access.index);
+  }
+  // A constant term stays in sight, so that the compiler can still tell neighbours apart.
+  const sdk::Op* sum = kernel.maker(access.index);
+  if (sum == nullptr || sdk::code(*sum) != Opcode::add || !kernel.constant(sum->operands[1]))
+    return frame_.hide(as_word(access.index), Scalar::u32);
+  const Id base = frame_.hide(as_word(sum->operands[0]), Scalar::u32);
+  return frame_.emit(OpIAdd, Scalar::u32, {base, as_word(sum->operands[1])});
+}
+
 Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_t size) {
   const auto apply = [&](spv::Op op, Id value, std::uint64_t amount) {
     return frame_.emit(op, Scalar::u32, {value, frame_.number(amount)});
   };
-  Id index = frame_[access.index];
-  if (frame_.kernel.type(access.index).bits() == 64) {
-    index = frame_.emit(OpUConvert, Scalar::u32, {index});
-  }
+  Id index = index_of(access);
   const std::uint64_t offset = start + access.offset;
   if (access.stride % size == 0) {
     index = apply(OpIMul, index, access.stride / size);

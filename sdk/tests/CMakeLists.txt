@@ -8,6 +8,11 @@ if(TARGET cubist::spirv)
   target_include_directories(quirks_test SYSTEM PRIVATE ${CUBIST_SPIRV_INCLUDE_DIR})
   target_compile_definitions(quirks_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
   add_test(NAME sdk.quirks COMMAND quirks_test)
+
+  cubist_add_test_program(global_order_test global_order_test.cpp)
+  target_link_libraries(global_order_test PRIVATE cubist::spirv cubist_ir_headers)
+  target_include_directories(global_order_test PRIVATE ../spirv)
+  add_test(NAME sdk.global_order COMMAND global_order_test)
 endif()
 
 if(NOT MPFR_FOUND OR NOT TARGET gelu)

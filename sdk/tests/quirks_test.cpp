@@ -72,6 +72,8 @@ TEST_CASE("a quirk's code is only where it belongs") {
       {Quirk::carried_minus_zero, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::saturating_u64_sum, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::narrow_bit_count, OpBitwiseXor, {nvidia, unknown}},
+      {Quirk::negated_bound, OpBitwiseXor, {nvidia, unknown}},
+      {Quirk::falling_local_index, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::shifted_index, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::slow_division, OpExtInst, {nvidia}},
       {Quirk::f16_rounding, OpBitwiseXor, {nvidia, lavapipe, mesa_gpu, other, unknown}},
@@ -84,8 +86,8 @@ TEST_CASE("a quirk's code is only where it belongs") {
       {Quirk::logical_not, OpLogicalNotEqual, {intel_gpu, unknown}},
       {Quirk::float_negation, OpBitwiseXor, {intel_cpu}},
       {Quirk::early_local_load, OpConvertPtrToU, {intel_cpu}}};
-  // The other two change what a plugin claims: see below, and the Vulkan plugin's test.
-  CHECK(workarounds.size() + 2 == all_quirks.size());
+  // The other three add no instruction: see below, and the Vulkan plugin's test.
+  CHECK(workarounds.size() + 3 == all_quirks.size());
 
   for (const auto& [quirk, sign, affected] : workarounds) {
     for (const Driver driver : drivers) {
@@ -109,6 +111,14 @@ TEST_CASE("a plane's reductions are left to the host only where they are faulty"
   };
   for (const Driver driver : drivers) CHECK(claims_sums(traits_for(driver)) == (driver != nvidia));
   CHECK(claims_sums(with(traits_for(nvidia), Quirk::plane_reductions, false)));
+}
+
+TEST_CASE("a small local array is padded only where it would become selects") {
+  for (const Driver driver : drivers) {
+    const Traits traits = traits_for(driver);
+    const bool is_padded = code_for(traits) != code_for(with(traits, Quirk::local_selects, false));
+    CHECK(is_padded == (driver == nvidia));
+  }
 }
 
 TEST_CASE("a quirk ends with the version that is known to be free of it") {
