@@ -62,9 +62,9 @@ std::string header_of(const Frame& frame) {
   return line;
 }
 
-/// Whether a loop has many scalar loads, few sums and no barrier. Left to itself, the assembler
-/// would start them a few at a time, to save the registers that more cubes on a multiprocessor
-/// need.
+/// Whether a loop has many scalar loads, few sums, no barrier, and one count for a whole plane.
+/// Left to itself, the assembler would start them a few at a time, to save the registers that more
+/// cubes on a multiprocessor need.
 bool waits_for_loads(const Reader& kernel) {
   constexpr std::uint32_t many_bytes = 32, few_sums = 8;
   bool found = false;
@@ -73,6 +73,7 @@ bool waits_for_loads(const Reader& kernel) {
     if (code(loop) != Opcode::loop || loop.operand_count > few_sums) return;
     for (const Op& op : ops(loop.regions[0])) {
       if (code(op) == Opcode::sync_cube) return;
+      if (code(op) == Opcode::break_if && !kernel.is_plane_uniform(op.operands[0])) return;
       if (code(op) == Opcode::load && kernel.access(op).root.space == CUBIST_SPACE_GLOBAL &&
           !kernel.type(op.results[0]).is_vector())
         bytes += kernel.type(op.results[0]).bytes();

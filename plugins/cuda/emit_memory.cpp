@@ -24,8 +24,12 @@ std::string address(Frame& frame, const Access& access) {
   }
   const auto advance = [&](const std::string& from, Value steps, bool is_signed) {
     std::string to = frame.new_register(Scalar::u64);
-    // The assembler makes one instruction of these two, but two of a `mad`.
-    frame.line("mul.wide.{}32 {}, {}, {}", is_signed ? 's' : 'u', to, frame[steps], access.stride);
+    const char sign = is_signed ? 's' : 'u';
+    // The assembler makes one instruction of a product and this sum, but two of a `mad`. Without a
+    // product, the root's address needs no registers.
+    access.stride == 1
+        ? frame.line("cvt.{0}64.{0}32 {1}, {2}", sign, to, frame[steps])
+        : frame.line("mul.wide.{}32 {}, {}, {}", sign, to, frame[steps], access.stride);
     frame.line("add.s64 {0}, {1}, {0}", to, from);
     return to;
   };
