@@ -9,19 +9,21 @@ namespace {
 
 using namespace ir;
 
-Value divide(Builder& out, Value a, Value b) {
+// Only the divisor is tested, so that divisions by one divisor share its reciprocal.
+Value divide(Builder& out, Opcode code, Value a, Value b) {
   const Type type = out.type(a);
-  const Value by_zero = out.with(Opcode::eq, b, 0);
-  Value would_trap = by_zero;
-  if (type.is_signed()) {  // MIN / 1 is the MIN that MIN / -1 wraps to
-    const Value overflows = out.apply(
-        Opcode::and_,
-        {out.with(Opcode::eq, a, (type.mask() >> 1) + 1), out.with(Opcode::eq, b, type.mask())});
-    would_trap = out.apply(Opcode::or_, {by_zero, overflows});
+  const Value one = out.constant(type, 1), by_zero = out.with(Opcode::eq, b, 0);
+  const Value by_minus_one =
+      type.is_signed() ? out.with(Opcode::eq, b, type.mask()) : out.constant(Scalar::bool_, 0);
+  const Value may_trap = out.apply(Opcode::or_, {by_zero, by_minus_one});
+  const Value quotient = out.apply(Opcode::div_unchecked, {a, out.select(may_trap, one, b)});
+  if (code == Opcode::rem) {
+    const Value whole = out.apply(Opcode::mul, {quotient, out.select(by_minus_one, one, b)});
+    return out.apply(Opcode::sub, {a, whole});
   }
-  const Value divisor = out.select(would_trap, out.constant(type, 1), b);
-  const Value quotient = out.apply(Opcode::div_unchecked, {a, divisor});
-  return out.select(by_zero, out.constant(type, 0), quotient);
+  if (!type.is_signed()) return out.select(by_zero, out.constant(type, 0), quotient);
+  // To divide by 0 or -1 is to multiply by it.
+  return out.apply(Opcode::mul, {quotient, out.select(may_trap, b, one)});
 }
 
 Value to_int(Builder& out, Value x, Type result) {
@@ -103,10 +105,8 @@ Value dot2(Builder& out, const Op& op) {
 Value expand(Builder& out, const Op& op) {
   const Value a = op.operands.front(), b = op.operands.back();
   switch (op.code) {
-    case Opcode::div: return divide(out, a, b);
-    case Opcode::rem:
-      return out.apply(Opcode::sub,
-                       {a, out.apply(Opcode::mul, {out.apply(Opcode::div, {a, b}), b})});
+    case Opcode::div:
+    case Opcode::rem: return divide(out, op.code, a, b);
     case Opcode::shl:
     case Opcode::shr:
       return out.apply(op.code == Opcode::shl ? Opcode::shl_unchecked : Opcode::shr_unchecked,
