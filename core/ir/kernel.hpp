@@ -100,6 +100,13 @@ struct Root {
   bool is_invariant() const { return space == Space::constant || (is_read_only && is_unaliased); }
 };
 
+/// Whether two of a kernel's roots may share bytes. Those of shared arrays do so only across a
+/// barrier.
+inline bool may_overlap(const Root& a, const Root& b) {
+  return &a == &b || (a.space == Space::global && b.space == Space::global && !a.is_unaliased &&
+                      !b.is_unaliased);
+}
+
 inline constexpr u32 max_cluster_dim = 8;
 
 /// In a kernel, as it is traced or parsed and after each pass. It bounds the compiler's memory.

@@ -65,7 +65,12 @@ void improve_loops(Kernel& kernel, const Target& target) {
   opt::version_loops(kernel,
                      target.has_serial_planes ? opt::Planes::serial : opt::Planes::parallel);
   opt::unroll_loops(kernel);
-  if (!target.has_serial_planes) opt::predicate_loads(kernel);
+  if (target.has_serial_planes) return opt::reuse_loads(kernel);
+  opt::split_exits(kernel);
+  opt::predicate_loads(kernel);
+  opt::merge_common_values(kernel);  // so that one place has one index, and one guard
+  opt::reuse_loads(kernel);
+  opt::start_loads_early(kernel);
 }
 
 void pack_within_limits(Kernel& kernel, const Target& target) {

@@ -108,9 +108,7 @@ class Merger : Builder {
   bool is_in_the_way(const Op& op, const Op& access) const {
     if (op.family() != Family::memory) return true;
     if (!op.results.empty() && !access.results.empty()) return false;
-    const Root &a = kernel.roots[op.root()], &b = kernel.roots[access.root()];
-    return op.root() == access.root() || (a.space == Space::global && b.space == Space::global &&
-                                          !a.is_unaliased && !b.is_unaliased);
+    return may_overlap(kernel.roots[op.root()], kernel.roots[access.root()]);
   }
 
   u64 alignment_of(const Op& op, i64 distance) const {

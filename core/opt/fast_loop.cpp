@@ -40,7 +40,6 @@ FastLoop::FastLoop(Builder& out, const Scope& scope, const Outlook& outlook, Val
   find_rising_values();
   if (std::ranges::none_of(body_.ops, [&](const Op& op) { return may_leave(op); })) {
     keep_in_registers();
-    if (scope.party == Party::unit) find_late_stores();
     return;
   }
   ending_.push_back(out.constant(Scalar::bool_, 0));
@@ -131,19 +130,6 @@ bool FastLoop::is_own(const Root& root) const {
   return !synchronises && (root.space != Space::global || root.is_unaliased);
 }
 
-// A driver that cannot tell buffers apart would start no load until the stores before it are done.
-void FastLoop::find_late_stores() {
-  for (const Op& op : body_.ops) {
-    if (op.family() != Family::memory || !op.results.empty() ||
-        !is_own(out_.kernel.roots[op.root()]))
-      continue;
-    const auto is_other_access = [&](const Op& other) {
-      return &other != &op && is_access(other.code) && other.root() == op.root();
-    };
-    if (!has_op(body_, is_other_access)) late_stores_.insert(&op);
-  }
-}
-
 void FastLoop::keep_in_registers() {
   for (const Op& op : body_.ops) {
     if (!is_fixed_access(op) || kept_by(op)) continue;
@@ -198,8 +184,7 @@ void FastLoop::iterate(State& state, const StandIns& stand_ins, Value turn,
     } else if (const auto kept = kept_by(op); !kept) {
       Op copy = copier.copy(op);
       if (is_access(op.code)) copy.attribute("align") = align_of(op);
-      late_stores_.contains(&op) ? state.stores.push_back(std::move(copy))
-                                 : out_.append(std::move(copy));
+      out_.append(std::move(copy));
     } else if (op.results.empty()) {
       state.kept[*kept] = copier.of(op.operands[1]);
     } else {
@@ -233,7 +218,6 @@ void FastLoop::run_groups(u64 size, const Alignment& alignment) {
       return align_after(wide_access_bytes, found->second.first + copy * found->second.step);
     });
   }
-  for (Op& store : state.stores) out_.append(std::move(store));
   const Value next = out_.with(Opcode::add, turn, size);
   Region body = out_.close(joined({{next}, state.parameters, state.kept}));
   body.parameters = joined({{turn}, carried.parameters, carried.kept});
@@ -271,7 +255,7 @@ void FastLoop::choose(Value condition, const std::function<void()>& then,
   take(out_.emit_if(condition, std::move(first), side(otherwise)));
 }
 
-void FastLoop::finish(Op loop) {
+void FastLoop::hand_over(Op& loop) {
   for (std::size_t i = 0; i < kept_.size(); ++i) {
     if (!kept_[i].is_stored) continue;
     out_.emit_effect(Opcode::store_if,
@@ -285,6 +269,10 @@ void FastLoop::finish(Op loop) {
     loop.operands[i] = rising != rising_.end() ? after(*rising, turn_) : state_.parameters[i];
   }
   loop.attribute("unroll") = 1;
+}
+
+void FastLoop::finish(Op loop) {
+  hand_over(loop);
   if (ending_.empty()) return out_.append(std::move(loop));
 
   Op choice{.code = Opcode::if_, .operands = {ending_[0]}, .location = loop.location};

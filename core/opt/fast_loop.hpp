@@ -17,7 +17,11 @@ class FastLoop {
   /// Branches between two ways to run some.
   void choose(ir::Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
-  /// Runs the loop as it was written for the rest, and defines its results.
+  /// Whether an iteration may leave the loop before the count is reached.
+  bool may_end_early() const { return !ending_.empty(); }
+  /// Sets the loop up to run the rest, as it was written. Only `finish` sees to an early end.
+  void hand_over(ir::Op& loop);
+  /// Hands over, and appends the loop.
   void finish(ir::Op loop);
 
  private:
@@ -34,8 +38,6 @@ class FastLoop {
   /// What one iteration hands to the next.
   struct State {
     ir::Values parameters, kept{};
-    /// They wait for the end of the group.
-    std::vector<ir::Op> stores{};
   };
 
   using Aligner = std::function<u64(const ir::Op& access)>;
@@ -45,7 +47,6 @@ class FastLoop {
   std::optional<ir::Value> find_step(ir::Value value);
   ir::Value after(const Rising& rising, ir::Value turns);
   bool is_own(const ir::Root& root) const;
-  void find_late_stores();
   void keep_in_registers();
   bool may_leave(const ir::Op& op) const;
   bool is_fixed_access(const ir::Op& op);
@@ -64,7 +65,6 @@ class FastLoop {
   std::map<ir::Value, std::optional<ir::Value>> steps_;
   std::vector<Rising> rising_;
   std::vector<Kept> kept_;
-  std::set<const ir::Op*> late_stores_;
 
   ir::Value count_, test_, turn_;
   State state_;

@@ -130,11 +130,10 @@ std::optional<bool> Forecast::expect(Value condition, bool likely, Kind kind, u3
 
   std::optional<bool> outcome;
   if (joins) {
-    // The usual case passes all the tests of an `and`, and none of an `or`.
-    const bool usual = op->code == Opcode::and_;
-    const bool takes_one = kind == Kind::exit && !usual && likely;
-    const auto a = expect(op->operands[0], usual || takes_one, kind, depth - 1);
-    const auto b = a == !usual ? a : expect(op->operands[1], usual, kind, depth - 1);
+    // The usual case passes all the tests of an `and`, and none of an `or`. An exit has no choice.
+    const bool usual = op->code == Opcode::and_, wanted = kind == Kind::exit ? likely : usual;
+    const auto a = expect(op->operands[0], wanted, kind, depth - 1);
+    const auto b = a == !usual ? a : expect(op->operands[1], wanted, kind, depth - 1);
     if (b == !usual || (a && b)) outcome = b;
   } else if (op != nullptr && op->code == Opcode::not_) {
     if (const auto inner = expect(op->operands[0], !likely, kind, depth - 1)) outcome = !*inner;

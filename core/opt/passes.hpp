@@ -61,9 +61,19 @@ enum class Planes : u8 { parallel, serial };
 /// proves that all its accesses are in range, and the loop itself does what is left.
 void version_loops(ir::Kernel& kernel, Planes planes);
 
+/// Gives a loop that runs while `a && b` an exit for each, in place of a branch around `b`.
+void split_exits(ir::Kernel& kernel);
+
 /// Turns a short `if` with a checked load into guards and selects. A GPU can then start that load
 /// beside its neighbours, where a branch inside a branch would make it wait for each in turn.
 void predicate_loads(ir::Kernel& kernel);
+
+/// Drops a load whose value the unit has just loaded or stored.
+void reuse_loads(ir::Kernel& kernel);
+
+/// Moves loads of global memory above stores, divisions and math functions. A driver often does
+/// not, because it cannot tell buffers apart or sees a branch there. Each load then waits in turn.
+void start_loads_early(ir::Kernel& kernel);
 
 /// Repeats the body of each loop that still has an `unroll` hint, with its exits.
 void unroll_loops(ir::Kernel& kernel);

@@ -117,6 +117,13 @@ Scope scope_of(const Op& loop, const Snapshot& source, Party party) {
   return scope;
 }
 
+/// What is left for such a loop is seldom run, and so not worth the time to compile it unrolled.
+void keep_inner_loops(Op& loop) {
+  walk(loop.regions[0], [](Op& inner) {
+    if (inner.code == Opcode::loop) inner.attribute("unroll") = 1;
+  });
+}
+
 enum class Nest : u8 { outer, innermost };
 
 class Versioner : public Rewriter {
@@ -172,6 +179,14 @@ class Versioner : public Rewriter {
     return std::bit_floor(std::max<u64>(size, 1));
   }
 
+  /// A loop, the condition of its first exit, and for how many iterations that is not taken.
+  struct Course {
+    const Scope& scope;
+    Value exit, count;
+    /// Of a group of iterations.
+    u64 size;
+  };
+
   /// What some iterations may rely on, where the test holds.
   struct Attempt {
     Value test;
@@ -179,15 +194,17 @@ class Versioner : public Rewriter {
     /// Whether that is more than that the loop goes on.
     bool drops_checks;
     bool drops_exit;
+
+    bool gains(u64 size) const { return drops_checks || (size > 1 && drops_exit); }
   };
 
-  Attempt attempt(const Scope& scope, Value exit, Value count) {
+  Attempt attempt(const Course& course, Value count) {
     const Value zero = constant(Scalar::u32, 0);
-    Forecast forecast(*this, scope,
+    Forecast forecast(*this, course.scope,
                       {.low = zero, .width = with(Opcode::sub, count, 1), .moves = true});
-    const bool drops_exit = forecast.rule_out(exit);
+    const bool drops_exit = forecast.rule_out(course.exit);
     const std::size_t of_exit = forecast.outlook().stand_ins.size();
-    forecast.cover(scope.loop->regions[0]);
+    forecast.cover(course.scope.loop->regions[0]);
     return {forecast.test(), forecast.outlook(), forecast.outlook().stand_ins.size() > of_exit,
             drops_exit};
   }
@@ -201,48 +218,72 @@ class Versioner : public Rewriter {
                            ? Counter(*this, scope).count(exit->operands[0], false)
                            : std::nullopt;
     if (!count) return false;
-    const Attempt all = attempt(scope, exit->operands[0], *count);
-    const u64 size = group_size(loop);
-    if (!all.drops_checks && (size == 1 || !all.drops_exit)) return false;
-    if (party == Party::unit) {
-      FastLoop fast(*this, scope, all.outlook, *count, all.test);
-      // Lanes that share their loop's counter have neighbouring addresses.
-      const Value test =
-          planes_ == Planes::parallel
-              ? all.test
-              : apply(Opcode::not_,
-                      {emit(Opcode::plane_any, Scalar::bool_, {apply(Opcode::not_, {all.test})})});
-      fast.choose(test, [&] { run_for_unit(fast, scope, all.outlook, size); });
-      // What is left is seldom run, and so not worth the time to compile it unrolled.
-      walk(loop.regions[0], [](Op& inner) {
-        if (inner.code == Opcode::loop) inner.attribute("unroll") = 1;
-      });
-      fast.finish(loop);
-    } else {
-      // A loop over tiles often has a ragged last one.
-      const Value fewer = with(Opcode::sub, with(Opcode::max, *count, 1), 1);
-      const Value otherwise =
-          select(attempt(scope, exit->operands[0], fewer).test, fewer, constant(Scalar::u32, 0));
-      FastLoop fast(*this, scope, all.outlook, select(all.test, *count, otherwise),
-                    constant(Scalar::bool_, 1));
-      fast.run_groups(size);
-      if (size == 8) fast.run_groups(2);
-      if (size > 1) fast.run_groups(1);
-      fast.finish(loop);
+    const Course course{scope, exit->operands[0], *count, group_size(loop)};
+    const u64 weight = (course.size + 2) * weight_of(body);
+    const bool is_done = planes_ == Planes::parallel ? version_for_gpu(loop, course)
+                         : party == Party::unit      ? version_for_plane(loop, course)
+                                                     : version_for_cube(loop, course);
+    if (is_done) added_weight += weight;
+    return is_done;
+  }
+
+  bool version_for_gpu(Op& loop, const Course& course) {
+    const u64 size = course.size, least = size == 8 ? 4 : size;
+    open();
+    const Attempt all = attempt(course, course.count);
+    FastLoop fast(*this, course.scope, all.outlook, course.count, all.test);
+    // No load can pass an exit, and most searches end too soon to repay the test.
+    if (!all.gains(size) || fast.may_end_early()) {
+      close();
+      return false;
     }
-    added_weight += (size + 2) * weight_of(body);
+    fast.choose(all.test, [&] {
+      const Alignment alignment = guess_alignment(*this, course.scope, all.outlook, size);
+      const auto as_it_is = [&] { fast.run_groups(size); };
+      alignment.phases.empty()
+          ? as_it_is()
+          : fast.choose(alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
+      // A GPU waits for the loads of each iteration that runs by itself, so few should.
+      if (least != size) fast.run_groups(least);
+    });
+    Region untouched{.yields = loop.operands};
+    fast.hand_over(loop);
+    Region some = close(loop.operands);
+    // A loop that is too short for any group skips the test. With no checks and one count for all
+    // units, the test is so cheap that a branch around it would cost more.
+    const bool may_skip = least > 1 && (all.drops_checks || is_ragged(loop.regions[0]));
+    const Value is_long =
+        apply(Opcode::le, {constant(Scalar::u32, may_skip ? least : 0), course.count});
+    loop.operands = emit_if(is_long, std::move(some), std::move(untouched));
+    keep_inner_loops(loop);
+    append(std::move(loop));
     return true;
   }
 
-  void run_for_unit(FastLoop& fast, const Scope& scope, const Outlook& outlook, u64 size) {
-    if (planes_ == Planes::serial) return fast.run_groups(size);
-    const Alignment alignment = guess_alignment(*this, scope, outlook, size);
-    const auto as_it_is = [&] { fast.run_groups(size); };
-    alignment.phases.empty()
-        ? as_it_is()
-        : fast.choose(alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
-    // A GPU waits for the loads of each iteration that runs by itself, so few should.
-    if (size == 8) fast.run_groups(4);
+  bool version_for_plane(Op& loop, const Course& course) {
+    const Attempt all = attempt(course, course.count);
+    if (!all.gains(course.size)) return false;
+    FastLoop fast(*this, course.scope, all.outlook, course.count, all.test);
+    // Lanes that share their loop's counter have neighbouring addresses.
+    const Value fails = emit(Opcode::plane_any, Scalar::bool_, {apply(Opcode::not_, {all.test})});
+    fast.choose(apply(Opcode::not_, {fails}), [&] { fast.run_groups(course.size); });
+    fast.finish(loop);
+    return true;
+  }
+
+  bool version_for_cube(Op& loop, const Course& course) {
+    const Attempt all = attempt(course, course.count);
+    if (!all.gains(course.size)) return false;
+    // A loop over tiles often has a ragged last one.
+    const Value fewer = with(Opcode::sub, with(Opcode::max, course.count, 1), 1);
+    const Value otherwise = select(attempt(course, fewer).test, fewer, constant(Scalar::u32, 0));
+    FastLoop fast(*this, course.scope, all.outlook, select(all.test, course.count, otherwise),
+                  constant(Scalar::bool_, 1));
+    fast.run_groups(course.size);
+    if (course.size == 8) fast.run_groups(2);
+    if (course.size > 1) fast.run_groups(1);
+    fast.finish(loop);
+    return true;
   }
 
   Planes planes_;

@@ -101,6 +101,53 @@ TEST_CASE("version_loops gives serial planes a count that their whole cube share
   CHECK(in_loops(kernel, Opcode::load) == Counts{4, 1, 0});
 }
 
+TEST_CASE("version_loops tests a loop's accesses only if it is long enough for a group") {
+  ir::Kernel kernel = kernel_with(down_column);
+  version_loops(kernel, Planes::parallel);
+  const auto is_long = std::ranges::find(kernel.body.ops, Opcode::if_, &ir::Op::code);
+  REQUIRE(is_long != kernel.body.ops.end());
+  CHECK(std::ranges::count(kernel.body.ops, Opcode::mul_hi, &ir::Op::code) == 0);
+  CHECK(std::ranges::count(is_long->regions[0].ops, Opcode::mul_hi, &ir::Op::code) == 1);
+}
+
+TEST_CASE("version_loops leaves a search as it is, where planes are parallel") {
+  ir::Kernel kernel = kernel_with(sum_over(R"(%i: u32 = load %k root=0 stride=4 align=4
+    %is_found: bool = eq %i, %own
+    break_if %is_found)"));
+  version_loops(kernel, Planes::parallel);
+  CHECK(in_loops(kernel, Opcode::load) == Counts{1});
+}
+
+TEST_CASE("version_loops takes a signed step to rise, and then drops all exits but one") {
+  // As a range traces it.
+  ir::Kernel kernel = kernel_with(R"(%step: i32 = argument offset=32
+    %end: i32 = convert %n
+    %begin: i32 = convert %own
+    %nought: i32 = constant 0
+    %highest: i32 = constant 2147483647
+    %rises: bool = lt %nought, %step
+    %yes: bool = constant true
+    loop %begin, %yes (%k: i32, %is_whole: bool) {
+      %is_below: bool = lt %k, %end
+      %is_inside: bool = and %rises, %is_below
+      %goes_on: bool = and %is_inside, %is_whole
+      %done: bool = not %goes_on
+      break_if %done
+      %next: i32 = add %k, %step
+      %last: i32 = sub %highest, %step
+      %is_past: bool = lt %last, %k
+      %wraps: bool = and %rises, %is_past
+      %stays_whole: bool = not %wraps
+      %i: u32 = convert %k
+      %is_out: bool = lt %i, %length
+      store_if %i, %n, %is_out root=2 stride=4 align=4
+      yield %next, %stays_whole
+    })");
+  version_loops(kernel, Planes::parallel);
+  CHECK(in_loops(kernel, Opcode::store) == Counts{8, 4, 0});
+  CHECK(in_loops(kernel, Opcode::break_if) == Counts{1, 1, 1});
+}
+
 TEST_CASE("version_cubes decides the edges, the clamps and the checks") {
   ir::Kernel kernel = kernel_with(R"(%is_inside: bool = lt %own, %n
     if %is_inside {
@@ -137,6 +184,19 @@ TEST_CASE("version_cubes gives planes a copy too, where a position is split into
     if (op.code == Opcode::store) rows.push_back(uniformity.of(op.operands[1]));
   });
   CHECK(rows == std::vector{CUBIST_CUBE_UNIFORM, CUBIST_PLANE_UNIFORM});
+}
+
+TEST_CASE("split_exits gives each part of a loop's condition an exit") {
+  const std::string start = "{\n%u: u32 = unit_id\n%a: bool = lt %u, %u\nloop {\n";
+  const std::string second = "%x: u32 = load %u root=0 align=4\n%b: bool = lt %x, %u\n";
+  const std::string third = "%y: u32 = load %u root=0 align=4\n%c: bool = lt %y, %u\n";
+  check_pass(split_exits,
+             start + "%ab: bool = if %a {\n" + second + "yield %b\n} else {\nyield %a\n}\n" +
+                 "%abc: bool = if %ab {\n" + third + "yield %c\n} else {\nyield %ab\n}\n" +
+                 "%done: bool = not %abc\nbreak_if %done\n}\n}",
+             start + "%not_a: bool = not %a\nbreak_if %not_a\n" + second +
+                 "%not_b: bool = not %b\nbreak_if %not_b\n" + third +
+                 "%done: bool = not %c\nbreak_if %done\n}\n}");
 }
 
 TEST_CASE("predicate_loads makes a guard of a short branch") {

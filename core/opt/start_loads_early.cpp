@@ -1,0 +1,82 @@
+#include "opt/passes.hpp"
+#include "opt/weight.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace cubist::opt {
+namespace {
+
+using namespace ir;
+
+/// Each load that moves holds registers for longer.
+constexpr u64 max_moved_bytes = 256;
+/// Bounds the work for each load.
+constexpr std::size_t max_passed_stores = 16;
+
+class Mover {
+ public:
+  explicit Mover(const Kernel& kernel) : kernel_(kernel), is_late_(kernel.types.size()) {}
+
+  void reorder(Region& region) {
+    for (Op& op : region.ops) {
+      for (Region& inner : op.regions) reorder(inner);
+    }
+    for (std::span<Op> rest = region.ops; !rest.empty();) rest = rest.subspan(reorder_start(rest));
+  }
+
+ private:
+  /// Whether a device may branch within the op, to deal with rare operands.
+  bool may_branch(const Op& op) const {
+    const bool divides = op.code == Opcode::div || op.code == Opcode::rem;
+    return op.code == Opcode::fdiv || op.code == Opcode::sqrt || op.family() == Family::math ||
+           (divides && kernel_.types[op.result()].bits() == 64);
+  }
+
+  bool is_late(const Op& op) const { return op.results.empty() || is_late_[op.result()]; }
+
+  /// Gives the number of ops that it has dealt with, which is at least 1.
+  std::size_t reorder_start(std::span<Op> ops) {
+    std::vector<const Root*> stored;
+    std::size_t seen = 0, end = 0;
+    u64 moved_bytes = 0;
+    bool has_late = false;
+    for (; seen < ops.size() && stored.size() < max_passed_stores; ++seen) {
+      const Op& op = ops[seen];
+      const bool is_memory = op.family() == Family::memory;
+      if (!is_memory && op.effect() > CUBIST_EFFECT_PARTIAL) break;
+      const Root* root = is_memory ? &kernel_.roots[op.root()] : nullptr;
+      if (op.results.empty()) {
+        stored.push_back(root);
+        has_late = true;
+        continue;
+      }
+      const auto is_in_the_way = [&](const Root* other) { return may_overlap(*root, *other); };
+      if (may_branch(op) || (is_memory && std::ranges::any_of(stored, is_in_the_way)) ||
+          std::ranges::any_of(op.operands, [&](Value operand) { return is_late_[operand]; })) {
+        has_late = is_late_[op.result()] = true;
+      } else if (is_memory && has_late && root->space == Space::global) {
+        moved_bytes += std::max(kernel_.types[op.result()].bytes(), 4U);
+        if (moved_bytes > max_moved_bytes) break;
+        end = seen + 1;
+      }
+    }
+    std::ranges::stable_partition(ops.first(end), [&](const Op& op) { return !is_late(op); });
+    for (const Op& op : ops.first(seen)) {
+      for (const Value result : op.results) is_late_[result] = false;
+    }
+    return std::max<std::size_t>(seen, 1);
+  }
+
+  const Kernel& kernel_;
+  /// By value: whether it is made after the loads that move.
+  std::vector<bool> is_late_;
+};
+
+}  // namespace
+
+void start_loads_early(Kernel& kernel) {
+  if (!is_scheduled_by_hand(kernel.body)) Mover(kernel).reorder(kernel.body);
+}
+
+}  // namespace cubist::opt
