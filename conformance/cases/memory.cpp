@@ -142,6 +142,19 @@ TEMPLATE_TEST_CASE("a store at an index that falls is seen by loads at constant 
   }
 }
 
+TEST_CASE("a remainder picks four elements of a local array", "[memory]") {
+  const auto kernel = [](Slice<u32> out) {
+    const U32 unit = unit_pos();
+    const Slice<u32> row = local<u32>(20);
+    for (u32 i = 0; i < 20; ++i) row[i] = i;
+    const U32 first = (unit * 2654435761U >> 7) % 5 * 4;
+    for (u32 lane = 0; lane < 4; ++lane) row[first + lane] = 99;
+    out[unit] = row[12] + row[15];
+  };
+  check_each(run_on_zeros(cubes(1, 64), 64, kernel),
+             [](u32 i) { return (i * 2654435761U >> 7) % 5 == 3 ? 198U : 27U; });
+}
+
 TEST_CASE("a slice of a slice has its own bounds", "[memory]") {
   const auto kernel = [](Slice<const u32> in, Slice<u32> out) {
     const U32 i = absolute_pos();

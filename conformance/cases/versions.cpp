@@ -254,6 +254,19 @@ TEMPLATE_TEST_CASE("a loop's bound may be a negation", "[versions]", i32, i64) {
   }
 }
 
+TEST_CASE("a loop with a second exit ends where its counter would wrap", "[versions]") {
+  const auto kernel = [](Slice<u32> out) {
+    U32 turns = 0;
+    for (U32 i : range(UINT32_MAX - 32 * 70 + 7, UINT32_MAX, 32)) {
+      // The second test keeps a faulty compiler from hanging the device.
+      If (i == out[0] || turns == 1000) Break();
+      turns += 1;
+    }
+    out[1] = turns;
+  };
+  CHECK(run_on_zeros(units(1), 2, kernel) == std::vector<u32>{0, 70});
+}
+
 TEST_CASE("a loop's condition may load, and its body load the same again", "[versions]") {
   const auto kernel = [](Slice<const u32> in, Slice<u32> out, U32 count) {
     const U32 first = absolute_pos() * count;

@@ -42,17 +42,22 @@ class Control {
       default:
         if (needs_branch(op)) return load_in_branch(op);
         if (sdk::is_access(code)) return emit_access(frame_, memory_, op);
-        frame_[op.results[0]] = hidden_bounds_.contains(&op) ? exit_test(op) : value_of(op);
+        frame_[op.results[0]] = exit_tests_.contains(&op) ? exit_test(op) : value_of(op);
     }
   }
 
+  /// Hides each integer operand that is a counter or is computed.
   Id exit_test(const sdk::Op& op) {
+    const sdk::Reader& kernel = frame_.kernel;
     std::map<Value, Id> plain;
-    for (const Value bound : hidden_bounds_[&op]) plain[bound] = frame_[bound];
-    for (const auto& [bound, id] : plain)
-      frame_[bound] = frame_.hide(id, frame_.kernel.type(bound));
+    for (const Value operand : sdk::operands(op)) {
+      const sdk::Op* maker = kernel.maker(operand);
+      if (kernel.type(operand).is_integer() && (maker == nullptr || maker->operand_count != 0))
+        plain[operand] = frame_[operand];
+    }
+    for (const auto& [value, id] : plain) frame_[value] = frame_.hide(id, kernel.type(value));
     const Id result = value_of(op);
-    for (const auto& [bound, id] : plain) frame_[bound] = id;
+    for (const auto& [value, id] : plain) frame_[value] = id;
     return result;
   }
 
@@ -152,41 +157,30 @@ class Control {
     return ids;
   }
 
-  /// Notes what the loop's exits compare, unless it plainly is no negation. The compiler ignores a
-  /// hint not to unroll, so such a loop's counter is noted too.
-  void find_hidden_bounds(const sdk::Op& loop) {
-    const sdk::Reader& kernel = frame_.kernel;
-    const std::span<const Value> parameters = sdk::parameters(loop.regions[0]);
-    const auto is_plain = [&](Value value) {
-      const auto found = std::ranges::find(parameters, value);
-      if (found != parameters.end()) {
-        if (sdk::attribute(loop, "unroll") == 1) return false;
-        value = loop.operands[found - parameters.begin()];
-      }
-      const sdk::Op* maker = kernel.maker(value);
-      return maker != nullptr && maker->operand_count == 0;
-    };
+  /// Notes the ops that decide whether the loop goes on, in this iteration or by a flag in the
+  /// next.
+  void find_exit_tests(const sdk::Op& loop) {
+    const sdk::Region& body = loop.regions[0];
     std::vector<Value> conditions;
-    for (const sdk::Op& op : sdk::ops(loop.regions[0])) {
+    const auto follow = [&](std::span<const Value> values) {
+      std::ranges::copy_if(values, std::back_inserter(conditions),
+                           [&](Value value) { return frame_.kernel.type(value) == Scalar::bool_; });
+    };
+    follow(sdk::yields(body));
+    for (const sdk::Op& op : sdk::ops(body)) {
       if (sdk::code(op) == Opcode::break_if) conditions.push_back(op.operands[0]);
     }
     while (!conditions.empty()) {
-      const sdk::Op* test = kernel.maker(conditions.back());
+      const sdk::Op* test = frame_.kernel.maker(conditions.back());
       conditions.pop_back();
-      if (test == nullptr || !hidden_bounds_.try_emplace(test).second) continue;
-      const auto is_condition = [&](Value value) { return kernel.type(value) == Scalar::bool_; };
-      std::ranges::copy_if(sdk::operands(*test), std::back_inserter(conditions), is_condition);
-      for (const sdk::Region& side : sdk::regions(*test))
-        std::ranges::copy_if(sdk::yields(side), std::back_inserter(conditions), is_condition);
-      for (const Value operand : sdk::operands(*test)) {
-        if (kernel.type(operand).is_integer() && !is_plain(operand))
-          hidden_bounds_[test].push_back(operand);
-      }
+      if (test == nullptr || !exit_tests_.insert(test).second) continue;
+      follow(sdk::operands(*test));
+      for (const sdk::Region& side : sdk::regions(*test)) follow(sdk::yields(side));
     }
   }
 
   void loop(const sdk::Op& op) {
-    if (frame_.has(Quirk::negated_bound)) find_hidden_bounds(op);
+    if (frame_.has(Quirk::loop_count)) find_exit_tests(op);
     const sdk::Region& body = op.regions[0];
     const Id header = new_label(), start = new_label(), again = new_label(), merge = new_label();
     const std::vector<Id> first = carried(sdk::operands(op));
@@ -247,9 +241,7 @@ class Control {
 
   Frame& frame_;
   Memory& memory_;
-  std::set<const sdk::Op*> global_barriers_;
-  /// By the op that compares them.
-  std::map<const sdk::Op*, std::vector<Value>> hidden_bounds_;
+  std::set<const sdk::Op*> global_barriers_, exit_tests_;
 };
 
 }  // namespace

@@ -197,7 +197,10 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
     const std::uint64_t bytes = std::max(access.root.size, is_padded ? padded_array_bytes : 0);
     variable = frame_.variable(storage, array(element, bytes, false), "local");
   }
-  const Id index = position(access, 0, element.bytes()), result = frame_.pointer(storage, type);
+  Id index = position(access, 0, element.bytes());
+  if (frame_.has(Quirk::wrapping_local_index) && !frame_.kernel.constant(access.index))
+    index = frame_.hide(index, Scalar::u32);
+  const Id result = frame_.pointer(storage, type);
   if (!frame_.has(Quirk::early_local_load)) {
     return frame_.emit(OpAccessChain, result, {variable, index});
   }
@@ -209,29 +212,14 @@ Id Memory::in_local(const sdk::Access& access, Type element) {
   return frame_.emit(OpConvertUToPtr, result, {address});
 }
 
-Id Memory::index_of(const sdk::Access& access) {
-  const sdk::Reader& kernel = frame_.kernel;
-  const auto as_word = [&](Value value) {
-    if (kernel.type(value).bits() != 64) return frame_[value];
-    return frame_.emit(OpUConvert, Scalar::u32, {frame_[value]});
-  };
-  if (access.root.space != CUBIST_SPACE_LOCAL || !frame_.has(Quirk::falling_local_index) ||
-      kernel.constant(access.index)) {
-    return as_word(access.index);
-  }
-  // A constant term stays in sight, so that the compiler can still tell neighbours apart.
-  const sdk::Op* sum = kernel.maker(access.index);
-  if (sum == nullptr || sdk::code(*sum) != Opcode::add || !kernel.constant(sum->operands[1]))
-    return frame_.hide(as_word(access.index), Scalar::u32);
-  const Id base = frame_.hide(as_word(sum->operands[0]), Scalar::u32);
-  return frame_.emit(OpIAdd, Scalar::u32, {base, as_word(sum->operands[1])});
-}
-
 Id Memory::position(const sdk::Access& access, std::uint64_t start, std::uint32_t size) {
   const auto apply = [&](spv::Op op, Id value, std::uint64_t amount) {
     return frame_.emit(op, Scalar::u32, {value, frame_.number(amount)});
   };
-  Id index = index_of(access);
+  Id index = frame_[access.index];
+  if (frame_.kernel.type(access.index).bits() == 64) {
+    index = frame_.emit(OpUConvert, Scalar::u32, {index});
+  }
   const std::uint64_t offset = start + access.offset;
   if (access.stride % size == 0) {
     index = apply(OpIMul, index, access.stride / size);

@@ -25,8 +25,6 @@ class Memory {
   Id in_shared(const sdk::Access& access, Type element, std::uint64_t skip);
   Id in_local(const sdk::Access& access, Type element);
 
-  /// As a u32.
-  Id index_of(const sdk::Access& access);
   /// The access's index in an array of `size` bytes each, where its root is `start` bytes in.
   Id position(const sdk::Access& access, std::uint64_t start, std::uint32_t size);
   Id array(Type element, std::uint64_t bytes, bool has_layout);
