@@ -33,7 +33,19 @@ class Mover {
            (divides && kernel_.types[op.result()].bits() == 64);
   }
 
+  /// Whoever writes vector accesses, or a pipeline through shared memory, has chosen their order.
+  bool is_placed_by_hand(const Op& access) const {
+    return type_of(kernel_, access).value_or(Type()).is_vector() ||
+           (access.results.empty() && kernel_.roots[access.root()].space != Space::global);
+  }
+
   bool is_late(const Op& op) const { return op.results.empty() || is_late_[op.result()]; }
+
+  void put_late_ones_last(std::span<Op> ops) const {
+    std::vector<Op> early, late;
+    for (Op& op : ops) (is_late(op) ? late : early).push_back(std::move(op));
+    std::ranges::move(late, std::ranges::move(early, ops.begin()).out);
+  }
 
   /// Gives the number of ops that it has dealt with, which is at least 1.
   std::size_t reorder_start(std::span<Op> ops) {
@@ -45,6 +57,7 @@ class Mover {
       const Op& op = ops[seen];
       const bool is_memory = op.family() == Family::memory;
       if (!is_memory && op.effect() > CUBIST_EFFECT_PARTIAL) break;
+      if (is_memory && is_placed_by_hand(op)) break;
       const Root* root = is_memory ? &kernel_.roots[op.root()] : nullptr;
       if (op.results.empty()) {
         stored.push_back(root);
@@ -61,7 +74,7 @@ class Mover {
         end = seen + 1;
       }
     }
-    std::ranges::stable_partition(ops.first(end), [&](const Op& op) { return !is_late(op); });
+    put_late_ones_last(ops.first(end));
     for (const Op& op : ops.first(seen)) {
       for (const Value result : op.results) is_late_[result] = false;
     }

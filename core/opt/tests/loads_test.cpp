@@ -7,10 +7,11 @@ namespace {
 
 using namespace testing;
 
-/// Roots 0 and 1 may overlap, and root 2 overlaps neither.
+/// Roots 0 and 1 may overlap, and root 2 overlaps neither. Root 3 is shared.
 std::string with_roots(const std::string& body) {
   return R"(root 1: global align=4 offset=8
     root 2: global align=4 offset=16 unaliased
+    root 3: shared size=256 align=4
     {
       %u: u32 = unit_id
       %c: bool = lt %u, %u
@@ -61,6 +62,13 @@ TEST_CASE("start_loads_early passes a division, and a store to another buffer") 
   const std::string late = "%q: f32 = fdiv %x, %x\nstore %u, %q root=2 align=4\n";
   const std::string early = "%i: u32 = add %u, %u\n%y: f32 = load %i root=1 align=4\n";
   check_change(start_loads_early, first + late + early, first + early + late);
+}
+
+TEST_CASE("start_loads_early keeps the order of vectors, and of a pipeline through shared memory") {
+  check_no_change(start_loads_early,
+                  "store %u, %u root=0 align=4\n%y: u32x2 = load %u root=2 align=4");
+  check_no_change(start_loads_early,
+                  "store %u, %u root=3 align=4\n%y: u32 = load %u root=2 align=4");
 }
 
 TEST_CASE("start_loads_early leaves a load behind what it depends on") {
