@@ -83,6 +83,23 @@ bool waits_for_loads(const Reader& kernel) {
   return found;
 }
 
+/// Whether a loop loads ahead for its next iteration, and carries so much that no further cube can
+/// fit. The assembler would try for one all the same, and start those loads last to save registers.
+bool prefetches_at_the_limit(const Reader& kernel) {
+  constexpr std::uint32_t many_values = 144;
+  const auto is_loaded = [&](Value value) {
+    const Op* op = kernel.maker(value);
+    if (op != nullptr && code(*op) == Opcode::extract) op = kernel.maker(op->operands[0]);
+    return op != nullptr && is_access(code(*op));
+  };
+  bool found = false;
+  walk(kernel.body(), [&](const Op& loop) {
+    found = found || (code(loop) == Opcode::loop && loop.operand_count >= many_values &&
+                      std::ranges::any_of(yields(loop.regions[0]), is_loaded));
+  });
+  return found;
+}
+
 std::string entry_of(const Frame& frame) {
   std::string entry =
       fmt::format(".visible .entry {}(.param .align 8 .b8 {}[{}]", frame.kernel.identifier(),
@@ -94,7 +111,9 @@ std::string entry_of(const Frame& frame) {
   if (const auto [x, y, z] = frame.kernel->cluster_dim; x * y * z > 1) {
     entry += fmt::format(".explicitcluster\n.reqnctapercluster {}, {}, {}\n", x, y, z);
   }
-  if (frame.sets_registers || waits_for_loads(frame.kernel)) entry += ".minnctapersm 1\n";
+  if (frame.sets_registers || waits_for_loads(frame.kernel) ||
+      prefetches_at_the_limit(frame.kernel))
+    entry += ".minnctapersm 1\n";
   return entry;
 }
 
