@@ -102,6 +102,47 @@ TEST_CASE("a stencil in three dimensions finds its edges, whatever the cube's sh
   }
 }
 
+/// Sums a window in two ways: without what lies outside the image, and with the nearest pixel.
+void sum_windows(Slice<const u32> in, Slice<u32> out, I32 width, I32 height, I32 radius) {
+  const I32 x(absolute_pos_x()), y(absolute_pos_y());
+  If (x >= width || y >= height) Terminate();
+  U32 sum = 0;
+  for (I32 dy : range(-radius, radius + 1)) {
+    for (I32 dx : range(-radius, radius + 1)) {
+      If (x + dx < 0 || x + dx >= width || y + dy < 0 || y + dy >= height) Continue();
+      sum = 3 * sum + in[(y + dy) * width + x + dx];
+    }
+  }
+  for (I32 dx : range(-radius, radius + 1))
+    sum = 5 * sum + in[y * width + clamp(x + dx, 0, width - 1)];
+  out[y * width + x] = sum;
+}
+
+TEST_CASE("a window of any radius finds the edges of its image", "[versions]") {
+  // The input ends in the middle of a row that is otherwise far from all edges.
+  constexpr i32 width = 53, height = 22, length = width * 15 + 20;
+  const Buffer<u32> in = device().upload(counting(length));
+  const auto at = [](i32 i) { return static_cast<u32>(i < length ? i : 0); };
+  for (const i32 radius : {-1, 0, 1, 2, 4, 5}) {
+    CAPTURE(radius);
+    const Buffer<u32> out = device().zeros<u32>(std::size_t{width} * height);
+    device().launch<sum_windows>({.cube_count = {4, 6}, .cube_dim = {16, 4}}, in, out, width,
+                                 height, radius);
+    check_each(out.read(), [&](u32 i) {
+      const i32 x = static_cast<i32>(i) % width, y = static_cast<i32>(i) / width;
+      u32 sum = 0;
+      for (i32 row = std::max(y - radius, 0); row <= std::min(y + radius, height - 1); ++row) {
+        for (i32 column = std::max(x - radius, 0); column <= std::min(x + radius, width - 1);
+             ++column)
+          sum = 3 * sum + at(row * width + column);
+      }
+      for (i32 dx = -radius; dx <= radius; ++dx)
+        sum = 5 * sum + at(y * width + std::clamp(x + dx, 0, width - 1));
+      return sum;
+    });
+  }
+}
+
 /// Swaps the first and the last of each `pitch` elements, and leaves those between as they are.
 template <class T>
 void swap_channels(Slice<const T> in, Slice<T> out, U32 count, u32 pitch) {
@@ -265,6 +306,33 @@ TEST_CASE("a loop with a second exit ends where its counter would wrap", "[versi
     out[1] = turns;
   };
   CHECK(run_on_zeros(units(1), 2, kernel) == std::vector<u32>{0, 70});
+}
+
+TEST_CASE("a test in a loop may feed a number, at a negation and where its counter wraps",
+          "[versions]") {
+  const auto kernel = [](Slice<u32> out, I32 count) {
+    const I32 edge = 0 - I32(cube_pos());
+    U32 turns = 0;
+    I32 i = edge - count, goes_on = 1;
+    // Each second test keeps a faulty compiler from hanging the device.
+    While (goes_on != 0 && turns < 1000) {
+      turns += 1;
+      i += 1;
+      goes_on = select(i < edge, 1, 0);
+    }
+    out[2 * absolute_pos()] = turns;
+    turns = 0;
+    U32 k = UINT32_MAX - 32 * 70 + 7, has_wrapped = 0;
+    While (has_wrapped == 0 && turns < 1000) {
+      turns += 1;
+      has_wrapped = U32(k > UINT32_MAX - 32);
+      k += 32;
+    }
+    out[2 * absolute_pos() + 1] = turns;
+  };
+  const Buffer<u32> out = device().zeros<u32>(80);
+  device().launch(kernel, cubes(20, 2), out, 21);
+  check_each(out.read(), [](u32 i) { return i % 2 == 0 ? 21U : 70U; });
 }
 
 TEST_CASE("a loop's condition may load, and its body load the same again", "[versions]") {

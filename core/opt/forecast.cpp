@@ -79,6 +79,7 @@ void Forecast::cover_clamp(const Op& op) {
   op.code == Opcode::min ? require_less(position, limit, false)
                          : require_less(limit, position, false);
   spans_.outlook.stand_ins[op.result()] = op.operands[a->width ? 0 : 1];
+  has_found_edges_ = true;
 }
 
 // Where a position is divided by the length of a row, most cubes or planes lie within one row.
@@ -143,6 +144,7 @@ std::optional<bool> Forecast::expect(Value condition, bool likely, Kind kind, u3
     outcome = expect_flag(condition, likely, depth - 1);
   }
   if (!outcome) return std::nullopt;
+  has_found_edges_ |= kind == Kind::branch;
   spans_.outlook.stand_ins[condition] = out_.constant(Scalar::bool_, *outcome ? 1 : 0);
   return spans_.outlook.outcomes[condition] = *outcome;
 }

@@ -21,6 +21,8 @@ class Forecast {
   ir::Value test();
   /// Whether the test makes a position's quotient the same for all of the party.
   bool has_found_rows() const { return has_found_rows_; }
+  /// Whether the test decides a branch, a select or a clamp.
+  bool has_found_edges() const { return has_found_edges_; }
 
  private:
   enum class Kind : u8 { exit, check, branch };
@@ -44,7 +46,7 @@ class Forecast {
   /// The `and` and `or` ops that have been looked into.
   std::set<ir::Value> opened_;
   std::set<ir::Value> premises_;
-  bool has_found_rows_ = false;
+  bool has_found_rows_ = false, has_found_edges_ = false;
 };
 
 }  // namespace cubist::opt

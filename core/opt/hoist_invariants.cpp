@@ -8,15 +8,21 @@ namespace {
 
 using namespace ir;
 
-/// Ops under an `if` stay, since they may never run.
-void hoist_from(Region& body, std::vector<Op>& before_loop, std::vector<bool>& is_in_loop) {
+/// Ops under an `if` stay, since they may never run. For the same reason, so do loads after an
+/// exit.
+void hoist_from(const Kernel& kernel, Region& body, std::vector<Op>& before_loop,
+                std::vector<bool>& is_in_loop) {
   for (Value parameter : body.parameters) is_in_loop[parameter] = true;
-  bool has_waited = false;
+  bool has_waited = false, may_have_left = false;
   for (Op& op : std::exchange(body.ops, {})) {
     // What may take the results of a group's multiplication stays after the wait for them.
     has_waited |= contains(op, Opcode::group_wait);
     const auto varies = [&](Value operand) { return has_waited || is_in_loop[operand]; };
-    if (op.effect() == CUBIST_EFFECT_PURE && std::ranges::none_of(op.operands, varies)) {
+    may_have_left |= op.effect() == CUBIST_EFFECT_CONTROL;
+    const bool may_move =
+        op.effect() == CUBIST_EFFECT_PURE ||
+        (!may_have_left && op.family() == Family::memory && kernel.roots[op.root()].is_invariant());
+    if (may_move && std::ranges::none_of(op.operands, varies)) {
       before_loop.push_back(std::move(op));
     } else {
       for (Value result : op.results) is_in_loop[result] = true;
@@ -25,12 +31,12 @@ void hoist_from(Region& body, std::vector<Op>& before_loop, std::vector<bool>& i
   }
 }
 
-void hoist(Region& region, std::vector<bool>& is_in_loop) {
+void hoist(const Kernel& kernel, Region& region, std::vector<bool>& is_in_loop) {
   std::vector<Op> ops = std::exchange(region.ops, {});
   region.ops.reserve(ops.size());
   for (Op& op : ops) {
-    for (Region& inner : op.regions) hoist(inner, is_in_loop);
-    if (op.code == Opcode::loop) hoist_from(op.regions[0], region.ops, is_in_loop);
+    for (Region& inner : op.regions) hoist(kernel, inner, is_in_loop);
+    if (op.code == Opcode::loop) hoist_from(kernel, op.regions[0], region.ops, is_in_loop);
     region.ops.push_back(std::move(op));
   }
 }
@@ -40,7 +46,7 @@ void hoist(Region& region, std::vector<bool>& is_in_loop) {
 void hoist_invariants(Kernel& kernel) {
   // Inner loops go first, so a value that is marked and visible belongs to the loop at hand.
   std::vector<bool> is_in_loop(kernel.types.size());
-  hoist(kernel.body, is_in_loop);
+  hoist(kernel, kernel.body, is_in_loop);
 }
 
 }  // namespace cubist::opt

@@ -112,6 +112,7 @@ std::optional<Span> Spans::of_counter(Value first, Value end, u32 depth) {
   const auto from = of(first, depth), to = of(end, depth);
   if (!from || !to) return std::nullopt;
   Span result = joined(*from, *to);
+  result.moves = true;
   const Value low = ends_of(*from, result.premises).low, high = ends_of(*to, result.premises).high;
   result.premises.insert(out_.apply(Opcode::lt, {low, high}));
   return between(result, low, out_.with(Opcode::sub, high, 1));

@@ -18,6 +18,8 @@ constexpr u64 max_weight = 600, max_added_weight = 1600;
 constexpr u64 group_weight = 160;
 /// In a group. A processor has few registers for what they load.
 constexpr u64 max_serial_accesses = 16;
+/// Fewer iterations would not repay the test for edges.
+constexpr u64 shortest_window = 4;
 
 bool has_loop(const Region& region) {
   return has_op(region, [](const Op& op) { return op.code == Opcode::loop; });
@@ -104,15 +106,14 @@ void note_counter(const Op& loop, Scope& scope) {
   }
 }
 
-Scope scope_of(const Op& loop, const Snapshot& source, Party party) {
+Scope scope_of(const Op& loop, const Snapshot& source, Party party, bool is_for_nest) {
   const Region& body = loop.regions[0];
   Scope scope{source, party, &loop, {body.parameters.begin(), body.parameters.end()}};
   walk(body, [&](const Op& op) {
     scope.inner.insert(op.results.begin(), op.results.end());
     for (const Region& region : op.regions)
       scope.inner.insert(region.parameters.begin(), region.parameters.end());
-    // For a cube, an inner loop's own test is cheap, and can leave out a ragged last iteration.
-    if (op.code == Opcode::loop && party == Party::unit) note_counter(op, scope);
+    if (op.code == Opcode::loop && is_for_nest) note_counter(op, scope);
   });
   return scope;
 }
@@ -124,7 +125,8 @@ void keep_inner_loops(Op& loop) {
   });
 }
 
-enum class Nest : u8 { outer, innermost };
+/// The loops that one run over the kernel is for. A window is a nest that asks about edges.
+enum class Nest : u8 { window, outer, innermost };
 
 class Versioner : public Rewriter {
  public:
@@ -145,17 +147,21 @@ class Versioner : public Rewriter {
         is_wanted(op.regions[0])) {
       const Region& body = op.regions[0];
       const bool is_for_cube =
-          planes_ == Planes::serial && reached_by_all_.contains(body.parameters[0]);
+          nest_ == Nest::window
+              ? !cooperates(body)
+              : planes_ == Planes::serial && reached_by_all_.contains(body.parameters[0]);
       if (is_for_cube && version(op, Party::cube)) return;
-      const bool is_for_unit =
-          planes_ == Planes::parallel || (nest_ == Nest::innermost && !is_ragged(body));
+      const bool is_for_unit = planes_ == Planes::parallel
+                                   ? nest_ != Nest::window
+                                   : nest_ == Nest::innermost && !is_ragged(body);
       if (is_for_unit && !cooperates(body) && version(op, Party::unit)) return;
     }
     keep(std::move(op));
   }
 
   bool is_wanted(const Region& body) const {
-    return added_weight < max_added_weight && has_loop(body) == (nest_ == Nest::outer) &&
+    return added_weight < max_added_weight &&
+           (nest_ == Nest::window || has_loop(body) == (nest_ == Nest::outer)) &&
            weight_of(body) <= max_weight && !is_scheduled_by_hand(body) &&
            !has_op(body, is_kept_loop);
   }
@@ -168,7 +174,7 @@ class Versioner : public Rewriter {
   u64 group_size(const Op& loop) const {
     const Region& body = loop.regions[0];
     if (const u64 hint = loop.attribute("unroll")) return std::min(hint, max_unrolled_copies);
-    if (nest_ == Nest::outer || cooperates(body)) return 1;
+    if (has_loop(body) || cooperates(body)) return 1;
     // Loads do not pass a branch, so longer groups would gain nothing.
     const bool branches = has_op(body, [](const Op& op) { return op.code == Opcode::if_; });
     u64 size = std::min<u64>(group_weight / weight_of(body), branches ? 4 : 8);
@@ -193,7 +199,7 @@ class Versioner : public Rewriter {
     Outlook outlook;
     /// Whether that is more than that the loop goes on.
     bool drops_checks;
-    bool drops_exit;
+    bool drops_exit, drops_edges;
 
     bool gains(u64 size) const { return drops_checks || (size > 1 && drops_exit); }
   };
@@ -206,13 +212,15 @@ class Versioner : public Rewriter {
     const std::size_t of_exit = forecast.outlook().stand_ins.size();
     forecast.cover(course.scope.loop->regions[0]);
     return {forecast.test(), forecast.outlook(), forecast.outlook().stand_ins.size() > of_exit,
-            drops_exit};
+            drops_exit, forecast.has_found_edges()};
   }
 
   /// Says whether it did. If not, it has added only dead code.
   bool version(Op& loop, Party party) {
     const Region& body = loop.regions[0];
-    const Scope scope = scope_of(loop, source_, party);
+    // For a cube, an inner loop's own test is cheap, and can leave out a ragged last iteration.
+    const Scope scope =
+        scope_of(loop, source_, party, party == Party::unit || nest_ == Nest::window);
     const auto exit = std::ranges::find(body.ops, Opcode::break_if, &Op::code);
     const auto count = exit != body.ops.end()
                            ? Counter(*this, scope).count(exit->operands[0], false)
@@ -220,11 +228,42 @@ class Versioner : public Rewriter {
     if (!count) return false;
     const Course course{scope, exit->operands[0], *count, group_size(loop)};
     const u64 weight = (course.size + 2) * weight_of(body);
-    const bool is_done = planes_ == Planes::parallel ? version_for_gpu(loop, course)
-                         : party == Party::unit      ? version_for_plane(loop, course)
-                                                     : version_for_cube(loop, course);
+    const bool is_done = nest_ == Nest::window         ? version_window(loop, course)
+                         : planes_ == Planes::parallel ? version_for_gpu(loop, course)
+                         : party == Party::unit        ? version_for_plane(loop, course)
+                                                       : version_for_cube(loop, course);
     if (is_done) added_weight += weight;
     return is_done;
+  }
+
+  /// Ends the region that was opened for some copies, and runs it if the count is at least `least`.
+  void close_copies(FastLoop& fast, Op& loop, Value count, u64 least) {
+    Region untouched{.yields = loop.operands};
+    fast.hand_over(loop);
+    Region some = close(loop.operands);
+    const Value is_long = apply(Opcode::le, {constant(Scalar::u32, least), count});
+    loop.operands = emit_if(is_long, std::move(some), std::move(untouched));
+  }
+
+  // The test is for the cube, since a plane whose units chose differently would run both copies.
+  bool version_window(Op& loop, const Course& course) {
+    open();
+    const Attempt all = attempt(course, course.count);
+    FastLoop fast(*this, course.scope, all.outlook, course.count, all.test);
+    if (!all.drops_edges || fast.may_end_early()) {
+      close();
+      return false;
+    }
+    fast.choose(all.test, [&] {
+      fast.run_groups(course.size);
+      if (course.size > 1) fast.run_groups(1);
+    });
+    const u64 hint = loop.attribute("unroll");
+    close_copies(fast, loop, course.count, has_loop(loop.regions[0]) ? 0 : shortest_window);
+    // Cubes at an edge spend all their time in the loop itself, so that may still get copies.
+    loop.attribute("unroll") = hint;
+    append(std::move(loop));
+    return true;
   }
 
   bool version_for_gpu(Op& loop, const Course& course) {
@@ -246,15 +285,10 @@ class Versioner : public Rewriter {
       // A GPU waits for the loads of each iteration that runs by itself, so few should.
       if (least != size) fast.run_groups(least);
     });
-    Region untouched{.yields = loop.operands};
-    fast.hand_over(loop);
-    Region some = close(loop.operands);
     // A loop that is too short for any group skips the test. With no checks and one count for all
     // units, the test is so cheap that a branch around it would cost more.
     const bool may_skip = least > 1 && (all.drops_checks || is_ragged(loop.regions[0]));
-    const Value is_long =
-        apply(Opcode::le, {constant(Scalar::u32, may_skip ? least : 0), course.count});
-    loop.operands = emit_if(is_long, std::move(some), std::move(untouched));
+    close_copies(fast, loop, course.count, may_skip ? least : 0);
     keep_inner_loops(loop);
     append(std::move(loop));
     return true;
@@ -306,6 +340,7 @@ void version_loops(Kernel& kernel, Planes planes) {
   const auto is_outer = [](const Op& op) {
     return op.code == Opcode::loop && has_loop(op.regions[0]);
   };
+  if (planes == Planes::parallel) version(kernel, planes, Nest::window);
   if (has_op(kernel.body, is_outer)) version(kernel, planes, Nest::outer);
   version(kernel, planes, Nest::innermost);
 }

@@ -241,6 +241,21 @@ TEST_CASE("hoist_invariants moves pure ops, and no load, division or plane op") 
         )" + kept);
 }
 
+TEST_CASE("hoist_invariants moves a load of what never changes, unless an exit comes first") {
+  const std::string root = "root 1: global align=4 offset=8 read_only unaliased\n";
+  const std::string load = "%end: u32 = load %u root=1 stride=4 align=4\n";
+  const std::string loop = "loop %u (%i: u32) {\n";
+  const std::string rest = R"(%done: bool = le %end, %i
+      break_if %done
+      %step: u32 = load %end root=1 stride=4 align=4
+      %next: u32 = add %i, %step
+      yield %next
+    }
+  })";
+  const std::string start = root + "{\n%u: u32 = unit_id\n";
+  check_pass(hoist_invariants, start + loop + load + rest, start + load + loop + rest);
+}
+
 TEST_CASE("remove_dead_code drops idle loop parameters, and stores that nothing reads") {
   check_pass(remove_dead_code, R"(root 1: shared size=4 align=4
   {

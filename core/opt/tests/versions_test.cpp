@@ -118,6 +118,25 @@ TEST_CASE("version_loops leaves a search as it is, where planes are parallel") {
   CHECK(in_loops(kernel, Opcode::load) == Counts{1});
 }
 
+TEST_CASE("version_loops gives a window a copy for the cubes that lie away from its edges") {
+  ir::Kernel kernel = kernel_with(R"(loop %zero (%k: u32) {
+      %done: bool = le %n, %k
+      break_if %done
+      %next: u32 = add %k, %one
+      %i: u32 = add %own, %k
+      %width: u32 = argument offset=32
+      %is_inside: bool = lt %i, %width
+      if %is_inside {
+        %is_out: bool = lt %i, %length
+        store_if %i, %k, %is_out root=2 stride=4 align=4
+      }
+      yield %next
+    })");
+  version_loops(kernel, Planes::parallel);
+  CHECK(in_loops(kernel, Opcode::store) == Counts{4, 1, 0, 0});
+  CHECK(in_loops(kernel, Opcode::if_) == Counts{0, 0, 4, 1});
+}
+
 TEST_CASE("version_loops takes a signed step to rise, and then drops all exits but one") {
   // As a range traces it.
   ir::Kernel kernel = kernel_with(R"(%step: i32 = argument offset=32
