@@ -1,6 +1,9 @@
 #include "harness/harness.hpp"
 #include "runtime/plugins/registry.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 namespace cubist::conformance {
 namespace {
 
@@ -241,6 +244,35 @@ TEST_CASE("wrapped memory that ends inside a word is used or refused", "[memory]
         std::string_view(error.what()).find("wrap whole words") != std::string_view::npos;
     CHECK((is_for_the_word || error.code() == ErrorCode::unsupported));
   }
+}
+
+TEST_CASE("units that miss a buffer, or stay out of a load, touch no page beside it",
+          "[memory][interop]") {
+  const auto page = static_cast<u32>(sysconf(_SC_PAGESIZE));
+  const std::size_t size = std::size_t{3} * page;
+  const std::shared_ptr<void> pages(
+      mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+      [size](void* start) { munmap(start, size); });
+  u8* const bytes = static_cast<u8*>(pages.get()) + page;
+  REQUIRE(mprotect(bytes, page, PROT_READ | PROT_WRITE) == 0);
+  for (u32 i = 0; i < page; ++i) bytes[i] = static_cast<u8>(i % 251 + 1);
+  Buffer<u8> in;
+  try {
+    in = device().wrap(Pointer::host, bytes, page, pages);
+  } catch (const Error& error) {
+    CHECK(error.code() == ErrorCode::unsupported);
+    return;
+  }
+  const auto kernel = [](Slice<const u8> from, Slice<u32> out) {
+    const U32 i = absolute_pos();
+    If (i % 3 != 0) {
+      out[i] = U32(from[i - 69]);
+    }
+  };
+  const Buffer<u32> out = device().zeros<u32>(page + 256);
+  device().launch(kernel, units(page + 256), in, out);
+  check_each(out.read(),
+             [&](u32 i) { return i % 3 != 0 && i - 69 < page ? (i - 69) % 251 + 1 : 0; });
 }
 
 TEST_CASE("empty buffers and empty grids are fine", "[memory]") {

@@ -10,6 +10,8 @@ namespace {
 
 bool is_word(Type type) { return type.is_integer() && type.is_base(); }
 
+bool is_position(const Span& span) { return span.varies_by_unit && span.moves && !span.is_cyclic; }
+
 /// All that the two have besides their bounds.
 Span joined(Span a, const Span& b) {
   a.premises.insert(b.premises.begin(), b.premises.end());
@@ -219,6 +221,8 @@ Span Spans::sum(const Span& a, const Span& b) {
   result.low = out_.apply(Opcode::add, {a.low, b.low});
   result.width = a.width ? a.width : b.width;
   if (!a.width || !b.width) return result;
+  // A position stays one when a remainder is added, such as a colour in a chequered sweep.
+  if (is_position(a) || is_position(b)) result.is_cyclic = false;
   const Value width = out_.apply(Opcode::add, {*a.width, *b.width});
   result.width = width;
   result.premises.insert(out_.apply(Opcode::le, {*a.width, width}));

@@ -10,7 +10,7 @@ using namespace sdk;
 
 namespace {
 
-constexpr std::uint32_t prefetch_distance = 16 << 10;
+constexpr std::uint32_t prefetch_distance = 16 << 10, page_bytes = 4096;
 
 llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
   using Update = llvm::AtomicRMWInst;
@@ -277,9 +277,25 @@ class PlaneAccess {
                          (frame_.inputs.isa == Isa::avx2 && !is_store_ && type_.bytes() >= 4);
     const bool saves_mask = is_whole_ != nullptr && access_.root.space == CUBIST_SPACE_GLOBAL;
     const auto best = [&] {
+      if (frame_.inputs.isa == Isa::avx2 && !is_store_ && !is_free)
+        return frame_.choose(is_whole(), whole, [&] { return blended(at, masked); });
       return is_free && !saves_mask ? masked() : frame_.choose(is_whole(), whole, masked);
     };
     return frame_.choose(holds, best, apart);
+  }
+
+  /// AVX2 cannot mask a load of bytes, and a branch for each lane is slow. But all of a page can be
+  /// read if any of it can.
+  llvm::Value* blended(llvm::Value* at, const std::function<llvm::Value*()>& masked) const {
+    llvm::Type* type = frame_.wide_type(type_);
+    llvm::Value* offset =
+        out_.CreateAnd(out_.CreatePtrToInt(at, out_.getInt32Ty()), page_bytes - 1);
+    llvm::Value* is_in_one_page =
+        out_.CreateICmpULE(offset, out_.getInt32(page_bytes - type_.bytes() * frame_.plane_dim));
+    return frame_.choose(
+        out_.CreateAnd(is_in_one_page, frame_.any(lanes_)),
+        [&] { return out_.CreateSelect(lanes_, move(type, at, nullptr), zero(type)); }, masked,
+        true);
   }
 
   /// Of the first lanes alone. In the last steps of a tree, a load can then take its data straight

@@ -187,6 +187,18 @@ TEST_CASE("version_cubes decides the edges, the clamps and the checks") {
   CHECK(interior[1].code == Opcode::terminate_if);
 }
 
+TEST_CASE("version_cubes takes a position plus a remainder for a position") {
+  ir::Kernel kernel = kernel_with(R"(%colour: u32 = and %unit, %one
+    %i: u32 = add %own, %colour
+    %is_inside: bool = lt %i, %n
+    if %is_inside {
+      %is_out: bool = lt %i, %length
+      store_if %i, %n, %is_out root=2 stride=4 align=4
+    })");
+  version_cubes(kernel, 1024);
+  CHECK(count_ops(kernel, Opcode::store) == 1);
+}
+
 TEST_CASE("version_cubes gives planes a copy too, where a position is split into rows") {
   ir::Kernel kernel = kernel_with(R"(%row: u32 = div %own, %n
     %is_below_top: bool = lt %zero, %row
