@@ -25,6 +25,9 @@ bool has_loop(const Region& region) {
   return has_op(region, [](const Op& op) { return op.code == Opcode::loop; });
 }
 
+/// Another copy of a loop that its author has had unrolled could take long to compile.
+bool has_hint(const Op& op) { return op.code == Opcode::loop && op.attribute("unroll") != 0; }
+
 /// Guesses for how many iterations, up to 2^31, an exit is not taken by any unit of the party.
 class Counter {
  public:
@@ -148,7 +151,7 @@ class Versioner : public Rewriter {
       const Region& body = op.regions[0];
       const bool is_for_cube =
           nest_ == Nest::window
-              ? !cooperates(body)
+              ? !cooperates(body) && !has_hint(op) && !has_op(body, has_hint)
               : planes_ == Planes::serial && reached_by_all_.contains(body.parameters[0]);
       if (is_for_cube && version(op, Party::cube)) return;
       const bool is_for_unit = planes_ == Planes::parallel
@@ -258,10 +261,9 @@ class Versioner : public Rewriter {
       fast.run_groups(course.size);
       if (course.size > 1) fast.run_groups(1);
     });
-    const u64 hint = loop.attribute("unroll");
     close_copies(fast, loop, course.count, has_loop(loop.regions[0]) ? 0 : shortest_window);
     // Cubes at an edge spend all their time in the loop itself, so that may still get copies.
-    loop.attribute("unroll") = hint;
+    loop.attribute("unroll") = 0;
     append(std::move(loop));
     return true;
   }
