@@ -156,7 +156,7 @@ void check_share_of(u32 first_seed, u32 part) {
 
 TEST_CASE("random programs that an assembler or a back end got wrong", "[random]") {
   for (const u32 seed : {73U, 220U, 247U, 305U, 323U, 2316U, 2626U, 8120U, 11899U, 17021U, 17599U,
-                         18647U, 1001709U, 1007855U, 1009938U, 1009944U})
+                         18647U, 1001709U, 1007855U, 1009938U, 1009944U, 1035002U})
     check_programs(seed, seed + 1);
 }
 

@@ -86,9 +86,9 @@ Id Frame::built_in(spv::BuiltIn which, std::optional<std::uint64_t> axis) {
   return is_kernel() ? emit(OpUConvert, Scalar::u32, {lane}) : lane;
 }
 
-Id Frame::hide(Id value, Type type) {
+Id Frame::hide(Id value, Type type, spv::Op with_zero) {
   const Id zero = type.bits() == 64 ? emit(OpUConvert, type, {hidden_zero}) : hidden_zero;
-  return emit(OpBitwiseXor, type, {value, zero});
+  return emit(with_zero, type, {value, zero});
 }
 
 Id Frame::extend(Id bits, Type narrow) {

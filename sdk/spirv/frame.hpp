@@ -60,7 +60,7 @@ class Frame {
   Id extend(Id bits, Type narrow);
 
   /// The same integer, though no compiler can tell.
-  Id hide(Id value, Type type);
+  Id hide(Id value, Type type, spv::Op with_zero = spv::Op::OpBitwiseXor);
 
   const cubist_target& target;
   const Traits traits;
