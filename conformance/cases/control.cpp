@@ -206,5 +206,40 @@ TEST_CASE("a range reads its bounds once, and its index is a copy", "[control]")
   CHECK(run_on_zeros(units(1), 2, kernel) == std::vector<u32>{46, 8});
 }
 
+/// Notes whether a loaded number is below the bound, and then asks again with the other signedness.
+/// Nothing lies between the two branches, so a compiler may try to go from one past the other.
+template <class T>
+void order_with_both_signs(Slice<const T> in, Slice<u32> out, Val<T> given, bool is_given,
+                           bool by_loop) {
+  using Other =
+      std::conditional_t<std::is_signed_v<T>, std::make_unsigned_t<T>, std::make_signed_t<T>>;
+  const Slice<u32> notes = shared<u32>(cube_dim(), 0);
+  const auto note_if_less = [&](auto a, auto b, u32 mark) {
+    if (by_loop) {
+      for (auto i : range(a, b, 1024).unroll(1)) notes[unit_pos()] += mark + cast<u32>(i - a);
+    } else {
+      If (a < b) notes[unit_pos()] += mark;
+    }
+  };
+  const Val<T> number = in[unit_pos()], bound = is_given ? given : Val<T>(508);
+  note_if_less(number, bound, std::is_signed_v<T> ? 1 : 2);
+  note_if_less(cast<Other>(number), cast<Other>(bound), std::is_signed_v<T> ? 2 : 1);
+  out[unit_pos()] = notes[unit_pos()];
+}
+
+TEMPLATE_TEST_CASE("signed and unsigned tests of the same bits differ", "[control]", u32, i32, u64,
+                   i64) {
+  const auto in = device().upload<TestType>({static_cast<TestType>(-4), 0, 507, 508});
+  for (const bool is_given : {false, true}) {
+    for (const bool by_loop : {false, true}) {
+      CAPTURE(is_given, by_loop);
+      const Buffer<u32> out = device().zeros<u32>(4);
+      device().launch<order_with_both_signs<TestType>>(cubes(1, 4), in, out, TestType{508},
+                                                       is_given, by_loop);
+      CHECK(out.read() == std::vector<u32>{1, 3, 3, 0});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace cubist::conformance

@@ -295,52 +295,6 @@ TEMPLATE_TEST_CASE("a loop's bound may be a negation", "[versions]", i32, i64) {
   }
 }
 
-/// Calls `with` on two numbers as they are, and then on the same bits with the other signedness.
-template <class T>
-void with_both_signs(Val<T> a, Val<T> b, const auto& with) {
-  using Other =
-      std::conditional_t<std::is_signed_v<T>, std::make_unsigned_t<T>, std::make_signed_t<T>>;
-  with(a, b, 0);
-  with(cast<Other>(a), cast<Other>(b), 1);
-}
-
-/// The first unit starts at -4, which is below the bound only if it is signed.
-template <class T>
-void order_with_both_signs(Slice<u32> out, Val<T> given_bound, bool is_given, u32 unroll) {
-  const Val<T> start = cast<T>(unit_pos()) * 8 - 4, bound = is_given ? given_bound : Val<T>(508);
-  const U32 first = unit_pos() * 6;
-  with_both_signs(start, bound, [&](auto begin, auto end, u32 pass) {
-    U32 sum = 0;
-    for (auto i : range(begin, end, 4).unroll(unroll)) sum = sum * 3 + cast<u32>(i);
-    out[first + pass] = sum;
-  });
-  with_both_signs(start, bound, [&](auto a, auto b, u32 pass) {
-    If (a < b) out[first + 2 + pass] = 1;
-  });
-  with_both_signs(start, bound,
-                  [&](auto a, auto b, u32 pass) { out[first + 4 + pass] = U32(min(a, b) == a); });
-}
-
-TEMPLATE_TEST_CASE("signed and unsigned tests of the same bits differ", "[versions]", u32, i32, u64,
-                   i64) {
-  for (const bool is_given : {false, true}) {
-    for (const u32 unroll : {1U, 4U}) {
-      CAPTURE(is_given, unroll);
-      const Buffer<u32> out = device().zeros<u32>(std::size_t{32} * 6);
-      device().launch<order_with_both_signs<TestType>>(cubes(1, 32), out, TestType{508}, is_given,
-                                                       unroll);
-      check_each(out.read(), [](u32 i) {
-        const u32 unit = i / 6;
-        const bool is_signed = std::is_signed_v<TestType> == (i % 2 == 0);
-        if (unit == 0 && !is_signed) return 0U;
-        u32 sum = 0;
-        for (u32 k = unit * 8 - 4; k != 508; k += 4) sum = sum * 3 + k;
-        return i % 6 < 2 ? sum : 1U;
-      });
-    }
-  }
-}
-
 TEST_CASE("a loop with a second exit ends where its counter would wrap", "[versions]") {
   const auto kernel = [](Slice<u32> out) {
     U32 turns = 0;

@@ -55,11 +55,7 @@ class Control {
       if (kernel.type(operand).is_integer() && (maker == nullptr || maker->operand_count != 0))
         plain[operand] = frame_[operand];
     }
-    for (const auto& [value, id] : plain) {
-      // A signed test must not look like an unsigned one of the same bits.
-      const Type type = kernel.type(value);
-      frame_[value] = frame_.hide(id, type, type.is_signed() ? OpBitwiseOr : OpBitwiseXor);
-    }
+    for (const auto& [value, id] : plain) frame_[value] = frame_.hide(id, kernel.type(value));
     const Id result = value_of(op);
     for (const auto& [value, id] : plain) frame_[value] = id;
     return result;

@@ -147,12 +147,23 @@ class Pure {
     return rounded(plain(instruction));
   }
 
-  // A compiler finds the sums that saturate by their comparison.
   Id order(spv::Op comparison) {
+    // A compiler finds the sums that saturate by their comparison.
     if (type_.scalar == Scalar::u64 && frame_.has(Quirk::saturating_u64_sum)) {
       operands_[1] = frame_.hide(operands_[1].bits, type_);
     }
+    // Nothing else is hidden by an OR, so no unsigned comparison has this operand.
+    if (type_.is_integer() && type_.is_signed() && frame_.has(Quirk::signed_branch)) {
+      Word& operand = operands_[steadier_operand()];
+      operand = frame_.hide(operand.bits, type_, OpBitwiseOr);
+    }
     return plain(comparison);
+  }
+
+  /// Of two, the constant or else the older one. What is made of it can often move out of a loop.
+  std::size_t steadier_operand() const {
+    const auto rank = [&](Value value) { return std::pair(!frame_.kernel.constant(value), value); };
+    return rank(op_.operands[0]) < rank(op_.operands[1]) ? 0 : 1;
   }
 
   Id count_ones() {
