@@ -195,7 +195,10 @@ void FastLoop::iterate(State& state, const StandIns& stand_ins, Value turn,
 }
 
 void FastLoop::run_groups(u64 size, const Alignment& alignment) {
-  const Value spare = out_.with(Opcode::rem, count_, size);
+  while (!sizes_.empty() && sizes_.back() % size == 0) sizes_.pop_back();
+  sizes_.push_back(size);
+  Value spare = count_;
+  for (const u64 each : sizes_) spare = out_.with(Opcode::rem, spare, each);
   const Value end = out_.apply(Opcode::sub, {count_, spare});
   const auto fresh = [&](const Values& like) { return Copier(out_.kernel).fresh(like); };
   const Value turn = out_.kernel.add_value(Scalar::u32);

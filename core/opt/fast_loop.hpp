@@ -12,7 +12,7 @@ class FastLoop {
   FastLoop(ir::Builder& out, const Scope& scope, const Outlook& outlook, ir::Value count,
            ir::Value test);
 
-  /// Runs iterations in groups of `size`, while as many are left. It divides any earlier size.
+  /// Runs iterations in groups of `size`, while as many are left.
   void run_groups(u64 size, const Alignment& alignment = {});
   /// Branches between two ways to run some.
   void choose(ir::Value condition, const std::function<void()>& then,
@@ -65,6 +65,8 @@ class FastLoop {
   std::map<ir::Value, std::optional<ir::Value>> steps_;
   std::vector<Rising> rising_;
   std::vector<Kept> kept_;
+  /// Of the groups so far, but for those whose remainder a later size makes needless.
+  std::vector<u64> sizes_;
 
   ir::Value count_, test_, turn_;
   State state_;

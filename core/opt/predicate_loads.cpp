@@ -36,7 +36,7 @@ class Predicator : public Rewriter {
       return op.effect() == CUBIST_EFFECT_PURE || op.family() == Family::memory;
     };
     const auto is_checked_load = [&](const Op& op) {
-      return op.code == Opcode::load_if && kernel.roots[op.root()].space == Space::global;
+      return op.code == Opcode::load_if && kernel.roots[op.root()].space != Space::local;
     };
     u64 weight = 0;
     bool loads = false;

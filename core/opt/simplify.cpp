@@ -79,6 +79,20 @@ class Simplifier : public Rewriter {
     append(std::move(op));
   }
 
+  /// Whether the condition is always true, or asks if a counter has reached where it starts.
+  bool holds_at_first(const Op& loop, Value condition) const {
+    if (algebra_.constant(condition) == 1) return true;
+    const Region& body = loop.regions[0];
+    const auto test = std::ranges::find(body.ops, Values{condition}, &Op::results);
+    if (test == body.ops.end() || test->code != Opcode::le) return false;
+    const Value bound = test->operands[0];
+    const auto counter = std::ranges::find(body.parameters, test->operands[1]);
+    if (counter == body.parameters.end() || !type(bound).is_integer()) return false;
+    const Value start = loop.operands[static_cast<std::size_t>(counter - body.parameters.begin())];
+    const auto bits = algebra_.constant(bound);
+    return start == bound || (bits && bits == algebra_.constant(start));
+  }
+
   void loop(Op op) {
     Region& body = op.regions[0];
     Twins twins;
@@ -92,9 +106,9 @@ class Simplifier : public Rewriter {
     }
     rewrite(body);
 
-    // A loop whose first exit is always taken is straight code.
+    // A loop whose first exit is taken at once is straight code.
     const auto exit = std::ranges::find(body.ops, Opcode::break_if, &Op::code);
-    if (exit == body.ops.end() || algebra_.constant(exit->operands[0]) != 1) {
+    if (exit == body.ops.end() || !holds_at_first(op, exit->operands[0])) {
       return append(std::move(op));
     }
     body.yields.assign(exit->operands.begin() + 1, exit->operands.end());

@@ -18,6 +18,8 @@ constexpr u64 max_weight = 600, max_added_weight = 1600;
 constexpr u64 group_weight = 160;
 /// In a group. A processor has few registers for what they load.
 constexpr u64 max_serial_accesses = 16;
+/// In a group. The more registers they take, the fewer planes a GPU runs at once.
+constexpr u64 max_parallel_loads = 24;
 /// Fewer iterations would not repay the test for edges.
 constexpr u64 shortest_window = 4;
 
@@ -151,7 +153,7 @@ class Versioner : public Rewriter {
       const Region& body = op.regions[0];
       const bool is_for_cube =
           nest_ == Nest::window
-              ? !cooperates(body) && !has_hint(op) && !has_op(body, has_hint)
+              ? may_be_window(op)
               : planes_ == Planes::serial && reached_by_all_.contains(body.parameters[0]);
       if (is_for_cube && version(op, Party::cube)) return;
       const bool is_for_unit = planes_ == Planes::parallel
@@ -174,17 +176,25 @@ class Versioner : public Rewriter {
     return source_.uniformity().of_exits(body) == CUBIST_VARYING;
   }
 
+  /// A window is as wide for all units. A loop that deals elements out to them is not.
+  bool may_be_window(const Op& loop) const {
+    const Region& body = loop.regions[0];
+    return !is_ragged(body) && !cooperates(body) && !has_hint(loop) && !has_op(body, has_hint);
+  }
+
   u64 group_size(const Op& loop) const {
     const Region& body = loop.regions[0];
     if (const u64 hint = loop.attribute("unroll")) return std::min(hint, max_unrolled_copies);
     if (has_loop(body) || cooperates(body)) return 1;
     // Loads do not pass a branch, so longer groups would gain nothing.
     const bool branches = has_op(body, [](const Op& op) { return op.code == Opcode::if_; });
-    u64 size = std::min<u64>(group_weight / weight_of(body), branches ? 4 : 8);
-    if (planes_ == Planes::serial) {
-      const auto accesses = std::ranges::count(body.ops, Family::memory, &Op::family);
-      size = std::min(size, max_serial_accesses / std::max<u64>(static_cast<u64>(accesses), 2));
-    }
+    const bool is_serial = planes_ == Planes::serial;
+    const auto accesses = std::ranges::count_if(body.ops, [&](const Op& op) {
+      return op.family() == Family::memory && (is_serial || !op.results.empty());
+    });
+    const u64 most = is_serial ? max_serial_accesses : max_parallel_loads;
+    const u64 size = std::min<u64>({group_weight / weight_of(body), branches ? 4U : 8U,
+                                    most / std::max<u64>(static_cast<u64>(accesses), 1)});
     return std::bit_floor(std::max<u64>(size, 1));
   }
 
@@ -269,7 +279,12 @@ class Versioner : public Rewriter {
   }
 
   bool version_for_gpu(Op& loop, const Course& course) {
-    const u64 size = course.size, least = size == 8 ? 4 : size;
+    // A GPU waits for the loads of each iteration that runs by itself, so few should. Windows have
+    // odd sizes, which leave one iteration or three.
+    const u64 size = course.size;
+    const bool is_shared = !is_ragged(loop.regions[0]);
+    const bool has_triple = size >= 4 && is_shared && !has_hint(loop);
+    const u64 least = has_triple ? 3 : size == 8 ? 4 : size;
     open();
     const Attempt all = attempt(course, course.count);
     FastLoop fast(*this, course.scope, all.outlook, course.count, all.test);
@@ -284,12 +299,12 @@ class Versioner : public Rewriter {
       alignment.phases.empty()
           ? as_it_is()
           : fast.choose(alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
-      // A GPU waits for the loads of each iteration that runs by itself, so few should.
-      if (least != size) fast.run_groups(least);
+      if (size == 8) fast.run_groups(4);
+      if (has_triple) fast.run_groups(3);
     });
     // A loop that is too short for any group skips the test. With no checks and one count for all
     // units, the test is so cheap that a branch around it would cost more.
-    const bool may_skip = least > 1 && (all.drops_checks || is_ragged(loop.regions[0]));
+    const bool may_skip = least > 1 && (all.drops_checks || !is_shared);
     close_copies(fast, loop, course.count, may_skip ? least : 0);
     keep_inner_loops(loop);
     append(std::move(loop));

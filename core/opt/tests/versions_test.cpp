@@ -3,6 +3,8 @@
 #include "ir/uniformity.hpp"
 #include "opt/passes.hpp"
 
+#include <fmt/format.h>
+
 namespace cubist::opt {
 namespace {
 
@@ -66,22 +68,23 @@ TEST_CASE(
     "version_loops unrolls a copy that has no checks, one product, and its sum in a register") {
   ir::Kernel kernel = kernel_with(down_column);
   version_loops(kernel, Planes::parallel);
-  CHECK(in_loops(kernel, Opcode::load) == Counts{8, 4, 0});
-  CHECK(in_loops(kernel, Opcode::load_if) == Counts{0, 0, 2});
-  CHECK(in_loops(kernel, Opcode::mul) == Counts{1, 1, 1});
-  CHECK(in_loops(kernel, Opcode::store) == Counts{0, 0, 0});
+  CHECK(in_loops(kernel, Opcode::load) == Counts{8, 4, 3, 0});
+  CHECK(in_loops(kernel, Opcode::load_if) == Counts{0, 0, 0, 2});
+  CHECK(in_loops(kernel, Opcode::mul) == Counts{1, 1, 1, 1});
+  CHECK(in_loops(kernel, Opcode::store) == Counts{0, 0, 0, 0});
 }
 
 TEST_CASE("version_loops leaves a sum in memory that may overlap the input") {
   ir::Kernel kernel = kernel_with(down_column, "");
   version_loops(kernel, Planes::parallel);
-  CHECK(in_loops(kernel, Opcode::store) == Counts{8, 4, 0});
+  CHECK(in_loops(kernel, Opcode::store) == Counts{8, 4, 3, 0});
 }
 
 TEST_CASE("version_loops keeps the check of an index that is loaded") {
   ir::Kernel kernel = kernel_with(sum_over("%i: u32 = load %k root=0 stride=4 align=4"));
   version_loops(kernel, Planes::parallel);
-  CHECK(in_loops(kernel, Opcode::load_if) == Counts{8, 4, 2});
+  // The second copy is for indices that are aligned.
+  CHECK(in_loops(kernel, Opcode::load_if) == Counts{8, 8, 4, 3, 2});
 }
 
 TEST_CASE("version_loops adds an aligned copy for a walk along a row") {
@@ -118,8 +121,9 @@ TEST_CASE("version_loops leaves a search as it is, where planes are parallel") {
   CHECK(in_loops(kernel, Opcode::load) == Counts{1});
 }
 
-TEST_CASE("version_loops gives a window a copy for the cubes that lie away from its edges") {
-  ir::Kernel kernel = kernel_with(R"(loop %zero (%k: u32) {
+/// Stores k at own + k, where that is below a width. `start` begins the loop.
+ir::Kernel window(const std::string& start) {
+  return kernel_with(start + R"( (%k: u32) {
       %done: bool = le %n, %k
       break_if %done
       %next: u32 = add %k, %one
@@ -132,9 +136,46 @@ TEST_CASE("version_loops gives a window a copy for the cubes that lie away from 
       }
       yield %next
     })");
+}
+
+TEST_CASE("version_loops gives a window a copy for the cubes that lie away from its edges") {
+  ir::Kernel kernel = window("loop %zero");
   version_loops(kernel, Planes::parallel);
-  CHECK(in_loops(kernel, Opcode::store) == Counts{4, 1, 0, 0});
-  CHECK(in_loops(kernel, Opcode::if_) == Counts{0, 0, 4, 1});
+  CHECK(in_loops(kernel, Opcode::store) == Counts{4, 1, 0, 0, 0});
+  CHECK(in_loops(kernel, Opcode::if_) == Counts{0, 0, 4, 3, 1});
+}
+
+TEST_CASE("version_loops takes no loop for a window that has a hint, or a count for each unit") {
+  for (const char* start : {"loop %zero unroll=4", "loop %unit"}) {
+    CAPTURE(start);
+    ir::Kernel kernel = window(start);
+    version_loops(kernel, Planes::parallel);
+    CHECK(in_loops(kernel, Opcode::if_) == Counts{4, 1});
+  }
+}
+
+TEST_CASE("version_loops has shorter groups where an iteration has many loads") {
+  std::string index = "%i0: u32 = add %own, %k\n";
+  for (int step = 0; step < 5; ++step) {
+    index += fmt::format("%i{}: u32 = load %i{} root=1 stride=4 align=4\n", step + 1, step);
+  }
+  ir::Kernel kernel = kernel_with(sum_over(index + "%i: u32 = add %i5, %k"));
+  version_loops(kernel, Planes::parallel);
+  CHECK(std::ranges::max(in_loops(kernel, Opcode::load)) == 2 * 5);
+}
+
+TEST_CASE("version_loops leaves no loop for a remainder that a constant count lacks") {
+  ir::Kernel kernel = kernel_with(R"(%count: u32 = constant 40
+    loop %zero (%k: u32) {
+      %done: bool = le %count, %k
+      break_if %done
+      %next: u32 = add %k, %one
+      %row: u32 = mul %k, %n
+      store %row, %k root=2 stride=4 align=4
+      yield %next
+    })");
+  version_loops(kernel, Planes::parallel);
+  CHECK(in_loops(kernel, Opcode::store) == Counts{8});
 }
 
 TEST_CASE("version_loops takes a signed step to rise, and then drops all exits but one") {

@@ -37,8 +37,8 @@ class Addresses {
         constant = term;
       }
     }
-    // The index is below 2^31 / stride. So its base is a small i32, or for bytes at least a u32.
-    const bool is_signed = stride > 1 || constant > 0;
+    // The index is below 2^31 / stride. So its base is an i32, unless a byte lies before that.
+    const bool is_signed = stride > 1 || constant >= 0;
     const std::int64_t offset = static_cast<std::int64_t>(access.offset) + constant * stride;
     const auto find = [&](Value value) { return known_.find({access.root_index, stride, value}); };
     if (const auto same = find(base); same != known_.end()) return {same->second, offset};
