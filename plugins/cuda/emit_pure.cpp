@@ -240,7 +240,13 @@ void emit_pure(Frame& frame, const Op& op) {
     default: break;
   }
   if (type.is_vector()) return on_pairs(frame, op, type);
-  frame.line("{} {}, {}", instruction(op, type), frame[result], fmt::join(sources, ", "));
+  std::string name = instruction(op, type);
+  // The assembler leaves a branch alone if its comparison is also joined with a predicate.
+  if (frame.typed_tests.contains(&op) && type.bits() < 64) {
+    name.insert(name.rfind('.'), ".and");
+    sources.emplace_back("1");
+  }
+  frame.line("{} {}, {}", name, frame[result], fmt::join(sources, ", "));
 }
 
 }  // namespace cubist::cuda

@@ -70,8 +70,8 @@ class Pure {
       case Opcode::leading_zeros: return leading_zeros();
       case Opcode::trailing_zeros: return trailing_zeros();
 
-      case Opcode::eq: return plain(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
-      case Opcode::ne: return plain(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
+      case Opcode::eq: return compare(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
+      case Opcode::ne: return compare(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
       case Opcode::lt: return order(by_class(OpFOrdLessThan, OpSLessThan, OpULessThan));
       case Opcode::le:
         return order(by_class(OpFOrdLessThanEqual, OpSLessThanEqual, OpULessThanEqual));
@@ -147,15 +147,25 @@ class Pure {
     return rounded(plain(instruction));
   }
 
+  // A compiler finds the sums that saturate by their comparison.
   Id order(spv::Op comparison) {
-    // A compiler finds the sums that saturate by their comparison.
     if (type_.scalar == Scalar::u64 && frame_.has(Quirk::saturating_u64_sum)) {
       operands_[1] = frame_.hide(operands_[1].bits, type_);
     }
-    // Nothing else is hidden by an OR, so no unsigned comparison has this operand.
-    if (type_.is_integer() && type_.is_signed() && frame_.has(Quirk::signed_branch)) {
-      Word& operand = operands_[steadier_operand()];
-      operand = frame_.hide(operand.bits, type_, OpBitwiseOr);
+    return compare(comparison);
+  }
+
+  // Each type has a disguise of its own, so that no test of another type has the same operand.
+  Id compare(spv::Op comparison) {
+    constexpr std::uint32_t as_signed = 3, as_float = 5;
+    if (!frame_.typed_tests.contains(&op_)) return plain(comparison);
+    Word& operand = operands_[steadier_operand()];
+    if (type_.is_integer()) {
+      operand = frame_.hide(operand.bits, type_, as_signed);
+    } else if (type_.is_base()) {
+      const Type word = unsigned_of(type_.bits());
+      const Id bits = frame_.hide(frame_.emit(OpBitcast, word, {operand}), word, as_float);
+      operand = frame_.emit(OpBitcast, type_, {bits});
     }
     return plain(comparison);
   }

@@ -297,8 +297,8 @@ TEST_CASE("a device has the quirks of its driver and version") {
   using Names = std::vector<std::string>;
   CHECK(as(VK_DRIVER_ID_NVIDIA_PROPRIETARY, "580.65.06").info().quirks ==
         Names{"carried_bool", "carried_minus_zero", "saturating_u64_sum", "narrow_bit_count",
-              "loop_count", "signed_branch", "wrapping_local_index", "local_selects",
-              "shifted_index", "slow_division", "plane_reductions", "f16_rounding"});
+              "loop_count", "typed_tests", "wrapping_local_index", "local_selects", "shifted_index",
+              "slow_division", "plane_reductions", "f16_rounding"});
   CHECK(as(VK_DRIVER_ID_MESA_RADV, "Mesa 25.0.7").info().quirks ==
         Names{"f16_rounding", "constant_fma", "zero_operand"});
   CHECK(as(VK_DRIVER_ID_ARM_PROPRIETARY, "v1.r48p0").info().quirks == Names{"f16_rounding"});
