@@ -173,6 +173,38 @@ TEMPLATE_TEST_CASE("accesses a few elements apart leave the gaps alone", "[versi
   }
 }
 
+/// Places that a mask or a shift makes of a position, on the host or on the device.
+template <class Index>
+std::vector<Index> places_near(const Index& own, const Index& start) {
+  return {own / 2,         own % 8,           own / 8 * 8 + 3,   own ^ 1,       (own | 2) + start,
+          start + own / 4, (own + 3) / 2,     (own + start) / 2, 200 - own / 2, own % 4 * 3,
+          (own * 3) % 8,   own / 2 + own % 2, (own ^ 5) - 4,     own / 64};
+}
+
+template <class T>
+void read_near(Slice<const T> in, Slice<T> out, U32 start, U32 count) {
+  const U32 own = absolute_pos();
+  If (own >= count) Terminate();
+  const std::vector<U32> places = places_near(own, start);
+  for (u32 i = 0; i < places.size(); ++i) out[i * count + own] = in[places[i]];
+}
+
+TEMPLATE_TEST_CASE("units may read their neighbours' elements in any order", "[versions]", u8, u32,
+                   u64) {
+  constexpr u32 start = 7, length = 180, count = 190;
+  std::vector<TestType> in(length);
+  std::iota(in.begin(), in.end(), TestType{1});
+  for (const u32 cube : {64U, 24U}) {
+    CAPTURE(cube);
+    const auto out = device().zeros<TestType>(places_near(0U, 0U).size() * count);
+    device().launch<read_near<TestType>>(cubes(8, cube), device().upload(in), out, start, count);
+    check_each(out.read(), [&](u32 i) {
+      const u32 place = places_near(i % count, start)[i / count];
+      return place < length ? in[place] : TestType{0};
+    });
+  }
+}
+
 TEST_CASE("arithmetic on bytes keeps all its bits, on both sides of the limits of 16",
           "[versions]") {
   static constexpr auto mix = [](auto a, auto b) {

@@ -1,4 +1,5 @@
 #include "emit.hpp"
+#include "lane_offsets.hpp"
 #include "target.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -75,8 +76,10 @@ class PlaneAccess {
     if (frame_.strides.of(access_.index) || (!is_local_ && access_.stride != type_.bytes()))
       return scattered();
 
-    // Indices that come from a division or a cast are often adjacent all the same, and finding that
-    // out costs far less than a gather.
+    if (const auto picks = nearby_picks()) return shuffled(*picks);
+
+    // Other indices that come from a division or a cast are often adjacent all the same, and
+    // finding that out costs far less than a gather.
     llvm::Value* indices = frame_.wide(access_.index);
     llvm::Value* first = out_.CreateExtractElement(indices, std::uint64_t{0});
     llvm::Value* expected = out_.CreateAdd(out_.CreateVectorSplat(frame_.plane_dim, first),
@@ -308,6 +311,33 @@ class PlaneAccess {
     llvm::SmallVector<int> picks = llvm::createSequentialMask(0, count, 0);
     picks.resize(frame_.plane_dim, static_cast<int>(count));
     return out_.CreateShuffleVector(move(type, at, nullptr), zero(type), picks);
+  }
+
+  /// For a load whose lanes lie within one vector, though not in its order: each one's place there.
+  std::optional<std::vector<int>> nearby_picks() const {
+    if (is_store_ || is_local_ || type_.is_vector()) return std::nullopt;
+    auto picks = lane_offsets(frame_.kernel, access_.index);
+    if (!picks) return std::nullopt;
+    const auto [low, high] = std::ranges::minmax(*picks);
+    const bool are_in_order =
+        std::ranges::equal(*picks, llvm::createSequentialMask(0, frame_.plane_dim, 0));
+    if (are_in_order || std::int64_t{high} - low >= frame_.plane_dim) return std::nullopt;
+    for (int& pick : *picks) pick -= low;
+    return picks;
+  }
+
+  /// If all lanes take part, then all that lies between their places is in range too.
+  llvm::Value* shuffled(const std::vector<int>& picks) {
+    const auto whole = [&] {
+      const auto lowest = std::ranges::find(picks, 0) - picks.begin();
+      llvm::Value* at = address(out_.CreateExtractElement(frame_.wide(access_.index),
+                                                          static_cast<std::uint64_t>(lowest)));
+      llvm::Type* span = llvm::FixedVectorType::get(
+          frame_.lane_type(type_), static_cast<unsigned>(std::ranges::max(picks)) + 1);
+      return out_.CreateShuffleVector(move(span, at, nullptr), picks);
+    };
+    return lanes_ == nullptr ? whole()
+                             : frame_.choose(is_whole(), whole, [&] { return scattered(); });
   }
 
   llvm::Value* scattered() {
