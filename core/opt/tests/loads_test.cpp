@@ -2,6 +2,8 @@
 #include "ir/tests/text_check.hpp"
 #include "opt/passes.hpp"
 
+#include <fmt/format.h>
+
 namespace cubist::opt {
 namespace {
 
@@ -49,7 +51,7 @@ TEST_CASE("reuse_loads keeps a load that may see another value") {
   const std::string second = "%y: u32 = load %u root=0 align=4\n";
   for (const char* between : {"store %x, %u root=0 align=4\n", "store %u, %u root=1 align=4\n",
                               "sync_cube\n", "if %c {\nstore %x, %u root=0 align=4\n}\n"}) {
-    check_no_change(reuse_loads, first + between + second);
+    check_no_change(reuse_loads, fmt::format("{}{}{}", first, between, second));
   }
   check_no_change(reuse_loads,
                   first + "loop {\n" + second + "break_if %c\nstore %y, %u root=0 align=4\n}");

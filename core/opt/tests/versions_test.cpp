@@ -49,7 +49,7 @@ std::string sum_over(const std::string& index) {
     })";
 }
 
-const std::string down_column = sum_over("%row: u32 = mul %k, %n\n%i: u32 = add %row, %own");
+std::string down_column() { return sum_over("%row: u32 = mul %k, %n\n%i: u32 = add %row, %own"); }
 
 /// How many such ops each loop has, in program order.
 std::vector<std::ptrdiff_t> in_loops(const ir::Kernel& kernel, Opcode code) {
@@ -66,7 +66,7 @@ using Counts = std::vector<std::ptrdiff_t>;
 
 TEST_CASE(
     "version_loops unrolls a copy that has no checks, one product, and its sum in a register") {
-  ir::Kernel kernel = kernel_with(down_column);
+  ir::Kernel kernel = kernel_with(down_column());
   version_loops(kernel, Planes::parallel);
   CHECK(in_loops(kernel, Opcode::load) == Counts{8, 4, 3, 0});
   CHECK(in_loops(kernel, Opcode::load_if) == Counts{0, 0, 0, 2});
@@ -75,7 +75,7 @@ TEST_CASE(
 }
 
 TEST_CASE("version_loops leaves a sum in memory that may overlap the input") {
-  ir::Kernel kernel = kernel_with(down_column, "");
+  ir::Kernel kernel = kernel_with(down_column(), "");
   version_loops(kernel, Planes::parallel);
   CHECK(in_loops(kernel, Opcode::store) == Counts{8, 4, 3, 0});
 }
@@ -98,14 +98,14 @@ TEST_CASE("version_loops adds an aligned copy for a walk along a row") {
 }
 
 TEST_CASE("version_loops gives serial planes a count that their whole cube shares") {
-  ir::Kernel kernel = kernel_with(down_column);
+  ir::Kernel kernel = kernel_with(down_column());
   version_loops(kernel, Planes::serial);
   CHECK(count_ops(kernel, Opcode::if_) == 0);
   CHECK(in_loops(kernel, Opcode::load) == Counts{4, 1, 0});
 }
 
 TEST_CASE("version_loops tests a loop's accesses only if it is long enough for a group") {
-  ir::Kernel kernel = kernel_with(down_column);
+  ir::Kernel kernel = kernel_with(down_column());
   version_loops(kernel, Planes::parallel);
   const auto is_long = std::ranges::find(kernel.body.ops, Opcode::if_, &ir::Op::code);
   REQUIRE(is_long != kernel.body.ops.end());
@@ -161,7 +161,7 @@ TEST_CASE("version_loops has shorter groups where an iteration has many loads") 
   }
   ir::Kernel kernel = kernel_with(sum_over(index + "%i: u32 = add %i5, %k"));
   version_loops(kernel, Planes::parallel);
-  CHECK(std::ranges::max(in_loops(kernel, Opcode::load)) == 2 * 5);
+  CHECK(std::ranges::max(in_loops(kernel, Opcode::load)) == 10);  // two iterations
 }
 
 TEST_CASE("version_loops leaves no loop for a remainder that a constant count lacks") {
