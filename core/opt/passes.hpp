@@ -71,9 +71,9 @@ void predicate_loads(ir::Kernel& kernel);
 /// Drops a load whose value the unit has just loaded or stored.
 void reuse_loads(ir::Kernel& kernel);
 
-/// Moves scalar loads of global memory above stores to other buffers, divisions and math functions.
-/// A driver often does not, because it cannot tell buffers apart or sees a branch there. Each load
-/// then waits in turn.
+/// Moves scalar loads of global memory above stores to other buffers, short branches, divisions and
+/// math functions. A driver often does not, because it cannot tell buffers apart or sees a branch
+/// there. Each load then waits in turn.
 void start_loads_early(ir::Kernel& kernel);
 
 /// Repeats the body of each loop that still has an `unroll` hint, with its exits.

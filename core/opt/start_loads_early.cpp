@@ -13,6 +13,8 @@ using namespace ir;
 constexpr u64 max_moved_bytes = 256;
 /// Bounds the work for each load.
 constexpr std::size_t max_passed_stores = 16;
+/// A longer branch needs the registers more than the load needs its head start.
+constexpr u64 max_passed_weight = 64;
 
 class Mover {
  public:
@@ -26,17 +28,35 @@ class Mover {
   }
 
  private:
-  /// Whether a device may branch within the op, to deal with rare operands.
+  /// Whether a device may branch within the op, as it does to deal with rare operands.
   bool may_branch(const Op& op) const {
     const bool divides = op.code == Opcode::div || op.code == Opcode::rem;
-    return op.code == Opcode::fdiv || op.code == Opcode::sqrt || op.family() == Family::math ||
-           (divides && kernel_.types[op.result()].bits() == 64);
+    return op.code == Opcode::if_ || op.code == Opcode::fdiv || op.code == Opcode::sqrt ||
+           op.family() == Family::math || (divides && kernel_.types[op.result()].bits() == 64);
   }
 
   /// Whoever writes vector accesses, or a pipeline through shared memory, has chosen their order.
   bool is_placed_by_hand(const Op& access) const {
     return type_of(kernel_, access).value_or(Type()).is_vector() ||
            (access.results.empty() && kernel_.roots[access.root()].space != Space::global);
+  }
+
+  /// Whether no load may move above the op, whatever it reads.
+  bool is_fence(const Op& op) const {
+    if (op.family() == Family::memory) return is_placed_by_hand(op);
+    if (op.code != Opcode::if_) return op.effect() > CUBIST_EFFECT_PARTIAL;
+    return std::ranges::any_of(op.regions, [&](const Region& side) {
+      return std::ranges::any_of(side.ops, [&](const Op& inner) { return is_fence(inner); }) ||
+             weight_of(side) > max_passed_weight;
+    });
+  }
+
+  void note_stores(const Op& op, std::vector<const Root*>& stored) const {
+    if (op.family() == Family::memory && op.results.empty())
+      stored.push_back(&kernel_.roots[op.root()]);
+    for (const Region& side : op.regions) {
+      for (const Op& inner : side.ops) note_stores(inner, stored);
+    }
   }
 
   bool is_late(const Op& op) const { return op.results.empty() || is_late_[op.result()]; }
@@ -55,19 +75,16 @@ class Mover {
     bool has_late = false;
     for (; seen < ops.size() && stored.size() < max_passed_stores; ++seen) {
       const Op& op = ops[seen];
+      if (is_fence(op)) break;
+      note_stores(op, stored);
       const bool is_memory = op.family() == Family::memory;
-      if (!is_memory && op.effect() > CUBIST_EFFECT_PARTIAL) break;
-      if (is_memory && is_placed_by_hand(op)) break;
       const Root* root = is_memory ? &kernel_.roots[op.root()] : nullptr;
-      if (op.results.empty()) {
-        stored.push_back(root);
-        has_late = true;
-        continue;
-      }
       const auto is_in_the_way = [&](const Root* other) { return may_overlap(*root, *other); };
-      if (may_branch(op) || (is_memory && std::ranges::any_of(stored, is_in_the_way)) ||
+      if (op.results.empty() || may_branch(op) ||
+          (is_memory && std::ranges::any_of(stored, is_in_the_way)) ||
           std::ranges::any_of(op.operands, [&](Value operand) { return is_late_[operand]; })) {
-        has_late = is_late_[op.result()] = true;
+        has_late = true;
+        for (const Value result : op.results) is_late_[result] = true;
       } else if (is_memory && has_late && root->space == Space::global) {
         moved_bytes += std::max(kernel_.types[op.result()].bytes(), 4U);
         if (moved_bytes > max_moved_bytes) break;

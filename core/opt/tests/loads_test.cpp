@@ -66,6 +66,18 @@ TEST_CASE("start_loads_early passes a division, and a store to another buffer") 
   check_change(start_loads_early, first + late + early, first + early + late);
 }
 
+TEST_CASE("start_loads_early passes a branch, unless the load depends on what that does") {
+  const auto branch = [](const std::string& inner) {
+    return "%r: u32 = if %c {\n" + inner + "\nyield %u\n} else {\nyield %u\n}\n";
+  };
+  const std::string load = "%y: u32 = load %u root=0 align=4\n";
+  const std::string harmless = branch("store %u, %u root=2 align=4");
+  check_change(start_loads_early, harmless + load, load + harmless);
+  check_no_change(start_loads_early, harmless + "%y: u32 = load %r root=0 align=4");
+  check_no_change(start_loads_early, branch("store %u, %u root=1 align=4") + load);
+  check_no_change(start_loads_early, branch("sync_cube") + load);
+}
+
 TEST_CASE("start_loads_early keeps the order of vectors, and of a pipeline through shared memory") {
   check_no_change(start_loads_early,
                   "store %u, %u root=0 align=4\n%y: u32x2 = load %u root=2 align=4");
