@@ -186,6 +186,14 @@ std::optional<std::vector<std::string>> halves_of(Frame& frame, const Op& op) {
   return std::nullopt;
 }
 
+/// The assembler takes two branches for one if they compare the same register in the same way,
+/// whatever the types. It does not if a comparison is joined with a predicate, or has 64 bits.
+bool is_typed_test(const Op& op, Type type) {
+  const bool orders = code(op) == Opcode::lt || code(op) == Opcode::le;
+  const bool compares = orders || code(op) == Opcode::eq || code(op) == Opcode::ne;
+  return type.bits() < 64 && (type.is_float() ? compares : orders && type.is_signed());
+}
+
 }  // namespace
 
 void emit_pure(Frame& frame, const Op& op) {
@@ -241,8 +249,7 @@ void emit_pure(Frame& frame, const Op& op) {
   }
   if (type.is_vector()) return on_pairs(frame, op, type);
   std::string name = instruction(op, type);
-  // The assembler leaves a branch alone if its comparison is also joined with a predicate.
-  if (frame.typed_tests.contains(&op) && type.bits() < 64) {
+  if (is_typed_test(op, type)) {
     name.insert(name.rfind('.'), ".and");
     sources.emplace_back("1");
   }

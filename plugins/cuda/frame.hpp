@@ -4,7 +4,6 @@
 
 #include <cubist/abi/plugin.h>
 #include <cubist/sdk/addresses.hpp>
-#include <cubist/sdk/typed_tests.hpp>
 
 #include <fmt/format.h>
 
@@ -24,7 +23,6 @@ class Frame {
   /// For each root, a register with its address.
   std::vector<std::string> roots;
   sdk::Addresses<std::string> addresses{kernel};
-  const std::set<const sdk::Op*> typed_tests = sdk::find_typed_tests(kernel);
   /// The lanes that run this code together. PTX leaves it to the program to know them.
   std::string mask = "0xffffffff";
 

@@ -3,6 +3,7 @@
 #include "memory.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace cubist::spirv {
 
@@ -76,6 +77,15 @@ class Control {
 
   Id new_label() { return frame_.module.new_id(); }
 
+  // Hiding only signed and float comparisons is not enough, since the compiler makes new ones. It
+  // would split an `and` with a hidden truth into two branches again, but not an exclusive or.
+  Id test_of(Value condition) {
+    if (!frame_.has(Quirk::typed_tests)) return frame_[condition];
+    const Id never =
+        frame_.emit(OpINotEqual, Scalar::bool_, {frame_.hidden_zero, frame_.number(0)});
+    return frame_.emit(OpLogicalNotEqual, Scalar::bool_, {frame_[condition], never});
+  }
+
   void fork(Id condition, Id taken, Id other, Id merge) {
     frame_.emit_effect(OpSelectionMerge, {merge, spv::SelectionControlMask::MaskNone});
     frame_.emit_effect(OpBranchConditional, {condition, taken, other});
@@ -93,7 +103,7 @@ class Control {
 
   void terminate_if(const sdk::Op& op) {
     const Id leave = new_label(), stay = new_label();
-    fork(frame_[op.operands[0]], leave, stay, stay);
+    fork(test_of(op.operands[0]), leave, stay, stay);
     frame_.place(leave);
     frame_.emit_effect(OpReturn);
     frame_.place(stay);
@@ -131,7 +141,7 @@ class Control {
   void branch(const sdk::Op& op) {
     const std::array sides{new_label(), new_label()};
     const Id merge = new_label();
-    fork(frame_[op.operands[0]], sides[0], sides[1], merge);
+    fork(test_of(op.operands[0]), sides[0], sides[1], merge);
     std::vector<Edge> edges;
     for (const sdk::Region& region : sdk::regions(op)) {
       frame_.place(sides.at(edges.size()));
@@ -216,7 +226,7 @@ class Control {
       const Id stay = new_label();
       const Value condition = inner.operands[0];
       const bool is_hidden = hides_exits && !frame_.kernel.is_plane_uniform(condition);
-      const Id leaves = is_hidden ? through_plane(frame_, frame_[condition]) : frame_[condition];
+      const Id test = test_of(condition), leaves = is_hidden ? through_plane(frame_, test) : test;
       exits.push_back({frame_.block(), frame_.ids(sdk::operands(inner).subspan(1))});
       frame_.emit_effect(OpBranchConditional, {leaves, merge, stay});
       frame_.place(stay);

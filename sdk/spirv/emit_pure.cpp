@@ -70,8 +70,8 @@ class Pure {
       case Opcode::leading_zeros: return leading_zeros();
       case Opcode::trailing_zeros: return trailing_zeros();
 
-      case Opcode::eq: return compare(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
-      case Opcode::ne: return compare(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
+      case Opcode::eq: return plain(by_class(OpFOrdEqual, OpIEqual, OpIEqual));
+      case Opcode::ne: return plain(by_class(OpFUnordNotEqual, OpINotEqual, OpINotEqual));
       case Opcode::lt: return order(by_class(OpFOrdLessThan, OpSLessThan, OpULessThan));
       case Opcode::le:
         return order(by_class(OpFOrdLessThanEqual, OpSLessThanEqual, OpULessThanEqual));
@@ -152,28 +152,7 @@ class Pure {
     if (type_.scalar == Scalar::u64 && frame_.has(Quirk::saturating_u64_sum)) {
       operands_[1] = frame_.hide(operands_[1].bits, type_);
     }
-    return compare(comparison);
-  }
-
-  // Each type has a disguise of its own, so that no test of another type has the same operand.
-  Id compare(spv::Op comparison) {
-    constexpr std::uint32_t as_signed = 3, as_float = 5;
-    if (!frame_.typed_tests.contains(&op_)) return plain(comparison);
-    Word& operand = operands_[steadier_operand()];
-    if (type_.is_integer()) {
-      operand = frame_.hide(operand.bits, type_, as_signed);
-    } else if (type_.is_base()) {
-      const Type word = unsigned_of(type_.bits());
-      const Id bits = frame_.hide(frame_.emit(OpBitcast, word, {operand}), word, as_float);
-      operand = frame_.emit(OpBitcast, type_, {bits});
-    }
     return plain(comparison);
-  }
-
-  /// Of two, the constant or else the older one. What is made of it can often move out of a loop.
-  std::size_t steadier_operand() const {
-    const auto rank = [&](Value value) { return std::pair(!frame_.kernel.constant(value), value); };
-    return rank(op_.operands[0]) < rank(op_.operands[1]) ? 0 : 1;
   }
 
   Id count_ones() {

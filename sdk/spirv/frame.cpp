@@ -1,18 +1,11 @@
 #include "frame.hpp"
 
-#include <cubist/sdk/typed_tests.hpp>
-
 namespace cubist::spirv {
 
 using enum spv::Op;
 
 Frame::Frame(const cubist_target& compiled_for, const sdk::Reader& reader)
-    : target(compiled_for),
-      traits(target),
-      kernel(reader),
-      typed_tests(has(Quirk::typed_tests) ? sdk::find_typed_tests(reader)
-                                          : std::set<const sdk::Op*>()),
-      ids_(reader->value_count) {}
+    : target(compiled_for), traits(target), kernel(reader), ids_(reader->value_count) {}
 
 Id Frame::type(Type type) {
   return exact_type(type.is_narrow() && type.is_integer() ? type.with(Scalar::u32) : type);
@@ -93,10 +86,8 @@ Id Frame::built_in(spv::BuiltIn which, std::optional<std::uint64_t> axis) {
   return is_kernel() ? emit(OpUConvert, Scalar::u32, {lane}) : lane;
 }
 
-Id Frame::hide(Id value, Type type, std::uint32_t disguise) {
-  Id zero = hidden_zero;
-  if (disguise != 1) zero = emit(OpIMul, Scalar::u32, {zero, number(disguise)});
-  if (type.bits() == 64) zero = emit(OpUConvert, type, {zero});
+Id Frame::hide(Id value, Type type) {
+  const Id zero = type.bits() == 64 ? emit(OpUConvert, type, {hidden_zero}) : hidden_zero;
   return emit(OpBitwiseXor, type, {value, zero});
 }
 

@@ -6,8 +6,6 @@
 #include <cubist/sdk/reader.hpp>
 #include <cubist/spirv/writer.hpp>
 
-#include <set>
-
 namespace cubist::spirv {
 
 using sdk::Opcode;
@@ -61,14 +59,12 @@ class Frame {
   /// The lowest bits of a u32, extended as a value of that type is.
   Id extend(Id bits, Type narrow);
 
-  /// The same integer, though no compiler can tell. Nor can it match one with another `disguise`.
-  Id hide(Id value, Type type, std::uint32_t disguise = 1);
+  /// The same integer, though no compiler can tell.
+  Id hide(Id value, Type type);
 
   const cubist_target& target;
   const Traits traits;
   const sdk::Reader& kernel;
-  /// Empty without their quirk.
-  const std::set<const sdk::Op*> typed_tests;
   Module module;
   Interface interface;
   /// What the entry point lists.

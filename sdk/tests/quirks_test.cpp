@@ -73,7 +73,7 @@ TEST_CASE("a quirk's code is only where it belongs") {
       {Quirk::saturating_u64_sum, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::narrow_bit_count, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::loop_count, OpBitwiseXor, {nvidia, unknown}},
-      {Quirk::typed_tests, OpBitwiseXor, {nvidia, unknown}},
+      {Quirk::typed_tests, OpLogicalNotEqual, {nvidia, unknown}},
       {Quirk::wrapping_local_index, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::shifted_index, OpBitwiseXor, {nvidia, unknown}},
       {Quirk::slow_division, OpExtInst, {nvidia}},
