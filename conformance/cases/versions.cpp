@@ -143,6 +143,74 @@ TEST_CASE("a window of any radius finds the edges of its image", "[versions]") {
   }
 }
 
+TEST_CASE("each load of a wide stencil gives 0 outside its own buffer", "[versions]") {
+  const auto kernel = [](Slice<const u32> near, Slice<const u32> far, Slice<u32> out) {
+    const U32 i = absolute_pos();
+    U32 sum = 0;
+    for (u32 k = 0; k < 40; ++k) sum = 3 * sum + (k % 4 == 0 ? far[i + 3 * k] : near[i + k - 9]);
+    out[i] = sum;
+  };
+  const Buffer<u32> out = device().zeros<u32>(192);
+  device().launch(kernel, cubes(3, 64), device().upload(counting(200)),
+                  device().upload(counting(250)), out);
+  check_each(out.read(), [](u32 i) {
+    u32 sum = 0;
+    for (u32 k = 0; k < 40; ++k) {
+      const u32 place = k % 4 == 0 ? i + 3 * k : i + k - 9;
+      sum = 3 * sum + (place < (k % 4 == 0 ? 250 : 200) ? place : 0);
+    }
+    return sum;
+  });
+}
+
+TEST_CASE("a signed position that is divided by a power of two rounds towards 0", "[versions]") {
+  const auto kernel = [](Slice<const u32> in, Slice<u32> out, I32 start) {
+    const I32 x = I32(absolute_pos()) + start;
+    out[absolute_pos()] = in[x / 2 + 60] + 1000 * in[x % 4 + 3];
+  };
+  for (const i32 start : {0, -64, -101}) {
+    const Buffer<u32> out = device().zeros<u32>(256);
+    device().launch(kernel, cubes(4, 64), device().upload(counting(170)), out, start);
+    check_each(out.read(), [&](u32 i) {
+      const i32 x = static_cast<i32>(i) + start;
+      return static_cast<u32>((x / 2 + 60 < 170 ? x / 2 + 60 : 0) + 1000 * (x % 4 + 3));
+    });
+  }
+}
+
+/// The units share out the places from `first` to `end`, in a table that has 100.
+template <class T>
+void share_out(Slice<u32> out, Val<T> first, Val<T> end) {
+  const Slice<u32> table = shared<u32>(100, 0);
+  for (Val<T> i : range(first + Val<T>(unit_pos()), end, 32)) table[i] = U32(i) + 1;
+  sync_cube();
+  U32 sum = 0;
+  for (Val<T> i : range(first + Val<T>(unit_pos()), end, 32)) sum = 3 * sum + table[i + 1] + 1;
+  out[unit_pos()] = sum;
+}
+
+TEMPLATE_TEST_CASE("units may share out more places than a small shared array has", "[versions]",
+                   u32, i32) {
+  using Bounds = std::pair<i64, i64>;
+  constexpr i64 top = std::numeric_limits<TestType>::max();
+  const Bounds before = std::is_signed_v<TestType> ? Bounds{-40, 70} : Bounds{5, 3};
+  for (const Bounds& bounds :
+       {Bounds{0, 0}, {0, 20}, {3, 99}, {0, 100}, {0, 101}, {60, 400}, {top - 70, top}, before}) {
+    const i64 first = bounds.first, end = bounds.second;
+    CAPTURE(first, end);
+    const Buffer<u32> out = device().zeros<u32>(32);
+    device().launch<share_out<TestType>>(cubes(1, 32), out, static_cast<TestType>(first),
+                                         static_cast<TestType>(end));
+    check_each(out.read(), [&](u32 unit) {
+      u32 sum = 0;
+      for (i64 next = first + unit + 1; next <= end; next += 32)
+        sum =
+            3 * sum + static_cast<u32>(next >= 0 && next < std::min<i64>(end, 100) ? next + 2 : 1);
+      return sum;
+    });
+  }
+}
+
 /// Swaps the first and the last of each `pitch` elements, and leaves those between as they are.
 template <class T>
 void swap_channels(Slice<const T> in, Slice<T> out, U32 count, u32 pitch) {

@@ -62,6 +62,7 @@ bool has_tile_ops(const Kernel& kernel) {
 void improve_loops(Kernel& kernel, const Target& target) {
   if (opt::flatten_loops(kernel)) opt::optimize(kernel);
   if (target.has_serial_planes) opt::version_cubes(kernel, target.capabilities.max_shared_bytes);
+  if (!target.has_serial_planes) opt::version_short_loops(kernel);
   opt::version_loops(kernel,
                      target.has_serial_planes ? opt::Planes::serial : opt::Planes::parallel);
   opt::unroll_loops(kernel);

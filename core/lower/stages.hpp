@@ -35,7 +35,7 @@ void lower_small_floats(ir::Kernel& kernel, const Target& target);
 /// Moves aligned vectors of narrow lanes as 32-bit words.
 void lower_narrow_accesses(ir::Kernel& kernel, const Target& target);
 
-/// Turns guarded accesses into branches.
+/// Turns guarded accesses into branches. A long run of checked loads shares one.
 void lower_bounds_checks(ir::Kernel& kernel, const Target& target);
 
 /// Builds plane ops from ballots and shuffles; in planes of one unit, from nothing.

@@ -50,8 +50,11 @@ void Forecast::cover(const Region& region, bool may_miss) {
         break;
       case Opcode::min:
       case Opcode::max: cover_clamp(op); break;
-      case Opcode::div: cover_quotient(op); break;
-      case Opcode::rem: cover_remainder(op); break;
+      case Opcode::div:
+      case Opcode::rem:
+        op.code == Opcode::div ? cover_quotient(op) : cover_remainder(op);
+        cover_sign(op);
+        break;
       case Opcode::if_: cover_branch(op, may_miss); break;
       case Opcode::loop: cover(op.regions[0], may_miss); break;
       default: break;
@@ -108,6 +111,17 @@ void Forecast::cover_remainder(const Op& op) {
   if (same == scope_.remainders.end()) return;
   const auto whole = spans_.of(scope_.source.maker(same->second)->operands[1]);
   if (whole && !whole->width && whole->moves) spans_.outlook.stand_ins.insert(*same);
+}
+
+// A position that is held in a signed type is seldom negative.
+void Forecast::cover_sign(const Op& op) {
+  const auto shift = scope_.shifts.find(op.result());
+  if (shift == scope_.shifts.end() || outlook().stand_ins.contains(op.result())) return;
+  const auto position = spans_.of(op.operands[0]);
+  if (!position || !position->width) return;
+  const Value low = spans_.ends_of(*position, premises_).low;
+  premises_.insert(out_.apply(Opcode::le, {out_.constant(out_.type(low), 0), low}));
+  spans_.outlook.stand_ins.insert(*shift);
 }
 
 bool Forecast::is_about_positions(Value condition, u32 depth) {

@@ -11,6 +11,8 @@ class Forecast {
   Forecast(ir::Builder& out, const Scope& scope, Span turn = {})
       : out_(out), scope_(scope), spans_(out, scope, std::move(turn)) {}
 
+  /// Gives the loop's counter a tighter span than its iterations do.
+  void bound(ir::Value counter, const Span& span) { spans_.bound(counter, span); }
   /// Expects that accesses are in range. For a cube, also that it lies away from all edges.
   void cover(const ir::Region& region);
   /// Expects that a loop's exit is not taken, and says whether the test proves that.
@@ -32,6 +34,7 @@ class Forecast {
   void cover_clamp(const ir::Op& op);
   void cover_quotient(const ir::Op& op);
   void cover_remainder(const ir::Op& op);
+  void cover_sign(const ir::Op& op);
   /// Gives the outcome that the test proves, which need not be the likely one.
   std::optional<bool> expect(ir::Value condition, bool likely, Kind kind, u32 depth = 32);
   std::optional<bool> expect_comparison(const ir::Op& op, bool likely, Kind kind);

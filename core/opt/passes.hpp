@@ -61,6 +61,10 @@ enum class Planes : u8 { parallel, serial };
 /// proves that all its accesses are in range, and the loop itself does what is left.
 void version_loops(ir::Kernel& kernel, Planes planes);
 
+/// Deals with the loops in which a cube's units share out a small shared array. Each gets a copy
+/// without bounds checks, which a test of its end picks, and neither copy is unrolled.
+void version_short_loops(ir::Kernel& kernel);
+
 /// Gives a loop that runs while `a && b` an exit for each, in place of a branch around `b`.
 void split_exits(ir::Kernel& kernel);
 

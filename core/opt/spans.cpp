@@ -45,6 +45,17 @@ std::optional<u64> Snapshot::constant(Value value) const {
   return op->attribute("bits");
 }
 
+Scope scope_of(const Op& loop, const Snapshot& source, Party party) {
+  const Region& body = loop.regions[0];
+  Scope scope{source, party, &loop, {body.parameters.begin(), body.parameters.end()}};
+  walk(body, [&](const Op& op) {
+    scope.inner.insert(op.results.begin(), op.results.end());
+    for (const Region& region : op.regions)
+      scope.inner.insert(region.parameters.begin(), region.parameters.end());
+  });
+  return scope;
+}
+
 std::optional<Span> Spans::of(Value value, u32 depth) {
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
   if (depth == 0) return std::nullopt;
@@ -178,6 +189,9 @@ std::optional<Span> Spans::of_arithmetic(const Op& op, const std::vector<Span>& 
     case Opcode::bitcast: return converted(a, type);
     case Opcode::min:
     case Opcode::max: return by_ends();
+    case Opcode::shr_unchecked:
+      if (scope_.source.constant(op.operands[1]).value_or(64) >= type.bits()) return std::nullopt;
+      [[fallthrough]];
     case Opcode::shr: return is_fixed ? std::optional(by_ends()) : std::nullopt;
     case Opcode::div:
       return is_fixed ? std::optional(where_positive(by_ends(), b.low, Opcode::lt)) : std::nullopt;

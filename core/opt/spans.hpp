@@ -44,7 +44,11 @@ struct Scope {
   std::set<ir::Value> counters_exits{};
   /// For some remainders, a `sub` of a product with the quotient that has the same value.
   ir::StandIns remainders{};
+  /// For signed divisions by a power of two, a shift or a mask that equals them from 0 up.
+  ir::StandIns shifts{};
 };
+
+Scope scope_of(const ir::Op& loop, const Snapshot& source, Party party);
 
 /// All that a value can be: `low`, plus up to `width`, where the sum wraps.
 struct Span {
@@ -91,9 +95,10 @@ class Spans {
 
   std::optional<Span> of(ir::Value value) { return of(value, max_depth); }
 
+  void bound(ir::Value value, const Span& span) { known_[value] = span; }
   /// From here on, the value is just `span.low`, which is a new one.
   void settle(ir::Value value, const Span& span) {
-    known_[value] = span;
+    bound(value, span);
     outlook.stand_ins[value] = span.low;
   }
 

@@ -3,6 +3,7 @@
 #include "opt/passes.hpp"
 #include "opt/weight.hpp"
 
+#include <bit>
 #include <utility>
 
 namespace cubist::opt {
@@ -19,12 +20,12 @@ bool has_barrier(const Region& region) {
   return has_op(region, [](const Op& op) { return op.code == Opcode::sync_cube; });
 }
 
-/// Puts before each remainder the same value by way of a quotient, which a forecast may decide.
-class RemainderSplitter : public Rewriter {
+/// Puts before each division the simpler forms that a forecast may pick in its place.
+class DivisionSplitter : public Rewriter {
  public:
   using Rewriter::Rewriter;
 
-  StandIns by_quotient;
+  StandIns by_quotient, by_bits;
 
  private:
   void visit(Op op) override {
@@ -32,15 +33,30 @@ class RemainderSplitter : public Rewriter {
       const Value whole = apply(Opcode::mul, {apply(Opcode::div, op.operands), op.operands[1]});
       by_quotient[op.result()] = apply(Opcode::sub, {op.operands[0], whole});
     }
+    if (op.code == Opcode::constant && type(op.result()) == Scalar::i32)
+      divisors_[op.result()] = op.attribute("bits");
+    if (op.code == Opcode::div || op.code == Opcode::rem) add_bits(op);
     keep(std::move(op));
   }
+
+  void add_bits(const Op& op) {
+    const auto divisor = divisors_.find(op.operands[1]);
+    const u64 k = divisor != divisors_.end() ? divisor->second : 0;
+    if (!std::has_single_bit(k) || k > INT32_MAX) return;
+    by_bits[op.result()] = op.code == Opcode::rem ? with(Opcode::and_, op.operands[0], k - 1)
+                                                  : with(Opcode::shr_unchecked, op.operands[0],
+                                                         static_cast<u64>(std::countr_zero(k)));
+  }
+
+  std::map<Value, u64> divisors_;
 };
 
 /// Adds a test and a copy of the body, in which those who pass the test end. Says whether it did.
 /// If not, it has added only dead code.
-bool add_copy(Builder& out, const Snapshot& source, Party party, const StandIns& remainders) {
+bool add_copy(Builder& out, const Snapshot& source, Party party, const DivisionSplitter& forms) {
   const Region& body = out.kernel.body;
-  const Scope scope{.source = source, .party = party, .remainders = remainders};
+  const Scope scope{
+      .source = source, .party = party, .remainders = forms.by_quotient, .shifts = forms.by_bits};
   Forecast forecast(out, scope);
   forecast.cover(body);
   if (party == Party::plane ? !forecast.has_found_rows() : forecast.outlook().stand_ins.empty())
@@ -77,18 +93,17 @@ void version_cubes(Kernel& kernel, u64 max_shared_bytes) {
   }
 
   Kernel split = kernel;
-  RemainderSplitter splitter(split);
+  DivisionSplitter splitter(split);
   splitter.run();
   const Snapshot source(split);
   Builder out(split);
   out.open();
-  const bool for_cubes = add_copy(out, source, Party::cube, splitter.by_quotient);
+  const bool for_cubes = add_copy(out, source, Party::cube, splitter);
   // Unless its rows are very long, most cubes of a flattened array touch an edge. Few planes do.
   const bool may_go_by_planes = kernel.cube_dim.x == kernel.unit_count() &&
                                 kernel.cube_dim.x > kernel.plane_dim && !has_barrier(kernel.body) &&
                                 weight_of(kernel.body) <= max_weight_for_planes;
-  const bool for_planes =
-      may_go_by_planes && add_copy(out, source, Party::plane, splitter.by_quotient);
+  const bool for_planes = may_go_by_planes && add_copy(out, source, Party::plane, splitter);
   if (!for_cubes && !for_planes) return;
   for (Op& op : kernel.body.ops) out.append(std::move(op));
   kernel.body = out.close();

@@ -111,18 +111,6 @@ void note_counter(const Op& loop, Scope& scope) {
   }
 }
 
-Scope scope_of(const Op& loop, const Snapshot& source, Party party, bool is_for_nest) {
-  const Region& body = loop.regions[0];
-  Scope scope{source, party, &loop, {body.parameters.begin(), body.parameters.end()}};
-  walk(body, [&](const Op& op) {
-    scope.inner.insert(op.results.begin(), op.results.end());
-    for (const Region& region : op.regions)
-      scope.inner.insert(region.parameters.begin(), region.parameters.end());
-    if (op.code == Opcode::loop && is_for_nest) note_counter(op, scope);
-  });
-  return scope;
-}
-
 /// What is left for such a loop is seldom run, and so not worth the time to compile it unrolled.
 void keep_inner_loops(Op& loop) {
   walk(loop.regions[0], [](Op& inner) {
@@ -232,8 +220,11 @@ class Versioner : public Rewriter {
   bool version(Op& loop, Party party) {
     const Region& body = loop.regions[0];
     // For a cube, an inner loop's own test is cheap, and can leave out a ragged last iteration.
-    const Scope scope =
-        scope_of(loop, source_, party, party == Party::unit || nest_ == Nest::window);
+    Scope scope = scope_of(loop, source_, party);
+    walk(body, [&](const Op& op) {
+      if (op.code == Opcode::loop && (party == Party::unit || nest_ == Nest::window))
+        note_counter(op, scope);
+    });
     const auto exit = std::ranges::find(body.ops, Opcode::break_if, &Op::code);
     const auto count = exit != body.ops.end()
                            ? Counter(*this, scope).count(exit->operands[0], false)
@@ -298,7 +289,8 @@ class Versioner : public Rewriter {
       const auto as_it_is = [&] { fast.run_groups(size); };
       alignment.phases.empty()
           ? as_it_is()
-          : fast.choose(alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
+          : fast.choose(
+                alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
       if (size == 8) fast.run_groups(4);
       if (has_triple) fast.run_groups(3);
     });

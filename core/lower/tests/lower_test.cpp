@@ -3,6 +3,8 @@
 #include "ir/tests/text_check.hpp"
 #include "lower/stages.hpp"
 
+#include <fmt/format.h>
+
 namespace cubist::lower {
 namespace {
 
@@ -31,6 +33,29 @@ TEST_CASE("a guarded load becomes a branch") {
       yield %zero
     }
   })");
+}
+
+TEST_CASE("a long run of checked loads shares one branch") {
+  const auto plain_loads_in_first_branch = [](int count) {
+    std::string body = "{\n%i0: u32 = unit_id\n%length: u32 = argument offset=8\n";
+    for (int k = 0; k < count; ++k) {
+      body += fmt::format(R"(%c{0}: bool = lt %i{0}, %length
+        %x{0}: u32 = load_if %i{0}, %c{0} root=0 align=4
+        %sum{1}: u32 = add %x{0}, {2}
+        %i{1}: u32 = add %i{0}, %length
+        )",
+                          k, k + 1, k == 0 ? "%i0" : fmt::format("%sum{}", k));
+    }
+    ir::Kernel kernel =
+        kernel_of(body + fmt::format("store %i0, %sum{} root=0 align=4\n}}", count));
+    lower_bounds_checks(kernel, target(1));
+    ir::verify(kernel);
+    const auto first = std::ranges::find(kernel.body.ops, ir::Opcode::if_, &ir::Op::code);
+    REQUIRE(first != kernel.body.ops.end());
+    return std::ranges::count(first->regions[0].ops, ir::Opcode::load, &ir::Op::code);
+  };
+  CHECK(plain_loads_in_first_branch(8) == 1);
+  CHECK(plain_loads_in_first_branch(9) == 9);
 }
 
 TEST_CASE("neighbouring loads are merged where they are aligned, and not past a store") {

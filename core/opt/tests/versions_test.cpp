@@ -208,6 +208,61 @@ TEST_CASE("version_loops takes a signed step to rise, and then drops all exits b
   CHECK(in_loops(kernel, Opcode::break_if) == Counts{1, 1, 1});
 }
 
+/// The units share out the first n elements of a shared array of so many.
+ir::Kernel sharing_out(u32 elements, const std::string& value) {
+  ir::Kernel kernel = kernel_with(fmt::format(R"(%elements: u32 = constant {}
+    loop %unit (%k: u32) {{
+      %done: bool = le %n, %k
+      break_if %done
+      %next: u32 = add %k, %size
+      %is_in: bool = lt %k, %elements
+      %i: u32 = load_if %k, %is_in root=1 stride=4 align=4
+      {}
+      store %k, %x root=2 stride=4 align=4
+      yield %next
+    }})",
+                                              elements, value));
+  kernel.roots[1] = {.space = ir::Space::shared, .size = u64{4} * elements, .align = 4};
+  return kernel;
+}
+
+TEST_CASE("version_short_loops drops the checks by a test of the loop's end") {
+  ir::Kernel kernel = sharing_out(500, "%x: u32 = mul %i, %k");
+  version_short_loops(kernel);
+  version_loops(kernel, Planes::parallel);
+  CHECK(in_loops(kernel, Opcode::load) == Counts{1, 0});
+  const auto choice = std::ranges::find(kernel.body.ops, Opcode::if_, &ir::Op::code);
+  REQUIRE(choice != kernel.body.ops.end());
+  CHECK(ir::Uniformity(kernel).of(choice->operands[0]) == CUBIST_CUBE_UNIFORM);
+}
+
+TEST_CASE("version_short_loops leaves a loop that may be long, or that loads global memory") {
+  for (ir::Kernel kernel : {sharing_out(600, "%x: u32 = mul %i, %k"),
+                            sharing_out(500, "%x: u32 = load %i root=0 stride=4 align=4")}) {
+    version_short_loops(kernel);
+    CHECK(in_loops(kernel, Opcode::load_if) == Counts{1});
+  }
+}
+
+TEST_CASE("version_cubes decides the check of a position that is halved, with a sign or without") {
+  for (const char* type : {"u32", "i32"}) {
+    CAPTURE(type);
+    ir::Kernel kernel = kernel_with(fmt::format(R"(%position: {0} = bitcast %own
+      %two: {0} = constant 2
+      %half: {0} = div %position, %two
+      %i: u32 = bitcast %half
+      %is_out: bool = lt %i, %length
+      store_if %i, %n, %is_out root=2 stride=4 align=4)",
+                                                type));
+    version_cubes(kernel, 1024);
+    const auto interior = std::ranges::find(kernel.body.ops, Opcode::if_, &ir::Op::code);
+    REQUIRE(interior != kernel.body.ops.end());
+    const std::vector<ir::Op>& ops = interior->regions[0].ops;
+    CHECK(ops.back().code == Opcode::store);
+    CHECK(std::ranges::count(ops, Opcode::div, &ir::Op::code) == 0);
+  }
+}
+
 TEST_CASE("version_cubes decides the edges, the clamps and the checks") {
   ir::Kernel kernel = kernel_with(R"(%is_inside: bool = lt %own, %n
     if %is_inside {
