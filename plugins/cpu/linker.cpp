@@ -9,8 +9,12 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderPerf.h>
 
+#include <unistd.h>
+
+#include <array>
 #include <atomic>
 #include <cstring>
+#include <fstream>
 
 namespace cubist::cpu {
 namespace {
@@ -42,6 +46,20 @@ void tell_perf(orc::ObjectLinkingLayer& layer) {
       has_started.exchange(true) ? nothing
                                  : orc::ExecutorAddr::fromPtr(llvm_orc_registerJITLoaderPerfStart),
       nothing, orc::ExecutorAddr::fromPtr(llvm_orc_registerJITLoaderPerfImpl), true, false));
+}
+
+/// LLVM leaves the flags in that file's header uninitialised, and perf refuses any that it does not
+/// know. The header is there once some code is linked, and only the mappings tell the file's name.
+void clear_flags_for_perf() {
+  constexpr std::streamoff flags_at = 32;
+  constexpr std::array<char, 8> none{};
+  const std::string name = "/jit-" + std::to_string(getpid()) + ".dump";
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    if (!line.ends_with(name)) continue;
+    std::fstream file(line.substr(line.find('/')), std::ios::in | std::ios::out | std::ios::binary);
+    file.seekp(flags_at).write(none.data(), none.size());
+  }
 }
 
 std::unique_ptr<orc::LLJIT> create_jit(bool tells_perf) {
@@ -123,6 +141,7 @@ void Linker::link(std::string_view object, cubist_program& program) {
         CUBIST_OUT_OF_MEMORY,
         "the process has no memory or no mappings left; free some, or raise vm.max_map_count");
   }
+  if (tells_perf_ && session_->library_count == 1) clear_flags_for_perf();
   program.library = &library;
   program.session = lost_count_;
 }
