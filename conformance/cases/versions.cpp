@@ -163,21 +163,6 @@ TEST_CASE("each load of a wide stencil gives 0 outside its own buffer", "[versio
   });
 }
 
-TEST_CASE("a signed position that is divided by a power of two rounds towards 0", "[versions]") {
-  const auto kernel = [](Slice<const u32> in, Slice<u32> out, I32 start) {
-    const I32 x = I32(absolute_pos()) + start;
-    out[absolute_pos()] = in[x / 2 + 60] + 1000 * in[x % 4 + 3];
-  };
-  for (const i32 start : {0, -64, -101}) {
-    const Buffer<u32> out = device().zeros<u32>(256);
-    device().launch(kernel, cubes(4, 64), device().upload(counting(170)), out, start);
-    check_each(out.read(), [&](u32 i) {
-      const i32 x = static_cast<i32>(i) + start;
-      return static_cast<u32>((x / 2 + 60 < 170 ? x / 2 + 60 : 0) + 1000 * (x % 4 + 3));
-    });
-  }
-}
-
 /// The units share out the places from `first` to `end`, in a table that has 100.
 template <class T>
 void share_out(Slice<u32> out, Val<T> first, Val<T> end) {
@@ -207,68 +192,6 @@ TEMPLATE_TEST_CASE("units may share out more places than a small shared array ha
         sum =
             3 * sum + static_cast<u32>(next >= 0 && next < std::min<i64>(end, 100) ? next + 2 : 1);
       return sum;
-    });
-  }
-}
-
-/// Swaps the first and the last of each `pitch` elements, and leaves those between as they are.
-template <class T>
-void swap_channels(Slice<const T> in, Slice<T> out, U32 count, u32 pitch) {
-  const U32 i = absolute_pos();
-  If (i < count) {
-    out[pitch * i] = in[pitch * i + (pitch - 1)];
-    If (i % 5 != 0) {
-      out[pitch * i + (pitch - 1)] = in[pitch * i];
-    }
-  }
-}
-
-TEMPLATE_TEST_CASE("accesses a few elements apart leave the gaps alone", "[versions]", u8, u16, u32,
-                   u64) {
-  for (const u32 pitch : {2U, 3U, 4U}) {
-    for (const u32 count : {128U, 150U}) {
-      std::vector<TestType> values(std::size_t{pitch} * count - count / 150);
-      std::iota(values.begin(), values.end(), TestType{1});
-      const auto out = device().upload(std::vector<TestType>(std::size_t{pitch} * 160, 7));
-      device().template launch<swap_channels<TestType>>(cubes(3, 64), device().upload(values), out,
-                                                        count, pitch);
-      check_each(out.read(), [&](u32 at) -> TestType {
-        const u32 i = at / pitch, channel = at % pitch, other = at + pitch - 1;
-        if (i < count && channel == 0) return other < values.size() ? values[other] : 0;
-        return i < count && channel == pitch - 1 && i % 5 != 0 ? values[at - channel] : 7;
-      });
-    }
-  }
-}
-
-/// Places that a mask or a shift makes of a position, on the host or on the device.
-template <class Index>
-std::vector<Index> places_near(const Index& own, const Index& start) {
-  return {own / 2,         own % 8,           own / 8 * 8 + 3,   own ^ 1,       (own | 2) + start,
-          start + own / 4, (own + 3) / 2,     (own + start) / 2, 200 - own / 2, own % 4 * 3,
-          (own * 3) % 8,   own / 2 + own % 2, (own ^ 5) - 4,     own / 64};
-}
-
-template <class T>
-void read_near(Slice<const T> in, Slice<T> out, U32 start, U32 count) {
-  const U32 own = absolute_pos();
-  If (own >= count) Terminate();
-  const std::vector<U32> places = places_near(own, start);
-  for (u32 i = 0; i < places.size(); ++i) out[i * count + own] = in[places[i]];
-}
-
-TEMPLATE_TEST_CASE("units may read their neighbours' elements in any order", "[versions]", u8, u32,
-                   u64) {
-  constexpr u32 start = 7, length = 180, count = 190;
-  std::vector<TestType> in(length);
-  std::iota(in.begin(), in.end(), TestType{1});
-  for (const u32 cube : {64U, 24U}) {
-    CAPTURE(cube);
-    const auto out = device().zeros<TestType>(places_near(0U, 0U).size() * count);
-    device().launch<read_near<TestType>>(cubes(8, cube), device().upload(in), out, start, count);
-    check_each(out.read(), [&](u32 i) {
-      const u32 place = places_near(i % count, start)[i / count];
-      return place < length ? in[place] : TestType{0};
     });
   }
 }

@@ -61,14 +61,17 @@ bool has_tile_ops(const Kernel& kernel) {
 /// Before the stages, while a position is still one op, and so is a math function.
 void improve_loops(Kernel& kernel, const Target& target) {
   if (opt::flatten_loops(kernel)) opt::optimize(kernel);
-  if (target.has_serial_planes) opt::version_cubes(kernel, target.capabilities.max_shared_bytes);
-  if (!target.has_serial_planes) opt::version_short_loops(kernel);
-  opt::version_loops(kernel,
-                     target.has_serial_planes ? opt::Planes::serial : opt::Planes::parallel);
+  const opt::Planes planes = target.has_serial_planes ? opt::Planes::serial : opt::Planes::parallel;
+  if (target.has_serial_planes) {
+    opt::version_cubes(kernel, target.capabilities.max_shared_bytes);
+  } else {
+    opt::version_short_loops(kernel);
+  }
+  opt::version_loops(kernel, planes);
   opt::unroll_loops(kernel);
+  if (!target.has_serial_planes) opt::split_exits(kernel);
+  opt::predicate_loads(kernel, planes);
   if (target.has_serial_planes) return opt::reuse_loads(kernel);
-  opt::split_exits(kernel);
-  opt::predicate_loads(kernel);
   opt::merge_common_values(kernel);  // so that one place has one index, and one guard
   opt::reuse_loads(kernel);
   opt::start_loads_early(kernel);

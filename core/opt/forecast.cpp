@@ -51,8 +51,11 @@ void Forecast::cover(const Region& region, bool may_miss) {
       case Opcode::min:
       case Opcode::max: cover_clamp(op); break;
       case Opcode::div:
+        cover_quotient(op);
+        cover_sign(op);
+        break;
       case Opcode::rem:
-        op.code == Opcode::div ? cover_quotient(op) : cover_remainder(op);
+        cover_remainder(op);
         cover_sign(op);
         break;
       case Opcode::if_: cover_branch(op, may_miss); break;

@@ -70,7 +70,8 @@ void split_exits(ir::Kernel& kernel);
 
 /// Turns a short `if` with a checked load into guards and selects. A GPU can then start that load
 /// beside its neighbours, where a branch inside a branch would make it wait for each in turn.
-void predicate_loads(ir::Kernel& kernel);
+/// Serial planes lose only the branches on loaded data, which a processor cannot predict.
+void predicate_loads(ir::Kernel& kernel, Planes planes);
 
 /// Drops a load whose value the unit has just loaded or stored.
 void reuse_loads(ir::Kernel& kernel);

@@ -3,6 +3,7 @@
 #include "opt/weight.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace cubist::opt {
 namespace {
@@ -11,10 +12,19 @@ using namespace ir;
 
 /// Beyond this, a branch that a whole plane skips saves more than the wait for a load costs.
 constexpr u64 max_weight = 24;
+/// Likewise for a processor, where the cost is that of a mispredicted branch.
+constexpr u64 max_serial_weight = 10;
 
 class Predicator : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  Predicator(Kernel& target, Planes planes) : Rewriter(target), planes_(planes) {
+    if (planes == Planes::parallel) return;
+    walk(target.body, [&](const Op& op) {
+      const auto is_data = [&](Value operand) { return data_.contains(operand); };
+      if (is_access(op.code) || std::ranges::any_of(op.operands, is_data))
+        data_.insert(op.results.begin(), op.results.end());
+    });
+  }
 
  private:
   void visit(Op op) override {
@@ -28,24 +38,29 @@ class Predicator : public Rewriter {
     for (std::size_t i = 0; i < op.results.size(); ++i) {
       const Value picks = broadcast(condition, type(op.results[i]).lanes);
       replace(op.results[i], select(picks, op.regions[0].yields[i], op.regions[1].yields[i]));
+      if (planes_ == Planes::serial) data_.insert(current(op.results[i]));
     }
   }
 
   bool is_worth_it(const Op& branch) const {
-    const auto can_run_anywhere = [](const Op& op) {
-      return op.effect() == CUBIST_EFFECT_PURE || op.family() == Family::memory;
+    const bool is_serial = planes_ == Planes::serial;
+    const auto can_run_anywhere = [&](const Op& op) {
+      return op.effect() == CUBIST_EFFECT_PURE ||
+             (op.family() == Family::memory && !(is_serial && op.results.empty()));
     };
-    const auto is_checked_load = [&](const Op& op) {
-      return op.code == Opcode::load_if && kernel.roots[op.root()].space != Space::local;
+    const auto is_wanted_load = [&](const Op& op) {
+      return (op.code == Opcode::load_if || (is_serial && op.code == Opcode::load)) &&
+             kernel.roots[op.root()].space != Space::local;
     };
     u64 weight = 0;
     bool loads = false;
     for (const Region& side : branch.regions) {
       if (!std::ranges::all_of(side.ops, can_run_anywhere)) return false;
       weight += weight_of(side);
-      loads |= std::ranges::any_of(side.ops, is_checked_load);
+      loads |= std::ranges::any_of(side.ops, is_wanted_load);
     }
-    return loads && weight <= max_weight;
+    return loads && (is_serial ? weight <= max_serial_weight && data_.contains(branch.operands[0])
+                               : weight <= max_weight);
   }
 
   void append_where(Region& side, Value condition) {
@@ -61,11 +76,14 @@ class Predicator : public Rewriter {
     }
   }
 
+  Planes planes_;
+  /// For serial planes, the values that depend on a load.
+  std::set<Value> data_;
   std::size_t ops_left_ = kernel.body.ops.size();
 };
 
 }  // namespace
 
-void predicate_loads(Kernel& kernel) { Predicator(kernel).run(); }
+void predicate_loads(Kernel& kernel, Planes planes) { Predicator(kernel, planes).run(); }
 
 }  // namespace cubist::opt

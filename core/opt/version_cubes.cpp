@@ -20,35 +20,53 @@ bool has_barrier(const Region& region) {
   return has_op(region, [](const Op& op) { return op.code == Opcode::sync_cube; });
 }
 
+/// The indices, and all that they are computed from.
+std::set<Value> parts_of_indices(const Region& body) {
+  std::vector<const Op*> ops;
+  walk(body, [&](const Op& op) { ops.push_back(&op); });
+  std::set<Value> parts;
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    const Values& operands = (*op)->operands;
+    if (is_access((*op)->code)) parts.insert(operands[0]);
+    if ((*op)->effect() == CUBIST_EFFECT_PURE && parts.contains((*op)->result()))
+      parts.insert(operands.begin(), operands.end());
+  }
+  return parts;
+}
+
 /// Puts before each division the simpler forms that a forecast may pick in its place.
 class DivisionSplitter : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  explicit DivisionSplitter(Kernel& target)
+      : Rewriter(target), in_indices_(parts_of_indices(target.body)) {}
 
   StandIns by_quotient, by_bits;
 
  private:
   void visit(Op op) override {
-    if (op.code == Opcode::rem && type(op.result()).is_base()) {
+    const bool divides = op.code == Opcode::div || op.code == Opcode::rem;
+    if (op.code == Opcode::constant && type(op.result()) == Scalar::i32) {
+      const u64 bits = op.attribute("bits");
+      if (std::has_single_bit(bits) && bits <= INT32_MAX) powers_[op.result()] = bits;
+    } else if (divides && powers_.contains(op.operands[1])) {
+      // Other numbers, such as a distance from a centre, are often negative.
+      if (in_indices_.contains(op.result())) by_bits[op.result()] = with_bits(op);
+    } else if (op.code == Opcode::rem && type(op.result()).is_base()) {
       const Value whole = apply(Opcode::mul, {apply(Opcode::div, op.operands), op.operands[1]});
       by_quotient[op.result()] = apply(Opcode::sub, {op.operands[0], whole});
     }
-    if (op.code == Opcode::constant && type(op.result()) == Scalar::i32)
-      divisors_[op.result()] = op.attribute("bits");
-    if (op.code == Opcode::div || op.code == Opcode::rem) add_bits(op);
     keep(std::move(op));
   }
 
-  void add_bits(const Op& op) {
-    const auto divisor = divisors_.find(op.operands[1]);
-    const u64 k = divisor != divisors_.end() ? divisor->second : 0;
-    if (!std::has_single_bit(k) || k > INT32_MAX) return;
-    by_bits[op.result()] = op.code == Opcode::rem ? with(Opcode::and_, op.operands[0], k - 1)
-                                                  : with(Opcode::shr_unchecked, op.operands[0],
-                                                         static_cast<u64>(std::countr_zero(k)));
+  Value with_bits(const Op& op) {
+    const u64 power = powers_.at(op.operands[1]);
+    if (op.code == Opcode::rem) return with(Opcode::and_, op.operands[0], power - 1);
+    return with(Opcode::shr_unchecked, op.operands[0], static_cast<u64>(std::countr_zero(power)));
   }
 
-  std::map<Value, u64> divisors_;
+  std::set<Value> in_indices_;
+  /// The signed constants that are powers of two.
+  std::map<Value, u64> powers_;
 };
 
 /// Adds a test and a copy of the body, in which those who pass the test end. Says whether it did.

@@ -289,8 +289,7 @@ class Versioner : public Rewriter {
       const auto as_it_is = [&] { fast.run_groups(size); };
       alignment.phases.empty()
           ? as_it_is()
-          : fast.choose(
-                alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
+          : fast.choose(alignment.test, [&] { fast.run_groups(size, alignment); }, as_it_is);
       if (size == 8) fast.run_groups(4);
       if (has_triple) fast.run_groups(3);
     });

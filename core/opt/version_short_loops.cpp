@@ -85,7 +85,8 @@ class Versioner : public Rewriter {
     auto exit = body.ops.begin();
     for (; exit != body.ops.end() && exit->effect() == CUBIST_EFFECT_PURE; ++exit) {
       if (!type(exit->result()).is_bool() || exit->code == Opcode::select) return false;
-      if (!type(exit->operands.at(0)).is_bool()) scope.counters_exits.insert(exit->result());
+      if (!exit->operands.empty() && !type(exit->operands[0]).is_bool())
+        scope.counters_exits.insert(exit->result());
     }
     if (exit == body.ops.end() || exit->code != Opcode::break_if) return false;
     const auto counter = counter_in(scope, exit->operands[0], false);
@@ -100,6 +101,7 @@ class Versioner : public Rewriter {
     const Value last = with(Opcode::sub, bounds.ends_of(*end, all.premises).high, 1);
     const u64 greatest = type(last).is_signed() ? INT32_MAX : UINT32_MAX;
     all.premises.insert(with(Opcode::le, last, greatest - counter->step));
+    // This wraps only if no unit enters the loop.
     all.width = convert(apply(Opcode::sub, {last, all.low}), Scalar::u32);
 
     Forecast forecast(*this, scope,

@@ -29,6 +29,7 @@ llvm::Value* emit_arithmetic(Builder& out, sdk::Opcode code, sdk::Type type, sdk
 
 /// Gives null for a store.
 llvm::Value* emit_access(Frame& frame, const sdk::Op& op);
+llvm::Value* emit_atomic(Frame& frame, const sdk::Op& op);
 void emit_fence(Frame& frame, const sdk::Op& op);
 llvm::Value* emit_plane_op(Frame& frame, const sdk::Op& op);
 
@@ -36,6 +37,11 @@ llvm::Value* emit_plane_op(Frame& frame, const sdk::Op& op);
 std::pair<sdk::Value, std::int32_t> split_constant(const sdk::Reader& kernel, sdk::Value index);
 /// The index of an access in lane 0, in 64 bits. It has a stride.
 llvm::Value* first_index(Frame& frame, const sdk::Access& access);
+/// Of one index, or of a vector of them.
+llvm::Value* address_of(const Frame& frame, const sdk::Access& access, llvm::Value* index);
+/// Whether the lanes' places are known to follow each other. In local memory, the units' copies of
+/// one element do.
+bool is_adjacent(const Frame& frame, const sdk::Access& access, sdk::Type type);
 
 /// Says whether the first op is a load that it has made together with some later ones, which read
 /// the next elements of each lane. Their results are then defined.

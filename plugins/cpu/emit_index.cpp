@@ -95,4 +95,25 @@ llvm::Value* first_index(Frame& frame, const Access& access) {
   return out.CreateAdd(index, out.getInt64(static_cast<std::uint64_t>(terms.constant + bias)));
 }
 
+// A u32 is extended by its sign: that of an active lane is below 2^31, and lane 0's may lie before
+// the root.
+llvm::Value* address_of(const Frame& frame, const Access& access, llvm::Value* index) {
+  Builder& out = frame.out;
+  const auto bytes = [&](std::uint64_t count) {
+    return llvm::ArrayType::get(out.getInt8Ty(), count);
+  };
+  const bool is_local = access.root.space == CUBIST_SPACE_LOCAL;
+  const std::uint64_t copies = is_local ? frame.plane_dim : 1;
+  llvm::Value* base = frame.inputs.roots[access.root_index];
+  if (is_local) base = out.CreateGEP(bytes(frame.local_stride()), base, frame.plane_id());
+  base = out.CreateConstGEP1_64(out.getInt8Ty(), base, access.offset * copies);
+  return out.CreateGEP(bytes(access.stride * copies), base, index);
+}
+
+bool is_adjacent(const Frame& frame, const Access& access, Type type) {
+  const auto stride = frame.strides.of(access.index);
+  if (access.root.space == CUBIST_SPACE_LOCAL) return stride == 0;
+  return static_cast<std::uint64_t>(stride.value_or(0)) * access.stride == type.bytes();
+}
+
 }  // namespace cubist::cpu

@@ -13,19 +13,6 @@ namespace {
 
 constexpr std::uint32_t prefetch_distance = 16 << 10, page_bytes = 4096;
 
-llvm::AtomicRMWInst::BinOp update_of(Opcode code, Type type) {
-  using Update = llvm::AtomicRMWInst;
-  switch (code) {
-    case Opcode::atomic_add: return type.is_float() ? Update::FAdd : Update::Add;
-    case Opcode::atomic_min: return type.is_signed() ? Update::Min : Update::UMin;
-    case Opcode::atomic_max: return type.is_signed() ? Update::Max : Update::UMax;
-    case Opcode::atomic_and: return Update::And;
-    case Opcode::atomic_or: return Update::Or;
-    case Opcode::atomic_xor: return Update::Xor;
-    default: return Update::Xchg;
-  }
-}
-
 /// Whether a guard holds in all lanes, found with scalars, which leave the vector units free. Null
 /// unless it is made of bounds on rising indices.
 llvm::Value* holds_in_all(Frame& frame, Value guard, int depth = 3) {
@@ -55,7 +42,6 @@ class PlaneAccess {
   PlaneAccess(Frame& frame, const Op& op)
       : frame_(frame),
         out_(frame.out),
-        op_(op),
         access_(frame.kernel.access(op)),
         is_store_(op.result_count == 0),
         data_(is_store_ ? op.operands[1] : op.results[0]),
@@ -70,98 +56,54 @@ class PlaneAccess {
     lanes_ = frame_.both(frame_.mask, access_.guard ? frame_.wide(*access_.guard) : nullptr);
     if (frame_.mask == nullptr && access_.guard) is_whole_ = holds_in_all(frame_, *access_.guard);
     if (is_store_) stored_ = frame_.wide(data_);
-    if (is_one_place && !is_store_ && !type_.is_vector()) return broadcast();
+    if (is_one_place && !is_store_ && !type_.is_vector())
+      return spread(for_one(frame_.any(lanes_)));
 
-    if (is_adjacent()) return adjacent(first_address(), out_.getTrue());
+    if (is_adjacent(frame_, access_, type_)) return adjacent(first_address());
+    if (is_backwards()) return backwards();
     if (frame_.strides.of(access_.index) || (!is_local_ && access_.stride != type_.bytes()))
       return scattered();
 
     if (const auto picks = nearby_picks()) return shuffled(*picks);
+    if (!is_store_ && !is_local_ && !type_.is_vector() && frame_.strides.is_row(access_.index))
+      return from_one_row();
 
     // Other indices that come from a division or a cast are often adjacent all the same, and
     // finding that out costs far less than a gather.
-    llvm::Value* indices = frame_.wide(access_.index);
-    llvm::Value* first = out_.CreateExtractElement(indices, std::uint64_t{0});
-    llvm::Value* expected = out_.CreateAdd(out_.CreateVectorSplat(frame_.plane_dim, first),
-                                           frame_.steps(first->getType(), is_local_ ? 0 : 1));
-    return adjacent(
-        address(first),
-        out_.CreateNot(frame_.any(frame_.both(lanes_, out_.CreateICmpNE(indices, expected)))));
-  }
-
-  llvm::Value* atomic() {
-    const bool is_shared = access_.root.space == CUBIST_SPACE_SHARED;
-    std::vector<LaneReader> readers;
-    for (Value operand : operands(op_)) readers.push_back(lane_reader(operand));
-    const auto update_lane = [&](llvm::Value* lane) {
-      std::vector<llvm::Value*> own;
-      for (const auto& read : readers) own.push_back(read(lane));
-      return is_shared ? plain_update(address(own[0]), own) : atomic_update(address(own[0]), own);
-    };
-    if (frame_.strides.is_for_one_lane) return update_lane(nullptr);
-    const bool is_used = !is_store_ && frame_.schedule.uses_of(data_) != 0;
-    llvm::Value* results = frame_.on_stack(llvm::Constant::getNullValue(frame_.wide_type(type_)));
-    frame_.for_lanes(frame_.mask, [&](llvm::Value* lane) {
-      llvm::Value* old = update_lane(lane);
-      if (is_used) out_.CreateStore(old, out_.CreateGEP(frame_.lane_type(type_), results, lane));
-    });
-    return is_store_ ? nullptr : out_.CreateLoad(frame_.wide_type(type_), results);
+    const Run head = run_through(0);
+    return frame_.choose(
+        covers(head.lanes), [&] { return adjacent(head.start); },
+        [&] { return in_two_runs(head); });
   }
 
  private:
-  using LaneReader = std::function<llvm::Value*(llvm::Value* lane)>;
+  /// The lanes whose places follow each other from `start` on.
+  struct Run {
+    llvm::Value *start, *lanes;
+  };
 
-  /// Through memory, a lane costs one load and no shuffle. A value that was loaded with no guard,
-  /// from memory that never changes, is read there again. That is quicker than the stack.
-  LaneReader lane_reader(Value value) const {
-    const Reader& kernel = frame_.kernel;
-    if (frame_.is_uniform(value)) return [same = frame_.get(value)](llvm::Value*) { return same; };
-    const Op* source = kernel.maker(value);
-    if (source != nullptr && code(*source) == Opcode::convert)
-      source = kernel.maker(source->operands[0]);
-    const bool is_in_memory = source != nullptr && code(*source) == Opcode::load &&
-                              never_changes(kernel.access(*source).root) &&
-                              PlaneAccess(frame_, *source).is_adjacent();
-    const Type type = kernel.type(value),
-               held = is_in_memory ? kernel.type(source->results[0]) : type;
-    llvm::Value* first = is_in_memory ? PlaneAccess(frame_, *source).first_address()
-                                      : frame_.on_stack(frame_.wide(value));
-    return [=, this](llvm::Value* lane) {
-      llvm::Type* element = frame_.lane_type(held);
-      llvm::Value* own = out_.CreateLoad(element, out_.CreateGEP(element, first, lane));
-      return emit_arithmetic(out_, Opcode::convert, held, type, frame_.lane_type(type), own);
-    };
+  bool is_backwards() const {
+    const auto stride = static_cast<std::uint64_t>(frame_.strides.of(access_.index).value_or(0));
+    return stride == frame_.kernel.type(access_.index).mask() && !is_local_ && !type_.is_vector() &&
+           access_.stride == type_.bytes();
   }
 
-  /// Whether the lanes' places are known to follow each other. In local memory, the units' copies
-  /// of one element do.
-  bool is_adjacent() const {
-    const auto stride = frame_.strides.of(access_.index);
-    return is_local_
-               ? stride == 0
-               : static_cast<std::uint64_t>(stride.value_or(0)) * access_.stride == type_.bytes();
+  bool has_masked_moves() const {
+    return frame_.inputs.isa == Isa::avx512 ||
+           (frame_.inputs.isa == Isa::avx2 && type_.bytes() >= 4);
   }
 
-  /// Of one index or a vector of them. A u32 is extended by its sign: that of an active lane is
-  /// below 2^31, and lane 0's may lie before the root.
-  llvm::Value* address(llvm::Value* index) const {
-    llvm::Value* base = frame_.inputs.roots[access_.root_index];
-    const std::uint64_t copies = is_local_ ? frame_.plane_dim : 1;
-    if (is_local_) {
-      base = out_.CreateGEP(bytes(frame_.local_stride()), base, frame_.plane_id());
-    }
-    base = out_.CreateConstGEP1_64(out_.getInt8Ty(), base, access_.offset * copies);
-    return out_.CreateGEP(bytes(access_.stride * copies), base, index);
+  /// Whether these include all lanes that take part.
+  llvm::Value* covers(llvm::Value* lanes) const {
+    return out_.CreateNot(frame_.any(frame_.both(lanes_, out_.CreateNot(lanes))));
   }
+
+  llvm::Value* address(llvm::Value* index) const { return address_of(frame_, access_, index); }
 
   /// Of lane 0.
   llvm::Value* first_address() const { return address(first_index(frame_, access_)); }
 
   llvm::Value* is_whole() const { return is_whole_ != nullptr ? is_whole_ : frame_.all(lanes_); }
-
-  llvm::Type* bytes(std::uint64_t count) const {
-    return llvm::ArrayType::get(out_.getInt8Ty(), count);
-  }
 
   llvm::Value* move(llvm::Type* type, llvm::Value* at, llvm::Value* stored) const {
     if (!is_store_) return out_.CreateAlignedLoad(type, at, align_);
@@ -213,19 +155,70 @@ class PlaneAccess {
     return for_one(frame_.any(frame_.both(frame_.mask, frame_.wide(*access_.guard))));
   }
 
-  llvm::Value* broadcast() {
-    llvm::Value* all = out_.CreateVectorSplat(frame_.plane_dim, for_one(frame_.any(lanes_)));
+  llvm::Value* spread(llvm::Value* one) const {
+    llvm::Value* all = out_.CreateVectorSplat(frame_.plane_dim, one);
     return lanes_ == nullptr ? all : out_.CreateSelect(lanes_, all, zero(all->getType()));
   }
 
-  /// One vector access from lane 0's address on, if `holds`.
-  llvm::Value* adjacent(llvm::Value* at, llvm::Value* holds) {
-    if (access_.root.space != CUBIST_SPACE_GLOBAL) return cached(at, holds);
+  llvm::Value* backwards() {
+    const auto reversed = [&](llvm::Value* lanes) {
+      return lanes != nullptr ? out_.CreateVectorReverse(lanes) : nullptr;
+    };
+    lanes_ = reversed(lanes_);
+    stored_ = reversed(stored_);
+    llvm::Value* last = out_.getInt64(frame_.plane_dim - 1);
+    return reversed(cached(address(out_.CreateSub(first_index(frame_, access_), last))));
+  }
+
+  /// Most planes lie within one row, and so load one element.
+  llvm::Value* from_one_row() {
+    llvm::Value* indices = frame_.wide(access_.index);
+    llvm::Value* first = out_.CreateExtractElement(indices, std::uint64_t{0});
+    llvm::Value* same = out_.CreateICmpEQ(indices, out_.CreateVectorSplat(frame_.plane_dim, first));
+    const auto once = [&] {
+      return spread(move(frame_.lane_type(type_), address(first), nullptr));
+    };
+    return frame_.choose(out_.CreateAnd(covers(same), frame_.any(lanes_)), once,
+                         [&] { return scattered(); });
+  }
+
+  Run run_through(std::uint32_t lane) const {
+    llvm::Value* indices = frame_.wide(access_.index);
+    llvm::Value* starts = out_.CreateSub(
+        indices, frame_.steps(indices->getType()->getScalarType(), is_local_ ? 0 : 1));
+    llvm::Value* start = out_.CreateExtractElement(starts, lane);
+    return {address(start),
+            out_.CreateICmpEQ(starts, out_.CreateVectorSplat(frame_.plane_dim, start))};
+  }
+
+  /// A plane has two where it goes on into the next row of a tile, or where it wraps round an edge.
+  llvm::Value* in_two_runs(const Run& head) {
+    const bool is_quick = has_masked_moves() || (frame_.inputs.isa == Isa::avx2 && !is_store_);
+    if (!is_quick || is_local_ || type_.is_vector() ||
+        frame_.schedule.is_from_memory(access_.index))
+      return scattered();
+    const Run tail = run_through(frame_.plane_dim - 1);
+    const auto part = [&](const Run& run) {
+      PlaneAccess some = *this;
+      some.lanes_ = frame_.both(lanes_, run.lanes);
+      some.is_whole_ = nullptr;
+      return some.cached(run.start);
+    };
+    const auto both = [&] {
+      llvm::Value *first = part(head), *second = part(tail);
+      return is_store_ ? nullptr : out_.CreateSelect(head.lanes, first, second);
+    };
+    return frame_.choose(covers(out_.CreateOr(head.lanes, tail.lanes)), both,
+                         [&] { return scattered(); });
+  }
+
+  /// One vector access from lane 0's address on.
+  llvm::Value* adjacent(llvm::Value* at) {
+    if (access_.root.space != CUBIST_SPACE_GLOBAL) return cached(at);
     const std::uint32_t size = type_.bytes() * frame_.plane_dim;
     if (!is_store_) prefetch(at, size);
-    if (!is_store_ || size < cache_line || !frame_.is_write_only(access_.root_index)) {
-      return cached(at, holds);
-    }
+    if (!is_store_ || size < cache_line || !frame_.is_write_only(access_.root_index))
+      return cached(at);
     // An ordinary store first reads the line that it is about to overwrite. To stream a part of a
     // line is slower still.
     llvm::Value* is_aligned = out_.CreateIsNull(
@@ -237,8 +230,8 @@ class PlaneAccess {
                         llvm::MDNode::get(out_.getContext(), yes));
       return nullptr;
     };
-    return frame_.choose(out_.CreateAnd({frame_.inputs.streams, is_aligned, is_whole(), holds}),
-                         stream, [&] { return cached(at, holds); });
+    return frame_.choose(out_.CreateAnd({frame_.inputs.streams, is_aligned, is_whole()}), stream,
+                         [&] { return cached(at); });
   }
 
   /// Planes and cubes run in order, so a later one is likely to read what lies ahead. The hardware
@@ -259,15 +252,13 @@ class PlaneAccess {
     }
   }
 
-  llvm::Value* cached(llvm::Value* at, llvm::Value* holds) {
+  llvm::Value* cached(llvm::Value* at) {
     llvm::Type* type = frame_.wide_type(type_);
     const auto whole = [&] { return move(type, at, stored_); };
-    const auto apart = [&] { return scattered(); };
-    if (lanes_ == nullptr) return frame_.choose(holds, whole, apart);
-    if (type_.is_vector()) return frame_.choose(out_.CreateAnd(is_whole(), holds), whole, apart);
+    if (lanes_ == nullptr) return whole();
+    if (type_.is_vector()) return frame_.choose(is_whole(), whole, [&] { return scattered(); });
     for (std::uint32_t count = 1; count < frame_.plane_dim; count *= 2) {
-      if (lanes_ == frame_.first_lanes(count))
-        return frame_.choose(holds, [&] { return narrow(at, count); }, apart);
+      if (lanes_ == frame_.first_lanes(count)) return narrow(at, count);
     }
 
     const auto masked = [&]() -> llvm::Value* {
@@ -279,12 +270,9 @@ class PlaneAccess {
     const bool is_free = frame_.inputs.isa == Isa::avx512 ||
                          (frame_.inputs.isa == Isa::avx2 && !is_store_ && type_.bytes() >= 4);
     const bool saves_mask = is_whole_ != nullptr && access_.root.space == CUBIST_SPACE_GLOBAL;
-    const auto best = [&] {
-      if (frame_.inputs.isa == Isa::avx2 && !is_store_ && !is_free)
-        return frame_.choose(is_whole(), whole, [&] { return blended(at, masked); });
-      return is_free && !saves_mask ? masked() : frame_.choose(is_whole(), whole, masked);
-    };
-    return frame_.choose(holds, best, apart);
+    if (frame_.inputs.isa == Isa::avx2 && !is_store_ && !is_free)
+      return frame_.choose(is_whole(), whole, [&] { return blended(at, masked); });
+    return is_free && !saves_mask ? masked() : frame_.choose(is_whole(), whole, masked);
   }
 
   /// AVX2 cannot mask a load of bytes, and a branch for each lane is slow. But all of a page can be
@@ -346,10 +334,8 @@ class PlaneAccess {
     // Where scalars give the addresses, loads beat a gather.
     if (!is_store_ && !is_local_ && lanes_ == nullptr && frame_.strides.of(access_.index))
       return load_rows(frame_, access_, type_, 0, 1)[0];
-    const bool has_masked_moves =
-        frame_.inputs.isa == Isa::avx512 || (frame_.inputs.isa == Isa::avx2 && type_.bytes() >= 4);
     const auto pitch = small_pitch(frame_, access_, type_);
-    if (pitch && has_masked_moves && !is_local_) return with_gaps(*pitch);
+    if (pitch && has_masked_moves() && !is_local_) return with_gaps(*pitch);
     llvm::Type* type = frame_.wide_type(type_);
     llvm::Value* at = address(indices);
     if (is_local_)
@@ -403,42 +389,8 @@ class PlaneAccess {
     return is_store_ ? nullptr : out_.CreateLoad(type, staged);
   }
 
-  /// One thread runs the whole cube, so shared memory needs no atomic instruction.
-  llvm::Value* plain_update(llvm::Value* at, const std::vector<llvm::Value*>& own) const {
-    llvm::Value* old = out_.CreateLoad(frame_.lane_type(type_), at);
-    llvm::Value* next = own.back();
-    if (code(op_) == Opcode::atomic_load) return old;
-    if (code(op_) == Opcode::atomic_compare_exchange) {
-      next = out_.CreateSelect(out_.CreateICmpEQ(old, own[1]), own[2], old);
-    } else if (code(op_) != Opcode::atomic_exchange && !is_store_) {
-      next =
-          emit_arithmetic(out_, applied_by(code(op_)), type_, type_, old->getType(), {old, next});
-    }
-    out_.CreateStore(next, at);
-    return old;
-  }
-
-  llvm::Value* atomic_update(llvm::Value* at, const std::vector<llvm::Value*>& own) const {
-    constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
-    if (code(op_) == Opcode::atomic_load) {
-      llvm::LoadInst* load = out_.CreateAlignedLoad(frame_.lane_type(type_), at, align_);
-      load->setAtomic(relaxed);
-      return load;
-    }
-    if (is_store_) {
-      out_.CreateAlignedStore(own[1], at, align_)->setAtomic(relaxed);
-      return nullptr;
-    }
-    if (code(op_) == Opcode::atomic_compare_exchange) {
-      return out_.CreateExtractValue(
-          out_.CreateAtomicCmpXchg(at, own[1], own[2], align_, relaxed, relaxed), 0);
-    }
-    return out_.CreateAtomicRMW(update_of(code(op_), type_), at, own[1], align_, relaxed);
-  }
-
   Frame& frame_;
   Builder& out_;
-  const Op& op_;
   const Access access_;
   const bool is_store_;
   /// What is loaded or stored.
@@ -455,15 +407,9 @@ class PlaneAccess {
 
 }  // namespace
 
-void emit_fence(Frame& frame, const Op& op) {
-  if (attribute(op, "scope") == CUBIST_SCOPE_CUBE) return;  // one thread runs it
-  frame.out.CreateFence(llvm::AtomicOrdering::AcquireRelease);
-}
-
 llvm::Value* emit_access(Frame& frame, const Op& op) {
   frame.has_stored |= op.result_count == 0;
-  PlaneAccess access(frame, op);
-  return is_atomic(code(op)) ? access.atomic() : access.load_or_store();
+  return is_atomic(code(op)) ? emit_atomic(frame, op) : PlaneAccess(frame, op).load_or_store();
 }
 
 }  // namespace cubist::cpu

@@ -36,6 +36,8 @@ class Schedule {
 
   /// If not, the value is the same in each row of the cube.
   bool differs_by_plane(sdk::Value value) const { return differs_by_plane_[value]; }
+  /// Whether the value is made from what the lanes have each loaded.
+  bool is_from_memory(sdk::Value value) const { return is_from_memory_[value]; }
   std::uint32_t uses_of(sdk::Value value) const { return uses_[value]; }
 
  private:

@@ -23,6 +23,17 @@ bool Strides::is_spread(Value value, int depth) const {
          std::ranges::any_of(operands(*op), [&](Value term) { return is_spread(term, depth - 1); });
 }
 
+bool Strides::is_row(Value value, int depth) const {
+  const Op* op = kernel_.maker(value);
+  if (op == nullptr || depth == 0 || of(value) || op->operand_count == 0 ||
+      info(code(*op)).effect > CUBIST_EFFECT_PARTIAL)
+    return false;
+  if (code(*op) == Opcode::div_unchecked || code(*op) == Opcode::shr_unchecked)
+    return of(op->operands[0]) && of(op->operands[1]) == 0;
+  return std::ranges::all_of(operands(*op),
+                             [&](Value part) { return of(part) == 0 || is_row(part, depth - 1); });
+}
+
 bool Strides::join(Value value, Stride stride) {
   if (kernel_.is_plane_uniform(value)) stride = 0;
   if (!is_seen_[value]) {

@@ -16,6 +16,8 @@ class Strides {
   Stride of(sdk::Value value) const { return is_for_one_lane ? 0 : strides_[value]; }
   /// Whether the value has a term that differs by lane and is scaled, as the start of a row is.
   bool is_spread(sdk::Value value, int depth = 6) const;
+  /// Whether the value differs by lane only through the quotient of a position and a row's length.
+  bool is_row(sdk::Value value, int depth = 4) const;
 
   /// While this is set, code is for one unit at a time.
   bool is_for_one_lane = false;

@@ -263,6 +263,17 @@ TEST_CASE("version_cubes decides the check of a position that is halved, with a 
   }
 }
 
+TEST_CASE("version_cubes expects no sign of a number that is not an index") {
+  ir::Kernel kernel = kernel_with(R"(%from_centre: u32 = sub %own, %n
+    %distance: i32 = bitcast %from_centre
+    %two: i32 = constant 2
+    %half: i32 = div %distance, %two
+    %is_out: bool = lt %own, %length
+    store_if %own, %half, %is_out root=2 stride=4 align=4)");
+  version_cubes(kernel, 1024);
+  CHECK(count_ops(kernel, Opcode::div) == 2);
+}
+
 TEST_CASE("version_cubes decides the edges, the clamps and the checks") {
   ir::Kernel kernel = kernel_with(R"(%is_inside: bool = lt %own, %n
     if %is_inside {
@@ -328,7 +339,8 @@ TEST_CASE("split_exits gives each part of a loop's condition an exit") {
 
 TEST_CASE("predicate_loads makes a guard of a short branch") {
   const std::string start = "{\n%u: u32 = unit_id\n%c: bool = lt %u, %u\n%d: bool = le %u, %u\n";
-  check_pass(predicate_loads, start + R"(if %c {
+  check_pass([](ir::Kernel& kernel) { predicate_loads(kernel, Planes::parallel); },
+             start + R"(if %c {
       %x: u32 = load_if %u, %d root=0 align=4
       store %u, %x root=0 offset=4 align=4
     }
@@ -340,6 +352,24 @@ TEST_CASE("predicate_loads makes a guard of a short branch") {
     %unused: bool = not %c
     sync_cube
   })");
+}
+
+TEST_CASE("predicate_loads takes from serial planes only a branch on loaded data") {
+  const auto branches_left = [](const std::string& tested) {
+    ir::Kernel kernel = kernel_with(tested + R"(
+      %c: bool = lt %tested, %n
+      %x: u32 = if %c {
+        %loaded: u32 = load %unit root=1 stride=4 align=4
+        yield %loaded
+      } else {
+        yield %zero
+      }
+      store %own, %x root=2 stride=4 align=4)");
+    predicate_loads(kernel, Planes::serial);
+    return count_ops(kernel, Opcode::if_);
+  };
+  CHECK(branches_left("%tested: u32 = load %own root=1 stride=4 align=4") == 0);
+  CHECK(branches_left("%tested: u32 = add %own, %one") == 1);
 }
 
 TEST_CASE("gather_offsets adds an index's constants last") {
