@@ -145,25 +145,35 @@ TEST_CASE("a widened integer keeps its source's sign in what follows", "[casts]"
   });
 }
 
-constexpr std::array<u32, 9> divisors{3, 6, 7, 14, 641, 1000, 0x7fffffff, 0x80000001, UINT32_MAX};
-
-void divide_by_constants(Slice<const u32> in, Slice<u32> out) {
-  U32 row = absolute_pos() * divisors.size();
-  for (const u32 divisor : divisors) out[row++] = in[absolute_pos()] / divisor;
+/// Small ones whose reciprocals need each width, and those at the ends of the type.
+template <class T>
+std::vector<T> divisors() {
+  constexpr T top = std::numeric_limits<T>::max(), half = top / 2 + 1;
+  std::vector<T> all{2, 3, 6, 7, 14, 64, 641, 1000, 0x7fffffff, half - 1, half, half + 1, top};
+  if constexpr (std::is_signed_v<T>) all.insert(all.end(), {-2, -3, -7, -top, -top - 1});
+  return all;
 }
 
-TEST_CASE("a constant divides up to the last number", "[numbers]") {
-  std::vector<u32> numbers{0, UINT32_MAX};
-  for (const u32 divisor : divisors) {
-    const u32 last = UINT32_MAX / divisor * divisor;
-    numbers.insert(numbers.end(), {divisor - 1, divisor, last - 1, last});
+template <class T>
+void divide_by_constants(Slice<const T> in, Slice<T> out) {
+  U32 row = absolute_pos() * divisors<T>().size();
+  for (const T divisor : divisors<T>()) out[row++] = in[absolute_pos()] / divisor;
+}
+
+TEMPLATE_TEST_CASE("a constant divides up to the last number", "[numbers]", u32, i32, u64, i64) {
+  using T = TestType;
+  const std::vector<T> all = divisors<T>();
+  std::vector<T> numbers{0, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+  for (const T divisor : all) {
+    for (const T multiple : {divisor, static_cast<T>(numbers[1] / divisor * divisor),
+                             static_cast<T>(numbers[2] / divisor * divisor)}) {
+      numbers.insert(numbers.end(), {multiple, multiple > 0 ? multiple - 1 : multiple + 1});
+    }
   }
-  const Output<u32> out(numbers.size() * divisors.size());
-  device().launch<divide_by_constants>(units(numbers.size()), device().upload(numbers),
-                                       out.buffer());
-  check_each(out.read(), [&](u32 i) {
-    return numbers[i / divisors.size()] / divisors.at(i % divisors.size());
-  });
+  const Output<T> out(numbers.size() * all.size());
+  device().launch<divide_by_constants<T>>(units(numbers.size()), device().upload(numbers),
+                                          out.buffer());
+  check_each(out.read(), [&](u32 i) -> T { return numbers[i / all.size()] / all[i % all.size()]; });
 }
 
 TEST_CASE("-0 keeps its sign through a loop", "[control]") {

@@ -142,7 +142,11 @@ void lower(Kernel& kernel, const Target& target) {
   lower_vectors(kernel, target);
   lower_narrow_types(kernel, target);
   optimize_lowered(kernel, target);
-  if (target.has_serial_planes) opt::compare_extremes(kernel);
+  if (target.has_serial_planes) {
+    opt::compare_extremes(kernel);
+  } else {
+    lower_constant_divisors(kernel, target);
+  }
   opt::fuse_multiply_adds(kernel, [&](Type type) { return !target.lacks(CUBIST_GAP_FMA, type); });
   // Last, so that what it proves of barriers holds for the very IR that the plugin gets.
   lower_barriers(kernel, target);

@@ -66,6 +66,10 @@ void lower_vectors(ir::Kernel& kernel, const Target& target);
 /// Does 8- and 16-bit work in 32 bits.
 void lower_narrow_types(ir::Kernel& kernel, const Target& target);
 
+/// Turns a division by a constant into a product. NVIDIA's compilers leave it a division, even
+/// by 2. It needs lowered and optimised IR, and leaves it so.
+void lower_constant_divisors(ir::Kernel& kernel, const Target& target);
+
 /// Optimises. That may turn a local array or a variable into a vector or a small float that passes
 /// through a region, which no plugin is asked to do, so those are lowered again.
 void optimize_lowered(ir::Kernel& kernel, const Target& target,

@@ -30,8 +30,12 @@ class Predicator : public Rewriter {
   void visit(Op op) override {
     // A branch at the kernel's end holds nothing up.
     const bool is_last = depth() == 1 && --ops_left_ == 0;
+    const u64 swaps_before = swaps_;
     for (Region& region : op.regions) rewrite(region);
-    if (op.code != Opcode::if_ || is_last || !is_worth_it(op)) return append(std::move(op));
+    // Whole planes skip the branch around a step of a sort or a tree, so that one stays.
+    if (op.code != Opcode::if_ || is_last || swaps_ != swaps_before || !is_worth_it(op))
+      return append(std::move(op));
+    swaps_ += is_swap(op) ? 1U : 0U;
     const Value condition = op.operands[0];
     append_where(op.regions[0], condition);
     append_where(op.regions[1], apply(Opcode::not_, {condition}));
@@ -40,6 +44,16 @@ class Predicator : public Rewriter {
       replace(op.results[i], select(picks, op.regions[0].yields[i], op.regions[1].yields[i]));
       if (planes_ == Planes::serial) data_.insert(current(op.results[i]));
     }
+  }
+
+  /// Whether the branch has a checked store to shared memory, and loads nothing.
+  bool is_swap(const Op& branch) const {
+    const auto is_checked_store = [&](const Op& op) {
+      return op.code == Opcode::store_if && kernel.roots[op.root()].space == Space::shared;
+    };
+    const auto loads = [](const Op& op) { return is_access(op.code) && !op.results.empty(); };
+    return has_op(branch.regions[0], is_checked_store) && !has_op(branch.regions[0], loads) &&
+           branch.regions[1].ops.empty();
   }
 
   bool is_worth_it(const Op& branch) const {
@@ -59,8 +73,9 @@ class Predicator : public Rewriter {
       weight += weight_of(side);
       loads |= std::ranges::any_of(side.ops, is_wanted_load);
     }
-    return loads && (is_serial ? weight <= max_serial_weight && data_.contains(branch.operands[0])
-                               : weight <= max_weight);
+    if (is_serial)
+      return loads && weight <= max_serial_weight && data_.contains(branch.operands[0]);
+    return (loads || is_swap(branch)) && weight <= max_weight;
   }
 
   void append_where(Region& side, Value condition) {
@@ -79,6 +94,7 @@ class Predicator : public Rewriter {
   Planes planes_;
   /// For serial planes, the values that depend on a load.
   std::set<Value> data_;
+  u64 swaps_ = 0;
   std::size_t ops_left_ = kernel.body.ops.size();
 };
 

@@ -141,26 +141,6 @@ void on_pairs(Frame& frame, const Op& op, Type type) {
   split_halves(frame, frame.registers(op.results[0]), pair);
 }
 
-/// By the method of Granlund and Montgomery. In a loop, the assembler would find a reciprocal anew
-/// on each turn.
-void divide_by_constant(Frame& frame, const Op& op, std::uint64_t divisor) {
-  const std::string &result = frame[op.results[0]], &x = frame[op.operands[0]];
-  const auto shift = static_cast<int>(std::bit_width(divisor - 1)) - 1;
-  const std::uint64_t power = std::uint64_t{1} << (32 + shift), factor = (power - 1) / divisor + 1;
-  const std::string high = frame.new_register(Scalar::u32);
-  if (factor * divisor - power <= std::uint64_t{1} << shift) {
-    frame.line("mul.hi.u32 {}, {}, {:#x}", high, x, factor);
-  } else {  // the factor needs 33 bits
-    const std::string half = frame.new_register(Scalar::u32);
-    const std::uint64_t excess = (std::uint64_t{2} << shift) - divisor;
-    frame.line("mul.hi.u32 {}, {}, {:#x}", high, x, (excess << 32) / divisor + 1);
-    frame.line("sub.u32 {}, {}, {}", half, x, high);
-    frame.line("shr.u32 {0}, {0}, 1", half);
-    frame.line("add.u32 {0}, {0}, {1}", high, half);
-  }
-  frame.line("shr.u32 {}, {}, {}", result, high, shift);
-}
-
 /// The two 16-bit floats whose bits an `or` puts in one word, the low one first. As a pair they
 /// cost nothing where a conversion has just made them.
 std::optional<std::vector<std::string>> halves_of(Frame& frame, const Op& op) {
@@ -227,12 +207,6 @@ void emit_pure(Frame& frame, const Op& op) {
       if (!is_number(frame, op.operands[0], 1)) break;
       return frame.line("rcp.{}.{} {}, {}", is_fast(op, type) ? "approx.ftz" : "rn", suffix(type),
                         frame[result], sources[1]);
-    case Opcode::div_unchecked:
-      if (const auto divisor = frame.kernel.constant(op.operands[1]); divisor.value_or(0) > 1) {
-        if (type == Type(Scalar::u32)) return divide_by_constant(frame, op, *divisor);
-        sources[1] = fmt::format("{:#x}", *divisor);  // the assembler may then multiply too
-      }
-      break;
     case Opcode::or_:
       if (const auto halves = halves_of(frame, op)) {
         return frame.move(type, frame[result], join_halves(frame, *halves));

@@ -58,6 +58,24 @@ TEST_CASE("a long run of checked loads shares one branch") {
   CHECK(plain_loads_in_first_branch(9) == 9);
 }
 
+TEST_CASE("no division by a constant is left, whatever its type") {
+  for (const char* type : {"u8", "i16", "u32", "i32", "u64", "i64"}) {
+    CAPTURE(type);
+    const ir::Kernel kernel = lowered(fmt::format(R"({{
+      %u: u32 = unit_id
+      %real: f32 = argument offset=8
+      %x: {0} = to_int %real
+      %seven: {0} = constant 7
+      %left: {0} = rem %x, %seven
+      %word: u32 = convert %left
+      store %u, %word root=0 align=4
+    }})",
+                                                  type),
+                                      target(1));
+    CHECK(count_ops(kernel, Opcode::div_unchecked) == 0);
+  }
+}
+
 TEST_CASE("neighbouring loads are merged where they are aligned, and not past a store") {
   const auto widths_around = [](const std::string& factor, const std::string& between) {
     ir::Kernel kernel = kernel_of(R"(root 1: shared size=1024 align=16

@@ -354,6 +354,23 @@ TEST_CASE("predicate_loads makes a guard of a short branch") {
   })");
 }
 
+TEST_CASE("predicate_loads makes guards of a swap, and keeps the branch around it") {
+  ir::Kernel kernel = kernel_with(R"(%other: u32 = xor %unit, %n
+    %is_first: bool = lt %unit, %other
+    if %is_first {
+      %is_in: bool = lt %other, %size
+      %x: u32 = load_if %other, %is_in root=2 stride=4 align=4
+      %is_less: bool = lt %x, %n
+      if %is_less {
+        store_if %other, %n, %is_in root=2 stride=4 align=4
+      }
+    }
+    sync_cube)");
+  kernel.roots[2] = {.space = ir::Space::shared, .size = 256, .align = 4};
+  predicate_loads(kernel, Planes::parallel);
+  CHECK(count_ops(kernel, Opcode::if_) == 1);
+}
+
 TEST_CASE("predicate_loads takes from serial planes only a branch on loaded data") {
   const auto branches_left = [](const std::string& tested) {
     ir::Kernel kernel = kernel_with(tested + R"(
