@@ -68,10 +68,10 @@ void version_short_loops(ir::Kernel& kernel);
 /// Gives a loop that runs while `a && b` an exit for each, in place of a branch around `b`.
 void split_exits(ir::Kernel& kernel);
 
-/// Turns a short `if` with a checked load or shared store into guards and selects. A GPU can then
-/// start that load beside its neighbours, where a branch inside a branch would make it wait for
-/// each in turn. Serial planes lose only the branches on loaded data, which a processor cannot
-/// predict.
+/// Turns a short `if` with a checked load, or a checked store to shared memory, into guards and
+/// selects. A GPU can then start that load beside its neighbours, where a branch inside a branch
+/// would make it wait for each in turn. For serial planes it takes an `if` that only loads, and
+/// that tests loaded data, since a processor cannot predict that.
 void predicate_loads(ir::Kernel& kernel, Planes planes);
 
 /// Drops a load whose value the unit has just loaded or stored.

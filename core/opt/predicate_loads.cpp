@@ -30,12 +30,12 @@ class Predicator : public Rewriter {
   void visit(Op op) override {
     // A branch at the kernel's end holds nothing up.
     const bool is_last = depth() == 1 && --ops_left_ == 0;
-    const u64 swaps_before = swaps_;
+    const u64 stores_before = guarded_stores_;
     for (Region& region : op.regions) rewrite(region);
     // Whole planes skip the branch around a step of a sort or a tree, so that one stays.
-    if (op.code != Opcode::if_ || is_last || swaps_ != swaps_before || !is_worth_it(op))
+    if (op.code != Opcode::if_ || is_last || guarded_stores_ != stores_before || !is_worth_it(op))
       return append(std::move(op));
-    swaps_ += is_swap(op) ? 1U : 0U;
+    guarded_stores_ += only_stores(op) ? 1U : 0U;
     const Value condition = op.operands[0];
     append_where(op.regions[0], condition);
     append_where(op.regions[1], apply(Opcode::not_, {condition}));
@@ -47,7 +47,7 @@ class Predicator : public Rewriter {
   }
 
   /// Whether the branch has a checked store to shared memory, and loads nothing.
-  bool is_swap(const Op& branch) const {
+  bool only_stores(const Op& branch) const {
     const auto is_checked_store = [&](const Op& op) {
       return op.code == Opcode::store_if && kernel.roots[op.root()].space == Space::shared;
     };
@@ -58,9 +58,10 @@ class Predicator : public Rewriter {
 
   bool is_worth_it(const Op& branch) const {
     const bool is_serial = planes_ == Planes::serial;
+    // A processor pays for a gather even if no lane takes part.
     const auto can_run_anywhere = [&](const Op& op) {
-      return op.effect() == CUBIST_EFFECT_PURE ||
-             (op.family() == Family::memory && !(is_serial && op.results.empty()));
+      if (op.family() != Family::memory) return op.effect() == CUBIST_EFFECT_PURE;
+      return !is_serial || (!op.results.empty() && !data_.contains(op.operands[0]));
     };
     const auto is_wanted_load = [&](const Op& op) {
       return (op.code == Opcode::load_if || (is_serial && op.code == Opcode::load)) &&
@@ -75,7 +76,7 @@ class Predicator : public Rewriter {
     }
     if (is_serial)
       return loads && weight <= max_serial_weight && data_.contains(branch.operands[0]);
-    return (loads || is_swap(branch)) && weight <= max_weight;
+    return (loads || only_stores(branch)) && weight <= max_weight;
   }
 
   void append_where(Region& side, Value condition) {
@@ -94,7 +95,8 @@ class Predicator : public Rewriter {
   Planes planes_;
   /// For serial planes, the values that depend on a load.
   std::set<Value> data_;
-  u64 swaps_ = 0;
+  /// How many branches that only store have become guards.
+  u64 guarded_stores_ = 0;
   std::size_t ops_left_ = kernel.body.ops.size();
 };
 

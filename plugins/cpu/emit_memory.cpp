@@ -65,15 +65,9 @@ class PlaneAccess {
       return scattered();
 
     if (const auto picks = nearby_picks()) return shuffled(*picks);
-    if (!is_store_ && !is_local_ && !type_.is_vector() && frame_.strides.is_row(access_.index))
-      return from_one_row();
-
-    // Other indices that come from a division or a cast are often adjacent all the same, and
-    // finding that out costs far less than a gather.
-    const Run head = run_through(0);
-    return frame_.choose(
-        covers(head.lanes), [&] { return adjacent(head.start); },
-        [&] { return in_two_runs(head); });
+    const bool is_row =
+        !is_store_ && !is_local_ && !type_.is_vector() && frame_.strides.is_row(access_.index);
+    return is_row ? from_one_row() : in_runs(!frame_.schedule.is_from_memory(access_.index));
   }
 
  private:
@@ -179,7 +173,17 @@ class PlaneAccess {
       return spread(move(frame_.lane_type(type_), address(first), nullptr));
     };
     return frame_.choose(out_.CreateAnd(covers(same), frame_.any(lanes_)), once,
-                         [&] { return scattered(); });
+                         [&] { return in_runs(false); });
+  }
+
+  /// Indices that come from a division or a cast are often adjacent all the same, and finding that
+  /// out costs far less than a gather.
+  llvm::Value* in_runs(bool may_have_two) {
+    const Run head = run_through(0);
+    const bool tries_two = may_have_two && has_masked_moves() && !is_local_ && !type_.is_vector();
+    return frame_.choose(
+        covers(head.lanes), [&] { return adjacent(head.start); },
+        [&] { return tries_two ? in_two_runs(head) : scattered(); });
   }
 
   Run run_through(std::uint32_t lane) const {
@@ -193,10 +197,6 @@ class PlaneAccess {
 
   /// A plane has two where it goes on into the next row of a tile, or where it wraps round an edge.
   llvm::Value* in_two_runs(const Run& head) {
-    const bool is_quick = has_masked_moves() || (frame_.inputs.isa == Isa::avx2 && !is_store_);
-    if (!is_quick || is_local_ || type_.is_vector() ||
-        frame_.schedule.is_from_memory(access_.index))
-      return scattered();
     const Run tail = run_through(frame_.plane_dim - 1);
     const auto part = [&](const Run& run) {
       PlaneAccess some = *this;
