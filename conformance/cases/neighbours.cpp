@@ -99,7 +99,8 @@ TEMPLATE_TEST_CASE("accesses may run backwards, wrap round, or stay in one place
       const std::vector<u32> places = places_in_rows(own, width);
       for (u32 i = 0; i < places.size() && own % 29 != 16; ++i) {
         if (places[i] < length) loaded[i * count + own] = in[places[i]];
-        if (i < 2 && places[i] < 180) stored[i * 180 + places[i]] = static_cast<TestType>(own + 1);
+        if (i < 2 && places[i] < 180)
+          stored[i * 180 + places[i]] = static_cast<TestType>(u64{own} + 1);
       }
     }
     CHECK(out.read() == loaded);
