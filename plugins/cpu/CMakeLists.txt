@@ -7,8 +7,9 @@ if(NOT LLVM_FOUND OR LLVM_VERSION_MAJOR LESS 19)
 endif()
 cubist_report("plugin cpu" built "LLVM ${LLVM_PACKAGE_VERSION}")
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 cubist_add_plugin(cpu ${sources})
+target_include_directories(cubist-cpu PRIVATE .)
 target_include_directories(cubist-cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_definitions(cubist-cpu PRIVATE CUBIST_VERSION="${PROJECT_VERSION}")
 

@@ -1,12 +1,12 @@
 #include "compile.hpp"
 
-#include "crowded_kernels.hpp"
 #include "emit.hpp"
-#include "huge_kernels.hpp"
 #include "llvm_guard.hpp"
-#include "short_lanes.hpp"
+#include "passes/crowded_kernels.hpp"
+#include "passes/huge_kernels.hpp"
+#include "passes/short_lanes.hpp"
+#include "passes/wide_masks.hpp"
 #include "target.hpp"
-#include "wide_masks.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
 #include <cubist/sdk/guard.hpp>

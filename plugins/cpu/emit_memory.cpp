@@ -1,5 +1,5 @@
+#include "analysis/lane_offsets.hpp"
 #include "emit.hpp"
-#include "lane_offsets.hpp"
 #include "target.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>

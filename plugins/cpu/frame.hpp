@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedule.hpp"
+#include "analysis/schedule.hpp"
 #include "target.hpp"
 
 #include <llvm/IR/IRBuilder.h>

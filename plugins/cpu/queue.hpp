@@ -1,6 +1,6 @@
 #pragma once
 
-#include "crew.hpp"
+#include "threads/crew.hpp"
 
 #include <array>
 #include <condition_variable>

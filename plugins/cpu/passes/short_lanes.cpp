@@ -1,4 +1,4 @@
-#include "short_lanes.hpp"
+#include "passes/short_lanes.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/CFG.h>

@@ -1,4 +1,4 @@
-#include "schedule.hpp"
+#include "analysis/schedule.hpp"
 
 #include <algorithm>
 

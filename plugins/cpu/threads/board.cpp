@@ -1,4 +1,4 @@
-#include "board.hpp"
+#include "threads/board.hpp"
 
 #include <algorithm>
 #include <utility>

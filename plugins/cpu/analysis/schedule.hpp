@@ -1,6 +1,6 @@
 #pragma once
 
-#include "strides.hpp"
+#include "analysis/strides.hpp"
 
 #include <set>
 

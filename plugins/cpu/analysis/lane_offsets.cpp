@@ -1,4 +1,4 @@
-#include "lane_offsets.hpp"
+#include "analysis/lane_offsets.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "cubes.hpp"
+#include "threads/cubes.hpp"
 
 #include <cubist/sdk/float_environment.hpp>
 

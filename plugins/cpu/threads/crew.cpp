@@ -1,4 +1,4 @@
-#include "crew.hpp"
+#include "threads/crew.hpp"
 
 #include <pthread.h>
 #include <unistd.h>

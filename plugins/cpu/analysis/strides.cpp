@@ -1,4 +1,4 @@
-#include "strides.hpp"
+#include "analysis/strides.hpp"
 
 #include <algorithm>
 #include <map>

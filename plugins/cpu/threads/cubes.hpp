@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scratch.hpp"
+#include "threads/scratch.hpp"
 
 namespace cubist::cpu {
 

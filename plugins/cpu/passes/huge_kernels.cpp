@@ -1,4 +1,4 @@
-#include "huge_kernels.hpp"
+#include "passes/huge_kernels.hpp"
 
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>

@@ -1,4 +1,4 @@
-#include "wide_masks.hpp"
+#include "passes/wide_masks.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>

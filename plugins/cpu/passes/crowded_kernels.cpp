@@ -1,4 +1,4 @@
-#include "crowded_kernels.hpp"
+#include "passes/crowded_kernels.hpp"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>

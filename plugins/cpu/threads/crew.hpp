@@ -2,7 +2,7 @@
 // refuses them a thread.
 #pragma once
 
-#include "board.hpp"
+#include "threads/board.hpp"
 
 #include <sched.h>
 

@@ -3,8 +3,8 @@
 // line to finish, and touches no other thread's share.
 #pragma once
 
-#include "bell.hpp"
-#include "cubes.hpp"
+#include "threads/bell.hpp"
+#include "threads/cubes.hpp"
 
 #include <vector>
 
