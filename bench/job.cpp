@@ -27,6 +27,16 @@ std::vector<Job> language_model_jobs() {
           linear(2048, 6144, 4096), linear(4099, 4096, 14336), linear(8192, 14336, 4096)};
 }
 
+std::vector<Job> block_jobs(const std::string& type, bool is_cpu) {
+  const std::uint64_t n = is_cpu ? 1024 : 4096;
+  const std::vector<std::uint64_t> heads{is_cpu ? 1U : 4U, 32, n, 128};
+  return {{"biased_matmul", type, {n, n, n}},
+          {"flash_attention", type, heads},
+          {"swiglu", type, {n, n, n}},
+          {"windowed_attention", type, heads},
+          {"quantized_matmul", type, {n, n, n}}};
+}
+
 std::vector<Job> library_jobs(bool is_cpu) {
   if (is_cpu) {
     return {{"gelu", "f32", {1 << 24}},

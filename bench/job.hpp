@@ -19,6 +19,8 @@ struct Job {
 
 /// Matmuls of Llama 3 8B and GPT-2, whose weights are {n, k}: from one token to a long prompt.
 std::vector<Job> language_model_jobs();
+/// The examples on blocks. On a CPU, each length is a quarter.
+std::vector<Job> block_jobs(const std::string& type, bool is_cpu);
 /// All others, at sizes for a GPU or a CPU.
 std::vector<Job> library_jobs(bool is_cpu);
 

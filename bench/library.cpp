@@ -33,14 +33,6 @@ class Maker {
   }
 
  private:
-  static ElementType type_named(const std::string& name) {
-    using E = ElementType;
-    for (const E type : {E::f32, E::f16, E::bf16, E::e4m3, E::i8}) {
-      if (sdk::info(type).name == name) return type;
-    }
-    throw std::invalid_argument("no job has the type " + name);
-  }
-
   AnyTensorBuffer random(const Dims& shape, f64 low, f64 high, ElementType type) {
     const AnyTensorBuffer made = device_.alloc_tensor(type, shape);
     kernels::uniform({std::random_device()()}, low, high, made);
@@ -163,6 +155,14 @@ class Maker {
 };
 
 }  // namespace
+
+ElementType type_named(const std::string& name) {
+  using E = ElementType;
+  for (const E type : {E::f32, E::f16, E::bf16, E::e4m3, E::i8}) {
+    if (sdk::info(type).name == name) return type;
+  }
+  throw std::invalid_argument("no job has the type " + name);
+}
 
 Work work_for(const Device& device, const Job& job) {
   Maker maker(device, job);

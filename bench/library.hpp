@@ -13,6 +13,7 @@ struct Work {
   std::vector<AnyTensorBuffer> inputs{};
 };
 
+ElementType type_named(const std::string& name);
 Work work_for(const Device& device, const Job& job);
 /// Spoils the results, has `run` write them, and throws if they are wrong.
 void check(const Job& job, const Work& work, const std::function<void()>& run);

@@ -1,4 +1,5 @@
 // Times Cubist and a peer in turn on each workload. docs/performance.md gives the method.
+#include "blocks.hpp"
 #include "everyday/ours.hpp"
 #include "library.hpp"
 #include "ours.hpp"
@@ -102,6 +103,17 @@ Match against_unchecked(const std::string& id, Contests contests) {
   return {id, start, contests};
 }
 
+Contests block_contests(const std::string& type, bool is_cpu, std::size_t count = SIZE_MAX) {
+  Contests contests;
+  for (const Job& job : block_jobs(type, is_cpu)) {
+    if (contests.size() == count) break;
+    Contest& contest = contests.emplace_back(job);
+    contest.name = "blocks::" + job.name;
+    contest.ours = [job](const Device& device, Checks /*checks*/) { return block_timer(device, job); };
+  }
+  return contests;
+}
+
 /// The groups whose rows are problems, and end with their mean.
 constexpr std::array problem_groups{"everyday", "checks", "math", "compiles"};
 
@@ -178,7 +190,11 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
             unchecked,
             against_program({"peer-loops", device.target}, math),
             against_program({"peer-libraries"}, Contests(jobs.begin(), jobs.end())),
-            against_program({"pytorch_library.py", "cpu"}, by_pytorch)};
+            against_program({"pytorch_library.py", "cpu"}, by_pytorch),
+            against_program({"peer-libraries"}, block_contests("f32", true, 1)),
+            against_program({"peer-libraries"}, block_contests("bf16", true, device.target == "avx512" ? 1 : 0)),
+            against_program({"pytorch_blocks.py", "cpu"}, block_contests("f32", true)),
+            against_program({"pytorch_blocks.py", "cpu"}, block_contests("bf16", true, 2))};
   }
   if (device.id == "cuda:0") {
     return {against_program({"pytorch.py"}, {gelu, sum, softmax, matmul16}),
@@ -189,7 +205,9 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
             against_program({"peer-cuda"}, {matmul, launch, graph, gibibyte("upload"),
                                             gibibyte("download"), gibibyte("upload_pinned"),
                                             gibibyte("download_pinned"), compile, compile4}),
-            against_program({"pytorch_library.py", "cuda"}, gpu_library_contests())};
+            against_program({"pytorch_library.py", "cuda"}, gpu_library_contests()),
+            against_program({"pytorch_blocks.py", device.target == "sm_80" ? "sm_80" : "cuda"},
+                            block_contests("bf16", false))};
   }
   if (device.plugin != "vulkan") return {};
   const Match by_hand =
@@ -210,6 +228,7 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
               unchecked,
               against_device(native.id, math),
               against_program({"pytorch_library.py", "cuda"}, products),
+              against_program({"pytorch_blocks.py", "cuda"}, block_contests("f16", false)),
               by_hand};
     }
   }
@@ -286,18 +305,19 @@ int run(int argc, char** argv) {
       "gelu",       "sum",      "softmax",     "matmul",   "matmul16",      "launch",
       "round_trip", "graph",    "upload",      "download", "upload_pinned", "download_pinned",
       "compile",    "compile4", "alloc",       "restart",  "threads",       "large_kernel",
-      "idle",       "kernels",  "small_calls", "small"};
+      "idle",       "kernels",  "small_calls", "small", "blocks"};
   for (const char* group : problem_groups) {
     known.insert(group);
     for (const Contest& contest : problems(group, false)) known.insert(contest.name);
   }
   for (const Contest& contest : gpu_library_contests()) known.insert(contest.name);
+  for (const Contest& contest : block_contests("f32", true)) known.insert(contest.name);
   for (const auto& jobs : {small::cpu_jobs(1), small::vulkan_jobs()}) {
     for (const Contest& contest : contests_of(jobs)) known.insert(contest.name);
   }
   app.add_option(
          "WORKLOAD", names,
-         "Only these. The groups are `kernels`, the library; `everyday`, users' kernels; `checks`, "
+         "Only these. The groups are `kernels`, the library; `blocks`, the examples on those; `everyday`, users' kernels; `checks`, "
          "their bounds checks; `compiles`, their first launches; `math`; and `small`, jobs of a "
          "few microseconds")
       ->check(CLI::IsMember(known));

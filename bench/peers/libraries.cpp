@@ -1,6 +1,6 @@
 // The kernel library's jobs on the CPU, by the fastest of oneDNN, OpenBLAS and a plain loop. Cubist
 // only holds and checks the data.
-#include "../library.hpp"
+#include "../blocks.hpp"
 
 #include <cblas.h>
 #include <fmt/format.h>
@@ -68,6 +68,14 @@ std::function<void()> by_onednn(const Job& job, Work work) {
     dnnl::memory& filters = arguments[DNNL_ARG_WEIGHTS] = {plan.weights_desc(), engine()};
     dnnl::reorder(given, filters).execute(stream, given, filters);
     primitive = dnnl::convolution_forward(plan);
+  } else if (job.name == "biased_matmul") {
+    const dnnl::memory& b = arguments[DNNL_ARG_WEIGHTS] = memory_of(work.inputs[1]);
+    const dnnl::memory& bias = arguments[DNNL_ARG_BIAS] = memory_of(work.inputs[2].reshape({1, job.sizes[1]}));
+    dnnl::post_ops epilogue;
+    epilogue.append_eltwise(dnnl::algorithm::eltwise_gelu_tanh, 0, 0);
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(epilogue);
+    primitive = dnnl::matmul({engine(), from, b.get_desc(), bias.get_desc(), to, attributes});
   } else {
     const dnnl::memory& b = arguments[DNNL_ARG_WEIGHTS] = memory_of(work.inputs[1]);
     primitive = dnnl::matmul({engine(), from, b.get_desc(), to});
@@ -119,7 +127,7 @@ Ways ways_for(const Job& job, const Work& work) {
 Timer timer_for(const std::string& request) {
   const Job job = Job::parse(request);
   const Device device = Device::open("cpu:0");
-  Work work = work_for(device, job);
+  Work work = job.name == "biased_matmul" ? block_work(device, job).work : work_for(device, job);
   if (job.name == "gelu") {  // oneDNN's is less exact than Cubist's has to be
     work.results[0].second = {[x = oracle::HostTensor(work.inputs[0])](const Dims& at) {
       return oracle::Exact{oracle::gelu(x.at(at)), 2e-6};

@@ -55,6 +55,28 @@ void Builder::emit_loop(Region body, u64 unroll) {
   append(std::move(op));
 }
 
+Values Builder::emit_map(u64 rows, u64 columns, Region body) {
+  Op op = make(opcode(CoreOp::block_map), {}, {rows, columns});
+  for (const Value element : body.yields)
+    op.results.push_back(kernel.add_value(Type::block(type(element).scalar, rows, columns)));
+  op.regions.push_back(std::move(body));
+  Values results = op.results;
+  append(std::move(op));
+  return results;
+}
+
+Values Builder::emit_map(u64 rows, u64 columns, const std::function<Values(Value, Value)>& build) {
+  const Values position{kernel.add_value(Scalar::u32), kernel.add_value(Scalar::u32)};
+  open();
+  Region body = close(build(position[0], position[1]));
+  body.parameters = position;
+  return emit_map(rows, columns, std::move(body));
+}
+
+Value Builder::element(Value block, Value row, Value column) {
+  return emit(opcode(CoreOp::block_at), type(block).element(), {block, row, column});
+}
+
 Value Builder::apply(Opcode code, Values operands) {
   const std::string_view signature = info(code).signature;
   const Type own = type(operands[signature.find('T')]);
@@ -66,6 +88,11 @@ Value Builder::with(Opcode code, Value value, u64 bits) {
 }
 
 Value Builder::constant(Type type, u64 bits) {
+  if (type.is_block()) {
+    return emit_map(type.rows, type.columns, [&](Value /*row*/, Value /*column*/) {
+      return Values{constant(type.element(), bits)};
+    })[0];
+  }
   return broadcast(emit(Opcode::constant, type.element(), {}, {bits & type.mask()}), type.lanes);
 }
 

@@ -3,6 +3,7 @@
 #include "ir/kernel.hpp"
 
 #include <deque>
+#include <functional>
 
 namespace cubist::ir {
 
@@ -45,6 +46,12 @@ class Builder {
   Values emit_if(Value condition, Region then, Region otherwise = {});
   /// A loop that carries no values.
   void emit_loop(Region body, u64 unroll = 0);
+  /// A `block_map`, with its result if it has one.
+  Values emit_map(u64 rows, u64 columns, Region body);
+  /// The same, where `build(row, column)` builds the region and gives its yields.
+  Values emit_map(u64 rows, u64 columns, const std::function<Values(Value, Value)>& build);
+  /// A `block_at`.
+  Value element(Value block, Value row, Value column);
 
   /// An op whose result has the type T of its signature, or is a bool if it compares.
   Value apply(Opcode code, Values operands);

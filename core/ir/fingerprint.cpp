@@ -19,7 +19,7 @@ class Packer {
       add(space, size, align, offset, address.value_or(Field()), is_read_only, is_unaliased);
       add_text({reinterpret_cast<const char*>(data.data()), data.size()});
     }
-    for (const Type type : variables) add(type.scalar, type.lanes);
+    for (const Type type : variables) add_type(type);
     add_region(body);
   }
 
@@ -32,6 +32,11 @@ class Packer {
     (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
   }
 
+  void add_type(Type type) {
+    add(type.scalar, type.lanes);
+    if (type.is_block()) add(type.rows, type.columns);
+  }
+
   void add_text(std::string_view text) {
     add(text.size());
     bytes += text;
@@ -42,7 +47,7 @@ class Packer {
     add(values.size());
     for (const Value value : values) {
       numbers_[value] = next_number_++;
-      add(types_[value].scalar, types_[value].lanes);
+      add_type(types_[value]);
     }
   }
 

@@ -12,7 +12,7 @@ namespace cubist::ir {
 static_assert(std::has_unique_object_representations_v<Parameter>);
 
 u8 Parameter::best_align() const {
-  if (kind == ParameterKind::tensor_map) return max_vector_alignment;
+  if (kind == ParameterKind::tensor_map || regularity.is_regular != 0) return max_vector_alignment;
   return static_cast<u8>(std::min(element().bytes(), max_vector_alignment));
 }
 
@@ -34,10 +34,13 @@ Packing::Packing(const Interface& interface) {
   for (std::size_t index = 0; index < interface.parameters.size(); ++index) {
     const Parameter& parameter = interface.parameters[index];
     for_each_field(parameter, [&](Part part, u32 axis, Scalar type) {
-      const bool is_map_extent =
-          part == Part::extent && parameter.kind == ParameterKind::tensor_map;
+      const bool is_map = parameter.kind == ParameterKind::tensor_map;
+      const bool is_padded = !is_map && parameter.regularity.is_regular != 0;
+      const bool is_small = part == Part::extent
+                                ? is_map || is_padded
+                                : part == Part::stride && is_padded && !parameter.tensor.is_wide;
       const u64 max = part == Part::length ? max_size / parameter.element_size()
-                      : is_map_extent      ? INT32_MAX
+                      : is_small ? INT32_MAX
                                            : 0;
       add({static_cast<u16>(index), part, static_cast<u8>(axis)}, type, max);
     });

@@ -30,10 +30,14 @@ auto flags_in(AnyInterface& interface) {
        {"narrow_cube_count", &narrow.cube_count}});
 }
 
-auto flags_in(Parameter& parameter) {
+using RegularityFlags = std::array<bool, 3>;
+
+auto flags_in(Parameter& parameter, RegularityFlags& regularity) {
   TensorKind& tensor = parameter.tensor;
   return std::to_array<Named<bool>>({{"read_only", &parameter.is_read_only},
-                                     {"regular", &parameter.is_regular},
+                                     {"regular", &regularity.at(0)},
+                                     {"transposed", &regularity.at(1)},
+                                     {"whole_rows", &regularity.at(2)},
                                      {"contiguous", &tensor.is_contiguous},
                                      {"unit_stride", &tensor.has_unit_stride},
                                      {"wide", &tensor.is_wide},
@@ -113,14 +117,16 @@ void parse_parameter(Scanner& in, Interface& interface) {
   const auto accept_number = [&](const Named<u8>& number) {
     return in.accept_number(number.first, *number.second);
   };
+  RegularityFlags regularity{};
   while (in.peek() != "\n") {
     if (u32 width = 0; in.accept_number("narrow_length", width)) {
       interface.narrow_forms.lengths[index] = width;
-    } else if (!accept_flag(in, flags_in(parameter)) &&
+    } else if (!accept_flag(in, flags_in(parameter, regularity)) &&
                !std::ranges::any_of(numbers_in(parameter), accept_number)) {
       in.expected("a property of a parameter, such as read_only or rank");
     }
   }
+  parameter.regularity = {regularity[0], regularity[1], regularity[2], 0};
   in.end_line();
 }
 
@@ -178,7 +184,10 @@ std::string print_interface(const Interface& interface) {
     const auto& lengths = interface.narrow_forms.lengths;
     if (const auto found = lengths.find(index++); found != lengths.end())
       text += fmt::format(" narrow_length={}", found->second);
-    text += text_of(flags_in(parameter)) + "\n";
+    const Regularity found = parameter.regularity;
+    RegularityFlags regularity{found.is_regular != 0, found.is_transposed != 0,
+                               found.has_whole_rows != 0};
+    text += text_of(flags_in(parameter, regularity)) + "\n";
   }
   for (u32 index = 0; const Message& message : interface.messages) {
     text += fmt::format("message {}: {}", index++, quoted(message.format));

@@ -102,6 +102,7 @@ std::span<const u8> root_attributes(Opcode code) {
 
 std::string to_string(Type type) {
   const std::string_view name = info(type.scalar).name;
+  if (type.is_block()) return fmt::format("{}[{}x{}]", name, type.rows, type.columns);
   return type.is_vector() ? fmt::format("{}x{}", name, type.lanes) : std::string(name);
 }
 
@@ -126,6 +127,12 @@ bool contains(const Op& op, Opcode code) {
            return std::ranges::any_of(region.ops,
                                       [&](const Op& inner) { return contains(inner, code); });
          });
+}
+
+bool has_blocks(const Kernel& kernel) {
+  bool found = false;
+  walk(kernel.body, [&](const Op& op) { found |= op.family() == Family::block; });
+  return found;
 }
 
 void erase_ops(Kernel& kernel, Opcode code) {

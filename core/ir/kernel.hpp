@@ -3,6 +3,7 @@
 
 #include "ir/interface.hpp"
 #include "ir/ops.hpp"
+#include "ir/type.hpp"
 
 #include <cubist/sdk/forms.hpp>
 #include <cubist/types.hpp>
@@ -24,7 +25,6 @@ using sdk::is_atomic;
 using sdk::is_math;
 using sdk::Scalar;
 using sdk::to_attribute;
-using sdk::Type;
 
 /// An index into Kernel::types.
 using Value = u32;
@@ -201,6 +201,12 @@ void walk(AnyRegion& region, const Visit& visit) {
 
 /// Whether the op, or one nested in it, has this code.
 bool contains(const Op& op, Opcode code);
+
+/// What a `block_dot` of these factors adds in, and gives.
+Scalar product_type(Type a, Type b);
+
+/// Whether it has an op on blocks, and so must be scheduled before it is lowered.
+bool has_blocks(const Kernel& kernel);
 
 /// Removes every op with this code, which has no results.
 void erase_ops(Kernel& kernel, Opcode code);

@@ -43,6 +43,12 @@ Levels find_levels(const Kernel& kernel, const LevelRules& rules) {
   std::vector<const Op*> makers(levels.size());
   std::vector<u32> lowered;
   walk(kernel.body, [&](const Op& op) {
+    if (op.code == CoreOp::block_map) {
+      for (const Value position : op.regions[0].parameters) {
+        lower(position, rules.lowest);
+      }
+      return;
+    }
     if (!op.regions.empty()) return add_control(graph, op, rules.follows_conditions);
     for (const Value result : op.results) {
       if (lower(result, rules.of_plain_op(op, levels))) lowered.push_back(result);

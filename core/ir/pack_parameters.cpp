@@ -14,7 +14,9 @@ class Packer : public Rewriter {
     if (sdk::is_tensor_copy(op.code)) {
       const Field address = *kernel.roots[op.attribute("tensor_root")].address;
       auto form = form_in<cubist_tensor_form>(op.attribute("tensor"));
-      form.axes = packing_.find({address.parameter, Part::extent})->offset;
+      const Parameter& parameter = kernel.interface->parameters[address.parameter];
+      const auto first = static_cast<u8>(parameter.passed_axis(0));
+      form.axes = packing_.find({address.parameter, Part::extent, first})->offset;
       op.attribute("tensor") = to_attribute(form);
     }
     keep(std::move(op));

@@ -44,6 +44,20 @@ struct TensorKind {
   bool operator==(const TensorKind&) const = default;
 };
 
+/// What a launch has found of a tensor map, or of a tensor in a launch that may have blocks.
+struct Regularity {
+  /// See cubist_tensor_form.
+  u8 is_regular : 1;
+  // The others are for a tensor alone.
+  /// It is regular once its last two axes are exchanged, and they are passed in that order.
+  u8 is_transposed : 1;
+  /// The axis whose stride is 1 is a multiple of 16 bytes long.
+  u8 has_whole_rows : 1;
+  u8 unused : 5;
+
+  bool operator==(const Regularity&) const = default;
+};
+
 /// It has no padding, since its bytes go into keys; and no initialisers, since a launch has an
 /// array of them on its stack.
 struct Parameter {
@@ -56,8 +70,7 @@ struct Parameter {
   /// Its elements are vectors, if only of one lane.
   bool is_vector;
   bool is_read_only;
-  /// For a tensor map: see cubist_tensor_form.
-  bool is_regular;
+  Regularity regularity;
   /// For a tensor. A tensor map has only its rank.
   TensorKind tensor;
   /// For a slice whose elements are structs.
@@ -66,6 +79,11 @@ struct Parameter {
   bool operator==(const Parameter&) const = default;
 
   bool has_memory() const { return kind >= ParameterKind::slice; }
+  /// Its axes in the order of the argument block.
+  u32 passed_axis(u32 place) const {
+    const bool is_exchanged = regularity.is_transposed != 0 && place + 2 >= tensor.rank;
+    return is_exchanged ? 2U * tensor.rank - 3 - place : place;
+  }
   sdk::Type element() const { return {scalar, width}; }
   u32 element_size() const { return struct_size != 0 ? struct_size : element().bytes(); }
   /// The most that a kernel assumes, unless it is of structs.
@@ -100,7 +118,7 @@ enum class Part : u8 {
   cube_count,
   /// Where this launch starts, in a grid that the host has split.
   first_cube,
-  /// The n of `units(n)`.
+  /// The n of `units(n)`. For a persistent kernel, the cubes that share out the grid's.
   unit_count,
   // The log's, which follow the parameters of a kernel that has messages.
   prints,
@@ -169,11 +187,17 @@ template <class Visit>
   visit(Part::length, 0U, Scalar::u64);
   if (parameter.kind == ParameterKind::slice) return;
   const TensorKind tensor = parameter.tensor;
-  const bool is_wide = tensor.is_wide || parameter.kind == ParameterKind::tensor_map;
-  const Scalar number = is_wide ? Scalar::u64 : Scalar::u32;
-  for (u32 axis = 0; axis < tensor.rank; ++axis) {
-    visit(Part::extent, axis, number);
-    visit(Part::stride, axis, number);
+  const Scalar number = tensor.is_wide ? Scalar::u64 : Scalar::u32;
+  if (parameter.kind == ParameterKind::tensor_map || parameter.regularity.is_regular != 0) {
+    for (u32 place = 0; place < tensor.rank; ++place) {
+      visit(Part::extent, parameter.passed_axis(place), Scalar::u64);
+      visit(Part::stride, parameter.passed_axis(place), Scalar::u64);
+    }
+  } else {
+    for (u32 axis = 0; axis < tensor.rank; ++axis) {
+      visit(Part::extent, axis, number);
+      visit(Part::stride, axis, number);
+    }
   }
   for (u32 run = tensor.run_count; run-- > 0;) {
     visit(Part::run_stride, run, number);

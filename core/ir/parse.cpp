@@ -173,7 +173,8 @@ class Parser {
       op.location.line = in_.number<u32>();
       if (op.location.line == 0) in_.refuse("lines count from 1");
     }
-    if (op.code == Opcode::if_ || op.code == Opcode::loop) op.regions.push_back(region(depth + 1));
+    if (op.code == Opcode::if_ || op.code == Opcode::loop || op.code == CoreOp::block_map)
+      op.regions.push_back(region(depth + 1));
     if (op.code == Opcode::if_) {
       op.regions.push_back(in_.accept("else") ? region(depth + 1) : Region{});
     }

@@ -78,8 +78,24 @@ std::string Scanner::string() {
   return text;
 }
 
+/// As in `f32[64x128]`.
+static std::optional<Type> block_type(std::string_view text, const sdk::ScalarInfo& scalar) {
+  if (!text.starts_with(std::string(scalar.name) + '[') || !text.ends_with(']')) return {};
+  text = text.substr(scalar.name.size() + 1, text.size() - scalar.name.size() - 2);
+  const std::size_t cross = text.find('x');
+  if (cross == std::string_view::npos) return {};
+  const auto rows = Scanner::to_number<u32>(text.substr(0, cross), 10),
+             columns = Scanner::to_number<u32>(text.substr(cross + 1), 10);
+  if (!rows || !columns || !is_block_size(*rows, *columns)) return {};
+  return Type::block(scalar.scalar, *rows, *columns);
+}
+
 Type Scanner::type() {
   for (const sdk::ScalarInfo& scalar : sdk::all_scalars) {
+    if (const std::optional<Type> block = block_type(peek(), scalar)) {
+      take();
+      return *block;
+    }
     for (u32 lanes = 1; lanes <= max_vector_width; lanes *= 2) {
       if (!peek().starts_with(scalar.name)) break;
       if (accept(to_string(Type(scalar.scalar, lanes)))) return {scalar.scalar, lanes};

@@ -4,6 +4,18 @@
 
 namespace cubist::ir {
 
+u8 widest_swizzle(u32 rows, u64 row_bytes) {
+  const u64 bytes = align_after(128, row_bytes);
+  return rows % 8 == 0 && bytes >= 32 ? static_cast<u8>(bytes) : 0;
+}
+
+cubist_tile_form tile_form(Scalar type, u32 rows, u32 columns, u8 swizzle) {
+  return {.pitch = swizzle != 0 ? rows * swizzle : columns * Type(type).bytes(),
+          .scalar = static_cast<u8>(type),
+          .swizzle = swizzle,
+          .align_bits = static_cast<u8>(std::countr_zero(std::max(8U * swizzle, 128U)))};
+}
+
 TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 first) {
   return {op.attribute(root), form_in<cubist_tile_form>(op.attribute(form)), op.operands[first],
           op.operands[first + 1]};

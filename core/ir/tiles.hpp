@@ -17,6 +17,11 @@ struct TileOperands {
   Attributes access(u64 bytes) const { return {root, 1, 0, align(bytes)}; }
 };
 
+/// The widest swizzle that suits a tile, in bytes; 0 if none does.
+u8 widest_swizzle(u32 rows, u64 row_bytes);
+/// Of a whole tile, which has the alignment that its swizzle needs.
+cubist_tile_form tile_form(Scalar type, u32 rows, u32 columns, u8 swizzle);
+
 /// The one with these attributes, whose operands start at the op's `first`.
 TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 first);
 /// Of an op that has only one.

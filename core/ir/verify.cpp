@@ -91,6 +91,26 @@ class Verifier {
 
   void op(const Op& op) {
     use(op, op.operands);
+    if (op.family() == Family::block) {
+      const char* fault = find_block_op_fault(kernel_, op, parents_);
+      require(op, *fault == '\0', fault);
+    } else {
+      plain_op(op);
+    }
+    parents_.push_back(&op);
+    if (parents_.size() >= max_depth && !op.regions.empty()) refuse_depth(op.location);
+    for (const Region& inner : op.regions) region(inner);
+    parents_.pop_back();
+    define(op, op.results);
+  }
+
+  void plain_op(const Op& op) const {
+    const auto is_block = [&](Value value) { return kernel_.types[value].is_block(); };
+    const bool moves_blocks = op.family() == Family::control || op.family() == Family::variable;
+    require(op,
+            moves_blocks || (std::ranges::none_of(op.operands, is_block) &&
+                             std::ranges::none_of(op.results, is_block)),
+            "it takes no block; put it in a block_map");
     switch (op.code) {
       case Opcode::if_: if_op(op); break;
       case Opcode::loop: loop(op); break;
@@ -102,11 +122,6 @@ class Verifier {
         if (op.effect() == CUBIST_EFFECT_CONTROL) exit(op);
       }
     }
-    parents_.push_back(&op);
-    if (parents_.size() >= max_depth && !op.regions.empty()) refuse_depth(op.location);
-    for (const Region& inner : op.regions) region(inner);
-    parents_.pop_back();
-    define(op, op.results);
   }
 
   void if_op(const Op& op) const {
@@ -166,6 +181,7 @@ void verify(const Kernel& kernel) {
   verify_declarations(kernel);
   Verifier(kernel).run();
   verify_interface(kernel);
+  verify_block_kernel(kernel);
 }
 
 }  // namespace cubist::ir

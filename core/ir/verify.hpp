@@ -15,6 +15,11 @@ void verify(const Kernel& kernel);
 std::string find_op_fault(const Kernel& kernel, const Op& op);
 /// Its part for the ops on barrier objects, asynchronous copies, clusters and matrices.
 const char* find_tile_op_fault(const Kernel& kernel, const Op& op);
+/// Its part for the ops on blocks, which stand in these other ops.
+const char* find_block_op_fault(const Kernel& kernel, const Op& op,
+                                std::span<const Op* const> parents);
+/// Refuses what cannot stand beside blocks.
+void verify_block_kernel(const Kernel& kernel);
 /// Its part for where a value of that type is in memory.
 const char* place_fault(Type type, u64 stride, u64 offset, u64 align);
 

@@ -13,6 +13,14 @@ constexpr std::size_t max_messages = max_ops / 8;
 
 const char* tensor_fault(const Parameter& parameter) {
   const TensorKind& tensor = parameter.tensor;
+  const bool is_regular = parameter.regularity.is_regular != 0;
+  const bool can_be_regular = parameter.kind == ParameterKind::tensor && !parameter.is_vector &&
+                              tensor.rank >= 2 && tensor.rank <= max_tensor_map_rank;
+  if (parameter.regularity != Regularity{} && !(can_be_regular && is_regular) &&
+      !(parameter.kind == ParameterKind::tensor_map &&
+        parameter.regularity == Regularity{.is_regular = 1})) {
+    return "only a tensor map, or a tensor of scalars that has 2 to 5 axes, can be regular";
+  }
   if (parameter.kind == ParameterKind::tensor_map) {
     if (parameter.is_vector) return "a tensor map holds scalars";
     return tensor == TensorKind{.rank = tensor.rank} && tensor.rank >= 1 &&
@@ -20,7 +28,6 @@ const char* tensor_fault(const Parameter& parameter) {
                ? ""
                : "a tensor map has 1 to 5 axes, and says nothing of its strides";
   }
-  if (parameter.is_regular) return "only a tensor map can be regular";
   if (parameter.kind != ParameterKind::tensor) {
     return tensor == TensorKind{} ? "" : "only a tensor has a rank and strides";
   }
@@ -49,7 +56,7 @@ std::string alignment_fault(const Parameter& parameter) {
                      "align={}",
                      parameter.best_align());
   }
-  return parameter.is_regular && parameter.align != parameter.best_align()
+  return parameter.regularity.is_regular != 0 && parameter.align != parameter.best_align()
              ? "a regular tensor map is aligned to 16"
              : "";
 }
@@ -141,8 +148,9 @@ class InterfaceVerifier {
     const std::optional<Field> address = kernel_.roots[op.attribute("tensor_root")].address;
     require(address && !address->is_of_log(), "a tensor copy needs a tensor map", op.location);
     const Parameter& parameter = interface_.parameters[address->parameter];
-    require(parameter.kind == ParameterKind::tensor_map && parameter.tensor.rank == form.rank &&
-                form.axes == 0 && (form.is_regular == 0 || parameter.is_regular),
+    require((parameter.regularity.is_regular != 0 ||
+             (parameter.kind == ParameterKind::tensor_map && form.is_regular == 0)) &&
+                parameter.tensor.rank == form.rank && form.axes == 0,
             "a tensor copy must agree with its tensor map", op.location);
   }
 

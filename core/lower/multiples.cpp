@@ -8,6 +8,17 @@ namespace cubist::lower {
 
 using namespace ir;
 
+static u64 multiple_of(const Interface& interface, Field field) {
+  if (field.part != Part::extent && field.part != Part::stride) return 1;
+  const Parameter& tensor = interface.parameters[field.parameter];
+  if (tensor.regularity.is_regular == 0) return 1;
+  const bool is_inner = field.axis == tensor.passed_axis(tensor.tensor.rank - 1U);
+  // An axis of one element may have any stride, but it is only ever multiplied by 0.
+  const bool is_aligned =
+      field.part == Part::stride ? !is_inner : is_inner && tensor.regularity.has_whole_rows != 0;
+  return is_aligned ? max_vector_alignment / size_of(tensor.scalar) : 1;
+}
+
 std::vector<u8> find_multiples(const Kernel& kernel) {
   constexpr u8 highest = 16;
   const auto constants = find_constants(kernel);
@@ -15,6 +26,8 @@ std::vector<u8> find_multiples(const Kernel& kernel) {
     const auto of = [&](std::size_t i) -> u64 {
       return kernel.types[op.operands[i]].is_integer() ? multiples[op.operands[i]] : 1;
     };
+    if (op.code == CoreOp::parameter)
+      return multiple_of(*kernel.interface, Field::from(op.attribute("field")));
     switch (op.code) {
       case Opcode::constant: return align_after(highest, op.attribute("bits"));
       case Opcode::convert:

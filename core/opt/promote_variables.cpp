@@ -70,7 +70,10 @@ class Promoter : public Rewriter {
       case Opcode::if_: return branch(std::move(op));
       case Opcode::loop: return loop(std::move(op));
       case Opcode::break_if: add_values(op.operands, carried_); [[fallthrough]];
-      default: append(std::move(op));
+      default:
+        // The region of a `block_map` may read the variables around it, and sets only its own.
+        if (!op.regions.empty()) changes_.take();
+        keep(std::move(op));
     }
   }
 

@@ -80,7 +80,7 @@ class DeadCode {
       for (Region& inner : op.regions) {
         sweep(inner, op.results);
         filter(inner.yields, op.code == Opcode::loop ? inner.parameters : op.results);
-        filter(inner.parameters, inner.parameters);
+        if (op.code == Opcode::loop) filter(inner.parameters, inner.parameters);
       }
       if (!op.regions.empty()) filter(op.results, op.results);
       if (!is_live) continue;

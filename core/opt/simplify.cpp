@@ -26,11 +26,11 @@ class Simplifier : public Rewriter {
       case Opcode::load_if:
       case Opcode::store_if: return guarded_access(std::move(op));
       default:
-        if (op.effect() > CUBIST_EFFECT_PARTIAL) break;
+        if (op.effect() > CUBIST_EFFECT_PARTIAL || op.family() == Family::block) break;
         const Value result = op.result();
         return replace(result, algebra_.append(std::move(op)));
     }
-    append(std::move(op));
+    keep(std::move(op));
   }
 
   void guarded_access(Op op) {

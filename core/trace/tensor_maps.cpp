@@ -184,7 +184,7 @@ TensorMapData tensor_map_parameter(u32 index) {
   const ir::Parameter& parameter = Tracer::at().signature.parameters[index];
   return {slice_parameter(index),
           index,
-          {.rank = parameter.tensor.rank, .is_regular = parameter.is_regular}};
+          {.rank = parameter.tensor.rank, .is_regular = parameter.regularity.is_regular}};
 }
 
 Handle tensor_map_size(const TensorMapData& map, u32 axis, Site where) {

@@ -10,8 +10,7 @@ namespace {
 using ir::Value;
 
 u8 panel_bytes(Tracer& tracer, std::optional<u32> swizzle, u32 rows, u64 row_bytes) {
-  const u64 widest = rows % 8 == 0 ? ir::align_after(128, row_bytes) : 0;
-  const u64 bytes = swizzle.value_or(widest >= 32 ? widest : 0);
+  const u32 widest = ir::widest_swizzle(rows, row_bytes), bytes = swizzle.value_or(widest);
   if (bytes > widest) {
     tracer.refuse(fmt::format(
         "a swizzle of {0} bytes needs a multiple of 8 rows, each a multiple of {0} bytes, and this "
@@ -72,8 +71,9 @@ TileData new_tiles(Scalar type, u32 count, u32 rows, u32 columns, std::optional<
                               count, rows, columns,
                               tracer.signature.capabilities.max_shared_bytes));
   }
-  const u8 panel = panel_bytes(tracer, swizzle, rows, row_bytes);
-  const u32 align = std::max(8U * panel, 128U);
+  const cubist_tile_form form =
+      ir::tile_form(type, rows, columns, panel_bytes(tracer, swizzle, rows, row_bytes));
+  const u32 align = 1U << form.align_bits;
   const u64 stride = ir::round_up(rows * row_bytes, align);
   const Handle memory = new_array(Storage::shared, {.type = type}, count * stride / size, where);
   tracer.out.kernel.roots[tracer.span(memory).root].align = align;
@@ -81,10 +81,7 @@ TileData new_tiles(Scalar type, u32 count, u32 rows, u32 columns, std::optional<
   return {.memory = memory,
           .start = zero,
           .first_column = zero,
-          .form = {.pitch = static_cast<u32>(panel != 0 ? u64{rows} * panel : row_bytes),
-                   .scalar = static_cast<u8>(type),
-                   .swizzle = panel,
-                   .align_bits = static_cast<u8>(std::countr_zero(align))},
+          .form = form,
           .rows = rows,
           .columns = columns,
           .count = count,

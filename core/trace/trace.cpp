@@ -35,13 +35,14 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
   ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
 }
 
-/// Others would wait for ever for a unit that left a barrier object or a matrix op. So where a
+/// Others would wait for ever for a unit that left a barrier object, a matrix op or a block. So where a
 /// kernel has those, a unit goes on after its `Assert` has failed. The failures are in rising
 /// order.
 void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
   bool needs_all = false;
   ir::walk(kernel.body, [&](const ir::Op& op) {
     needs_all |= op.code == ir::Opcode::barrier_wait || sdk::is_matrix_op(op.code) ||
+                 op.family() == ir::Family::block ||
                  (ir::info(op.code).facts.features & CUBIST_FEATURE_CLUSTERS) != 0;
   });
   if (!needs_all) return;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -28,7 +29,7 @@ void mix(u64& digest, const ir::Kernel& kernel, const ir::Op& op) {
   mix(digest, static_cast<u64>(op.code) << 8 | static_cast<u64>(op.precision));
   for (const ir::Value operand : op.operands) mix(digest, operand);
   for (const ir::Value result : op.results) {
-    mix(digest, static_cast<u64>(kernel.types[result].scalar) << 32 | kernel.types[result].lanes);
+    mix(digest, std::bit_cast<u64>(kernel.types[result]));
   }
   for (const u64 attribute : op.attributes) mix(digest, attribute);
   for (const char letter : std::string_view(op.text)) mix(digest, static_cast<u8>(letter));
@@ -220,6 +221,12 @@ void Tracer::write(Handle handle, Handle from) {
   const ir::Value value =
       read(from, target.binding.is_unsized ? 0 : out.type(target.binding.value).lanes);
   if (const Place* place = target.origin.referent()) return emit_store(out, *place, value);
+  if (target.home.depth < element_depth) {
+    refuse(
+        fmt::format("this runs for each element of a block, in any order, and assigns to a "
+                    "variable from outside{}; return the value, and reduce the block",
+                    made_at(target)));
+  }
   lost_stores.note_flow(from.slot, handle.slot);
   give_width(handle, out.type(value).lanes);
   if (target.binding.recipe != nullptr)

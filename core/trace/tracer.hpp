@@ -67,6 +67,8 @@ class Tracer {
   /// What the user holds by reference.
   std::vector<std::unique_ptr<void, void (*)(void*)>> kept_objects;
   std::optional<PlainLoops> plain_loops;
+  /// The depth of the code for a block's elements, while that is traced; else 0.
+  u32 element_depth = 0;
   Probes* probes = nullptr;
 
   [[noreturn]] void refuse(const std::string& message) const;
@@ -99,6 +101,7 @@ class Tracer {
   void write(Handle handle, Handle from);
   u32 default_width() const;
 
+  u32 depth() const { return static_cast<u32>(blocks_.size()); }
   void open_if(ir::Value condition);
   void open_else();
   void open_loop(u64 unroll);

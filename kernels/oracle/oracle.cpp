@@ -261,7 +261,7 @@ Oracle finished(const Oracle& sums, const kernels::Epilogue& epilogue, f64 (*act
 }
 
 Oracle attended(const HostTensor& q, const HostTensor& k, const HostTensor& v,
-                const kernels::AttentionOptions& options) {
+                const kernels::AttentionOptions& options, Variant variant) {
   const f64 scale = options.scale ? f64{*options.scale} : 1 / std::sqrt(q.shape()[3]);
   return by_lines(3, [=](const Dims& start) {
     const u64 keys = k.shape()[2], later_queries = q.shape()[2] - 1 - start[2];
@@ -272,17 +272,19 @@ Oracle attended(const HostTensor& q, const HostTensor& k, const HostTensor& v,
     const Line query = q.line(3, start);
     Line scores;
     f64 score_slack = 0;
-    for (u64 key = 0; key < seen; ++key) {
-      const Exact score = dot(query, row(k, key), q.type());
-      scores.push_back(score.value * scale);
-      score_slack = std::max(score_slack, score.slack * scale);
+    const u64 oldest = seen - std::min(seen, variant.window);
+    for (u64 key = oldest; key < seen; ++key) {
+      const Exact product = dot(query, row(k, key), q.type());
+      const f64 score = product.value * scale, cap = variant.cap;
+      scores.push_back(cap != 0 ? cap * std::tanh(score / cap) : score);
+      score_slack = std::max(score_slack, product.slack * scale + (cap != 0 ? variant.function_error * std::abs(score) : 0));
     }
     // A matrix unit takes the weights in the type of the values.
-    const f64 error = 2 * score_slack + sum_error(v.type()) + rounding_of(v.type());
+    const f64 error = 2 * score_slack + sum_error(v.type()) + rounding_of(v.type()) + 2 * variant.function_error;
     const Line weights = softmax_of(scores);
     Results results(query.size(), {0});
-    for (u64 key = 0; key < seen; ++key) {
-      const Line values = row(v, key);
+    for (u64 key = 0; key < weights.size(); ++key) {
+      const Line values = row(v, oldest + key);
       for (std::size_t i = 0; i < values.size(); ++i) {
         results[i].value += weights[key] * values[i];
         results[i].slack += error * std::abs(weights[key] * values[i]);

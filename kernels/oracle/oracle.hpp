@@ -40,8 +40,19 @@ Oracle convolved(const HostTensor& images, const HostTensor& filters,
 /// The activation is the host's form of the epilogue's.
 Oracle finished(const Oracle& sums, const kernels::Epilogue& epilogue,
                 f64 (*activation)(f64) = nullptr);
+
+/// Attention as users' kernels vary it.
+struct Variant {
+  /// A query sees only so many of its last keys.
+  u64 window = UINT64_MAX;
+  /// Unless it is 0, a score `s` becomes `cap * tanh(s / cap)`.
+  f64 cap = 0;
+  /// Of each math function, relative to its result.
+  f64 function_error = 0;
+};
+
 Oracle attended(const HostTensor& q, const HostTensor& k, const HostTensor& v,
-                const kernels::AttentionOptions& options);
+                const kernels::AttentionOptions& options, Variant variant = {});
 
 f64 gelu(f64 x);
 

@@ -129,7 +129,7 @@ cubist_target Target::describe() const {
           .max_cube_dim = 1024,
           // Their product must fit 64 bits.
           .max_cube_count = {UINT32_MAX, UINT16_MAX, UINT16_MAX},
-          .max_shared_bytes = 256 << 10,
+          .max_shared_bytes = 2 << 20,
           .max_local_bytes = 64 << 10,
           .max_argument_bytes = 4096,
           .flags = CUBIST_TARGET_UNBANKED_SHARED | CUBIST_TARGET_FEW_REGISTERS |

@@ -55,7 +55,7 @@ class Interpreter {
         accesses_(program, launch, order_, faults_),
         barriers_(order_, faults_),
         copies_(arguments_, order_, accesses_, barriers_),
-        matrices_(layout_.plane_dim, order_, accesses_, faults_) {
+        matrices_(layout_, order_, accesses_, faults_) {
     for (u32 first = 0; first < layout_.unit_count(); first += layout_.batch_dim) {
       batches_.push_back(
           {first, std::vector<u64>(u64{layout_.register_count} * layout_.batch_dim)});

@@ -27,6 +27,15 @@ u64 cut_short(Type type, double value) {
   return nearest(type, std::bit_cast<double>(std::bit_cast<u64>(value) >> dropped << dropped));
 }
 
+/// Spreads a number's bits over those that are not taken.
+u32 around(u32 number, u32 taken) {
+  for (; taken != 0; taken &= taken - 1) {
+    const u32 below = (1U << std::countr_zero(taken)) - 1;
+    number = (number & below) | (number & ~below) << 1;
+  }
+  return number;
+}
+
 cubist_fragment_form form_at(const TileCall& call, sdk::AttributeName form) {
   return sdk::form_in<cubist_fragment_form>(call.attribute(form));
 }
@@ -88,8 +97,20 @@ struct Matrices::Matrix {
   }
 };
 
-// Backwards, and unlike for each role, so that a kernel that guesses at a layout goes wrong.
+// Backwards, and unlike for each role, so that a kernel that guesses at a layout goes wrong. But a
+// target that declares a matrix unit has its sums in that unit's layout, as the host may assume.
 Matrices::Spot Matrices::spot_of(cubist_fragment_form form, u32 element, u32 lane) const {
+  Spot own{}, taken{};
+  for (u32 bit = 0; bit < lane_steps_.size(); ++bit) {
+    const auto [row, column] = lane_steps_.at(bit);
+    taken = {taken.row + row, taken.column + column};
+    if ((lane >> bit & 1) != 0) own = {own.row + row, own.column + column};
+  }
+  if (form.role == CUBIST_ROLE_C && taken.row + taken.column != 0 &&
+      form.rows % std::bit_ceil(taken.row + 1) == 0 && form.columns % std::bit_ceil(taken.column + 1) == 0) {
+    const u32 per_row = form.columns >> std::popcount(taken.column);
+    return {own.row + around(element / per_row, taken.row), own.column + around(element % per_row, taken.column)};
+  }
   const u32 place = form.rows * form.columns - 1 - (element * plane_dim_ + lane);
   if (form.role == CUBIST_ROLE_A) return {place / form.columns, place % form.columns};
   return {place % form.rows, place / form.rows};

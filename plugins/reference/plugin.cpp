@@ -134,8 +134,14 @@ bool supports(const cubist_target& /*target*/, const cubist_op_query& op) {
 }
 
 template <std::string (*write_out)(const Program&)>
-std::string generate(const cubist_target& /*target*/, const cubist_kernel& kernel) {
-  return write_out(compile(kernel));
+std::string generate(const cubist_target& target, const cubist_kernel& kernel) {
+  Program program = compile(kernel);
+  for (u32 bit = 0; target.matrix_shape_count != 0 && 1U << bit < target.plane_dim; ++bit) {
+    const cubist_matrix_shape& shape = target.matrix_shapes[0];
+    const u32 place = 1U << shape.layouts[CUBIST_ROLE_C].bits[bit];
+    program.layout.lane_steps.at(bit) = {place / shape.columns, place % shape.columns};
+  }
+  return write_out(program);
 }
 
 cubist_status find_target(const char* name, const cubist_target_sink* sink,

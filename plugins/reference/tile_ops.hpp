@@ -73,8 +73,8 @@ class Copies {
 
 class Matrices {
  public:
-  Matrices(u32 plane_dim, Order& order, Accesses& accesses, Faults& faults)
-      : plane_dim_(plane_dim), order_(order), accesses_(accesses), faults_(faults) {}
+  Matrices(const Layout& layout, Order& order, Accesses& accesses, Faults& faults)
+      : plane_dim_(layout.plane_dim), lane_steps_(layout.lane_steps), order_(order), accesses_(accesses), faults_(faults) {}
 
   void start_cube() { batches_.clear(); }
   void end_cube(u32 unit_count);
@@ -107,6 +107,7 @@ class Matrices {
   void note_group_call(const TileCall& call, u32 tile_operands);
 
   u32 plane_dim_;
+  decltype(Layout::lane_steps) lane_steps_;
   Order& order_;
   Accesses& accesses_;
   Faults& faults_;

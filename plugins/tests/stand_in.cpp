@@ -4,6 +4,7 @@
 //   levelzero:0    the same, for the target of that device
 //   small          the same, for a GPU with little shared memory, few registers and no feature
 //   vulkan         that plugin's software driver, which gets the SPIR-V of an unknown GPU's driver
+#include <cubist/sdk/families.hpp>
 #include <cubist/sdk/guard.hpp>
 #include <cubist/spirv/writer.hpp>
 
@@ -37,6 +38,8 @@ std::string model() {
   return text != nullptr ? text : "small";
 }
 
+std::string model_name() { return model() == "small" ? "vulkan:full32" : model(); }
+
 bool runs_on_reference() { return model() == "small" || model().find(':') != std::string::npos; }
 
 using Use = std::function<void(cubist_device_info)>;
@@ -52,7 +55,7 @@ cubist_status list(const cubist_plugin& plugin, cubist_settings settings, Use us
 
 /// Gives `use` the target of the model, and its compute units.
 cubist_status describe_model(Use use, const cubist_sink* error) {
-  const std::string name = model() == "small" ? "vulkan:full32" : model();
+  const std::string name = model_name();
   const cubist_plugin plugin = load(name.substr(0, name.find(':')));
   const std::string target = name.substr(name.find(':') + 1);
   if (target == "0") return list(plugin, std::array<const char*, 64>{}.data(), use, error);
@@ -115,6 +118,22 @@ cubist_status list_devices(cubist_settings settings, const cubist_device_sink* d
   });
 }
 
+/// A schedule of blocks asks for the copy and matrix units that the model has.
+std::uint32_t supports(const cubist_target* target, const cubist_op_query* op) {
+  if (!runs_on_reference() || !sdk::is_tile_op(static_cast<sdk::Opcode>(op->code)))
+    return runner.supports(target, op);
+  const std::string name = model_name();
+  const cubist_plugin plugin = load(name.substr(0, name.find(':')));
+  std::uint32_t answer = 0;
+  const cubist_sink ignored{sizeof ignored, nullptr, [](void*, const void*, std::uint64_t) {}};
+  describe_model(
+      [&](const cubist_device_info& like) {
+        if (like.rejection == nullptr) answer = plugin.supports(like.target, op);
+      },
+      &ignored);
+  return answer;
+}
+
 }  // namespace
 
 const cubist_plugin* cubist_plugin_entry(const cubist_host* caller) {
@@ -122,6 +141,7 @@ const cubist_plugin* cubist_plugin_entry(const cubist_host* caller) {
   runner = load(runs_on_reference() ? "reference" : model());
   static cubist_plugin table = runner;
   table.list_devices = list_devices;
+  table.supports = supports;
   table.device_type = CUBIST_DEVICE_GPU;
   return &table;
 }

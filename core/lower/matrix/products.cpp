@@ -23,23 +23,6 @@ bool divides(const Shape& shape, u32 plane_dim, Position size, u32 depth) {
   return size.row % own.row == 0 && size.column % own.column == 0 && depth % shape.depth == 0;
 }
 
-/// For these very types if there is one, and else for wider ones.
-const Shape* plane_shape(const Target& target, Scalars scalars, Position size, u32 depth) {
-  for (const bool is_exact : {true, false}) {
-    for (const Shape& shape : target.matrix_shapes) {
-      const auto serves = [&](u32 role) {
-        const Scalar own = scalar_in(shape, role);
-        return is_exact ? own == scalars.at(role) : holds(own, scalars.at(role));
-      };
-      if (shape.is_group == 0 && divides(shape, target.capabilities.plane_dim, size, depth) &&
-          serves(role_a) && serves(role_b) && serves(role_c)) {
-        return &shape;
-      }
-    }
-  }
-  return nullptr;
-}
-
 /// One side of a matrix unit's op: a fragment in the unit's type and layout.
 class Side {
  public:
@@ -224,6 +207,22 @@ Held multiply_tiles(Builder& out, const GroupProduct& product, const TileOperand
 }
 
 }  // namespace
+
+const Shape* plane_shape(const Target& target, Scalars scalars, Position size, u32 depth) {
+  for (const bool is_exact : {true, false}) {
+    for (const Shape& shape : target.matrix_shapes) {
+      const auto serves = [&](u32 role) {
+        const Scalar own = scalar_in(shape, role);
+        return is_exact ? own == scalars.at(role) : holds(own, scalars.at(role));
+      };
+      if (shape.is_group == 0 && divides(shape, target.capabilities.plane_dim, size, depth) &&
+          serves(role_a) && serves(role_b) && serves(role_c)) {
+        return &shape;
+      }
+    }
+  }
+  return nullptr;
+}
 
 Held multiply(Context& context, const Held& c, const Held& a, const Held& b) {
   const auto scalar = [&](const Held& side) { return context.out.type(side.values[0]).scalar; };

@@ -5,6 +5,11 @@
 
 namespace cubist::lower::matrix {
 
+/// The plane's shape that a product of these types of `a`, `b` and `c` gets, if any: one for these
+/// very types if there is one, and else one for wider types.
+const cubist_matrix_shape* plane_shape(const Target& target, std::array<ir::Scalar, 3> scalars,
+                                       Position size, u32 depth);
+
 /// The result has the layout of `c`.
 Held multiply(Context& context, const Held& c, const Held& a, const Held& b);
 

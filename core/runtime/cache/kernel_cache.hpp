@@ -24,6 +24,8 @@ struct CompiledKernel {
   ir::NarrowForms narrow_forms;
   std::vector<ir::Message> messages;
   bool prints = false;
+  /// See `schedule::is_persistent`.
+  bool is_persistent = false;
   /// The size of a slot for any of its assertions; 0 if it has none.
   u32 failure_words = 0;
   /// For each 8 bytes of the argument block, whether they are the address of a buffer that it may

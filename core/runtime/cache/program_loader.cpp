@@ -127,7 +127,9 @@ cubist_program* Loader::load_cached(const CacheEntry& entry) const {
 std::string Loader::compile(ir::Kernel& kernel) const {
   const Compiler& compiler = device_.compiler();
   const auto dump = dump_folder_ ? std::optional(Dump(*dump_folder_, kernel)) : std::nullopt;
-  compiler.lower(kernel);
+  compiler.lower(kernel, [&](const ir::Kernel& fused) {
+    if (dump) dump->write(compiler.target().name + std::string(".fused"), ir::print(fused));
+  });
   if (dump) {
     dump->write(compiler.target().name + std::string(".lowered"), ir::print(kernel));
     dump->write(compiler.target().name + std::string(".code"), compiler.print(kernel));

@@ -13,16 +13,16 @@ namespace {
 
 static_assert(max_rank == ir::max_tensor_rank);
 
-/// See cubist_tensor_form.
-bool is_regular(const detail::TensorBytes& tensor) {
-  const u32 last = tensor.shape.size() - 1;
+/// See cubist_tensor_form. `inner` is the axis that counts as the last.
+bool is_regular(const detail::TensorBytes& tensor, u32 inner) {
   if (tensor.count() == 0 || address_of(tensor.bytes) % 16 != 0) return false;
-  for (u32 axis = 0; axis < last; ++axis) {
+  for (u32 axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (axis == inner) continue;
     const u64 stride = tensor.strides[axis] * tensor.bytes.lane_size;
     if (tensor.shape[axis] > 1 && (stride == 0 || stride % 16 != 0 || stride >> 40 != 0))
       return false;
   }
-  return tensor.shape[last] == 1 || tensor.strides[last] == 1;
+  return tensor.shape[inner] == 1 || tensor.strides[inner] == 1;
 }
 
 }  // namespace
@@ -71,8 +71,25 @@ void Arguments::fit_tensor_map(ir::Parameter& parameter, const detail::TensorByt
         "has {} elements on axis {}, and a tensor map takes less than 2^31; reshape or slice it",
         tensor.shape[axis], axis));
   }
-  parameter.is_regular = parameter.is_regular && is_regular(tensor);
-  if (!parameter.is_regular) parameter.align = parameter.least_align();
+  if (parameter.regularity.is_regular != 0 && is_regular(tensor, tensor.shape.size() - 1)) return;
+  parameter.regularity = {};
+  parameter.align = parameter.least_align();
+}
+
+void Arguments::find_regularity(ir::Parameter& parameter, const detail::TensorBytes& tensor) {
+  parameter.regularity = {};
+  const u32 rank = tensor.shape.size();
+  if (parameter.is_vector || rank < 2 || rank > ir::max_tensor_map_rank) return;
+  parameter.align = parameter.least_align();
+  if (std::ranges::max(tensor.shape) > INT32_MAX) return;
+  for (const u32 inner : {rank - 1, rank - 2}) {
+    if (tensor.strides[inner] != 1 || !is_regular(tensor, inner)) continue;
+    parameter.regularity = {.is_regular = 1,
+                            .is_transposed = inner + 1 != rank,
+                            .has_whole_rows = tensor.shape[inner] * tensor.bytes.lane_size % 16 == 0};
+    parameter.align = parameter.best_align();
+    return;
+  }
 }
 
 u64 Arguments::bits_in(ir::Scalar type, const detail::Literal& value) const {
@@ -132,7 +149,7 @@ using ir::ParameterKind;
       .align = static_cast<u8>(std::min(is_map ? UINT32_MAX : natural, ir::max_vector_alignment)),
       .is_vector = form.is_vector,
       .is_read_only = form.is_read_only,
-      .is_regular = is_map,
+      .regularity = {.is_regular = is_map},
       .struct_size = form.struct_align != 0 ? bytes.lane_size : 0};
 }
 

@@ -23,7 +23,9 @@ struct Given {
 class Arguments {
  public:
   /// Plain values go straight into the key.
-  Arguments(const Refusals& refusals, LaunchKey& key) : refusals_(refusals), key_(key) {}
+  /// A launch may have blocks if its cubes have one unit.
+  Arguments(const Refusals& refusals, LaunchKey& key, bool may_have_blocks)
+      : refusals_(refusals), key_(key), may_have_blocks_(may_have_blocks) {}
 
   PlainValues plain;
 
@@ -56,6 +58,7 @@ class Arguments {
     const u64 address = is_empty ? 0 : address_of(bytes);
     given_[count_++] = {&bytes, tensor, address, position_};
     if (added.kind == ir::ParameterKind::tensor_map) return fit_tensor_map(added, *tensor);
+    if (may_have_blocks_ && added.kind == ir::ParameterKind::tensor) find_regularity(added, *tensor);
     if ((address & (added.align - 1U)) != 0) added.align = added.least_align();
   }
 
@@ -85,11 +88,14 @@ class Arguments {
   [[noreturn]] void refuse_count() const;
   [[noreturn]] void refuse_memory(const detail::Bytes& bytes, bool takes_vectors) const;
   void fit_tensor_map(ir::Parameter& parameter, const detail::TensorBytes& tensor) const;
+  /// A schedule of blocks copies such tensors in boxes or in wide vectors.
+  static void find_regularity(ir::Parameter& parameter, const detail::TensorBytes& tensor);
   u64 bits_in(ir::Scalar type, const detail::Literal& value) const;
   void type_waiting_numbers();
 
   const Refusals& refusals_;
   LaunchKey& key_;
+  bool may_have_blocks_;
   tracing::Bindings bindings_;
   boost::container::small_vector<WaitingNumber, 4> waiting_;
 

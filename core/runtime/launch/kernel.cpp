@@ -24,9 +24,9 @@ std::shared_ptr<const KernelValue> trace_value(runtime::tracing::Signature signa
                                                const std::function<void()>& body) {
   std::vector<ir::Parameter> parameters(signature.parameters.begin(), signature.parameters.end());
   for (ir::Parameter& parameter : parameters) {
+    parameter.regularity = {.is_regular = parameter.kind == ParameterKind::tensor_map};
     if (parameter.has_memory() && parameter.struct_size == 0)
       parameter.align = parameter.best_align();
-    parameter.is_regular = parameter.kind == ParameterKind::tensor_map;
   }
   signature.parameters = parameters;
   signature.shape.is_unaliased = true;

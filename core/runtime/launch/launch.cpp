@@ -46,7 +46,7 @@ Launch::Launch(const OpenDevice& device, const Grid& given, const Source& kernel
       refusals{device, source},
       grid(resolve(given, refusals)),
       key(source.identity()),
-      arguments(refusals, key) {
+      arguments(refusals, key, grid.shape.cube_dim == Dim3() && !grid.shape.counts_units) {
   source.bind(arguments);
   arguments.finish();
   plain_words_ = key.size();
@@ -101,9 +101,16 @@ void launch_here(OpenDevice& device, const Grid& grid, const Source& source) {
                       .argument_bytes = launch.block.size(),
                       .range_count = static_cast<u32>(accesses.ranges().size()),
                       .ranges = accesses.ranges().data()};
+  const u64 cubes = u64{x} * y * z;
+  if (kernel->is_persistent) {
+    launch.block.grid().unit_count = std::min<u64>(cubes, std::max(device.info.compute_units, 1U));
+    piece.cube_count[0] = static_cast<u32>(launch.block.grid().unit_count);
+    piece.cube_count[1] = piece.cube_count[2] = 1;
+  }
   const Work work{piece, accesses.uses(), accesses.touches(), &kernel};
   const auto& most = device.compiler().target().max_cube_count;
-  if (x <= most[0] && y <= most[1] && z <= most[2]) return add_work(device, destination, work);
+  if (kernel->is_persistent || (x <= most[0] && y <= most[1] && z <= most[2]))
+    return add_work(device, destination, work);
   launch_pieces(device, launch, piece, 2, [&] { add_work(device, destination, work); });
 }
 

@@ -4,6 +4,7 @@
 #include "ir/fingerprint.hpp"
 #include "runtime/os/exits.hpp"
 #include "runtime/os/shelter.hpp"
+#include "schedule/schedule.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -94,6 +95,7 @@ TracedKernel trace_of(const Launch& launch, tracing::Scrutiny scrutiny) {
 std::shared_ptr<const CompiledKernel> load(OpenDevice& device, TracedKernel traced) {
   const LoadingDrivers loading;
   traced.described.program = sheltered("compiling", [&] {
+    traced.described.is_persistent = schedule::is_persistent(traced.ir, device.compiler().lowering());
     return device.loader().load(std::move(traced.ir), traced.described.digest);
   });
   return std::make_shared<CompiledKernel>(std::move(traced.described));

@@ -2,7 +2,8 @@
 
 #include "ir/export.hpp"
 #include "ir/fail.hpp"
-#include "lower/lower.hpp"
+#include "runtime/profile/trace_lines.hpp"
+#include "schedule/schedule.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -135,7 +136,10 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
   };
 }
 
-void Compiler::lower(ir::Kernel& kernel) const { lower::lower(kernel, lowering_); }
+void Compiler::lower(ir::Kernel& kernel, const std::function<void(const ir::Kernel&)>& on_fused) const {
+  const auto note = [](const std::string& remark) { trace::note(trace::Topic::schedule, remark); };
+  schedule::schedule_and_lower(kernel, lowering_, {note, on_fused});
+}
 
 std::string Compiler::compile(const ir::Kernel& kernel) const {
   return generate(plugin_->calls().compile, kernel);

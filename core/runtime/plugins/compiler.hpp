@@ -19,7 +19,8 @@ class Compiler {
   const lower::Target& lowering() const { return lowering_; }
   const Capabilities& capabilities() const { return lowering_.capabilities; }
 
-  void lower(ir::Kernel& kernel) const;
+  /// `on_fused` sees a kernel with blocks as its schedule takes it.
+  void lower(ir::Kernel& kernel, const std::function<void(const ir::Kernel&)>& on_fused = {}) const;
   // These take a lowered kernel.
   std::string compile(const ir::Kernel& kernel) const;
   std::string print(const ir::Kernel& kernel) const;

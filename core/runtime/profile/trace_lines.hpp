@@ -12,7 +12,7 @@
 
 namespace cubist::runtime::trace {
 
-enum class Topic : std::uint8_t { abi, cache, tuning };
+enum class Topic : std::uint8_t { abi, cache, tuning, schedule };
 
 /// Throws `invalid_config` if the variable names something unknown.
 bool is_on(Topic topic);

@@ -31,6 +31,7 @@ enum class Family : std::uint8_t {
   cluster,
   matrix,       ///< on fragments, or of a group that multiplies them
   matrix_unit,  ///< what the host makes of those for a target's hardware
+  block,        ///< the host's own ops on blocks, which no plugin meets
 };
 
 struct OpFacts {
@@ -97,7 +98,8 @@ inline constexpr auto op_facts = [] {
   declare({Family::matrix},
           {fragment_position, fragment_move, fragment_reduce, fragment_load, fragment_store,
            fragment_mma, group_mma, group_wait, group_registers});
-  declare({Family::matrix_unit}, {matrix_mma, matrix_group_mma, load_blocks, store_blocks});
+  declare({Family::matrix_unit},
+          {matrix_mma, matrix_group_mma, load_blocks, store_blocks, matrix_tile_mma, tile_mma});
   // clang-format on
   return table;
 }();

@@ -1,0 +1,123 @@
+#include "ir/rewriter.hpp"
+#include "opt/passes.hpp"
+#include "schedule/passes.hpp"
+#include "schedule/program.hpp"
+
+namespace cubist::schedule {
+namespace {
+
+using namespace ir;
+
+/// Puts other ops in the place of those that make some values.
+class Replacer : public Rewriter {
+ public:
+  Replacer(Kernel& rewritten, std::map<Value, Op> ops, std::map<Value, Value> values)
+      : Rewriter(rewritten), ops_(std::move(ops)), values_(std::move(values)) {}
+
+ private:
+  void visit(Op op) override {
+    if (op.results.size() != 1) return keep(std::move(op));
+    if (const auto same = values_.find(op.result()); same != values_.end())
+      return replace(op.result(), same->second);
+    const auto other = ops_.find(op.result());
+    keep(std::move(other != ops_.end() ? other->second : op));
+  }
+
+  std::map<Value, Op> ops_;
+  std::map<Value, Value> values_;
+};
+
+/// The block whose element a map's value is, at the same position or at the transposed one.
+std::optional<Value> source_of(const Program& program, const Op& map, Value element,
+                               bool is_transposed) {
+  const Op* read = program.made_by(element, opcode(CoreOp::block_at));
+  if (read == nullptr) return std::nullopt;
+  const Type own = size_of_map(map), block = program.type(read->operands[0]);
+  const auto follows = [&](u32 axis, u32 extent) {
+    const u32 own_axis = is_transposed ? 1 - axis : axis;
+    return extent == (own_axis == 0 ? own.rows : own.columns) &&
+           (extent == 1 || read->operands[1 + axis] == map.regions[0].parameters[own_axis]);
+  };
+  if (!follows(0, block.rows) || !follows(1, block.columns)) return std::nullopt;
+  return read->operands[0];
+}
+
+/// The block that a map only copies, or only transposes.
+std::optional<Value> copied_by(const Program& program, const Op* map, bool is_transposed) {
+  if (map == nullptr || !is_map(*map) || map->results.empty() || map->regions[0].ops.size() != 1)
+    return std::nullopt;
+  return source_of(program, *map, map->regions[0].yields[0], is_transposed);
+}
+
+void drop_copies(Kernel& kernel) {
+  const Program program(kernel);
+  std::map<Value, Value> originals;
+  for (const Op* op : program.block_ops()) {
+    if (const auto original = copied_by(program, op, false)) originals[op->result()] = *original;
+  }
+  Replacer(kernel, {}, std::move(originals)).run();
+}
+
+void take_transposes(Kernel& kernel) {
+  const Program program(kernel);
+  std::map<Value, Op> products;
+  for (const Op* op : program.block_ops()) {
+    if (!is_dot(*op)) continue;
+    Op& dot = products[op->result()] = *op;
+    for (u32 side = 0; side < 2; ++side) {
+      while (const auto source = copied_by(program, program.maker(dot.operands[side]), true)) {
+        dot.operands[side] = *source;
+        dot.attribute("transposed") ^= 1U << side;
+      }
+    }
+  }
+  Replacer(kernel, std::move(products), {}).run();
+}
+
+/// The product that stands for a map which only adds a product to another block.
+std::optional<Op> as_product(const Program& program, const Op& map, const lower::Target& target) {
+  if (!is_map(map) || map.results.empty() || map.regions[0].ops.size() != 3) return std::nullopt;
+  const Op* add = program.made_by(map.regions[0].yields[0], Opcode::add);
+  if (add == nullptr || add->precision == Precision::strict) return std::nullopt;
+  // A matrix unit adds 8-bit floats with 13 bits, so their sums are kept outside it.
+  const auto is_rough = [&](Value factor) {
+    const Type type = program.type(factor);
+    return type.is_float() && type.bits() <= 8 && !target.matrix_shapes.empty();
+  };
+  for (const u32 side : {1U, 0U}) {
+    const auto term = source_of(program, map, add->operands[side], false);
+    const auto sum = source_of(program, map, add->operands[1 - side], false);
+    if (!term || !sum) break;
+    const Op* dot = program.made_by(*term, opcode(CoreOp::block_dot));
+    if (dot == nullptr || dot->operands.size() != 2 || program.uses(*term).size() != 1 ||
+        &program.region_of(*dot) != &program.region_of(map) ||
+        (is_rough(dot->operands[0]) && is_rough(dot->operands[1]))) {
+      continue;
+    }
+    Op adding = *dot;
+    adding.operands.push_back(*sum);
+    adding.results = map.results;
+    return adding;
+  }
+  return std::nullopt;
+}
+
+void add_to_sums(Kernel& kernel, const lower::Target& target) {
+  const Program program(kernel);
+  std::map<Value, Op> products;
+  for (const Op* op : program.block_ops()) {
+    if (auto product = as_product(program, *op, target)) products[op->result()] = *product;
+  }
+  Replacer(kernel, std::move(products), {}).run();
+}
+
+}  // namespace
+
+void fold_products(Kernel& kernel, const lower::Target& target, bool takes_transposes) {
+  drop_copies(kernel);
+  if (takes_transposes) take_transposes(kernel);
+  add_to_sums(kernel, target);
+  opt::remove_dead_code(kernel);
+}
+
+}  // namespace cubist::schedule

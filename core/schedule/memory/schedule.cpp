@@ -1,0 +1,316 @@
+#include "schedule/memory/schedule.hpp"
+
+#include "schedule/memory/products.hpp"
+#include "schedule/translator.hpp"
+
+#include <algorithm>
+
+namespace cubist::schedule::memory {
+namespace {
+
+using namespace ir;
+
+class Loops final : public Translator {
+ public:
+  Loops(Writer& writer, const Program& translated, const lower::Target& target)
+      : Translator(writer, translated),
+        target_(target),
+        lanes_(target.takes_traced_ir ? 1 : target.capabilities.plane_dim),
+        homes_(writer.kernel, target.takes_traced_ir ? Space::local : Space::shared) {}
+
+  u32 lanes() const { return lanes_; }
+
+ private:
+  void write_block_op(const Op& op) override {
+    if (op.code == CoreOp::block_at) {
+      scalars[op.result()] = element(op.operands[0], scalars[op.operands[1]], scalars[op.operands[2]]);
+    } else if (is_map(op)) {
+      write_map(op);
+    } else if (is_dot(op)) {
+      write_dot(op);
+    } else {
+      write_reduction(op);
+    }
+    sync();
+  }
+
+  void sync() override {
+    if (lanes_ > 1) out.emit_effect(Opcode::sync_plane);
+  }
+
+  std::optional<Value> is_first_unit() override {
+    return lanes_ > 1 ? std::optional(out.is_zero(out.input(Opcode::lane_id))) : std::nullopt;
+  }
+
+  Value from_first_unit(Value value) override {
+    return out.apply(Opcode::shuffle_unchecked, {value, out.number(0)});
+  }
+
+  Value element(Value block, Value row, Value column) {
+    const Home& home = placed_.at(block);
+    return home.read(out, home.index(out, row, column));
+  }
+
+  Method method_of(const Op& dot) const {
+    return method_for(target_, lanes_, program.type(dot.operands[0]), program.type(dot.operands[1]));
+  }
+
+  /// If the block is nothing but that factor of products which all have one method.
+  std::optional<Method> only_method(Value block, Use::Kind factor) const {
+    std::optional<Method> method;
+    for (const Use& use : program.uses(block)) {
+      if (use.kind != factor || (method && method != method_of(*use.statement))) return {};
+      method = method_of(*use.statement);
+    }
+    return target_.takes_traced_ir ? std::nullopt : method;
+  }
+
+  /// Whether the statement is free to overwrite the block, as it reads it for the last time.
+  bool ends_in(Value block, const Op& statement) const {
+    return !target_.takes_traced_ir && program.last_user(block) == &statement &&
+           homes_.has_one_holder(placed_.at(block));
+  }
+
+  bool is_used_only_as(Value block, const Op& statement, Use::Kind kind) const {
+    return std::ranges::all_of(program.uses(block), [&](const Use& use) {
+      return use.statement != &statement || use.kind == kind;
+    });
+  }
+
+  Home shared(Value block) {
+    homes_.hold(placed_.at(block));
+    return placed_.at(block);
+  }
+
+  Home new_home(Type type) { return homes_.take(type.scalar, type.rows, type.columns); }
+
+  Home home_for(const Op& map) {
+    const Type type = program.type(map.result());
+    if (const auto method = only_method(map.result(), Use::Kind::left_factor))
+      return new_home(Type::block(method->a, type.rows, type.columns));
+    for (const Value block : program.ending_at(&map)) {
+      if (block != map.result() && program.type(block) == type && ends_in(block, map) &&
+          is_used_only_as(block, map, Use::Kind::aligned)) {
+        return shared(block);
+      }
+    }
+    return new_home(type);
+  }
+
+  /// With `is_down`, the inner loop goes down the columns.
+  void for_elements(u32 rows, u32 columns, bool is_down,
+                    const std::function<void(Value, Value)>& visit) {
+    const auto in_lanes = [&](u32 count, const std::function<void(Value)>& inner) {
+      for_lanes(out, lanes_, count, [&](Value position, std::optional<Value> guard) {
+        out.when(guard, [&] { inner(position); });
+      });
+    };
+    if (columns == 1) {
+      in_lanes(rows, [&](Value row) { visit(row, out.number(0)); });
+    } else if (is_down) {
+      in_lanes(columns, [&](Value column) {
+        out.count_to(rows, 0, [&](Value row) { visit(row, column); });
+      });
+    } else {
+      out.count_to(rows, 0, [&](Value row) { in_lanes(columns, std::bind_front(visit, row)); });
+    }
+  }
+
+  void write_map(const Op& map) {
+    const ElementReader read = [&](const Op& at, Value row, Value column, u32 /*index*/) {
+      return element(at.operands[0], row, column);
+    };
+    const auto compute = [&](Value row, Value column) {
+      return Elements(out, program, scalars, map, {row, column}, read);
+    };
+    const Type size = size_of_map(map);
+    if (map.results.empty()) return for_elements(size.rows, size.columns, false, compute);
+
+    const Value block = map.result();
+    const Source source = [&](Value row, Value column) { return compute(row, column).results()[0]; };
+    const bool is_down = lanes_ > 1 && best_run(out, program, map).is_down;
+    if (const auto method = only_method(block, Use::Kind::right_factor)) {
+      placed_[block] = pack(out, homes_, lanes_, *method, program.type(block), source, is_down);
+      packed_.insert(block);
+      return;
+    }
+    fill(placed_[block] = home_for(map), source, is_down);
+  }
+
+  void fill(const Home& home, const Source& source, bool is_down = false) {
+    for_elements(home.rows, home.columns, is_down, [&](Value row, Value column) {
+      const Value value = source(row, column);
+      home.write(out, home.index(out, row, column), value);
+    });
+  }
+
+  Home copied(const Home& from, Home to) {
+    fill(to, [&](Value row, Value column) { return from.read(out, from.index(out, row, column)); });
+    sync();
+    return to;
+  }
+
+  void write_dot(const Op& dot) {
+    const Method method = method_of(dot);
+    const Value a = dot.operands[0], b = dot.operands[1];
+    const Home& given = placed_.at(a);
+    const Home left = given.scalar == method.a
+                          ? shared(a)
+                          : copied(given, homes_.take(method.a, given.rows, given.columns));
+    const Source source = [&](Value row, Value column) { return element(b, row, column); };
+    const Home right = packed_.contains(b)
+                           ? shared(b)
+                           : pack(out, homes_, lanes_, method, program.type(b), source, false);
+    sync();
+    std::optional<Home> start;
+    if (dot.operands.size() == 3) start = placed_.at(dot.operands[2]);
+    const bool is_in_place = start && ends_in(dot.operands[2], dot);
+    const Home result = is_in_place ? shared(dot.operands[2]) : new_home(program.type(dot.result()));
+    if (start && !is_in_place && method.is_whole) copied(*start, result);
+    multiply(out, lanes_, method, left, right, start, result);
+    placed_[dot.result()] = result;
+    homes_.release(left);
+    homes_.release(right);
+  }
+
+  void write_reduction(const Op& op) {
+    const auto code = static_cast<Opcode>(op.attribute("op"));
+    const Value block = op.operands[0];
+    const Type whole = program.type(block), type = program.type(op.result());
+    const Home result = placed_[op.result()] = new_home(type);
+    if (type.columns == whole.columns) {
+      return fill(result, [&](Value /*row*/, Value column) {
+        const u32 total = out.variable(element(block, out.number(0), column));
+        out.count_to(whole.rows - 1U, 0, [&](Value row) {
+          out.set(total, out.apply(code, {out.get(total), element(block, out.plus(row, 1), column)}));
+        });
+        return out.get(total);
+      });
+    }
+    out.count_to(whole.rows, 0, [&](Value row) {
+      const Value nothing = type.is_float() ? out.real(type.element(), -0.0) : out.constant(type.element(), 0);
+      const u32 total = out.variable(code == Opcode::add ? nothing : element(block, row, out.number(0)));
+      for_lanes(out, lanes_, whole.columns, [&](Value column, std::optional<Value> guard) {
+        out.when(guard, [&] {
+          out.set(total, out.apply(code, {out.get(total), element(block, row, column)}));
+        });
+      });
+      const Opcode over_plane = code == Opcode::add   ? Opcode::plane_sum
+                                : code == Opcode::min ? Opcode::plane_min
+                                                      : Opcode::plane_max;
+      const Value all = lanes_ > 1 ? out.apply(over_plane, {out.get(total)}) : out.get(total);
+      result.write(out, out.times(row, result.pitch), all, 0, is_first_unit());
+    });
+  }
+
+  /// Gives a result or a parameter its home, for as long as its `if` or its loop is being written.
+  void settle(Value block, const Home& held) {
+    homes_.reserve(placed_[block] = held);
+    homes_.release(held);
+  }
+
+  void end_reservations(const Values& values) {
+    for (const Value value : values) {
+      if (program.type(value).is_block()) homes_.end_reservation(placed_.at(value));
+    }
+  }
+
+  /// How often the statement, and those inside it, use the block.
+  u64 uses_in(Value block, const Op& statement) const {
+    return static_cast<u64>(std::ranges::count_if(program.uses(block), [&](const Use& use) {
+      return program.standing_in(program.region_of(statement), *use.statement) == &statement;
+    }));
+  }
+
+  void write_if(const Op& branch) override {
+    std::set<Value> taken;
+    for (std::size_t i = 0; i < branch.results.size(); ++i) {
+      const Value result = branch.results[i];
+      if (!program.type(result).is_block()) continue;
+      // A block that one side leaves as it is can stay where it is.
+      const auto kept = std::ranges::find_if(branch.regions, [&](const Region& side) {
+        return placed_.contains(side.yields[i]) && ends_in(side.yields[i], branch) &&
+               taken.insert(side.yields[i]).second;
+      });
+      settle(result, kept != branch.regions.end() ? shared(kept->yields[i])
+                                                  : new_home(program.type(result)));
+    }
+    Translator::write_if(branch);
+    end_reservations(branch.results);
+  }
+
+  void write_loop(const Op& loop) override {
+    const Values& parameters = loop.regions[0].parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const Value first = loop.operands[i];
+      if (!program.type(first).is_block()) continue;
+      const bool takes_over = ends_in(first, loop) && uses_in(first, loop) == 1;
+      settle(parameters[i], takes_over ? shared(first) : new_home(program.type(first)));
+      if (takes_over) retire(first);
+    }
+    for (const Value result : loop.results) {
+      if (program.type(result).is_block() && only_exit(loop) == nullptr)
+        settle(result, new_home(program.type(result)));
+    }
+    Translator::write_loop(loop);
+    end_reservations(parameters);
+    end_reservations(loop.results);
+  }
+
+  // The results of a loop with one exit stay where they are there.
+  void write_break(const Op& exit) override {
+    const Op& loop = *program.parent(exit);
+    if (only_exit(loop) == nullptr) {
+      const Value leaves = scalars[exit.operands[0]];
+      out.when(leaves, [&] { pass(loop.results, {exit.operands.begin() + 1, exit.operands.end()}); });
+      return out.emit_effect(Opcode::break_if, {leaves});
+    }
+    for (std::size_t i = 0; i < loop.results.size(); ++i) {
+      if (program.type(loop.results[i]).is_block()) settle(loop.results[i], shared(exit.operands[i + 1]));
+    }
+    Translator::write_break(exit);
+  }
+
+  void pass_blocks(const Values& to, const Values& from) override {
+    std::vector<std::pair<Home, Home>> copies;
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      const Home source = placed_.at(from[i]), target = placed_.at(to[i]);
+      if (source.root == target.root) continue;
+      const bool is_overwritten = std::ranges::any_of(
+          to, [&](Value other) { return placed_.at(other).root == source.root; });
+      copies.emplace_back(
+          is_overwritten ? copied(source, new_home(program.type(from[i]))) : shared(from[i]), target);
+    }
+    for (const auto& [source, target] : copies) {
+      copied(source, target);
+      homes_.release(source);
+    }
+  }
+
+  void receive_block(Value block) override { homes_.hold(placed_.at(block)); }
+
+  void retire(Value block) override {
+    if (retired_.insert(block).second) homes_.release(placed_.at(block));
+  }
+
+  const lower::Target& target_;
+  u32 lanes_;
+  Homes homes_;
+  std::map<Value, Home> placed_;
+  /// The blocks that are there only as a packed right factor.
+  std::set<Value> packed_;
+  std::set<Value> retired_;
+};
+
+}  // namespace
+
+void schedule(Kernel& kernel, const lower::Target& target) {
+  const Program program(kernel);
+  Writer out(kernel);
+  Loops loops(out, program, target);
+  Region body = out.region([&] { loops.write_region(kernel.body); });
+  kernel.body = std::move(body);
+  kernel.cube_dim = {loops.lanes()};
+}
+
+}  // namespace cubist::schedule::memory

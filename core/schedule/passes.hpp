@@ -1,0 +1,34 @@
+// The passes over a kernel with blocks, each in the file of its name, in the order in which they
+// run.
+#pragma once
+
+#include "lower/target.hpp"
+
+namespace cubist::schedule {
+
+/// What the kernel's `block_hint` ops ask for. 0 leaves the choice to the schedule.
+struct Hints {
+  u32 stages = 0, units = 0;
+};
+
+/// Leaves a program of one unit, without variables, hints, barriers or an early end. What the
+/// launch has found of its tensors' strides becomes constant.
+Hints normalize(ir::Kernel& kernel);
+
+/// Turns each `if` in a map that only computes and loads into guards and selects.
+void predicate_maps(ir::Kernel& kernel);
+
+/// Gives a `select` in a loop, whose condition compares positions, a test of the whole block. Where
+/// that passes, as it does away from a causal mask's diagonal, no element is tested.
+void skip_masks(ir::Kernel& kernel);
+
+/// Lets products add to their sums, and with `takes_transposes`, read their factors transposed.
+void fold_products(ir::Kernel& kernel, const lower::Target& target, bool takes_transposes);
+
+/// Computes a map's elements inside the map that uses them, where that repeats little work.
+void fuse_maps(ir::Kernel& kernel);
+
+/// Puts the kernel in a loop over the grid's cubes; see `is_persistent`.
+void make_persistent(ir::Kernel& kernel);
+
+}  // namespace cubist::schedule

@@ -1,0 +1,330 @@
+#include "schedule/units/handover.hpp"
+#include "schedule/units/overlaps.hpp"
+#include "schedule/units/pipelines.hpp"
+#include "schedule/units/workers.hpp"
+
+#include <algorithm>
+#include <deque>
+
+namespace cubist::schedule::units {
+namespace {
+
+using namespace ir;
+
+using Handovers = std::map<const Ring*, Handover>;
+using Action = std::function<void()>;
+
+/// The groups that multiply. They start each product, and wait for it only when they must.
+class Groups final : public Workers {
+ public:
+  Groups(Writer& writer, const Plan& own, const Handovers& handovers, BarrierList& barriers, u32 exit_bytes)
+      : Workers(writer, own), handovers_(handovers), barriers_(barriers), exit_bytes_(exit_bytes) {}
+
+  void write(const Op& statement) override {
+    bool has_products = false;
+    for (const Region& region : statement.regions) walk(region, [&](const Op& op) { has_products |= is_dot(op); });
+    if (has_products) land(flights_.size());
+    std::set<Value> inputs = inputs_of(statement);
+    // One product may add to the sums of another that is under way.
+    if (is_dot(statement)) inputs = {statement.operands[0], statement.operands[1]};
+    for (std::size_t count = flights_.size(); count > 0; --count) {
+      if (count <= flights_.size() && inputs.contains(flights_[count - 1].result)) land(count);
+    }
+    take_stages(statement);
+    Workers::write(statement);
+    free_stages(statement);
+  }
+
+ private:
+  /// A product that is under way.
+  struct Flight {
+    const Op* dot;
+    Value result;
+    /// The builder's, where it was started.
+    std::size_t depth;
+    std::vector<Action> on_landing{};
+  };
+
+  void wait(u32 pending) { out.emit_effect(Opcode::group_wait, {}, {pending}); }
+
+  u32 pending() const {
+    u32 count = 0;
+    for (const Flight& flight : flights_) count += bands_of(plan, *flight.dot);
+    return count;
+  }
+
+  /// Takes the oldest so many out of the list, and gives what is to be done once they have ended.
+  Action drop(std::size_t count) {
+    std::vector<Action> actions;
+    for (; count > 0; --count, flights_.pop_front())
+      std::ranges::copy(flights_.front().on_landing, std::back_inserter(actions));
+    return [actions] {
+      for (const Action& action : actions) action();
+    };
+  }
+
+  void land(std::size_t count) {
+    if (count == 0) return;
+    const Action landed = drop(count);
+    wait(pending());
+    landed();
+  }
+
+  /// Does it as soon as no product reads one of the blocks.
+  void after_products(const Values& blocks, const Action& action) {
+    const auto reader = std::find_if(flights_.rbegin(), flights_.rend(), [&](const Flight& flight) {
+      return std::ranges::count(blocks, flight.dot->operands[0]) + std::ranges::count(blocks, flight.dot->operands[1]) != 0;
+    });
+    reader != flights_.rend() ? reader->on_landing.push_back(action) : action();
+  }
+
+  void retire(Value block) override {
+    after_products({block}, [this, block] { Workers::retire(block); });
+  }
+
+  void take_stages(const Op& statement) {
+    for (const auto& [ring, handover] : handovers_) {
+      if (ring->first_user == &statement) handover.take_full(out);
+    }
+    use_stages(statement);
+  }
+
+  void use_stages(const Op& statement) {
+    for (const auto& [ring, handover] : handovers_) {
+      if (ring->first_user == &statement) use_stage(*ring, handover.stages, handover.stage(out));
+    }
+  }
+
+  void free_stages(const Op& statement) {
+    for (const auto& [ring, handover] : handovers_) {
+      if (ring->last_user != &statement) continue;
+      Values blocks;
+      bool is_read_by_units = false;
+      for (const Load* load : ring->loads) {
+        is_read_by_units |= !std::ranges::all_of(program.uses(blocks.emplace_back(load->map->result())), &Use::is_factor);
+      }
+      after_products(blocks, [this, own = &handover, is_read_by_units] {
+        if (is_read_by_units) out.emit_effect(Opcode::sync_plane);
+        own->free_oldest(out);
+      });
+    }
+  }
+
+  void write_dot(const Op& dot) override {
+    const Factors factors = factors_of(dot);
+    Values sums = multiply_in_groups(out, plan, dot, factors, start_of(dot));
+    flights_.push_back({&dot, dot.result(), out.depth()});
+    if (plan.tiles.contains(dot.result())) land(flights_.size());
+    define(dot.result(), std::move(sums));
+  }
+
+  // A product ends in the region that started it.
+  void pass_blocks(const Values& to, const Values& from) override {
+    if (!flights_.empty() && flights_.back().depth == out.depth()) land(flights_.size());
+    Workers::pass_blocks(to, from);
+  }
+
+  void sync() override {
+    if (!plan.has_loader()) return Workers::sync();
+    if (!meeting_) {
+      meeting_ = {barriers_.add(out.kernel, 1, plan.layout.unit_count()), out.kernel.add_variable(Scalar::u32)};
+    }
+    const auto [root, phase] = *meeting_;
+    const Value zero = out.number(0), now = out.get(phase);
+    out.emit_effect(Opcode::barrier_arrive, {zero, zero}, {root});
+    out.emit_effect(Opcode::barrier_wait, {zero, now}, {root});
+    out.set(phase, out.plus(now, 1));
+  }
+
+  void write_loop(const Op& loop) override {
+    if (only_accumulates(plan, loop)) return write_accumulation(loop);
+    const std::optional<Sandwich> sandwich = as_sandwich(plan, loop);
+    sandwich ? write_sandwich(loop, *sandwich) : Workers::write_loop(loop);
+  }
+
+  /// Each iteration starts its products, and then waits for those of the one before.
+  void write_accumulation(const Op& loop) {
+    const Region& body = loop.regions[0];
+    pass(body.parameters, loop.operands);
+    const u32 has_run = out.variable(out.truth(false));
+    Action landed;
+    Region repeated = out.region([&] {
+      receive(body.parameters);
+      write_region(body);
+      wait(pending());
+      landed = drop(flights_.size());
+      out.when(out.get(has_run), landed);
+      out.set(has_run, out.truth(true));
+      pass(body.parameters, body.yields);
+      retire_all(&body);
+    });
+    out.emit_loop(std::move(repeated), 1);
+    wait(0);
+    out.when(out.get(has_run), landed);
+    receive(loop.results);
+  }
+
+  /// Keeps shares in variables, to bring them out of a loop or around it.
+  class Kept {
+   public:
+    Kept(Groups& groups, Values blocks) : groups_(groups), blocks_(std::move(blocks)) {}
+    void save() { groups_.Workers::pass_blocks(blocks_, blocks_); }
+    void restore() { groups_.receive(blocks_); }
+
+   private:
+    Groups& groups_;
+    Values blocks_;
+  };
+
+  /// An iteration starts with its own first product under way, and the last one's second. It ends by
+  /// starting the next one's first, and its own second.
+  void write_sandwich(const Op& loop, const Sandwich& parts) {
+    const Region& body = loop.regions[0];
+    const Op &exit = *only_exit(loop), &first = *parts.first, &second = *parts.second;
+    const auto has_ended = [&] {
+      receive(body.parameters);
+      write_ops({body.ops.data(), &exit});
+      return scalars[exit.operands[0]];
+    };
+    const Value weights = parts.cast != nullptr ? *inputs_of(*parts.cast).begin() : second.operands[0];
+    Kept scores(*this, {first.result()}), operands(*this, {weights, second.operands[2]});
+    Values others = body.parameters, their_yields = body.yields;
+    const auto place = std::ranges::find(others, parts.sums) - others.begin();
+    others.erase(others.begin() + place);
+    their_yields.erase(their_yields.begin() + place);
+    const auto prepare_second = [&] {
+      operands.restore();
+      if (parts.cast != nullptr) Workers::write_map(*parts.cast);
+    };
+    const auto start_second = [&] {
+      use_stages(second);
+      write_dot(second);
+      free_stages(second);
+      Workers::pass_blocks({parts.sums}, {second.result()});
+    };
+
+    pass(body.parameters, loop.operands);
+    out.when(out.negated(has_ended()), [&] {
+      write(first);
+      const Action first_landed = drop(1);
+      wait(0);
+      scores.save();
+      const u32 has_run = out.variable(out.truth(false));
+      Region repeated = out.region([&] {
+        has_ended();
+        scores.restore();
+        flights_ = {{&second, parts.sums, out.depth()}};
+        free_stages(second);
+        const Action second_landed = drop(1);
+        wait(bands_of(plan, second));
+        first_landed();
+        for (const Op* op : parts.free_work) write(*op);
+        take_stages(second);  // here, so that no compiler moves the next wait above that work
+        wait(0);
+        out.when(out.get(has_run), second_landed);
+        for (const Op* op : parts.later_work) write(*op);
+        operands.save();
+        pass(others, their_yields);
+        out.emit_effect(Opcode::break_if, {has_ended()});
+        prepare_second();
+        write(first);
+        scores.save();
+        start_second();
+        flights_.clear();
+        out.set(has_run, out.truth(true));
+      });
+      out.emit_loop(std::move(repeated), 1);
+      prepare_second();
+      start_second();
+      land(1);
+    });
+    has_ended();
+    pass(loop.results, {exit.operands.begin() + 1, exit.operands.end()});
+    receive(loop.results);
+  }
+
+  /// Each plane sends its rows to the copy engine through a tile of its own, a few columns at a time.
+  void write_map(const Op& map) override {
+    const auto box = plan.stores.find(&map);
+    if (box == plan.stores.end() || exit_bytes_ == 0) return Workers::write_map(map);
+    const Op& store = *box->second.access;
+    const Type size = size_of_map(map), element = program.type(store.operands[1]);
+    const Share share = plan.share(size);
+    const u32 rows = share.piece(0), planes = plan.layout.unit_count() / plan.plane_dim();
+    const auto columns = static_cast<u32>(align_after(exit_bytes_ / element.bytes(), size.columns));
+    if (!exits_) exits_ = pool.add(u64{planes} * rows * exit_bytes_, 1024);
+    Tile tile = Tile::for_block(Type::block(element.scalar, rows, columns), false, true);
+    tile.root = *exits_;
+    tile.start = out.times(out.input(Opcode::plane_id), u64{rows} * exit_bytes_);
+    const Value zero = out.number(0), top = share.plane_start(out, 0);
+    const TileOperands place = tile.part(out, {{zero, zero}}, {0, 0});
+    const auto own = [&](u32 axis, u32 extent) {
+      return static_cast<u32>(std::ranges::count_if(share.own.at(axis), [&](u32 at) { return at < extent; }));
+    };
+    const std::array counts{own(0, rows), own(1, columns)};
+    for (u32 i = 0; i < share.own[0].size(); i += counts[0]) {
+      for (u32 j = 0; j < share.own[1].size(); j += counts[1]) {
+        Values operands = write_elements(map, {i, j}, counts, store.operands[1], &store);
+        operands.insert(operands.begin(), {place.start, place.first_column});
+        out.emit_effect(Opcode::copy_wait);
+        out.emit_effect(Opcode::sync_plane);
+        out.emit_effect(Opcode::fragment_store, operands,
+                        {place.root, to_attribute(place.form), fragment_form(rows, columns, element.scalar, CUBIST_ROLE_C)});
+        out.emit_effect(Opcode::sync_plane);
+        out.when(out.is_zero(out.input(Opcode::lane_id)), [&] {
+          box->second.copy(out, program, scalars, tile, {out.plus(top, share.own[0][i]), out.number(share.own[1][j])}, std::nullopt);
+          out.emit_effect(Opcode::copy_commit);
+        });
+      }
+    }
+  }
+
+  const Handovers& handovers_;
+  BarrierList& barriers_;
+  u32 exit_bytes_;
+  std::deque<Flight> flights_;
+  /// The barrier at which these groups meet, and the variable with its phase.
+  std::optional<std::pair<u32, u32>> meeting_;
+  std::optional<u32> exits_;
+};
+
+/// For each unit of the loader, and of the others.
+std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
+  const u32 all = (64 << 10) / ((plan.groups + 1) * sdk::group_dim) / 8 * 8 * (plan.groups + 1);
+  const u32 least = plan.groups == 2 ? 40 : 32;
+  // A loader that computes gets what the blocks of the others leave.
+  const u32 wanted = loader_is_alone ? all : static_cast<u32>(round_up(std::max(plan.words + 64, 152U), 8));
+  const u32 each = std::min(wanted, (all - least) / plan.groups / 8 * 8);
+  return {all - plan.groups * each, each};
+}
+
+}  // namespace
+
+void write_roles(Writer& out, const Plan& plan, Budget budget) {
+  const u32 planes = plan.layout.unit_count() / plan.plane_dim();
+  const bool is_alone = std::ranges::all_of(plan.rings, [](const Ring& ring) { return ring.way == Way::box; });
+  const bool has_loop = std::ranges::any_of(plan.rings, &Ring::is_in_loop);
+  BarrierList barriers;
+  Handovers handovers;
+  for (const Ring& ring : plan.rings) {
+    handovers.try_emplace(&ring, out, barriers, ring, ring.is_in_loop || !has_loop ? budget.stages : 1,
+                          is_alone ? 1 : sdk::group_dim, planes);
+  }
+  const auto [loader_registers, registers] = registers_for(plan, is_alone);
+  const auto role = [&](u32 count, const Action& write) {
+    return out.region([&] {
+      if (plan.has_loader() && plan.groups > 1) out.emit_effect(Opcode::group_registers, {}, {count});
+      write();
+    });
+  };
+  Region work = role(registers, [&] {
+    Groups(out, plan, handovers, barriers, budget.exit_bytes).write_region(out.kernel.body);
+    if (!plan.stores.empty()) out.emit_effect(Opcode::copy_wait);
+  });
+  Region load = role(loader_registers, [&] { write_loader(out, plan, handovers); });
+  barriers.start(out);
+  const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
+  out.emit_if(plan.has_loader() ? out.is_below(group, plan.groups) : out.truth(true), std::move(work), std::move(load));
+}
+
+}  // namespace cubist::schedule::units

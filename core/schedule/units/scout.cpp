@@ -1,0 +1,47 @@
+#include "schedule/units/scout.hpp"
+
+#include <algorithm>
+
+namespace cubist::schedule::units {
+
+void Scout::write(const Op& statement) {
+  const auto is_early = [&](Value value) { return program.is_early(value); };
+  const auto is_late_exit = [&](const Op& op) {
+    return op.code == Opcode::break_if && !is_early(op.operands[0]);
+  };
+  out.location = statement.location;
+  if (statement.code == Opcode::break_if) return write_break(statement);
+  if (statement.code == Opcode::if_ && is_early(statement.operands[0])) return write_if(statement);
+  if (statement.code == Opcode::loop && std::ranges::none_of(statement.regions[0].ops, is_late_exit))
+    return write_loop(statement);
+  if (statement.family() == ir::Family::block) write_block_op(statement);
+  if (statement.effect() <= CUBIST_EFFECT_READ && statement.family() != ir::Family::block &&
+      std::ranges::all_of(statement.results, is_early)) {
+    return copy(statement);
+  }
+  // Nothing that matters depends on the others.
+  for (const Value result : statement.results) {
+    if (!program.type(result).is_block()) scalars[result] = out.constant(program.type(result), 0);
+  }
+}
+
+LoopScout::LoopScout(const Translator& outer, const Op& loop)
+    : Scout(outer.out, outer.program), loop_(loop) {
+  scalars = outer.scalars;
+  pass(loop.regions[0].parameters, loop.operands);
+}
+
+void LoopScout::step(const std::function<void(const Values&)>& visit) {
+  const Region& body = loop_.regions[0];
+  const Op* exit = only_exit(loop_);
+  // After the last iteration its state stays as it is, and so the exit is taken again.
+  receive(body.parameters);
+  write_ops({body.ops.data(), exit});
+  out.when(out.negated(scalars[exit->operands[0]]), [&] {
+    write_ops({exit + 1, body.ops.data() + body.ops.size()});
+    visit(scalars);
+    pass(body.parameters, body.yields);
+  });
+}
+
+}  // namespace cubist::schedule::units

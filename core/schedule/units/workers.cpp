@@ -1,0 +1,234 @@
+#include "schedule/units/workers.hpp"
+
+#include <algorithm>
+
+namespace cubist::schedule::units {
+
+using namespace ir;
+
+Workers::Workers(Writer& writer, const Plan& own)
+    : Translator(writer, own.program),
+      plan(own),
+      movers(writer, own, own.layout.unit_count()),
+      pool(writer.kernel, Space::shared) {}
+
+void Workers::write_block_op(const Op& op) {
+  if (op.code == CoreOp::block_at) {
+    scalars[op.result()] =
+        tiles.at(op.operands[0]).read(out, {{scalars[op.operands[1]], scalars[op.operands[2]]}})[0];
+  } else if (const auto load = plan.loads.find(&op); load != plan.loads.end()) {
+    if (plan.ring_of(&op) == nullptr) load_now(load->second);
+  } else if (is_map(op)) {
+    write_map(op);
+  } else if (is_dot(op)) {
+    write_dot(op);
+  } else {
+    write_reduction(op);
+  }
+}
+
+std::optional<Value> Workers::is_first_unit() {
+  if (plan.layout.unit_count() == 1) return std::nullopt;
+  return out.is_zero(out.input(Opcode::unit_id));
+}
+
+Value Workers::from_first_unit(Value value) {
+  const Tile tile = new_tile(Tile::for_block(Type::block(out.type(value).scalar, 1, 1), false, false));
+  const Spot spot{{out.number(0), out.number(0)}};
+  out.when(is_first_unit(), [&] { tile.write(out, spot, {value}); });
+  sync();
+  pool.give_back(tile.root);
+  return tile.read(out, spot)[0];
+}
+
+/// It waits until no unit uses that memory for something else.
+Tile Workers::new_tile(Tile form) {
+  form.root = pool.take(form.bytes(), form.align());
+  form.start = out.number(0);
+  sync();
+  return form;
+}
+
+void Workers::load_now(const Load& load) {
+  const Tile& tile = tiles[load.map->result()] = new_tile(load.tile);
+  movers.move(load, scalars, tile);
+  if (load.way == Way::copy) {
+    out.emit_effect(Opcode::copy_commit);
+    out.emit_effect(Opcode::copy_wait);
+  }
+  sync();
+}
+
+void Workers::retire(Value block) {
+  const auto tile = tiles.find(block);
+  if (tile != tiles.end() && plan.ring_of(program.maker(block)) == nullptr)
+    pool.give_back(tile->second.root);
+}
+
+void Workers::use_stage(const Ring& ring, const Stages& stages, Value stage) {
+  const std::vector<Tile> placed = stages.tiles(out, stage);
+  for (std::size_t i = 0; i < placed.size(); ++i) tiles[ring.loads[i]->map->result()] = placed[i];
+}
+
+Values Workers::share_of(Value block) {
+  if (const auto found = shares.find(block); found != shares.end()) return found->second;
+  const Tile& tile = tiles.at(block);
+  const Share share = plan.share(tile.type);
+  const std::array start{share.start(out, 0), share.start(out, 1)};
+  const u32 length = tile.is_down() ? 1 : share.run_length(1, tile.longest_run());
+  Values values;
+  for (const u32 row : share.own[0]) {
+    for (std::size_t i = 0; i < share.own[1].size(); i += length)
+      std::ranges::copy(tile.read(out, {start, {row, share.own[1][i]}}, length), std::back_inserter(values));
+  }
+  return values;
+}
+
+void Workers::define(Value block, Values share) {
+  const Values& values = shares[block] = std::move(share);
+  const auto form = plan.tiles.find(block);
+  if (form == plan.tiles.end()) return;
+  const Tile& tile = tiles[block] = new_tile(form->second);
+  const Share own = plan.share(tile.type);
+  const std::array start{own.start(out, 0), own.start(out, 1)};
+  const u32 length = tile.is_down() ? 1 : own.run_length(1, tile.longest_run());
+  out.when(own.is_first_holder(out), [&] {
+    for (std::size_t i = 0; i < values.size(); i += length) {
+      const Spot spot{start, {own.own[0][i / own.own[1].size()], own.own[1][i % own.own[1].size()]}};
+      tile.write(out, spot, {&values[i], &values[i] + length});
+    }
+  });
+  sync();
+}
+
+void Workers::pass_blocks(const Values& to, const Values& from) {
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    const Values values = share_of(from[i]);
+    std::vector<u32>& variables = variables_[to[i]];
+    while (variables.size() < values.size()) variables.push_back(out.kernel.add_variable(out.type(values[0])));
+    for (std::size_t j = 0; j < values.size(); ++j) out.set(variables[j], values[j]);
+  }
+}
+
+void Workers::receive_block(Value block) {
+  const Type type = program.type(block);
+  Values values;
+  for (const u32 variable : variables_[block]) values.push_back(out.get(variable));
+  if (values.empty()) values.assign(plan.share(type).size(), out.constant(type.element(), 0));  // its loop never ends
+  define(block, std::move(values));
+}
+
+Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::array<u32, 2> counts,
+                               std::optional<Value> wanted, const Op* skipped) {
+  const Share share = plan.share(size_of_map(map));
+  u32 widest = 1;
+  std::map<Value, Values> sources;
+  walk(map.regions[0], [&](const Op& op) {
+    if (op.family() == Family::memory) widest = std::max(widest, type_of(out.kernel, op).value_or(Type()).bytes());
+    if (op.code == CoreOp::block_at && program.is_aligned(op, map) && !sources.contains(op.operands[0]))
+      sources[op.operands[0]] = share_of(op.operands[0]);
+  });
+  const u32 length = share.run_length(1, static_cast<u32>(align_after(std::max(16 / widest, 1U), counts[1])));
+  const std::array start{share.start(out, 0), share.start(out, 1)};
+  Values values;
+  for (u32 i = first[0]; i < first[0] + counts[0]; ++i) {
+    for (u32 j = first[1]; j < first[1] + counts[1]; j += length) {
+      const ElementReader read = [&](const Op& element, Value row, Value column, u32 index) {
+        const Value block = element.operands[0];
+        if (!program.is_aligned(element, map)) return tiles.at(block).read(out, {{row, column}})[0];
+        const Type type = program.type(block);
+        const std::size_t columns = type.columns == 1 ? 1 : share.own[1].size();
+        return sources.at(block)[(type.rows == 1 ? 0 : i) * columns + (j + index) % columns];
+      };
+      const Run run{out.plus(start[0], share.own[0][i]), out.plus(start[1], share.own[1][j]), {length}};
+      Elements elements(out, program, scalars, map, run, read, skipped);
+      if (wanted) std::ranges::copy(elements.of(*wanted), std::back_inserter(values));
+    }
+  }
+  return values;
+}
+
+void Workers::write_map(const Op& map) {
+  const Share share = plan.share(size_of_map(map));
+  const std::array counts{static_cast<u32>(share.own[0].size()), static_cast<u32>(share.own[1].size())};
+  if (!map.results.empty())
+    return define(map.result(), write_elements(map, {}, counts, map.regions[0].yields[0]));
+  out.when(share.is_first_holder(out), [&] { write_elements(map, {}, counts, std::nullopt); });
+}
+
+Factors Workers::factors_of(const Op& dot) {
+  const auto tile = [&](u32 side) {
+    const Tile& own = tiles.at(dot.operands[side]);
+    return is_transposed(dot, side) ? own.transposed() : own;
+  };
+  if (plan.holds_factor(dot)) return {std::nullopt, share_of(dot.operands[0]), tile(1)};
+  return {tile(0), {}, tile(1)};
+}
+
+Values Workers::start_of(const Op& dot) {
+  if (dot.operands.size() == 3) return share_of(dot.operands[2]);
+  const Type type = program.type(dot.result());
+  Values zeros(plan.share(type).size(), out.constant(type.element(), 0));
+  return zeros;
+}
+
+void Workers::write_dot(const Op& dot) {
+  const auto multiply = plan.plane_shape(dot) != nullptr ? multiply_in_planes : multiply_in_units;
+  const Factors factors = factors_of(dot);
+  define(dot.result(), multiply(out, plan, dot, factors, start_of(dot)));
+}
+
+void Workers::write_reduction(const Op& op) {
+  const auto code = static_cast<Opcode>(op.attribute("op"));
+  const Type whole = program.type(op.operands[0]), result = program.type(op.result());
+  const u32 axis = result.columns == whole.columns ? 0 : 1;
+  const Share share = plan.share(whole);
+  const Values values = share_of(op.operands[0]);
+  std::vector<Values> lines(share.own.at(1 - axis).size());
+  for (std::size_t i = 0; i < values.size(); ++i)
+    lines[axis == 1 ? i / share.own[1].size() : i % share.own[1].size()].push_back(values[i]);
+  Values totals;
+  for (const Values& line : lines) totals.push_back(out.combined(code, line));
+  for (const Share::Place& place : share.places) {
+    if (!place.is_in_plane || place.digit.axis != axis || place.step == 0) continue;
+    for (Value& total : totals) total = out.combined_across(code, total, place.weight);
+  }
+  define(op.result(), combined_over_planes(code, share, axis, result, totals));
+}
+
+Values Workers::combined_over_planes(Opcode code, const Share& share, u32 axis, Type result,
+                                     const Values& own) {
+  Share writers = share;
+  Value part = out.number(0);
+  u32 parts = 1;
+  for (Share::Place& place : writers.places) {
+    if (place.digit.axis != axis || place.step == 0) continue;
+    if (place.is_in_plane) {
+      place.step = 0;
+    } else {
+      part = out.add(part, out.times(share.digit(out, place), parts));
+      parts *= place.digit.count;
+    }
+  }
+  if (parts == 1) return own;
+  const Tile tile = new_tile(Tile::for_block(Type::block(result.scalar, result.element_count(), parts), false, false));
+  const std::vector<u32>& lines = share.own.at(1 - axis);
+  const Value start = share.start(out, 1 - axis), zero = out.number(0);
+  out.when(writers.is_first_holder(out), [&] {
+    for (std::size_t i = 0; i < own.size(); ++i) tile.write(out, {{start, part}, {lines[i], 0}}, {own[i]});
+  });
+  sync();
+  Values totals;
+  for (const u32 line : lines) {
+    Values terms;
+    while (terms.size() < parts) {
+      const Spot spot{{start, zero}, {line, static_cast<u32>(terms.size())}};
+      std::ranges::copy(tile.read(out, spot, tile.longest_run()), std::back_inserter(terms));
+    }
+    totals.push_back(out.combined(code, terms));
+  }
+  pool.give_back(tile.root);
+  return totals;
+}
+
+}  // namespace cubist::schedule::units
