@@ -20,7 +20,7 @@ static u64 multiple_of(const Interface& interface, Field field) {
 }
 
 std::vector<u8> find_multiples(const Kernel& kernel) {
-  constexpr u8 highest = 16;
+  constexpr u8 highest = 32;
   const auto constants = find_constants(kernel);
   const auto of_plain_op = [&](const Op& op, const Levels& multiples) -> u64 {
     const auto of = [&](std::size_t i) -> u64 {

@@ -261,7 +261,7 @@ bool Elements::write_wide_access(const Op& op) {
   wide.operands[0] = index.base;
   if (is_guarded(op)) wide.operands.back() = lanes_of(op.operands.back()).base;
   if (is_store(op)) {
-    wide.operands[1] = out_.construct(of(op.operands[1]));
+    wide.operands[1] = to_vector(out_, of(op.operands[1]));
     out_.append(std::move(wide));
     return true;
   }
@@ -292,7 +292,15 @@ bool Elements::write_narrowing(const Op& op) {
   return true;
 }
 
-RunForm best_run(Writer& out, const Program& program, const Op& map) {
+Value to_vector(Writer& out, Values elements) {
+  for (Value& element : elements) element = out.to_stored(element);
+  const Value vector = out.construct(elements);
+  const Type type = out.type(vector);
+  if (!type.is_narrow() || type.bytes() < 4) return vector;
+  return out.construct(detail::trace::regroup(out, vector, Scalar::u32));
+}
+
+RunForm best_run(Writer& out, const Program& program, const Op& map, u32 most_length) {
   const Type type = program.type(map.result());
   const auto follows = [&](bool is_down) {
     return trial(out, program, map, {widest_access, is_down},
@@ -300,7 +308,7 @@ RunForm best_run(Writer& out, const Program& program, const Op& map) {
   };
   const bool is_down = type.columns == 1 || (!follows(false) && follows(true));
   const auto longest = static_cast<u32>(
-      align_after(widest_access / type.bytes(), is_down ? type.rows : type.columns));
+      align_after(std::max(widest_access / type.bytes(), most_length), is_down ? type.rows : type.columns));
   RunForm best{std::min(std::max(4 / type.bytes(), 1U), longest), is_down};
   const auto loads = [&](u32 length) {
     return longest / length * trial(out, program, map, {length, is_down}, [](const Elements& all) {
@@ -308,7 +316,8 @@ RunForm best_run(Writer& out, const Program& program, const Op& map) {
            });
   };
   for (u32 length = 2 * best.length; length <= longest; length *= 2) {
-    if (loads(length) < std::max(loads(best.length), 1U)) best.length = length;
+    const bool is_one_access = length * type.bytes() <= widest_access;
+    if (loads(length) < std::max(loads(best.length), is_one_access ? 1U : 0U)) best.length = length;
   }
   return best;
 }

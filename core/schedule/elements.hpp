@@ -85,8 +85,11 @@ class Elements {
   bool is_consecutive_ = false;
 };
 
-/// The form in which a map that reads no block has the fewest loads, for runs of at most 16 bytes.
-RunForm best_run(Writer& out, const Program& program, const Op& map);
+/// Neighbours as one value for a store. Narrow ones are joined into words.
+Value to_vector(Writer& out, Values elements);
+
+/// The form in which a map has the fewest loads, for runs of 16 bytes or of `most_length` elements.
+RunForm best_run(Writer& out, const Program& program, const Op& map, u32 most_length = 1);
 u32 loaded_words(Writer& out, const Program& program, const Op& map, RunForm form);
 /// Whether runs of that form are one aligned load each.
 bool is_plain_copy(Writer& out, const Program& program, const Op& map, RunForm form);

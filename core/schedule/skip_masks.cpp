@@ -174,8 +174,8 @@ class Skipper : Writer {
     Op plain = map, masked = Copier(kernel).copy(map);
     plain.regions[0].yields = {choice->operands[usually_holds ? 1 : 2]};
     plain.results = {kernel.add_value(type(map.result()))};
-    Op branch{.code = Opcode::if_, .operands = {*is_plain}, .results = map.results, .location = location};
-    for (const Op& side : {plain, masked}) branch.regions.push_back({{}, {side}, side.results});
+    Op branch{.code = Opcode::if_, .operands = {negated(*is_plain)}, .results = map.results, .location = location};
+    for (const Op& side : {masked, plain}) branch.regions.push_back({{}, {side}, side.results});
     append(std::move(branch));
     return true;
   }

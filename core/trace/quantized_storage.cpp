@@ -66,7 +66,8 @@ class QuantizedStorage final : public ViewStorage {
       lanes.push_back(out.convert(product, source_.result));
     }
     const Value result = out.construct(lanes);
-    if (!holds) return tracer.add(result);
+    // Outside, the scales that are read are as finite as the values are zero.
+    if (!holds || source_.scales) return tracer.add(result);
     return chosen(*holds, tracer.add(result), tracer.add(out.constant(out.type(result), 0)), where);
   }
 

@@ -14,17 +14,23 @@ namespace {
 /// A unit with more runs than this moves them in a loop, so many at a time.
 constexpr u32 most_unrolled_runs = 16, runs_in_turn = 4;
 
-/// A run as one value, which is what was loaded if that is all there is to it.
-Value whole_run(Writer& out, Elements& elements) {
-  if (const Op* load = elements.whole_load()) return load->result();
-  Values results = elements.results();
-  for (Value& result : results) result = out.to_stored(result);
-  return out.construct(results);
+/// The vectors that a run is stored in, which is what was loaded if that is all there is to it.
+Values vectors_of(Writer& out, const Tile& tile, Elements& elements) {
+  if (const Op* load = elements.whole_load()) return {load->result()};
+  const Values results = elements.results();
+  const auto size = std::min<std::ptrdiff_t>(std::ssize(results), tile.longest_run());
+  Values vectors;
+  for (auto first = results.begin(); first != results.end(); first += size)
+    vectors.push_back(to_vector(out, {first, first + size}));
+  return vectors;
 }
 
-void store_run(Writer& out, const Tile& tile, const Spot& spot, Value run) {
-  const auto [index, place] = tile.access(out, spot, out.type(run).bytes());
-  out.emit_effect(Opcode::store, {index, run}, place);
+void store_run(Writer& out, const Tile& tile, Spot spot, const Values& vectors) {
+  for (const Value vector : vectors) {
+    const auto [index, place] = tile.access(out, spot, out.type(vector).bytes());
+    out.emit_effect(Opcode::store, {index, vector}, place);
+    spot.skip.at(tile.is_down() ? 0 : 1) += tile.longest_run();
+  }
 }
 
 void start_copy(Writer& out, const Tile& tile, const Spot& spot, const Op& load) {
@@ -68,10 +74,10 @@ void Movers::move(const Load& load, const Values& scalars, const Tile& tile) con
   const u32 most = load.way == Way::copy ? 2 * most_unrolled_runs : load.box ? 0 : most_unrolled_runs;
   if (share.size() > most * load.run.length) return move_in_loop(load, scalars, tile);
   out_.when(share.is_first_holder(out_), [&] {
-    std::vector<std::pair<Spot, Value>> runs;
+    std::vector<std::pair<Spot, Values>> runs;
     for_runs(load, scalars, [&](Elements& elements, const Spot& spot) {
       if (load.way == Way::copy) return start_copy(out_, tile, spot, *elements.whole_load());
-      runs.emplace_back(spot, whole_run(out_, elements));
+      runs.emplace_back(spot, vectors_of(out_, tile, elements));
     });
     for (const auto& [spot, run] : runs) store_run(out_, tile, spot, run);
   });
@@ -84,7 +90,7 @@ void Movers::move_in_loop(const Load& load, const Values& scalars, const Tile& t
   const Value plane = out_.modulo(out_.input(Opcode::plane_id), units_ / plan_.plane_dim());
   const Value unit = out_.add(out_.times(plane, plan_.plane_dim()), out_.input(Opcode::lane_id));
   const auto move_runs = [&](Value first, u32 turns) {
-    std::vector<std::pair<Spot, Value>> runs;
+    std::vector<std::pair<Spot, Values>> runs;
     for (u32 turn = 0; turn < turns; ++turn) {
       const Value number = out_.plus(first, u64{turn} * units_);
       Spot spot{{out_.over(number, per_line), out_.times(out_.modulo(number, per_line), form.length)}};
@@ -93,7 +99,7 @@ void Movers::move_in_loop(const Load& load, const Values& scalars, const Tile& t
       if (load.way == Way::copy) {
         start_copy(out_, tile, spot, *elements.whole_load());
       } else {
-        runs.emplace_back(spot, whole_run(out_, elements));
+        runs.emplace_back(spot, vectors_of(out_, tile, elements));
       }
     }
     for (const auto& [spot, run] : runs) store_run(out_, tile, spot, run);
@@ -114,7 +120,7 @@ void Fetch::start(const Values& scalars) {
   runs_.clear();
   const Region all = out.region([&] {
     movers_.for_runs(load_, scalars, [&](Elements& elements, const Spot& /*spot*/) {
-      runs_.push_back(whole_run(out, elements));
+      runs_.push_back(vectors_of(out, load_.tile, elements));
     });
   });
 
@@ -144,7 +150,8 @@ void Fetch::start(const Values& scalars) {
     rest.push_back(&op);
   }
   // Much of that is not needed for the runs, and would keep values alive.
-  std::set<Value> used(runs_.begin(), runs_.end());
+  std::set<Value> used;
+  for (const Values& run : runs_) used.insert(run.begin(), run.end());
   rest_.clear();
   for (const Op* op : std::views::reverse(rest)) {
     if (!used.contains(op->result())) continue;

@@ -43,7 +43,8 @@ class Fetch {
   Value first_own_;
   /// What is left to do, the values that it takes over, and those that it stores.
   std::vector<Op> rest_;
-  Values handed_, runs_;
+  Values handed_;
+  std::vector<Values> runs_;
   std::vector<u32> variables_;
 };
 

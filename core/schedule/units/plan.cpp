@@ -4,6 +4,7 @@
 #include "lower/matrix/products.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace cubist::schedule::units {
 
@@ -18,6 +19,8 @@ constexpr u32 most_words = 1024;
 constexpr std::array<u32, 3> group_words{224, 208, 144};
 /// What a unit may have loaded for the next step.
 constexpr u32 most_fetched_words = 72;
+/// So many values of 4 bits are one wide load.
+constexpr u32 longest_run = 32;
 
 bool reads_blocks(const Op& map) { return contains(map, opcode(CoreOp::block_at)); }
 
@@ -145,7 +148,9 @@ void Plan::find_loads(Writer& out) {
     if (!is_map(*op) || op->results.empty() || reads_blocks(*op)) continue;
     const auto needs_tile = [](const Use& use) { return use.is_factor() || use.kind == Use::Kind::gathered; };
     if (std::ranges::none_of(program.uses(op->result()), needs_tile)) continue;
-    const RunForm run = best_run(out, program, *op);
+    // Longer runs would leave some of a group's units idle.
+    const u32 most = std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
+    const RunForm run = best_run(out, program, *op, most);
     loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, target.capabilities.has_shared_banks), run};
   }
 }

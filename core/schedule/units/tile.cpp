@@ -1,5 +1,7 @@
 #include "schedule/units/tile.hpp"
 
+#include "schedule/elements.hpp"
+
 #include <bit>
 
 namespace cubist::schedule::units {
@@ -58,8 +60,7 @@ Values Tile::read(Writer& out, const Spot& spot, u32 count) const {
 }
 
 void Tile::write(Writer& out, const Spot& spot, Values elements) const {
-  for (Value& element : elements) element = out.to_stored(element);
-  const Value vector = out.construct(elements);
+  const Value vector = to_vector(out, std::move(elements));
   const auto [index, place] = access(out, spot, out.type(vector).bytes());
   out.emit_effect(Opcode::store, {index, vector}, place);
 }
