@@ -12,11 +12,12 @@ nav:
       - Getting started:
           - Installing: docs/install.md
           - Tutorial: docs/tutorial.md
-          - Coming from CUDA or CubeCL: docs/porting.md
+          - Coming from CUDA, Triton or CubeCL: docs/porting.md
           - Glossary: docs/glossary.md
       - Writing kernels:
           - The language: docs/language.md
           - Tensors and views: docs/tensors.md
+          - Blocks: docs/blocks.md
           - Tiles, copies and matrices: docs/tiles.md
           - Math: docs/math.md
           - Semantics: docs/semantics.md
