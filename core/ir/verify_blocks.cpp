@@ -52,7 +52,7 @@ const char* reduce_fault(const Op& op, const std::vector<Type>& operands, Type r
     return "it takes a block of numbers that have 32 bits or more";
   const Type whole = operands[0];
   return unless((code == CUBIST_OP_ADD || code == CUBIST_OP_MIN || code == CUBIST_OP_MAX) &&
-                    (result == Type::block(whole.scalar, 1, whole.columns) ||
+                    result != whole && (result == Type::block(whole.scalar, 1, whole.columns) ||
                      result == Type::block(whole.scalar, whole.rows, 1)),
                 "its op or its result is wrong");
 }

@@ -31,19 +31,31 @@ class Expander : public Rewriter {
 
  private:
   void visit(Op op) override {
-    if (!sdk::is_matrix_op(op.code)) return keep(std::move(op));
+    if (op.effect() >= CUBIST_EFFECT_WRITE) sources_.clear();
+    if (!sdk::is_matrix_op(op.code)) {
+      const bool has_regions = !op.regions.empty();
+      keep(std::move(op));
+      if (has_regions) sources_.clear();
+      return;
+    }
     location = op.location;
     switch (op.code) {
       case Opcode::fragment_position: return replace(op.result(), position(op));
       case Opcode::fragment_move: return replace(op.results, packed_early(op, move(op).values));
       case Opcode::fragment_reduce: return replace(op.results, reduce(op).values);
-      case Opcode::fragment_load:
-        return replace(op.results, load(context_, tile_of(op), layout(op, "fragment")).values);
+      case Opcode::fragment_load: {
+        const Values loaded = load(context_, tile_of(op), layout(op, "fragment")).values;
+        sources_.emplace(std::pair(loaded, op.attribute("fragment")), tile_of(op));
+        return replace(op.results, loaded);
+      }
       case Opcode::fragment_store: return store(context_, tile_of(op), held(op, "fragment", 2));
       case Opcode::fragment_mma: {
         const Held c = held(op, "c", 0), a = held(op, "a", c.values.size());
         const Held b = held(op, "b", c.values.size() + a.values.size());
-        return replace(op.results, multiply(context_, c, a, b).values);
+        const std::optional<TileOperands> b_tile = source_of(b, op.attribute("b"));
+        const std::optional<Held> whole =
+            b_tile ? multiply_from_tiles(context_, c, a, source_of(a, op.attribute("a")), *b_tile) : std::nullopt;
+        return replace(op.results, whole ? whole->values : multiply(context_, c, a, b).values);
       }
       case Opcode::group_mma: return replace(op.results, group_product(op).values);
       // One lane may then tell other planes that this one has read the tiles.
@@ -52,6 +64,9 @@ class Expander : public Rewriter {
       case Opcode::group_registers:
         if (context_.target.takes(kernel, op)) append(std::move(op));
         return;
+      case Opcode::tile_mma:
+        if (context_.target.takes(kernel, op)) return append(std::move(op));
+        [[fallthrough]];
       default:
         fail(ErrorCode::unsupported,
              "{}kernel {} has {}, which only lowering may make; compile the IR as it was traced",
@@ -68,6 +83,11 @@ class Expander : public Rewriter {
     const auto first = op.operands.begin() + static_cast<std::ptrdiff_t>(first_operand);
     fragment.values.assign(first, first + std::ssize(fragment.layout.elements()));
     return fragment;
+  }
+
+  std::optional<TileOperands> source_of(const Held& fragment, u64 form) const {
+    const auto found = sources_.find({fragment.values, form});
+    return found != sources_.end() ? std::optional(found->second) : std::nullopt;
   }
 
   Value position(const Op& op) {
@@ -133,6 +153,8 @@ class Expander : public Rewriter {
 
   Context context_;
   bool takes_groups_;
+  /// The tiles that fragments, of these values and forms, were loaded from since the last write.
+  std::map<std::pair<Values, u64>, TileOperands> sources_;
 };
 
 }  // namespace

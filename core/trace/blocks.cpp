@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace cubist::detail::trace {
 namespace {
@@ -316,7 +317,7 @@ Handle reduce_block(Opcode code, Handle block, u32 axis, Site where) {
   Tracer& tracer = for_whole_blocks(where);
   const Handle wide = widened_block(block, where);
   Type type = tracer.type(wide);
-  (axis == 0 ? type.rows : type.columns) = 1;
+  if (std::exchange(axis == 0 ? type.rows : type.columns, u16{1}) == 1) return copy(block, where);
   const Handle result =
       emit_block(CoreOp::block_reduce, type, {tracer.read(wide)}, static_cast<u64>(code));
   return cast_block(result, tracer.type(block).scalar, where);

@@ -15,11 +15,13 @@ using ir::Value;
 Value decode(ir::Builder& out, const QuantizedFormat& format, Value word, Value shift, Scalar to) {
   const Value unsigned_word = out.bitcast(word, ir::integer(out.type(word).bits(), false));
   const ir::Values parts = widened(out, unsigned_word, shift);
-  const Value low = out.convert(out.apply(Opcode::shr, parts), Scalar::u32);
   if (!format.real) {
-    const Value high = out.convert(out.with(Opcode::shl, low, 32 - format.bits), Scalar::i32);
-    return out.convert(out.with(Opcode::shr, high, 32 - format.bits), to);
+    const u32 spare_bits = out.type(parts[0]).bits() - format.bits;
+    const Value rise = out.apply(Opcode::sub, {out.constant(out.type(parts[1]), spare_bits), parts[1]});
+    const Value high = out.bitcast(out.apply(Opcode::shl, {parts[0], rise}), ir::integer(out.type(parts[0]).bits(), true));
+    return out.convert(out.convert(out.with(Opcode::shr, high, spare_bits), Scalar::i32), to);
   }
+  const Value low = out.convert(out.apply(Opcode::shr, parts), Scalar::u32);
   const Value real = out.bitcast(out.convert(low, Scalar::u8), *format.real);
   return format.bits == 8 ? out.convert(real, to) : out.emit(Opcode::unpack, to, {real}, {0});
 }

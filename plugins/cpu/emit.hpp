@@ -10,6 +10,12 @@ namespace cubist::cpu {
 /// What compile.hpp says that the object file defines.
 void emit_module(const sdk::Reader& kernel, const cubist_target& target, llvm::Module& module);
 
+llvm::GlobalVariable* add_constant(llvm::Module& module, llvm::Constant* value, const char* name);
+/// A loop over the u32 values from `first` up to `end`, which may have wrapped. It runs at least
+/// once.
+void count_up(Builder& out, llvm::Value* first, llvm::Value* end,
+              const std::function<void(llvm::Value*)>& body);
+
 /// Gives what follows the op's file and line, if the function has debug info.
 void note_location(Frame& frame, const sdk::Op& op);
 
@@ -32,6 +38,7 @@ llvm::Value* emit_access(Frame& frame, const sdk::Op& op);
 llvm::Value* emit_atomic(Frame& frame, const sdk::Op& op);
 void emit_fence(Frame& frame, const sdk::Op& op);
 llvm::Value* emit_plane_op(Frame& frame, const sdk::Op& op);
+void emit_tile_product(Frame& frame, const sdk::Op& op);
 
 /// An index as a value and a small constant.
 std::pair<sdk::Value, std::int32_t> split_constant(const sdk::Reader& kernel, sdk::Value index);

@@ -60,6 +60,7 @@ class PlaneCode {
     }
     if (code(op) == Opcode::sync_plane) return;  // the lanes already move together
     if (code(op) == Opcode::fence) return emit_fence(frame_, op);
+    if (code(op) == Opcode::tile_mma) return emit_tile_product(frame_, op);
     llvm::Value* result = is_access(code(op))                            ? emit_access(frame_, op)
                           : info(code(op)).effect == CUBIST_EFFECT_PLANE ? emit_plane_op(frame_, op)
                                                                          : emit_pure(frame_, op);

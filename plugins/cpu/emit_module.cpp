@@ -39,12 +39,6 @@ llvm::Function* declare(llvm::Module& module, const char* name, std::size_t para
   return function;
 }
 
-llvm::GlobalVariable* add_constant(llvm::Module& module, llvm::Constant* value, const char* name) {
-  // The module owns it.
-  return new llvm::GlobalVariable(module, value->getType(), true, llvm::GlobalValue::PrivateLinkage,
-                                  value, name);
-}
-
 llvm::Value* offset(Builder& out, llvm::Value* address, std::uint64_t bytes) {
   return out.CreateConstGEP1_64(out.getInt8Ty(), address, bytes);
 }
@@ -72,24 +66,6 @@ std::vector<llvm::Value*> root_addresses(const Reader& kernel, Builder& out,
     }
   }
   return addresses;
-}
-
-/// A loop over the u32 values from `first` up to `end`, which may have wrapped. It runs at least
-/// once.
-void count_up(Builder& out, llvm::Value* first, llvm::Value* end,
-              const std::function<void(llvm::Value*)>& body) {
-  llvm::Function* function = out.GetInsertBlock()->getParent();
-  auto* top = llvm::BasicBlock::Create(out.getContext(), "", function);
-  llvm::BasicBlock* before = out.CreateBr(top)->getParent();
-  out.SetInsertPoint(top);
-  llvm::PHINode* index = out.CreatePHI(out.getInt32Ty(), 2);
-  body(index);
-  llvm::Value* next = out.CreateAdd(index, out.getInt32(1));
-  index->addIncoming(first, before);
-  index->addIncoming(next, out.GetInsertBlock());
-  auto* after = llvm::BasicBlock::Create(out.getContext(), "", function);
-  out.CreateCondBr(out.CreateICmpNE(next, end), top, after);
-  out.SetInsertPoint(after);
 }
 
 /// Builds the loops over a run of cubes.
@@ -202,6 +178,28 @@ void add_debug_info(llvm::Function& cubes, std::string_view name) {
 }
 
 }  // namespace
+
+llvm::GlobalVariable* add_constant(llvm::Module& module, llvm::Constant* value, const char* name) {
+  // The module owns it.
+  return new llvm::GlobalVariable(module, value->getType(), true, llvm::GlobalValue::PrivateLinkage,
+                                  value, name);
+}
+
+void count_up(Builder& out, llvm::Value* first, llvm::Value* end,
+              const std::function<void(llvm::Value*)>& body) {
+  llvm::Function* function = out.GetInsertBlock()->getParent();
+  auto* top = llvm::BasicBlock::Create(out.getContext(), "", function);
+  llvm::BasicBlock* before = out.CreateBr(top)->getParent();
+  out.SetInsertPoint(top);
+  llvm::PHINode* index = out.CreatePHI(out.getInt32Ty(), 2);
+  body(index);
+  llvm::Value* next = out.CreateAdd(index, out.getInt32(1));
+  index->addIncoming(first, before);
+  index->addIncoming(next, out.GetInsertBlock());
+  auto* after = llvm::BasicBlock::Create(out.getContext(), "", function);
+  out.CreateCondBr(out.CreateICmpNE(next, end), top, after);
+  out.SetInsertPoint(after);
+}
 
 void note_location(Frame& frame, const Op& op) {
   llvm::DISubprogram* function = frame.out.GetInsertBlock()->getParent()->getSubprogram();

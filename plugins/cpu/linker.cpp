@@ -1,3 +1,4 @@
+#include "amx.hpp"
 #include "device.hpp"
 #include "llvm_guard.hpp"
 
@@ -131,6 +132,7 @@ void Linker::link(std::string_view object, cubist_program& program) {
     program.run = checked(jit.lookup(library, run_symbol)).toPtr<RunCubes>();
     program.scratch_bytes =
         *checked(jit.lookup(library, scratch_bytes_symbol)).toPtr<const std::uint64_t*>();
+    if (!llvm::errorToBool(jit.lookup(library, amx::symbol).takeError())) amx::request_permission();
   } catch (const sdk::Failure&) {
     remove(library);
     if (session_->cause.empty()) throw;

@@ -27,6 +27,7 @@ struct Details {
   std::array<char, 32> processor{};
   /// AVX-512's VNNI and BF16.
   bool has_byte_dots = false, has_bf16_dots = false;
+  bool has_amx = false;
   Options options;
 };
 
@@ -45,7 +46,7 @@ class Target {
  public:
   /// For this machine, which must have the instructions: "native" picks its best.
   static Target on_host(std::string_view isa, Options options = {});
-  /// For any machine that has them.
+  /// For any machine that has them. "amx" is AVX-512 with all that Sapphire Rapids adds.
   static Target named(std::string_view isa);
 
   /// It points into this object.

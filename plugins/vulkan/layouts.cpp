@@ -130,23 +130,39 @@ std::optional<cubist_matrix_shape> Trials::with_layouts(std::size_t shape) const
   return is_whole ? std::optional(found) : std::nullopt;
 }
 
-bool Trials::has_product(std::size_t shape, const cubist_matrix_shape& laid_out) const {
-  const auto by_place = [&](cubist_matrix_role role) {
-    std::vector<std::uint32_t> numbers(sdk::elements_in(laid_out, role));
-    for (std::uint32_t slot = 0; slot < numbers.size(); ++slot) {
-      numbers[place_of(laid_out.layouts[role], slot)] = scattered(role, slot);
+bool Trials::has_products(std::size_t shape, std::span<const cubist_matrix_shape> laid_out) const {
+  std::vector<std::uint32_t> sums(sdk::elements_in(laid_out[0], role_c));
+  for (const cubist_matrix_shape& term : laid_out) {
+    const auto by_place = [&](cubist_matrix_role role) {
+      std::vector<std::uint32_t> numbers(sdk::elements_in(term, role));
+      for (std::uint32_t slot = 0; slot < numbers.size(); ++slot) {
+        numbers[place_of(term.layouts[role], slot)] = scattered(role, slot);
+      }
+      return numbers;
+    };
+    const std::vector<std::uint32_t> a = by_place(role_a), b = by_place(role_b);
+    for (std::uint32_t slot = 0; slot < sums.size(); ++slot) {
+      const std::uint32_t place = place_of(term.layouts[role_c], slot);
+      const std::uint32_t row = place / term.columns, column = place % term.columns;
+      for (std::uint32_t k = 0; k < term.depth; ++k) {
+        sums[slot] += a[row * term.depth + k] * b[k * term.columns + column];
+      }
     }
-    return numbers;
-  };
-  const std::vector<std::uint32_t> a = by_place(role_a), b = by_place(role_b);
-  for (std::uint32_t slot = 0; slot < sdk::elements_in(laid_out, role_c); ++slot) {
-    const std::uint32_t place = place_of(laid_out.layouts[role_c], slot);
-    const std::uint32_t row = place / laid_out.columns, column = place % laid_out.columns;
-    std::uint32_t sum = scattered(role_c, slot);
-    for (std::uint32_t k = 0; k < laid_out.depth; ++k) {
-      sum += a[row * laid_out.depth + k] * b[k * laid_out.columns + column];
-    }
-    if (!holds({shape, check, role_c}, slot, sum)) return false;
+  }
+  for (std::uint32_t slot = 0; slot < sums.size(); ++slot) {
+    if (!holds({shape, check, role_c}, slot, sums[slot] + scattered(role_c, slot))) return false;
+  }
+  return true;
+}
+
+bool Trials::have_tile_products() const {
+  for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
+    const auto in_tile = [&](cubist_matrix_shape own, cubist_matrix_role role) {
+      own.layouts[role] = sdk::dealt_layout(sdk::elements_in(own, role), plane_dim_, 4 / sdk::type_in(own, role).bytes());
+      return own;
+    };
+    const cubist_matrix_shape held = in_tile(shapes_[shape], role_b);
+    if (!has_products(shape, std::array{in_tile(held, role_a), held})) return false;
   }
   return true;
 }
@@ -155,7 +171,7 @@ std::vector<cubist_matrix_shape> Trials::explain() const {
   std::vector<cubist_matrix_shape> explained;
   for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
     const auto laid_out = with_layouts(shape);
-    if (laid_out && has_product(shape, *laid_out)) explained.push_back(*laid_out);
+    if (laid_out && has_products(shape, {&*laid_out, 1})) explained.push_back(*laid_out);
   }
   return explained;
 }

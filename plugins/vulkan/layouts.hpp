@@ -25,6 +25,9 @@ class Trials {
 
   /// Once the sums have replaced `c`: the shapes that some layouts explain, with those.
   std::vector<cubist_matrix_shape> explain() const;
+  /// For shapes that have their layouts: whether the sums are those of `b` as a tile, times `a` as a
+  /// tile and then as it is held. That shows that the numbering is the driver's own.
+  bool have_tile_products() const;
 
  private:
   struct Matrix {
@@ -39,7 +42,8 @@ class Trials {
   int bits_of(std::size_t shape, cubist_matrix_role role) const;
 
   std::optional<cubist_matrix_shape> with_layouts(std::size_t shape) const;
-  bool has_product(std::size_t shape, const cubist_matrix_shape& laid_out) const;
+  /// Whether the last trial has added one product for each of these.
+  bool has_products(std::size_t shape, std::span<const cubist_matrix_shape> laid_out) const;
 
   std::vector<cubist_matrix_shape> shapes_;
   std::uint32_t plane_dim_;

@@ -5,8 +5,11 @@
 #include "sketch.hpp"
 #include "target.hpp"
 
+#include <cubist/sdk/forms.hpp>
+
 #include <fmt/format.h>
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -66,6 +69,42 @@ std::string write_shader(bool has_f64) {
   return sketch.write(minimal_target(), sizeof(Inputs));
 }
 
+/// Adds a product whose factors are tiles, and then one whose `a` is in registers. The units' words
+/// take turns in those tiles.
+Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::uint64_t number,
+                              const Sketch::Values& operands) {
+  const cubist_matrix_shape& shape = target.matrix_shapes[number];
+  const std::uint32_t plane_dim = target.limits.plane_dim;
+  const auto word = [&](std::uint64_t bits) { return sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {{"bits", bits}}); };
+  const auto a = operands.begin() + sdk::words_in(shape, CUBIST_ROLE_C, plane_dim);
+  const auto b = a + sdk::words_in(shape, CUBIST_ROLE_A, plane_dim);
+  const cubist_value lane = sketch.compute(CUBIST_OP_LANE_ID, CUBIST_U32, {});
+  const std::uint32_t a_start = sketch.shared_bytes;
+  for (auto factor = a; factor != operands.end(); ++factor, sketch.shared_bytes += 4 * plane_dim) {
+    sketch.add(CUBIST_OP_STORE, {lane, *factor}, {},
+               {{"root", 1}, {"stride", 4}, {"offset", sketch.shared_bytes}, {"align", 4}});
+  }
+  sketch.add(CUBIST_OP_SYNC_CUBE, {}, {});
+  const auto tile = [&](cubist_matrix_role role) {
+    return sdk::to_attribute(cubist_tile_form{
+        .pitch = sdk::columns_in(shape, role) * sdk::type_in(shape, role).bytes(),
+        .scalar = static_cast<std::uint8_t>(shape.scalars[role]),
+        .align_bits = 4});
+  };
+  const auto sum_type = sdk::type_in(shape, CUBIST_ROLE_C).is_base() ? static_cast<cubist_scalar>(shape.scalars[CUBIST_ROLE_C]) : CUBIST_U32;
+  Sketch::Values sums(operands.begin(), a);
+  for (const bool holds_a : {false, true}) {
+    Sketch::Values given{word(a_start + static_cast<std::uint64_t>(b - a) * 4 * plane_dim), word(0), word(a_start), word(0)};
+    for (cubist_value& sum : sums) given.push_back(std::exchange(sum, sketch.new_value(sum_type)));
+    if (holds_a) given.insert(given.end(), a, b);
+    sketch.add(CUBIST_OP_MATRIX_TILE_MMA, given, sums,
+               {{"b_root", 1}, {"b_tile", tile(CUBIST_ROLE_B)}, {"a_root", 1},
+                {"a_tile", holds_a ? 0 : tile(CUBIST_ROLE_A)}, {"shape", number}, {"rows", shape.rows},
+                {"columns", shape.columns}, {"depth", shape.depth}});
+  }
+  return sums;
+}
+
 /// Each unit has a record, with the operands of each shape in turn. The sums replace the addends.
 std::string write_products(const spirv::Target& target, std::uint32_t record_bytes) {
   Sketch sketch;
@@ -91,7 +130,11 @@ std::string write_products(const spirv::Target& target, std::uint32_t record_byt
         if (role == CUBIST_ROLE_C) sums.push_back(sketch.new_value(type));
       }
     }
-    sketch.add(CUBIST_OP_MATRIX_MMA, operands, sums, {{"shape", number++}});
+    if (target.traits.has(spirv::Trait::matrix_loads)) {
+      sums = multiply_tiles(sketch, target, number++, operands);
+    } else {
+      sketch.add(CUBIST_OP_MATRIX_MMA, operands, sums, {{"shape", number++}});
+    }
     for (std::size_t i = 0; i < sums.size(); ++i) {
       sketch.add(CUBIST_OP_STORE, {unit, sums[i]}, {},
                  {{"stride", record_bytes}, {"offset", sums_at + 4 * i}, {"align", 4}});
@@ -100,27 +143,38 @@ std::string write_products(const spirv::Target& target, std::uint32_t record_byt
   return sketch.write(target, sizeof(std::uint64_t));
 }
 
-/// Those of the target's shapes whose layouts a few products show.
-std::vector<cubist_matrix_shape> measure_layouts(const Device& device,
-                                                 const spirv::Target& target) {
+Trials run_trials(const Device& device, const spirv::Target& target) {
   Trials trials(target.matrix_shapes, target.limits.plane_dim);
   std::array<std::byte, sizeof(std::uint64_t)> address{};
   run_once(device, write_products(target, trials.record_bytes()), Trials::count, address,
            trials.bytes());
-  return trials.explain();
+  return trials;
 }
 
 void observe_matrices(const Device& device, Behaviour& seen) {
   spirv::Target target = target_of(device.adapter, seen);
   target.matrix_shapes = usable_shapes(device.adapter, target.limits.plane_dim);
   if (target.matrix_shapes.empty()) return;
-  seen.matrix_shapes = measure_layouts(device, target);
+  seen.matrix_shapes = run_trials(device, target).explain();
   // On other GPUs, a factor may have no room for the elements of a second unit.
   if (!seen.matrix_shapes.empty() || !device.adapter.is_amd() || target.limits.plane_dim != 32)
     return;
   target.traits.set(spirv::Trait::doubled_factors);
-  seen.matrix_shapes = measure_layouts(device, target);
+  seen.matrix_shapes = run_trials(device, target).explain();
   seen.doubles_factors = !seen.matrix_shapes.empty();
+}
+
+void observe_matrix_loads(const Device& device, Behaviour& seen) {
+  spirv::Target target = target_of(device.adapter, seen);
+  std::erase_if(target.matrix_shapes, std::not_fn(spirv::has_wide_rows));
+  if (target.matrix_shapes.empty() || !target.traits.has(spirv::Trait::shared_views)) return;
+  target.traits.set(spirv::Trait::matrix_loads);
+  std::uint32_t bytes = 0;
+  for (const cubist_matrix_shape& shape : target.matrix_shapes) {
+    for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B})
+      bytes += sdk::elements_in(shape, role) * sdk::type_in(shape, role).bytes();
+  }
+  seen.loads_matrices = bytes <= target.limits.max_shared_bytes && run_trials(device, target).have_tile_products();
 }
 
 Behaviour observe(const Adapter& adapter) {
@@ -138,6 +192,7 @@ Behaviour observe(const Adapter& adapter) {
         fmt::format("its driver, {}, silently stops long loops; update it", adapter.v12.driverInfo);
   } else {
     observe_matrices(device, seen);
+    observe_matrix_loads(device, seen);
   }
   return seen;
 }

@@ -14,6 +14,8 @@ struct Behaviour {
   std::vector<cubist_matrix_shape> matrix_shapes;
   /// See `Trait::doubled_factors`.
   bool doubles_factors = false;
+  /// See `Trait::matrix_loads`.
+  bool loads_matrices = false;
   /// Empty, unless it is wrong.
   std::string fault;
 };

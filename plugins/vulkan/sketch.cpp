@@ -31,15 +31,17 @@ cubist_value Sketch::compute(cubist_opcode code, cubist_scalar type, const Value
 }
 
 std::string Sketch::write(const spirv::Target& target, std::uint32_t argument_bytes) const {
-  const cubist_root memory{.space = CUBIST_SPACE_GLOBAL, .align = 8};
+  const std::array<cubist_root, 2> roots{{{.space = CUBIST_SPACE_GLOBAL, .align = 8},
+                                          {.space = CUBIST_SPACE_SHARED, .align = 16, .size = shared_bytes}}};
   const cubist_region body{.op_count = static_cast<std::uint32_t>(ops.size()), .ops = ops.data()};
   const cubist_kernel kernel{.name = "probe",
                              .plane_dim = target.limits.plane_dim,
                              .plane_count = 1,
                              .argument_bytes = argument_bytes,
-                             .root_count = 1,
+                             .shared_bytes = shared_bytes,
+                             .root_count = 2,
                              .value_count = static_cast<std::uint32_t>(values_.size()),
-                             .roots = &memory,
+                             .roots = roots.data(),
                              .values = values_.data(),
                              .body = &body};
   return target.with_description(

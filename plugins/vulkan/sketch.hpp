@@ -10,7 +10,8 @@
 
 namespace cubist::vulkan {
 
-/// Holds the arrays of a kernel for one plane. Its one root is the memory at its first argument.
+/// Holds the arrays of a kernel for one plane. Root 0 is the memory at its first argument, and
+/// root 1 is shared.
 class Sketch {
  public:
   using Values = std::vector<cubist_value>;
@@ -30,6 +31,7 @@ class Sketch {
   std::string write(const spirv::Target& target, std::uint32_t argument_bytes) const;
 
   std::vector<cubist_op> ops;
+  std::uint32_t shared_bytes = 0;
 
  private:
   std::vector<cubist_value_info> values_;

@@ -147,6 +147,7 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   choose_floats(target, adapter, behaviour);
   target.matrix_shapes = behaviour.matrix_shapes;
   target.traits.set(Trait::doubled_factors, behaviour.doubles_factors);
+  target.traits.set(Trait::matrix_loads, behaviour.loads_matrices);
   // The second copies of a matrix unit's factors take about a quarter of the registers.
   if (adapter.is_amd()) limits.max_registers = behaviour.doubles_factors ? 192 : 256;
 
@@ -220,7 +221,10 @@ spirv::Target named_target(std::string_view name) {
         Trait::plane_arithmetic, Trait::float_controls2, Trait::exact_fma}) {
     target.traits.set(trait);
   }
-  if (name == "matrices32") target.matrix_shapes = assumed_shapes();
+  if (name == "matrices32") {
+    target.matrix_shapes = assumed_shapes();
+    target.traits.set(Trait::matrix_loads);
+  }
   return target;
 }
 

@@ -14,6 +14,7 @@ inline constexpr auto has_fma = static_cast<spv::Capability>(6030);
 inline constexpr auto fma = static_cast<spv::Op>(4427);
 inline constexpr auto has_matrices = static_cast<spv::Capability>(6022);
 inline constexpr auto matrix_type = static_cast<spv::Op>(4456);
+inline constexpr auto matrix_load = static_cast<spv::Op>(4457);
 inline constexpr auto matrix_multiply_add = static_cast<spv::Op>(4459);
 inline constexpr auto has_bf16 = static_cast<spv::Capability>(5116);
 inline constexpr auto has_bf16_matrices = static_cast<spv::Capability>(5118);
@@ -38,6 +39,7 @@ void emit_barrier(Frame& frame, const sdk::Op& op, bool orders_global_memory);
 Id emit_plane_op(Frame& frame, const sdk::Op& op);
 
 void emit_matrix_product(Frame& frame, const sdk::Op& op);
+void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op);
 
 /// The same bool, by way of a ballot that no compiler can see through.
 Id through_plane(Frame& frame, Id condition);

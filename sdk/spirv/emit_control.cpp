@@ -40,6 +40,7 @@ class Control {
       case Opcode::sync_plane:
       case Opcode::fence: return emit_barrier(frame_, op, global_barriers_.contains(&op));
       case Opcode::matrix_mma: return emit_matrix_product(frame_, op);
+      case Opcode::matrix_tile_mma: return emit_tile_product(frame_, memory_, op);
       default:
         if (needs_branch(op)) return load_in_branch(op);
         if (sdk::is_access(code)) return emit_access(frame_, memory_, op);

@@ -1,6 +1,8 @@
-// `matrix_mma`, on cooperative matrices in a shader and on Intel's built-ins in a kernel.
+// Products, on cooperative matrices in a shader and on Intel's built-ins in a kernel.
 #include "emit.hpp"
+#include "memory.hpp"
 
+#include <cubist/sdk/forms.hpp>
 #include <cubist/sdk/shapes.hpp>
 
 #include <algorithm>
@@ -108,24 +110,44 @@ Words of_both_halves(Frame& frame, const Words& own) {
   return lower + upper;
 }
 
-void multiply_cooperatively(Frame& frame, const cubist_matrix_shape& shape, const sdk::Op& op) {
-  frame.module.require("SPV_KHR_cooperative_matrix");
-  frame.module.require(newer::has_matrices);
-  const std::array<Values, 3> sides = sides_of(frame, shape, op);
-  Words operands;
-  for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B, CUBIST_ROLE_C}) {
-    Words words = frame.ids(sides.at(role));
-    if (role != CUBIST_ROLE_C && frame.traits.has(Trait::doubled_factors)) {
-      words = of_both_halves(frame, words);
-    }
-    operands.emplace_back(Matrix(frame, shape, role).made_of(words));
+/// One step of a matrix unit.
+class Step {
+ public:
+  Step(Frame& frame, const cubist_matrix_shape& shape) : frame_(frame), shape_(shape) {
+    frame.module.require("SPV_KHR_cooperative_matrix");
+    frame.module.require(newer::has_matrices);
   }
-  const auto is_signed = [&](auto role) { return sdk::type_in(shape, role).scalar == Scalar::i8; };
-  const std::uint32_t signs = (is_signed(CUBIST_ROLE_A) ? newer::a_is_signed : 0) |
-                              (is_signed(CUBIST_ROLE_B) ? newer::b_is_signed : 0);
-  if (signs != 0) operands.emplace_back(signs | newer::sums_are_signed);
-  Matrix sum(frame, shape, CUBIST_ROLE_C);
-  sum.take_apart(frame.emit(newer::matrix_multiply_add, sum.type(), operands), sdk::results(op));
+
+  Matrix matrix(cubist_matrix_role role) const { return {frame_, shape_, role}; }
+
+  Id held(cubist_matrix_role role, Values values) const {
+    const Words words = frame_.ids(values);
+    const bool is_doubled = role != CUBIST_ROLE_C && frame_.traits.has(Trait::doubled_factors);
+    return matrix(role).made_of(is_doubled ? of_both_halves(frame_, words) : words);
+  }
+
+  Id multiply(Id a, Id b, Id c) const {
+    const auto is_signed = [&](auto role) { return sdk::type_in(shape_, role).scalar == Scalar::i8; };
+    const std::uint32_t signs = (is_signed(CUBIST_ROLE_A) ? newer::a_is_signed : 0) |
+                                (is_signed(CUBIST_ROLE_B) ? newer::b_is_signed : 0);
+    Words operands{a, b, c};
+    if (signs != 0) operands.emplace_back(signs | newer::sums_are_signed);
+    return frame_.emit(newer::matrix_multiply_add, matrix(CUBIST_ROLE_C).type(), operands);
+  }
+
+ private:
+  Frame& frame_;
+  const cubist_matrix_shape& shape_;
+};
+
+void multiply_cooperatively(Frame& frame, const cubist_matrix_shape& shape, const sdk::Op& op) {
+  const Step step(frame, shape);
+  const std::array<Values, 3> sides = sides_of(frame, shape, op);
+  std::array<Id, 3> matrices{};
+  for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B, CUBIST_ROLE_C})
+    matrices.at(role) = step.held(role, sides.at(role));
+  const Id sum = step.multiply(matrices[CUBIST_ROLE_A], matrices[CUBIST_ROLE_B], matrices[CUBIST_ROLE_C]);
+  step.matrix(CUBIST_ROLE_C).take_apart(sum, sdk::results(op));
 }
 
 /// As C++ mangles it, where each parameter is a vector of 8 with one of these letters.
@@ -176,6 +198,46 @@ void multiply_by_built_in(Frame& frame, const cubist_matrix_shape& shape, const 
 void emit_matrix_product(Frame& frame, const sdk::Op& op) {
   const cubist_matrix_shape& shape = frame.target.matrix_shapes[sdk::attribute(op, "shape")];
   (frame.is_kernel() ? multiply_by_built_in : multiply_cooperatively)(frame, shape, op);
+}
+
+void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op) {
+  const cubist_matrix_shape& shape = frame.target.matrix_shapes[sdk::attribute(op, "shape")];
+  const Step step(frame, shape);
+  const auto load = [&](cubist_matrix_role role, std::uint64_t row, std::uint64_t column) {
+    const bool is_a = role == CUBIST_ROLE_A;
+    const auto tile = sdk::form_in<cubist_tile_form>(is_a ? sdk::attribute(op, "a_tile") : sdk::attribute(op, "b_tile"));
+    const auto root = static_cast<std::uint32_t>(is_a ? sdk::attribute(op, "a_root") : sdk::attribute(op, "b_root"));
+    const Type chunk(Scalar::u32, 4);
+    if (tile.is_transposed != 0) std::swap(row, column);
+    const sdk::Access access{root, frame.kernel.roots()[root], op.operands[is_a ? 2 : 0], 1, 0, chunk.bytes(), {}, {}};
+    const Id place = memory.pointer(access, chunk, row * tile.pitch + column * sdk::element_of(tile).bytes());
+    return frame.emit(newer::matrix_load, step.matrix(role).type(),
+                      {place, frame.number(tile.is_transposed), frame.number(tile.pitch / chunk.bytes()),
+                       spv::MemoryAccessMask::NonPrivatePointer});
+  };
+  const auto piece = [&](Values all, cubist_matrix_role role, std::size_t number) {
+    const std::size_t size = sdk::words_in(shape, role, frame.kernel->plane_dim);
+    return all.subspan(number * size, size);
+  };
+  const std::uint64_t down = sdk::attribute(op, "rows") / shape.rows,
+                      across = sdk::attribute(op, "columns") / shape.columns,
+                      steps = sdk::attribute(op, "depth") / shape.depth;
+  const Values given = sdk::operands(op).subspan(4), held = given.subspan(op.result_count);
+  std::vector<Id> sums;
+  for (std::size_t i = 0; i < down * across; ++i) sums.push_back(step.held(CUBIST_ROLE_C, piece(given, CUBIST_ROLE_C, i)));
+  for (std::uint64_t k = 0; k < steps; ++k) {
+    std::vector<Id> left;
+    for (std::uint64_t i = 0; i < down; ++i) {
+      left.push_back(held.empty() ? load(CUBIST_ROLE_A, i * shape.rows, k * shape.depth)
+                                  : step.held(CUBIST_ROLE_A, piece(held, CUBIST_ROLE_A, i * steps + k)));
+    }
+    for (std::uint64_t j = 0; j < across; ++j) {
+      const Id right = load(CUBIST_ROLE_B, k * shape.depth, j * shape.columns);
+      for (std::uint64_t i = 0; i < down; ++i) sums[i * across + j] = step.multiply(left[i], right, sums[i * across + j]);
+    }
+  }
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    step.matrix(CUBIST_ROLE_C).take_apart(sums[i], piece(sdk::results(op), CUBIST_ROLE_C, i));
 }
 
 }  // namespace cubist::spirv

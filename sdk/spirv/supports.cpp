@@ -45,8 +45,21 @@ bool supports_atomic(const Traits& traits, const cubist_op_query& op) {
                            : traits.has(is_shared ? Trait::shared_f64_add : Trait::global_f64_add);
 }
 
+/// The driver's loads start at multiples of 16 bytes.
+bool supports_tile_product(const cubist_target& target, const cubist_op_query& op) {
+  const std::uint64_t number = sdk::attribute(op, "shape");
+  if (!Traits(target).has(Trait::matrix_loads) || number >= target.matrix_shape_count) return false;
+  const auto is_readable = [](std::uint64_t attribute) {
+    const auto tile = sdk::form_in<cubist_tile_form>(attribute);
+    return attribute == 0 || (tile.swizzle == 0 && tile.pitch % 16 == 0 && tile.align_bits >= 4);
+  };
+  return has_wide_rows(target.matrix_shapes[number]) && is_readable(sdk::attribute(op, "a_tile")) &&
+         is_readable(sdk::attribute(op, "b_tile"));
+}
+
 bool claims(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
+  if (code == Opcode::matrix_tile_mma) return supports_tile_product(target, op);
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
   if (!sdk::is_known(code) || sdk::is_tile_op(code) || op.type.scalar < CUBIST_BOOL ||
       std::max(op.type.scalar, made.scalar) > CUBIST_F16) {
@@ -117,6 +130,11 @@ bool claims(const cubist_target& target, const cubist_op_query& op) {
 }
 
 }  // namespace
+
+bool has_wide_rows(const cubist_matrix_shape& shape) {
+  const std::uint32_t size = Type(static_cast<Scalar>(shape.scalars[CUBIST_ROLE_A])).bytes();
+  return std::min({shape.rows, shape.columns, shape.depth}) * size >= 16;
+}
 
 std::uint32_t supports(const cubist_target* target, const cubist_op_query* op) {
   return claims(*target, *op) ? 1 : 0;

@@ -34,6 +34,18 @@ Value multiply_add(Writer& out, const Method& method, Value a, Value b, Value su
   return out.emit(Opcode::dot4, method.sum, {a, b, sum}, {signs_of(method)});
 }
 
+/// Several as one word, the first lowest.
+Value joined(Writer& out, std::span<const Value> elements) {
+  if (elements.size() == 1) return elements[0];
+  const u32 bits = out.type(elements[0]).bits();
+  Value word = out.number(0);
+  for (u32 i = 0; i < elements.size(); ++i) {
+    const Value own = out.convert(out.bitcast(elements[i], integer(bits, false)), Scalar::u32);
+    word = out.apply(Opcode::or_, {word, out.with(Opcode::shl_unchecked, own, u64{i} * bits)});
+  }
+  return word;
+}
+
 /// The sums of some rows and columns, through the whole depth.
 struct Patch {
   Value top, left;
@@ -103,20 +115,10 @@ Method method_for(const lower::Target& target, u32 lanes, Type a, Type b) {
 }
 
 Home pack(Writer& out, Homes& homes, u32 lanes, const Method& method, Type b, const Source& source,
-          bool is_down) {
+          RunForm form) {
   const u32 steps = b.rows / method.packed, panel = std::min<u32>(method.panel, b.columns);
   const Home home = homes.take(method.word(), (b.columns + panel - 1) / panel * steps, panel);
-  const auto word_at = [&](Value step, Value column) {
-    if (method.packed == 1) return source(step, column);
-    const u32 bits = 32 / method.packed;
-    Value word = out.number(0);
-    for (u32 i = 0; i < method.packed; ++i) {
-      const Value element = source(out.plus(out.times(step, method.packed), i), column);
-      const Value own = out.convert(out.bitcast(element, integer(bits, false)), Scalar::u32);
-      word = out.apply(Opcode::or_, {word, out.with(Opcode::shl_unchecked, own, u64{i} * bits)});
-    }
-    return word;
-  };
+  const RunForm run{std::max(form.is_down ? form.length : 1, method.packed), true};
   const auto for_columns = [&](const std::function<void(Value column, Value index)>& visit) {
     for_pieces(out, b.columns, panel, [&](Value number, u32 columns) {
       for_lanes(out, lanes, columns, [&](Value place, std::optional<Value> guard) {
@@ -127,15 +129,19 @@ Home pack(Writer& out, Homes& homes, u32 lanes, const Method& method, Type b, co
       });
     });
   };
-  const auto copy = [&](Value step, Value column, Value index) {
-    home.write(out, out.add(index, out.times(step, home.pitch)), word_at(step, column));
+  const auto copy = [&](Value number, Value column, Value index) {
+    const Values elements = source({out.times(number, run.length), column, run});
+    const u32 words = run.length / method.packed;
+    const Value first = out.add(index, out.times(number, u64{words} * home.pitch));
+    for (u32 i = 0; i < words; ++i)
+      home.write(out, first, joined(out, std::span(elements).subspan(u64{i} * method.packed, method.packed)), u64{i} * home.pitch);
   };
-  if (is_down) {
+  if (form.is_down) {
     for_columns([&](Value column, Value index) {
-      out.count_to(steps, 0, [&](Value step) { copy(step, column, index); });
+      out.count_to(b.rows / run.length, 0, [&](Value number) { copy(number, column, index); });
     });
   } else {
-    out.count_to(steps, 0, [&](Value step) { for_columns(std::bind_front(copy, step)); });
+    out.count_to(steps, 0, [&](Value number) { for_columns(std::bind_front(copy, number)); });
   }
   return home;
 }

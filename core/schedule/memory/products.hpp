@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lower/target.hpp"
+#include "schedule/elements.hpp"
 #include "schedule/memory/homes.hpp"
 
 namespace cubist::schedule::memory {
@@ -24,13 +25,13 @@ struct Method {
 /// With one lane it is plain arithmetic, one sum at a time.
 Method method_for(const lower::Target& target, u32 lanes, Type a, Type b);
 
-/// Gives the element of a matrix at a row and a column.
-using Source = std::function<Value(Value, Value)>;
+/// Gives the elements of a run.
+using Source = std::function<Values(const Run&)>;
 
 /// Copies the right factor into panels, each of which has a word for each of its columns, for one
-/// step after the other. With `is_down`, each lane reads along its own column.
+/// step after the other. If `form` is down, each lane reads such runs of its own column.
 Home pack(Writer& out, Homes& homes, u32 lanes, const Method& method, Type b, const Source& source,
-          bool is_down);
+          RunForm form);
 
 /// Stores `a * b`, plus `start` if there is one. That may be the result's own home.
 void multiply(Writer& out, u32 lanes, const Method& method, const Home& a, const Home& packed,

@@ -10,6 +10,9 @@ namespace {
 
 using namespace ir;
 
+/// So many values of 4 bits are one wide load.
+constexpr u32 longest_run = 32;
+
 class Loops final : public Translator {
  public:
   Loops(Writer& writer, const Program& translated, const lower::Target& target)
@@ -97,22 +100,21 @@ class Loops final : public Translator {
     return new_home(type);
   }
 
-  /// With `is_down`, the inner loop goes down the columns.
-  void for_elements(u32 rows, u32 columns, bool is_down,
-                    const std::function<void(Value, Value)>& visit) {
+  /// The runs are single elements, or go down the columns, as the inner loop then does.
+  void for_runs(u32 rows, u32 columns, RunForm form, const std::function<void(const Run&)>& visit) {
     const auto in_lanes = [&](u32 count, const std::function<void(Value)>& inner) {
       for_lanes(out, lanes_, count, [&](Value position, std::optional<Value> guard) {
         out.when(guard, [&] { inner(position); });
       });
     };
     if (columns == 1) {
-      in_lanes(rows, [&](Value row) { visit(row, out.number(0)); });
-    } else if (is_down) {
+      in_lanes(rows, [&](Value row) { visit({row, out.number(0)}); });
+    } else if (form.is_down) {
       in_lanes(columns, [&](Value column) {
-        out.count_to(rows, 0, [&](Value row) { visit(row, column); });
+        out.count_to(rows / form.length, 0, [&](Value number) { visit({out.times(number, form.length), column, form}); });
       });
     } else {
-      out.count_to(rows, 0, [&](Value row) { in_lanes(columns, std::bind_front(visit, row)); });
+      out.count_to(rows, 0, [&](Value row) { in_lanes(columns, [&](Value column) { visit({row, column}); }); });
     }
   }
 
@@ -120,32 +122,42 @@ class Loops final : public Translator {
     const ElementReader read = [&](const Op& at, Value row, Value column, u32 /*index*/) {
       return element(at.operands[0], row, column);
     };
-    const auto compute = [&](Value row, Value column) {
-      return Elements(out, program, scalars, map, {row, column}, read);
-    };
+    const auto compute = [&](const Run& run) { return Elements(out, program, scalars, map, run, read); };
     const Type size = size_of_map(map);
-    if (map.results.empty()) return for_elements(size.rows, size.columns, false, compute);
+    if (map.results.empty()) return for_runs(size.rows, size.columns, {}, compute);
 
     const Value block = map.result();
-    const Source source = [&](Value row, Value column) { return compute(row, column).results()[0]; };
-    const bool is_down = lanes_ > 1 && best_run(out, program, map).is_down;
+    const Source source = [&](const Run& run) { return compute(run).results(); };
+    RunForm form = lanes_ > 1 ? best_run(out, program, map, longest_run) : RunForm{};
+    if (!form.is_down || size.columns == 1) form = {};
     if (const auto method = only_method(block, Use::Kind::right_factor)) {
-      placed_[block] = pack(out, homes_, lanes_, *method, program.type(block), source, is_down);
+      placed_[block] = pack(out, homes_, lanes_, *method, program.type(block), source, form);
       packed_.insert(block);
       return;
     }
-    fill(placed_[block] = home_for(map), source, is_down);
+    fill(placed_[block] = home_for(map), source, form);
   }
 
-  void fill(const Home& home, const Source& source, bool is_down = false) {
-    for_elements(home.rows, home.columns, is_down, [&](Value row, Value column) {
-      const Value value = source(row, column);
-      home.write(out, home.index(out, row, column), value);
+  void fill(const Home& home, const Source& source, RunForm form = {}) {
+    for_runs(home.rows, home.columns, form, [&](const Run& run) {
+      const Values values = source(run);
+      const Value first = home.index(out, run.row, run.column);
+      for (u32 i = 0; i < form.length; ++i) home.write(out, first, values[i], u64{i} * home.pitch);
     });
   }
 
+  /// Its runs go down.
+  Source source_in(const Home& home) {
+    return [this, home](const Run& run) {
+      const Value first = home.index(out, run.row, run.column);
+      Values values;
+      for (u32 i = 0; i < run.form.length; ++i) values.push_back(home.read(out, first, u64{i} * home.pitch));
+      return values;
+    };
+  }
+
   Home copied(const Home& from, Home to) {
-    fill(to, [&](Value row, Value column) { return from.read(out, from.index(out, row, column)); });
+    fill(to, source_in(from));
     sync();
     return to;
   }
@@ -157,10 +169,9 @@ class Loops final : public Translator {
     const Home left = given.scalar == method.a
                           ? shared(a)
                           : copied(given, homes_.take(method.a, given.rows, given.columns));
-    const Source source = [&](Value row, Value column) { return element(b, row, column); };
     const Home right = packed_.contains(b)
                            ? shared(b)
-                           : pack(out, homes_, lanes_, method, program.type(b), source, false);
+                           : pack(out, homes_, lanes_, method, program.type(b), source_in(placed_.at(b)), {});
     sync();
     std::optional<Home> start;
     if (dot.operands.size() == 3) start = placed_.at(dot.operands[2]);
@@ -179,12 +190,13 @@ class Loops final : public Translator {
     const Type whole = program.type(block), type = program.type(op.result());
     const Home result = placed_[op.result()] = new_home(type);
     if (type.columns == whole.columns) {
-      return fill(result, [&](Value /*row*/, Value column) {
+      return fill(result, [&](const Run& run) {
+        const Value column = run.column;
         const u32 total = out.variable(element(block, out.number(0), column));
         out.count_to(whole.rows - 1U, 0, [&](Value row) {
           out.set(total, out.apply(code, {out.get(total), element(block, out.plus(row, 1), column)}));
         });
-        return out.get(total);
+        return Values{out.get(total)};
       });
     }
     out.count_to(whole.rows, 0, [&](Value row) {

@@ -35,6 +35,17 @@ class Loader final : public Scout {
         for (Fetch& fetch : each) fetch.start(ahead);
       });
     }
+
+    /// A loader has nothing else to do while it waits, so the next loads start as early as they can.
+    void step(const std::vector<Tile>& tiles, const std::function<void()>& tell_full) {
+      std::vector<std::function<void(const Tile&)>> stores;
+      for (const Fetch& fetch : each) stores.push_back(fetch.take());
+      const bool is_early = std::ranges::all_of(each, &Fetch::is_light);
+      if (is_early) start();
+      for (std::size_t i = 0; i < tiles.size(); ++i) stores[i](tiles[i]);
+      tell_full();
+      if (!is_early) start();
+    }
   };
 
   void write_loop(const Op& loop) override {
@@ -72,12 +83,11 @@ class Loader final : public Scout {
       if (!is_alone_) out.when(out.negated(is_first_), [&] { tell(Opcode::barrier_arrive, 0); });
       return;
     }
+    if (ring->way == Way::fetch) return fetches_.at(ring).step(tiles, [&] { tell(Opcode::barrier_arrive, 0); });
     for (std::size_t i = 0; i < tiles.size(); ++i) {
       const Load& load = *ring->loads[i];
       const auto by_units = [&] { movers_.move(load, scalars, tiles[i]); };
-      if (ring->way == Way::fetch) {
-        fetches_.at(ring).each[i].finish(tiles[i]);
-      } else if (ring->way != Way::checked_box) {
+      if (ring->way != Way::checked_box) {
         by_units();
       } else {
         const Value is_exact = load.box->is_exact(out, program, scalars);
@@ -92,7 +102,6 @@ class Loader final : public Scout {
     }
     if (ring->way == Way::copy) return out.emit_effect(Opcode::barrier_arrive_after_copies, {stage}, {barriers});
     tell(Opcode::barrier_arrive, 0);
-    if (ring->way == Way::fetch) fetches_.at(ring).start();
   }
 
   const Plan& plan_;

@@ -169,16 +169,20 @@ void Fetch::start(const Values& scalars) {
   }
 }
 
-void Fetch::finish(const Tile& tile) const {
+std::function<void(const Tile&)> Fetch::take() const {
   Writer& out = movers_.out_;
-  Copier copier(out.kernel);
-  for (std::size_t i = 0; i < handed_.size(); ++i) copier.bind({handed_[i]}, {out.get(variables_[i])});
-  for (const Op& op : rest_) out.append(copier.copy(op));
-  const Share share = movers_.share_of(load_);
-  out.when(share.is_first_holder(out), [&] {
-    auto run = runs_.begin();
-    for_spots(out, share, load_.run, [&](const Spot& spot) { store_run(out, tile, spot, copier.of(*run++)); });
-  });
+  Values loaded;
+  for (std::size_t i = 0; i < handed_.size(); ++i) loaded.push_back(out.get(variables_[i]));
+  return [*this, &out, loaded](const Tile& tile) {
+    Copier copier(out.kernel);
+    copier.bind(handed_, loaded);
+    for (const Op& op : rest_) out.append(copier.copy(op));
+    const Share share = movers_.share_of(load_);
+    out.when(share.is_first_holder(out), [&] {
+      auto run = runs_.begin();
+      for_spots(out, share, load_.run, [&](const Spot& spot) { store_run(out, tile, spot, copier.of(*run++)); });
+    });
+  };
 }
 
 Stages::Stages(Writer& out, const Ring& ring, u32 count) : count_(count) {

@@ -34,7 +34,10 @@ class Fetch {
   Fetch(const Movers& movers, const Load& load);
 
   void start(const Values& scalars);
-  void finish(const Tile& tile) const;
+  /// Takes over what has been loaded, so that the next loads can start. The result stores it.
+  std::function<void(const Tile&)> take() const;
+  /// Whether two steps of it fit the registers at once.
+  bool is_light() const { return handed_.size() <= 8; }
 
  private:
   Movers movers_;

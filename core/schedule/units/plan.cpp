@@ -62,6 +62,13 @@ bool takes_tensor_copies(const lower::Target& target, const Tile& tile) {
                                           8 | panel << CUBIST_AXIS_BITS}});
 }
 
+/// A plugin that reads whole tiles by itself knows no swizzle.
+Spacing spacing_on(const lower::Target& target) {
+  if (!target.capabilities.has_shared_banks) return Spacing::none;
+  const bool reads_tiles = !target.matrix_shapes.empty() && target.takes({}, {.code = Opcode::matrix_tile_mma});
+  return reads_tiles ? Spacing::padded : Spacing::swizzled;
+}
+
 bool takes_async_copies(const lower::Target& target, u32 bytes) {
   return bytes >= 4 && target.takes({}, {.code = Opcode::copy_wait}) &&
          target.takes({}, {.code = Opcode::copy_async,
@@ -151,7 +158,7 @@ void Plan::find_loads(Writer& out) {
     // Longer runs would leave some of a group's units idle.
     const u32 most = std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
     const RunForm run = best_run(out, program, *op, most);
-    loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, target.capabilities.has_shared_banks), run};
+    loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, spacing_on(target)), run};
   }
 }
 
@@ -165,7 +172,7 @@ Tile Plan::tile_for(Value block) const {
                          return use.is_factor() && is_transposed(*use.statement, side) == (side == 0) &&
                                 (type.bits() == 8 || type.scalar == Scalar::tf32);
                        });
-  return Tile::for_block(type, is_down, target.capabilities.has_shared_banks);
+  return Tile::for_block(type, is_down, spacing_on(target));
 }
 
 u32 Plan::count_groups(u64 all_words, Hints hints) {
@@ -324,7 +331,7 @@ void Plan::find_stores() {
     const Type size = size_of_map(*map);
     const Type type = Type::block(program.type(box->access->operands[1]).scalar, size.rows, size.columns);
     if (type.rows % (groups * sdk::group_rows) == 0 && is_like_fragment(type) &&
-        takes_tensor_copies(target, Tile::for_block(Type::block(type.scalar, 8, type.columns), false, true))) {
+        takes_tensor_copies(target, Tile::for_block(Type::block(type.scalar, 8, type.columns), false, Spacing::swizzled))) {
       stores.emplace(map, *box);
     }
   }

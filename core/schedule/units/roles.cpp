@@ -253,7 +253,7 @@ class Groups final : public Workers {
     const u32 rows = share.piece(0), planes = plan.layout.unit_count() / plan.plane_dim();
     const auto columns = static_cast<u32>(align_after(exit_bytes_ / element.bytes(), size.columns));
     if (!exits_) exits_ = pool.add(u64{planes} * rows * exit_bytes_, 1024);
-    Tile tile = Tile::for_block(Type::block(element.scalar, rows, columns), false, true);
+    Tile tile = Tile::for_block(Type::block(element.scalar, rows, columns), false, Spacing::swizzled);
     tile.root = *exits_;
     tile.start = out.times(out.input(Opcode::plane_id), u64{rows} * exit_bytes_);
     const Value zero = out.number(0), top = share.plane_start(out, 0);

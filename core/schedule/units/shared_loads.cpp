@@ -80,7 +80,7 @@ class SharedLoads final : public Workers {
     const std::vector<Tile> targets = feed.stages.tiles(out, stage);
     out.set(feed.filled, feed.stages.after(out, stage));
     if (feed.ring.way == Way::fetch) {
-      for (std::size_t i = 0; i < targets.size(); ++i) feed.fetches[i].finish(targets[i]);
+      for (std::size_t i = 0; i < targets.size(); ++i) feed.fetches[i].take()(targets[i]);
       return start_fetches(feed);
     }
     feed.scout.step([&](const Values& ahead) {

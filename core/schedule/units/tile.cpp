@@ -8,13 +8,19 @@ namespace cubist::schedule::units {
 
 using namespace ir;
 
-Tile Tile::for_block(Type block, bool is_down, bool has_banks) {
+Tile Tile::for_block(Type block, bool is_down, Spacing spacing) {
   const Scalar stored = Writer::stored_type(block.scalar);
   const u32 rows = is_down ? block.columns : block.rows, columns = is_down ? block.rows : block.columns;
-  const u8 swizzle = has_banks ? widest_swizzle(rows, u64{columns} * Type(stored).bytes()) : 0;
+  const u8 swizzle = spacing == Spacing::swizzled ? widest_swizzle(rows, u64{columns} * Type(stored).bytes()) : 0;
   cubist_tile_form form = tile_form(stored, rows, columns, swizzle);
+  if (spacing != Spacing::none && swizzle == 0 && rows > 1 && form.pitch % 32 == 0) form.pitch += 16;
   form.is_transposed = is_down ? 1 : 0;
   return {block, form};
+}
+
+u32 Tile::bytes() const {
+  if (form.swizzle != 0) return type.element_count() * element_of(form).bytes();
+  return (is_down() ? type.columns : type.rows) * form.pitch;
 }
 
 u32 Tile::longest_run() const {

@@ -13,6 +13,9 @@ struct Spot {
   std::array<u32, 2> skip{};
 };
 
+/// How a tile keeps its rows out of each other's banks.
+enum class Spacing : u8 { none, swizzled, padded };
+
 /// Its rows and columns are those of the block, however that is stored.
 struct Tile {
   Type type;
@@ -22,11 +25,11 @@ struct Tile {
   Value start = 0;
 
   /// It is as yet nowhere. With `is_down`, a column's elements are neighbours.
-  static Tile for_block(Type block, bool is_down, bool has_banks);
+  static Tile for_block(Type block, bool is_down, Spacing spacing);
 
   bool is_down() const { return form.is_transposed != 0; }
   u32 align() const { return 1U << form.align_bits; }
-  u32 bytes() const { return type.element_count() * ir::element_of(form).bytes(); }
+  u32 bytes() const;
   /// From one tile of a ring to the next.
   u32 stride() const { return static_cast<u32>(ir::round_up(bytes(), align())); }
   /// The most neighbours that one access can move.

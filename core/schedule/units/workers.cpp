@@ -33,7 +33,7 @@ std::optional<Value> Workers::is_first_unit() {
 }
 
 Value Workers::from_first_unit(Value value) {
-  const Tile tile = new_tile(Tile::for_block(Type::block(out.type(value).scalar, 1, 1), false, false));
+  const Tile tile = new_tile(Tile::for_block(Type::block(out.type(value).scalar, 1, 1), false, Spacing::none));
   const Spot spot{{out.number(0), out.number(0)}};
   out.when(is_first_unit(), [&] { tile.write(out, spot, {value}); });
   sync();
@@ -211,7 +211,7 @@ Values Workers::combined_over_planes(Opcode code, const Share& share, u32 axis, 
     }
   }
   if (parts == 1) return own;
-  const Tile tile = new_tile(Tile::for_block(Type::block(result.scalar, result.element_count(), parts), false, false));
+  const Tile tile = new_tile(Tile::for_block(Type::block(result.scalar, result.element_count(), parts), false, Spacing::none));
   const std::vector<u32>& lines = share.own.at(1 - axis);
   const Value start = share.start(out, 1 - axis), zero = out.number(0);
   out.when(writers.is_first_holder(out), [&] {

@@ -46,6 +46,9 @@ enum class Trait {
   /// The two halves of a subgroup each hold the whole of a cooperative matrix that is a factor, as
   /// on RDNA 3. The shapes' layouts give each half its own elements, and the halves exchange them.
   doubled_factors,
+  /// The shapes' layouts are those in which the driver's own loads leave a cooperative matrix, so it
+  /// can read a product's factors from tiles.
+  matrix_loads,
 };
 
 /// All that the writer knows of a target beyond its cubist_target, whose `details` carry it.
@@ -138,6 +141,9 @@ struct Target {
     return use(whole);
   }
 };
+
+/// Whether `Trait::matrix_loads` covers the shape.
+bool has_wide_rows(const cubist_matrix_shape& shape);
 
 // For the plugin's table, as they are.
 std::uint32_t supports(const cubist_target* target, const cubist_op_query* op);
