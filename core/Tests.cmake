@@ -1,7 +1,8 @@
 cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/loads_test.cpp
                         opt/tests/structure_test.cpp opt/tests/values_test.cpp
                         opt/tests/versions_test.cpp lang/tests/host_code_test.cpp
-                        lang/tests/mistakes_test.cpp lower/tests/lower_test.cpp
+                        lang/tests/block_mistakes_test.cpp lang/tests/mistakes_test.cpp
+                        lower/tests/lower_test.cpp
                         trace/tests/untyped_test.cpp runtime/tests/footprint_test.cpp
                         runtime/tests/kernel_value_test.cpp runtime/tests/limits_test.cpp
                         runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
