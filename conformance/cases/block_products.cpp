@@ -50,7 +50,10 @@ struct Matrix {
 class Result {
  public:
   Result(Type type, u32 rows, u32 columns)
-      : type_(type), rows_(rows), columns_(columns), out_(size_of(type) * rows * columns) {}
+      : type_(type),
+        rows_(rows),
+        columns_(columns),
+        out_(std::size_t{rows} * columns * size_of(type)) {}
 
   AnyTensorBuffer tensor() const {
     return AnyBuffer(out_.buffer()).reinterpret(type_).tensor({rows_, columns_});
@@ -115,12 +118,14 @@ struct Product {
   u32 cube_count = 0;
 };
 
-/// Makes the steps so shallow that two of them fit in a cube's shared memory. Software drivers have
-/// narrow planes, and take long to compile a unit's large share of a block, so they get more units.
+/// Makes the steps so shallow that two of them fit in a cube's shared memory.
 Tiling fitted(Tiling t, Type type) {
   while (2 * (t.rows + t.columns) * t.depth * size_of(type) > limits().max_shared_bytes)
     t.depth /= 2;
-  if (limits().plane_dim < 32 && t.rows >= 64 && !testing::is_full()) t.units = 256;
+  if (t.rows < 64 || testing::is_full()) return t;
+  // Software drivers have narrow planes, and take long to compile a unit's large share of a step.
+  if (limits().plane_dim < 32) t.units = 256;
+  if (limits().plane_dim == 8) t.depth = std::min(t.depth, 32U);
   return t;
 }
 

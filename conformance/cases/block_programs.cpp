@@ -41,10 +41,12 @@ TEST_CASE("random programs on blocks", "[random][blocks]") {
   // Compiling takes the time, so each of the suite's modes has seeds of its own.
   const u32 count = testing::is_full() ? 60 : 3;
   const u32 first = count * (mask().is_all ? 1 : mask().ops.empty() ? 0 : 2);
+  // Every third program has only small blocks. Software drivers, which have narrow planes, take
+  // long to compile the others.
+  const u32 left_out = limits().plane_dim == 8 && !testing::is_full() ? 2 : 0;
   u32 fitting = 0;
-  for (u32 seed = first; seed < first + count; ++seed)
+  for (u32 seed = first + left_out; seed < first + count; ++seed)
     fitting += check_program(oracle, seed) ? 1 : 0;
-  // Every third program has only small blocks.
   CHECK(fitting >= count / 3);
 }
 

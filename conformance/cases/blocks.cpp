@@ -21,7 +21,7 @@ struct Size {
   bool has(u32 row, u32 column) const { return row < rows && column < columns; }
 };
 
-const Grid one_cube{.cube_count = {1}};
+Grid one_cube() { return {.cube_count = {1}}; }
 
 /// Whole numbers from -8 to 7.
 struct Matrix {
@@ -92,7 +92,7 @@ void check_moves(Size block, Size size) {
     CAPTURE(at);
     const Results<T> out(size);
     out.matrix().buffer().copy_from(before.upload<T>().buffer());
-    device().launch<move_block>(one_cube, in.upload<T>(), out.matrix(), device().upload(at),
+    device().launch<move_block>(one_cube(), in.upload<T>(), out.matrix(), device().upload(at),
                                 block.rows, block.columns);
     out.check(0, [&](u32 row, u32 column) {
       const u32 i = row - at[2], j = column - at[3];
@@ -122,7 +122,7 @@ void framed(View<const f32, 2> in, View<f32, 3> out, F32 fill) {
 template <class Argument>
 void check_framed(const Argument& view, Size size, const std::function<f32(u32, u32)>& expected) {
   const Results out(frame, 2);
-  device().launch<framed>(one_cube, view, out.matrices(), 99);
+  device().launch<framed>(one_cube(), view, out.matrices(), 99);
   for (const u32 which : {0U, 1U}) {
     out.check(which, [&](u32 row, u32 column) -> f64 {
       return size.has(row - 1, column - 2) ? expected(row - 1, column - 2) : 99.0 * which;
@@ -195,7 +195,8 @@ TEST_CASE("a block is stored to transposed, mapped and scattered views", "[block
   const Results out({20, 28}, 3);
   std::vector<u32> table = counting(20);
   std::ranges::reverse(table);
-  device().launch<store_three_ways>(one_cube, in.upload(), out.matrices(), device().upload(table));
+  device().launch<store_three_ways>(one_cube(), in.upload(), out.matrices(),
+                                    device().upload(table));
   out.check(0, [&](u32 i, u32 j) { return in(j, i); });
   out.check(1, [&](u32 i, u32 j) { return in(i, j) + static_cast<f32>(i); });
   out.check(2, [&](u32 i, u32 j) { return in(19 - i, j); });
@@ -224,7 +225,7 @@ TEST_CASE("operators on blocks broadcast rows, columns and scalars", "[blocks]")
   const Size size = size_for(GENERATE(true, false));
   const Matrix x(size), line({1, 70}, 2);
   const Results out(size, 7);
-  device().launch<broadcasts>(one_cube, x.upload(), device().upload(line.values), out.matrices(),
+  device().launch<broadcasts>(one_cube(), x.upload(), device().upload(line.values), out.matrices(),
                               0.5, size.rows, size.columns);
   const auto row = [&](u32 j) { return line(0, j); };
   const auto column = [&](u32 i) { return line(0, i + 3); };
@@ -263,7 +264,7 @@ TEST_CASE("generate, map and for_each run code for each element of a block", "[b
   const Size size = size_for(GENERATE(true, false));
   const Matrix x(size), table({1, 50}, 2);
   const Results out(size, 6);
-  device().launch<own_code>(one_cube, x.upload(), out.matrices(), device().upload(table.values),
+  device().launch<own_code>(one_cube(), x.upload(), out.matrices(), device().upload(table.values),
                             size.rows, size.columns);
   out.check(0, [&](u32 i, u32 j) { return table(0, i + j); });
   out.check(1, [&](u32 i, u32 j) {
@@ -289,7 +290,7 @@ TEST_CASE("a block is transposed, and cut into parts", "[blocks]") {
   const u32 rows = size.rows, columns = size.columns;
   const Matrix x({32, 48});
   const Results out(size, 4);
-  device().launch<rearrange>(one_cube, x.upload(), out.matrices(), 3, rows, columns);
+  device().launch<rearrange>(one_cube(), x.upload(), out.matrices(), 3, rows, columns);
   out.check(0, [&](u32 i, u32 j) { return x(rows + i, 2 * columns + j) + 1; });
   out.check(1, [&](u32 i, u32 j) { return x(rows + i, columns + j) + 1; });
   out.check(2, [&](u32 i, u32 j) { return 2 * x(j, i); });
@@ -332,7 +333,7 @@ void check_reductions(Size size) {
     if (row == size.rows - 1 && column > 0) x.values[i] = -magnitude;
   }
   const Results out(size, 7);
-  device().launch<reductions>(one_cube, x.upload<T>(), out.matrices(), size.rows, size.columns);
+  device().launch<reductions>(one_cube(), x.upload<T>(), out.matrices(), size.rows, size.columns);
   u32 slot = 0;
   for (const Fold fold : {sum_of, least_of, most_of}) {
     out.check(slot, [&](u32 i, u32 /*j*/) { return folded(x, fold, true, i, size.columns - 1); });
@@ -368,7 +369,7 @@ TEST_CASE("a block is scanned along either axis", "[blocks]") {
   Matrix signs = x;
   for (f32& value : signs.values) value = value < 0 ? -1 : 1;
   const Results out(size, 4);
-  device().launch<scans>(one_cube, x.upload(), out.matrices(), is_along_rows, size.rows,
+  device().launch<scans>(one_cube(), x.upload(), out.matrices(), is_along_rows, size.rows,
                          size.columns);
   u32 slot = 0;
   for (const Fold fold : {sum_of, least_of, most_of})
@@ -482,7 +483,7 @@ TEST_CASE("blocks_of visits each block once, with any number of cubes", "[blocks
   const Tiling tiling{.rows = 8, .columns = 16};
   const Grid fitting = grid_of({2, size.rows, size.columns}, tiling);
   CHECK(fitting.cube_count.x == 2 * 11 * 3);
-  for (const Grid& grid : {one_cube, Grid{.cube_count = {7}}, fitting, Grid{.cube_count = {100}},
+  for (const Grid& grid : {one_cube(), Grid{.cube_count = {7}}, fitting, Grid{.cube_count = {100}},
                            Grid{.cube_count = {3, 2, 2}}}) {
     CAPTURE(grid.cube_count.x);
     const Results out(size, 2);
@@ -506,7 +507,7 @@ TEST_CASE("a block keeps what was loaded, when an output is also an input", "[bl
   const Matrix x({side, side});
   const Results out(x.size);
   out.matrix().buffer().write(x.values);
-  device().launch<shift_in_place>(one_cube, out.matrix(), out.matrix(), side, side);
+  device().launch<shift_in_place>(one_cube(), out.matrix(), out.matrix(), side, side);
   out.check(0, [&](u32 i, u32 j) { return x(j - 1, i - 1, x(j, i)) + 100 * x(i, j); });
 }
 

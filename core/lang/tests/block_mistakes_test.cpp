@@ -8,7 +8,6 @@ namespace own_names {
 
 struct Block {};
 struct Tiling {};
-struct Where {};
 constexpr int load(Block /*block*/) { return 1; }
 constexpr int dot(Block /*block*/, Tiling /*tiling*/) { return 2; }
 
@@ -31,7 +30,7 @@ using lang::next_line;
 using Matrix = View<f32, 2>;
 using Parts = std::initializer_list<std::string_view>;
 
-const Grid one_cube{.cube_count = {1}};
+Grid one_cube() { return {.cube_count = {1}}; }
 
 Device open(const char* id, const char* config = R"({"cache": false})") {
   return Device::open(id, Config::parse(config));
@@ -39,7 +38,7 @@ Device open(const char* id, const char* config = R"({"cache": false})") {
 
 /// The launch must fail with a message that has the marked line, and all the parts.
 template <class Body>
-void check_refused(Parts parts, const Body& body, const Grid& grid = one_cube,
+void check_refused(Parts parts, const Body& body, const Grid& grid = one_cube(),
                    ErrorCode code = ErrorCode::invalid_kernel,
                    const Device& device = open("reference"), Where where = Where::current()) {
   INFO("from line " << where.line());
@@ -133,7 +132,7 @@ void large_product(Matrix m) {
 TEST_CASE("blocks that are too large for the device", "[blocks]") {
   const auto check_large = [](Parts parts, const auto& body, const Device& device,
                               Where where = Where::current()) {
-    check_refused(parts, body, one_cube, ErrorCode::unsupported, device, where);
+    check_refused(parts, body, one_cube(), ErrorCode::unsupported, device, where);
   };
   const auto square = [](Matrix m) { large_product<512, 512>(m); };
   const auto odd = [](Matrix m) { large_product<511, 8>(m); };
@@ -204,7 +203,7 @@ TEST_CASE("what the code for a block's element cannot do", "[blocks]") {
 }
 
 TEST_CASE("a variable from outside that the code for a block's element changes", "[blocks]") {
-  check_refused({"element"}, [](Matrix m) {
+  check_refused({"assigns to a variable from outside", "reduce the block"}, [](Matrix m) {
     F32 total = 0;
     load(m, {0, 0}, {8, 8}).for_each([&](const F32& own) {
       next_line();
