@@ -23,7 +23,8 @@ constexpr f64 fast_error = 0x1p-10;
 
 class Maker {
  public:
-  Maker(const Device& device, const Job& job) : device_(device), job_(job), type_(type_named(job.type)) {}
+  Maker(const Device& device, const Job& job)
+      : device_(device), job_(job), type_(type_named(job.type)) {}
 
   BlockWork make() {
     BlockWork made = job_.name.ends_with("attention") ? attention()
@@ -51,15 +52,19 @@ class Maker {
     const auto run = [=, device = device_](const Tiling& tiling) {
       device.launch<Kernel>(blocks::grid_of(out.shape(), tiling), inputs..., out, tiling);
     };
-    return {{{}, {{out, exact}}}, run, blocks::matmul_tiling(device_.info().capabilities, type_, products)};
+    return {{{}, {{out, exact}}},
+            run,
+            blocks::matmul_tiling(device_.info().capabilities, type_, products)};
   }
 
   // For these three, the sizes are m, n and k.
   BlockWork biased_matmul() {
-    const AnyTensorBuffer a = rows(), b = weights({job_.sizes[2], job_.sizes[1]}), bias = random({job_.sizes[1]}, 1);
+    const AnyTensorBuffer a = rows(), b = weights({job_.sizes[2], job_.sizes[1]}),
+                          bias = random({job_.sizes[1]}, 1);
     const auto exact = [sums = oracle::product(a, b), added = HostTensor(bias)](const Dims& at) {
       const auto [sum, slack] = sums.at(at);
-      const f64 x = sum + added[at[1]], inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+      const f64 x = sum + added[at[1]],
+                inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
       return Exact{x / 2 * (1 + std::tanh(inner)), 2 * slack + fast_error * std::abs(x)};
     };
     return product<example::biased_matmul>({exact}, 1, a, b, bias);
@@ -72,7 +77,8 @@ class Maker {
                         ups = oracle::product(x, up.permute({1, 0}))](const Dims& at) {
       const Exact g = gates.at(at), u = ups.at(at);
       const f64 value = g.value / (1 + std::exp(-g.value)) * u.value;
-      return Exact{value, 2 * g.slack * std::abs(u.value) + u.slack * std::abs(g.value) + 2 * fast_error * std::abs(value)};
+      return Exact{value, 2 * g.slack * std::abs(u.value) + u.slack * std::abs(g.value) +
+                              2 * fast_error * std::abs(value)};
     };
     return product<example::swiglu>({exact}, 2, x, gate, up);
   }
@@ -96,18 +102,22 @@ class Maker {
     const Dims shape(job_.sizes);
     const AnyTensorBuffer q = random(shape, 2), k = random(shape, 2), v = random(shape, 1);
     const AnyTensorBuffer out = device_.alloc_tensor(type_, shape);
-    const auto size = static_cast<u32>(shape[3]), window = static_cast<u32>(shape[2] / windows_in_length);
+    const auto size = static_cast<u32>(shape[3]),
+               window = static_cast<u32>(shape[2] / windows_in_length);
     const f32 scale = 1 / std::sqrt(static_cast<f32>(size));
     const bool has_window = job_.name == "windowed_attention";
     const auto run = [=, device = device_](const Tiling& tiling) {
       const Grid grid = blocks::grid_of(shape, tiling);
-      if (!has_window) return device.launch<example::causal_attention>(grid, q, k, v, out, scale, tiling);
-      device.launch<example::windowed_attention>(grid, q, k, v, out, scale, window, score_cap, tiling);
+      if (!has_window)
+        return device.launch<example::causal_attention>(grid, q, k, v, out, scale, tiling);
+      device.launch<example::windowed_attention>(grid, q, k, v, out, scale, window, score_cap,
+                                                 tiling);
     };
     const oracle::Variant variant{.window = has_window ? window : UINT64_MAX,
                                   .cap = has_window ? score_cap : 0,
                                   .function_error = fast_error};
-    return {{{}, {{out, oracle::attended(q, k, v, {.causal = true}, variant)}}}, run,
+    return {{{}, {{out, oracle::attended(q, k, v, {.causal = true}, variant)}}},
+            run,
             blocks::attention_tiling(device_.info().capabilities, type_, size)};
   }
 
@@ -120,9 +130,12 @@ class Maker {
 /// The usual one, and its neighbours.
 std::vector<Tiling> tilings_around(const Tiling& usual, bool has_fixed_columns) {
   const auto [rows, columns, depth, stages, units] = usual;
-  std::vector<Tiling> tilings{usual, {rows, columns, depth / 2}, {rows, columns, depth * 2}, {rows / 2, columns, depth}};
+  std::vector<Tiling> tilings{
+      usual, {rows, columns, depth / 2}, {rows, columns, depth * 2}, {rows / 2, columns, depth}};
   if (has_fixed_columns) return tilings;
-  tilings.insert(tilings.end(), {{rows * 2, columns / 2, depth}, {rows, columns * 2, depth}, {rows, columns / 2, depth}});
+  tilings.insert(
+      tilings.end(),
+      {{rows * 2, columns / 2, depth}, {rows, columns * 2, depth}, {rows, columns / 2, depth}});
   return tilings;
 }
 
@@ -146,7 +159,8 @@ Timer block_timer(const Device& device, const Job& job) {
   const Tiling best = by_time.begin()->second;
   const std::function<void()> run = std::bind_front(made.run, best);
   check(job, made.work, run);
-  return {[=] { return time_calls(run, wait); }, fmt::format("{}x{}x{}", best.rows, best.columns, best.depth)};
+  return {[=] { return time_calls(run, wait); },
+          fmt::format("{}x{}x{}", best.rows, best.columns, best.depth)};
 }
 
 }  // namespace cubist::bench

@@ -109,7 +109,9 @@ Contests block_contests(const std::string& type, bool is_cpu, std::size_t count 
     if (contests.size() == count) break;
     Contest& contest = contests.emplace_back(job);
     contest.name = "blocks::" + job.name;
-    contest.ours = [job](const Device& device, Checks /*checks*/) { return block_timer(device, job); };
+    contest.ours = [job](const Device& device, Checks /*checks*/) {
+      return block_timer(device, job);
+    };
   }
   return contests;
 }
@@ -192,7 +194,8 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
             against_program({"peer-libraries"}, Contests(jobs.begin(), jobs.end())),
             against_program({"pytorch_library.py", "cpu"}, by_pytorch),
             against_program({"peer-libraries"}, block_contests("f32", true, 1)),
-            against_program({"peer-libraries"}, block_contests("bf16", true, device.target == "avx512" ? 1 : 0)),
+            against_program({"peer-libraries"},
+                            block_contests("bf16", true, device.target == "avx512" ? 1 : 0)),
             against_program({"pytorch_blocks.py", "cpu"}, block_contests("f32", true)),
             against_program({"pytorch_blocks.py", "cpu"}, block_contests("bf16", true, 2))};
   }
@@ -305,7 +308,7 @@ int run(int argc, char** argv) {
       "gelu",       "sum",      "softmax",     "matmul",   "matmul16",      "launch",
       "round_trip", "graph",    "upload",      "download", "upload_pinned", "download_pinned",
       "compile",    "compile4", "alloc",       "restart",  "threads",       "large_kernel",
-      "idle",       "kernels",  "small_calls", "small", "blocks"};
+      "idle",       "kernels",  "small_calls", "small",    "blocks"};
   for (const char* group : problem_groups) {
     known.insert(group);
     for (const Contest& contest : problems(group, false)) known.insert(contest.name);
@@ -317,7 +320,8 @@ int run(int argc, char** argv) {
   }
   app.add_option(
          "WORKLOAD", names,
-         "Only these. The groups are `kernels`, the library; `blocks`, the examples on those; `everyday`, users' kernels; `checks`, "
+         "Only these. The groups are `kernels`, the library; `blocks`, the examples on those; "
+         "`everyday`, users' kernels; `checks`, "
          "their bounds checks; `compiles`, their first launches; `math`; and `small`, jobs of a "
          "few microseconds")
       ->check(CLI::IsMember(known));

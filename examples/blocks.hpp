@@ -68,7 +68,8 @@ inline void quantized_matmul(View<const In, 2> x, View<const u32, 2> packed,
 inline constexpr f32 hidden = -std::numeric_limits<f32>::infinity();
 inline constexpr f32 log2e = std::numbers::log2e_v<f32>;
 
-/// FlashAttention on {batch, heads, length, head size}, where each query sees the keys up to its own.
+/// FlashAttention on {batch, heads, length, head size}, where each query sees the keys up to its
+/// own.
 inline void causal_attention(View<const In, 4> q, View<const In, 4> k, View<const In, 4> v,
                              View<In, 4> out, F32 scale, Tiling t) {
   const FastMath fast;

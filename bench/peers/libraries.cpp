@@ -70,7 +70,8 @@ std::function<void()> by_onednn(const Job& job, Work work) {
     primitive = dnnl::convolution_forward(plan);
   } else if (job.name == "biased_matmul") {
     const dnnl::memory& b = arguments[DNNL_ARG_WEIGHTS] = memory_of(work.inputs[1]);
-    const dnnl::memory& bias = arguments[DNNL_ARG_BIAS] = memory_of(work.inputs[2].reshape({1, job.sizes[1]}));
+    const dnnl::memory& bias = arguments[DNNL_ARG_BIAS] =
+        memory_of(work.inputs[2].reshape({1, job.sizes[1]}));
     dnnl::post_ops epilogue;
     epilogue.append_eltwise(dnnl::algorithm::eltwise_gelu_tanh, 0, 0);
     dnnl::primitive_attr attributes;

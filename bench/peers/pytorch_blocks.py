@@ -30,8 +30,9 @@ def swiglu(x: Tensor, gate: Tensor, up: Tensor) -> Tensor:
 
 
 def quantized_matmul(x: Tensor, packed: Tensor, scales: Tensor) -> Tensor:
-    shifts = torch.arange(28, -4, -4, dtype=torch.int32)
-    values = (packed[..., None] << shifts >> 28).view(*scales.shape, SCALE_GROUP)
+    shifts = torch.arange(28, -4, -4, dtype=torch.int32, device=x.device)
+    high = torch.bitwise_left_shift(packed[..., None], shifts)
+    values = torch.bitwise_right_shift(high, 28).view(*scales.shape, SCALE_GROUP)
     return x @ (values * scales[..., None]).flatten(1).T
 
 

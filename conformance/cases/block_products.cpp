@@ -124,7 +124,6 @@ Tiling fitted(Tiling t, Type type) {
     t.depth /= 2;
   if (t.rows < 64 || testing::is_full()) return t;
   // Software drivers have narrow planes, and take long to compile a unit's large share of a step.
-  if (limits().plane_dim < 32) t.units = 256;
   if (limits().plane_dim == 8) t.depth = std::min(t.depth, 32U);
   return t;
 }

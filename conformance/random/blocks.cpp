@@ -55,7 +55,8 @@ class Writer {
   }
 
   void write_program() {
-    blocks::hint({.stages = random_.below(5), .units = random_.below(3) == 0 ? 32U << random_.below(4) : 0});
+    blocks::hint(
+        {.stages = random_.below(5), .units = random_.below(3) == 0 ? 32U << random_.below(4) : 0});
     If (cube_pos() == cube_count + random_.below(4) - 1) Terminate();
     std::vector<Floats> variables;
     for (u32 i = 0; i < results; ++i) variables.push_back(expression(side(), side(), 1));
@@ -110,10 +111,13 @@ class Writer {
   blocks::Block<bf16> loaded_narrow(u32 rows, u32 columns) {
     const View<const bf16, 2> matrix = memory_.batched.at(0, cube_pos() % 2);
     switch (random_.below(7)) {
-      case 0: return loaded_from(virtual_view<const bf16>(Paged{matrix, memory_.table}), rows, columns);
+      case 0:
+        return loaded_from(virtual_view<const bf16>(Paged{matrix, memory_.table}), rows, columns);
       case 1: {
-        const View<const f32, 2> ones = View<const f32, 1>(constant<f32>({1})).broadcast({input_rows, 99});
-        return loaded_from(dequantized<bf16>(memory_.words, QuantizedType::i2, ones, {1, 32}), rows, columns);
+        const View<const f32, 2> ones =
+            View<const f32, 1>(constant<f32>({1})).broadcast({input_rows, 99});
+        return loaded_from(dequantized<bf16>(memory_.words, QuantizedType::i2, ones, {1, 32}), rows,
+                           columns);
       }
       case 2:
       case 3: return loaded_from(memory_.turned, rows, columns);
@@ -161,7 +165,8 @@ class Writer {
 
   Floats reduction(u32 rows, u32 columns, u32 depth) {
     const u32 kind = random_.below(6);
-    const Floats x = kind < 3 ? expression(rows, side(), depth) : expression(side(), columns, depth);
+    const Floats x =
+        kind < 3 ? expression(rows, side(), depth) : expression(side(), columns, depth);
     const Floats line = kind == 0   ? row_sum(x)
                         : kind == 1 ? row_max(x)
                         : kind == 2 ? row_min(x + cast<f32>(column_numbers(x.columns()) % 3))
@@ -173,7 +178,8 @@ class Writer {
 
   Floats masked(const Floats& x) {
     const U32 row = position(), column = position();
-    const blocks::Block<u32> rows = row_numbers(x.rows()) + row, columns = column_numbers(x.columns()) + column;
+    const blocks::Block<u32> rows = row_numbers(x.rows()) + row,
+                             columns = column_numbers(x.columns()) + column;
     switch (random_.below(3)) {
       case 0: return select(columns <= rows, x, -4);
       case 1: return select(rows - columns < 70, x, 1);
@@ -183,7 +189,9 @@ class Writer {
 
   Floats expression(u32 rows, u32 columns, u32 depth) {
     if (depth == 0) {
-      const auto has_size = [&](const Floats* own) { return own->rows() == rows && own->columns() == columns; };
+      const auto has_size = [&](const Floats* own) {
+        return own->rows() == rows && own->columns() == columns;
+      };
       const auto found = std::ranges::find_if(variables_, has_size);
       return found != variables_.end() && random_.below(3) != 0 ? **found : loaded(rows, columns);
     }
@@ -203,7 +211,10 @@ class Writer {
     const Floats y = expression(shape == 0 ? 1 : rows, shape == 1 ? 1 : columns, depth);
     switch (kind) {
       case 7: return select(x < y, x, y);
-      case 8: return x.map([&](const F32& own, const U32& i, const U32& j) { return y[{i + U32(own + 4) - 4, j}]; });
+      case 8:
+        return x.map([&](const F32& own, const U32& i, const U32& j) {
+          return y[{i + U32(own + 4) - 4, j}];
+        });
       case 9:
         return x.map(y, [&](F32 own, const F32& other) {
           for (U32 i : range(U32(other + 4) / 3)) own = select(i == 1, other, -1 - own);
@@ -233,7 +244,8 @@ class Writer {
     write_loop([&](Writer& inner) {
       const Floats scores = inner.masked(wrapped(dot(queries, inner.loaded_narrow(size, keys))));
       const Floats new_top = max(top, row_max(scores)), weights = scores - new_top;
-      sum = sum * (1 - 2 * cast<f32>(new_top > top)) + dot(cast<bf16>(weights), inner.loaded_narrow(keys, sum.columns()));
+      sum = sum * (1 - 2 * cast<f32>(new_top > top)) +
+            dot(cast<bf16>(weights), inner.loaded_narrow(keys, sum.columns()));
       top = wrapped(new_top + row_sum(weights));
     });
     sum = wrapped(sum + top);
@@ -303,7 +315,8 @@ class Writer {
   /// One that reads none of these variables, whose numbers are about to grow.
   Writer without(const std::vector<Floats*>& growing) {
     Writer other = fork();
-    std::erase_if(other.variables_, [&](Floats* own) { return std::ranges::count(growing, own) != 0; });
+    std::erase_if(other.variables_,
+                  [&](Floats* own) { return std::ranges::count(growing, own) != 0; });
     return other;
   }
 
@@ -329,7 +342,8 @@ TensorBuffer<T> small_numbers(const Device& device, const Dims& shape) {
 
 template <class T>
 TensorBuffer<T> zeros(const Device& device, u64 count) {
-  return device.upload(std::vector<T>(count * most_side * most_side)).tensor({count, most_side, most_side});
+  return device.upload(std::vector<T>(count * most_side * most_side))
+      .tensor({count, most_side, most_side});
 }
 
 struct Arguments {
@@ -364,7 +378,8 @@ std::vector<f32> run_block_program(const Device& device, u32 seed) {
                         zeros<f32>(device, cube_count * results),
                         zeros<bf16>(device, cube_count * results),
                         device.upload(std::vector<i32>(cube_count))};
-  device.launch<block_program>(Grid{.cube_count = {cube_count}, .warns_of_recompiles = false}, given, seed);
+  device.launch<block_program>(Grid{.cube_count = {cube_count}, .warns_of_recompiles = false},
+                               given, seed);
   std::vector<f32> all = given.out.read();
   for (const bf16 value : given.narrow_out.read()) all.push_back(value);
   for (const i32 value : given.counters.read()) all.push_back(static_cast<f32>(value));

@@ -40,7 +40,7 @@ Packing::Packing(const Interface& interface) {
                                 ? is_map || is_padded
                                 : part == Part::stride && is_padded && !parameter.tensor.is_wide;
       const u64 max = part == Part::length ? max_size / parameter.element_size()
-                      : is_small ? INT32_MAX
+                      : is_small           ? INT32_MAX
                                            : 0;
       add({static_cast<u16>(index), part, static_cast<u8>(axis)}, type, max);
     });

@@ -57,7 +57,7 @@ bool can_have(Precision precision, Opcode code, Type result) {
   if (precision == Precision::strict) {
     return result.is_float() && (code == Opcode::add || code == Opcode::sub || code == Opcode::mul);
   }
-  return code == Opcode::fdiv || code == Opcode::sqrt || is_math(code);
+  return code == Opcode::fdiv || code == Opcode::sqrt || is_math(code) || code == CoreOp::block_dot;
 }
 
 std::optional<Type> type_of(const Kernel& kernel, const Op& op) {

@@ -23,6 +23,7 @@ struct Type : sdk::Type {
     return type;
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): these know of blocks too.
   constexpr bool operator==(const Type&) const = default;
   constexpr bool operator==(const sdk::Type& plain) const { return *this == Type(plain); }
   constexpr bool operator==(sdk::Scalar other) const { return *this == Type(other); }
@@ -32,6 +33,7 @@ struct Type : sdk::Type {
 
   constexpr bool is_block() const { return rows != 0; }
   constexpr bool is_base() const { return !is_block() && sdk::Type::is_base(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   constexpr std::uint32_t element_count() const { return std::uint32_t{rows} * columns; }
 };
 

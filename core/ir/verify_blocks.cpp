@@ -26,10 +26,10 @@ const char* map_fault(const Kernel& kernel, const Op& op) {
   }
   const std::vector<Type> yields = types_of(kernel, op.regions[0].yields);
   if (yields.empty() && op.results.empty()) return "";
-  return unless(yields.size() == 1 && yields[0] == yields[0].element() && !yields[0].is_packed() &&
-                    types_of(kernel, op.results) ==
-                        std::vector{Type::block(yields[0].scalar, rows, columns)},
-                "its result is a block of the scalar that it yields");
+  return unless(
+      yields.size() == 1 && yields[0] == yields[0].element() && !yields[0].is_packed() &&
+          types_of(kernel, op.results) == std::vector{Type::block(yields[0].scalar, rows, columns)},
+      "its result is a block of the scalar that it yields");
 }
 
 const char* dot_fault(const Op& op, std::vector<Type> operands, Type result) {
@@ -52,15 +52,14 @@ const char* reduce_fault(const Op& op, const std::vector<Type>& operands, Type r
     return "it takes a block of numbers that have 32 bits or more";
   const Type whole = operands[0];
   return unless((code == CUBIST_OP_ADD || code == CUBIST_OP_MIN || code == CUBIST_OP_MAX) &&
-                    result != whole && (result == Type::block(whole.scalar, 1, whole.columns) ||
+                    result != whole &&
+                    (result == Type::block(whole.scalar, 1, whole.columns) ||
                      result == Type::block(whole.scalar, whole.rows, 1)),
                 "its op or its result is wrong");
 }
 
 /// Whether the op means nothing in a kernel that runs once for each cube.
-bool is_for_units(const Op& op) {
-  return sdk::is_tile_op(op.code) || op.family() == Family::plane;
-}
+bool is_for_units(const Op& op) { return sdk::is_tile_op(op.code) || op.family() == Family::plane; }
 
 [[noreturn]] void refuse(const Op& op, std::string_view message) {
   fail(ErrorCode::invalid_kernel, "{}{}", message_prefix(op.location), message);

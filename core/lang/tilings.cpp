@@ -6,6 +6,9 @@
 namespace cubist::blocks {
 namespace {
 
+/// A row of a tile may be padded by so many bytes, to keep the rows in different banks.
+constexpr u32 row_padding = 16;
+
 bool multiplies(const Capabilities& device, ElementType type, bool in_groups) {
   return std::ranges::any_of(device.matrix_shapes, [&](const MatrixShape& shape) {
     return shape.a == type && shape.is_group == in_groups;
@@ -23,35 +26,45 @@ bool has_many_registers(const Capabilities& device) {
 
 Tiling matmul_tiling(const Capabilities& device, ElementType factors, u32 products) {
   const u32 size = size_of(factors), sums = std::bit_ceil(std::max(products, 1U));
-  if (is_cpu(device)) return {256, std::max(256 / sums, 16U), 256};
-  const bool has_unit = multiplies(device, factors, false);
-  Tiling tiling{128, 128, (has_unit ? 128 : 64) / size};
-  // The sums of 8-bit floats take a second set of registers.
-  const bool is_promoted = size == 1 && sdk::Type(factors).is_float();
-  if (multiplies(device, factors, true) && !is_promoted) tiling.columns = 256;
+  if (is_cpu(device)) return {256, std::max(256 / sums, 16U), size <= 2 ? 512U : 256U};
+  Tiling tiling{128, 128, 128 / size};
+  if (multiplies(device, factors, true)) {
+    // The sums of 8-bit floats take a second set of registers.
+    if (size > 1 || !sdk::Type(factors).is_float()) tiling.columns = 256;
+  } else if (!multiplies(device, factors, false)) {
+    if (device.max_shared_bytes <= 64 << 10 || size != 4) tiling.depth = 16;
+    if (size <= 4 && has_many_registers(device) && device.plane_dim == 32) tiling.units = 128;
+  } else if (device.max_shared_bytes > 64 << 10 || !has_many_registers(device)) {
+    tiling.depth /= 2;  // many short stages hide more than a few long ones
+  }
   if (size == 8 || !has_many_registers(device)) tiling.rows = 64;
   tiling.columns = std::max(tiling.columns / sums, 16U);
-  const auto stage_bytes = [&] { return (tiling.rows + sums * tiling.columns) * tiling.depth * size; };
-  while (tiling.depth > 8 && 2 * stage_bytes() > device.max_shared_bytes) tiling.depth /= 2;
+  const auto stage_bytes = [&] {
+    return (tiling.rows + sums * tiling.columns) * (tiling.depth * size + row_padding);
+  };
+  while (tiling.depth > 8 && stage_bytes() > device.max_shared_bytes) tiling.depth /= 2;
   return tiling;
 }
 
 Tiling attention_tiling(const Capabilities& device, ElementType inputs, u32 head_size) {
-  const u32 columns = std::max((head_size + 15) / 16 * 16, 16U), row_bytes = columns * size_of(inputs);
-  if (is_cpu(device)) return {256, columns, 256};
-  Tiling tiling{128, columns, 64};
-  if (multiplies(device, inputs, true)) {
-    if (columns <= 128) tiling.depth = 128;
-  } else if (columns > 128 || !multiplies(device, inputs, false) || !has_many_registers(device)) {
-    tiling.rows = 64;
-    tiling.depth = 32;
-  }
-  // Without a matrix unit, the weights pass through shared memory too.
-  const auto bytes = [&](u32 stages) {
-    const u32 weights = multiplies(device, inputs, false) ? 0 : tiling.rows * tiling.depth * 8;
-    return (tiling.rows + 2 * stages * tiling.depth) * row_bytes + weights;
+  const u32 columns = std::max((head_size + 15) / 16 * 16, 16U);
+  if (is_cpu(device)) return {columns > 256 ? 64U : 256U, columns, columns > 256 ? 64U : 256U};
+  const bool has_groups = multiplies(device, inputs, true) && columns <= 256;
+  const bool has_planes =
+      multiplies(device, inputs, false) && has_many_registers(device) && columns <= 128;
+  Tiling tiling{128, columns, has_groups && columns <= 128 ? 128U : 64U};
+  if (!has_groups && !has_planes) tiling = {64, columns, 32};
+  const auto bytes = [&] {
+    const u32 row_bytes = columns * size_of(inputs);
+    const u32 queries = tiling.rows * (row_bytes + row_padding),
+              keys = 2 * tiling.depth * (row_bytes + row_padding);
+    if (!has_groups && !has_planes)
+      return queries + keys + tiling.rows * (tiling.depth * 8 + 2 * row_padding);
+    // Beside a matrix unit the weights stay in registers, and so do queries that take much room.
+    return !has_groups && 4 * tiling.rows * row_bytes > device.max_shared_bytes ? keys
+                                                                                : queries + keys;
   };
-  while (tiling.depth > 16 && bytes(1) > device.max_shared_bytes)
+  while (std::max(tiling.rows, tiling.depth) > 16 && bytes() > device.max_shared_bytes)
     (tiling.rows > tiling.depth ? tiling.rows : tiling.depth) /= 2;
   return tiling;
 }

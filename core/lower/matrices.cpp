@@ -54,7 +54,8 @@ class Expander : public Rewriter {
         const Held b = held(op, "b", c.values.size() + a.values.size());
         const std::optional<TileOperands> b_tile = source_of(b, op.attribute("b"));
         const std::optional<Held> whole =
-            b_tile ? multiply_from_tiles(context_, c, a, source_of(a, op.attribute("a")), *b_tile) : std::nullopt;
+            b_tile ? multiply_from_tiles(context_, c, a, source_of(a, op.attribute("a")), *b_tile)
+                   : std::nullopt;
         return replace(op.results, whole ? whole->values : multiply(context_, c, a, b).values);
       }
       case Opcode::group_mma: return replace(op.results, group_product(op).values);

@@ -189,7 +189,9 @@ std::optional<Elements::Lanes> Elements::divided(const Op& op, const Lanes& x, u
   Lanes result{copy(op, {x.base, lanes_of(op.operands[1]).base})[0], x.offsets};
   for (u64& offset : result.offsets) offset = is_remainder ? offset % divisor : offset / divisor;
   if (is_remainder && is_exact) result.base = out_.constant(out_.type(x.base), 0);
-  result.multiple = is_remainder ? std::min(x.multiple, divisor) : is_exact ? x.multiple / divisor : 1;
+  result.multiple = is_remainder ? std::min(x.multiple, divisor)
+                    : is_exact   ? x.multiple / divisor
+                                 : 1;
   return result;
 }
 
@@ -198,7 +200,8 @@ std::optional<Elements::Lanes> Elements::stepped(const Op& op) {
     return std::nullopt;
   const Type type = program_.type(op.operands[0]), result = program_.type(op.result());
   Lanes x = lanes_of(op.operands[0]), y = lanes_of(op.operands.back());
-  if (!type.is_integer() || !type.is_base() || !result.is_base() || !x.each.empty() || !y.each.empty())
+  if (!type.is_integer() || !type.is_base() || !result.is_base() || !x.each.empty() ||
+      !y.each.empty())
     return std::nullopt;
   const std::optional<u64> k = program_.constant(op.operands.back());
   const auto of_bases = [&] { return copy(op, {x.base, y.base})[0]; };
@@ -307,8 +310,8 @@ RunForm best_run(Writer& out, const Program& program, const Op& map, u32 most_le
                  [](const Elements& elements) { return elements.is_consecutive(); });
   };
   const bool is_down = type.columns == 1 || (!follows(false) && follows(true));
-  const auto longest = static_cast<u32>(
-      align_after(std::max(widest_access / type.bytes(), most_length), is_down ? type.rows : type.columns));
+  const auto longest = static_cast<u32>(align_after(
+      std::max(widest_access / type.bytes(), most_length), is_down ? type.rows : type.columns));
   RunForm best{std::min(std::max(4 / type.bytes(), 1U), longest), is_down};
   const auto loads = [&](u32 length) {
     return longest / length * trial(out, program, map, {length, is_down}, [](const Elements& all) {

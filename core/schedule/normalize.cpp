@@ -53,7 +53,8 @@ void nest_after_ends(Kernel& kernel) {
     if ((--end)->code != Opcode::terminate_if) continue;
     end->code = Opcode::if_;
     end->regions.resize(2);
-    end->regions[1].ops.assign(std::make_move_iterator(end + 1), std::make_move_iterator(ops.end()));
+    end->regions[1].ops.assign(std::make_move_iterator(end + 1),
+                               std::make_move_iterator(ops.end()));
     end = ops.erase(end + 1, ops.end()) - 1;
   }
 }

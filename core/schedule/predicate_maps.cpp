@@ -15,7 +15,8 @@ constexpr u32 most_functions = 1;
 
 class Predicator : public Rewriter {
  public:
-  explicit Predicator(Kernel& rewritten) : Rewriter(rewritten), constants_(find_constants(kernel)) {}
+  explicit Predicator(Kernel& rewritten)
+      : Rewriter(rewritten), constants_(find_constants(kernel)) {}
 
  private:
   void visit(Op op) override {

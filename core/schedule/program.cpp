@@ -47,9 +47,9 @@ Program::Program(const Kernel& analysed)
   });
   add_statements(kernel.body, nullptr);
   for (const auto& [value, block] : blocks_) {
-    endings_.emplace(block.last_user != nullptr ? static_cast<const void*>(block.last_user)
-                                                : block.region,
-                     value);
+    endings_.emplace(
+        block.last_user != nullptr ? static_cast<const void*>(block.last_user) : block.region,
+        value);
   }
   Touched all;
   find_conflicts(kernel.body, all);
@@ -103,7 +103,9 @@ void Program::add_statements(const Region& region, const Op* parent) {
       using enum Use::Kind;
       const Use::Kind of_dot = i == 0 ? left_factor : i == 1 ? right_factor : whole;
       add_use(op.operands[i], op,
-              is_dot(op) ? of_dot : op.code == CoreOp::block_at ? gathered : whole);
+              is_dot(op)                    ? of_dot
+              : op.code == CoreOp::block_at ? gathered
+                                            : whole);
     }
     if (is_map(op)) {
       walk(op.regions[0], [&](const Op& inner) {
@@ -155,9 +157,9 @@ void Program::find_conflicts(const Region& region, Touched& before) {
       std::erase_if(own.writes, is_global);
     }
     const bool has_statements = !op.regions.empty() && !is_map(op);
-    statement.conflicts = !has_statements && (overlap(own.reads, before.writes) ||
-                                              overlap(own.writes, before.writes) ||
-                                              overlap(own.writes, before.reads));
+    statement.conflicts = !has_statements &&
+                          (overlap(own.reads, before.writes) ||
+                           overlap(own.writes, before.writes) || overlap(own.writes, before.reads));
     // An iteration comes after all of the last one.
     if (op.code != Opcode::if_) {
       before.reads.merge(own.reads);

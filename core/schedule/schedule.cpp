@@ -25,9 +25,13 @@ constexpr u32 most_oracle_bytes = 64 << 20;
 
 /// A checker runs each op whole, as it was written, and so is the oracle for the schedules. But one
 /// that has a GPU's matrix shapes is there to check that GPU's schedule.
-bool is_oracle(const Target& target) { return target.takes_traced_ir && target.matrix_shapes.empty(); }
+bool is_oracle(const Target& target) {
+  return target.takes_traced_ir && target.matrix_shapes.empty();
+}
 
-bool keeps_blocks_in_memory(const Target& target) { return is_oracle(target) || target.has_serial_planes; }
+bool keeps_blocks_in_memory(const Target& target) {
+  return is_oracle(target) || target.has_serial_planes;
+}
 
 void tidy(Kernel& kernel) {
   opt::remove_dead_code(kernel);
@@ -71,18 +75,22 @@ bool has_loader(Kernel kernel, const Target& target, Hints hints) {
   });
   fail(ErrorCode::unsupported,
        "{}the blocks of kernel {} need {} bytes of a cube's memory, and {} has {}; use smaller "
-       "blocks, such as this one of {} x {}, or take the sizes from matmul_tiling or attention_tiling",
-       message_prefix(location), kernel.name, needed, target.name, room, largest.rows, largest.columns);
+       "blocks (the largest is this one, of {} x {}), or take the sizes from matmul_tiling or "
+       "attention_tiling",
+       message_prefix(location), kernel.name, needed, target.name, room, largest.rows,
+       largest.columns);
 }
 
 std::vector<std::string> schedule_in_memory(Kernel& kernel, const Target& target) {
   const Kernel given = kernel;
   memory::schedule(kernel, target);
   const Space space = target.takes_traced_ir ? Space::local : Space::shared;
-  const u64 room = target.takes_traced_ir ? target.capabilities.max_local_bytes : target.capabilities.max_shared_bytes;
+  const u64 room = target.takes_traced_ir ? target.capabilities.max_local_bytes
+                                          : target.capabilities.max_shared_bytes;
   const u64 bytes = bytes_of(kernel, space);
   if (bytes > room) refuse_size(given, target, bytes, room, [](Value) { return true; });
-  return {fmt::format("kernel {} on {}: one plane keeps its blocks in {} bytes of memory", kernel.name, target.name, bytes)};
+  return {fmt::format("kernel {} on {}: one plane keeps its blocks in {} bytes of memory",
+                      kernel.name, target.name, bytes)};
 }
 
 /// The budgets to try, the best first.
@@ -90,15 +98,21 @@ std::vector<Budget> budgets_for(const Plan& plan, Hints hints) {
   const bool has_loader = plan.has_loader();
   u64 stage_bytes = 1;
   for (const units::Ring& ring : plan.rings) {
-    for (const units::Load* load : ring.loads) stage_bytes += ring.is_in_loop || !has_loader ? load->tile.stride() : 0;
+    for (const units::Load* load : ring.loads)
+      stage_bytes += ring.is_in_loop || !has_loader ? load->tile.stride() : 0;
   }
   // Without a loader, it is a second cube on the same compute unit that fills the waits.
   const u64 room = plan.target.capabilities.max_shared_bytes;
   u64 fixed = 0;
-  for (const auto& [block, tile] : plan.tiles) fixed += plan.ring_of(plan.program.maker(block)) == nullptr ? tile.stride() : 0;
-  const u64 usual = has_loader ? most_stages : std::clamp<u64>((room / 2 - std::min(fixed, room / 2)) / stage_bytes, 2, 4);
+  for (const auto& [block, tile] : plan.tiles)
+    fixed += plan.ring_of(plan.program.maker(block)) == nullptr ? tile.stride() : 0;
+  const u64 usual =
+      has_loader ? most_stages
+                 : std::clamp<u64>((room / 2 - std::min(fixed, room / 2)) / stage_bytes, 2, 4);
   const u32 least = has_loader && std::ranges::any_of(plan.rings, &units::Ring::is_in_loop) ? 2 : 1;
-  const u64 wanted = plan.rings.empty() ? 1 : std::min<u64>({hints.stages != 0 ? hints.stages : usual, most_stages, room / stage_bytes});
+  const u64 wanted = plan.rings.empty() ? 1
+                                        : std::min<u64>({hints.stages != 0 ? hints.stages : usual,
+                                                         most_stages, room / stage_bytes});
   std::vector<Budget> budgets;
   for (u32 stages = std::max(static_cast<u32>(wanted), least); stages >= least; --stages) {
     for (const u32 exit_bytes : {256U, 128U}) {
@@ -118,15 +132,20 @@ std::vector<std::string> schedule_units(Kernel& kernel, const Target& target, Hi
   for (const Budget budget : budgets_for(plan, hints)) {
     kernel.roots = own_roots;
     Writer out(kernel);
-    Region body = out.region([&] { (plan.groups != 0 ? units::write_roles : units::write_shared_loads)(out, plan, budget); });
+    Region body = out.region([&] {
+      (plan.groups != 0 ? units::write_roles : units::write_shared_loads)(out, plan, budget);
+    });
     bytes = bytes_of(kernel, Space::shared);
     if (bytes > target.capabilities.max_shared_bytes) continue;
     kernel.cube_dim = {plan.layout.unit_count() + (plan.has_loader() ? sdk::group_dim : 0)};
     std::vector<std::string> remarks = plan.remarks;
     remarks.insert(remarks.begin(),
-                   fmt::format("kernel {} on {}: {} units compute{}{}, with {} words of blocks each, {} stages and {} bytes of shared memory",
-                               kernel.name, target.name, plan.layout.unit_count(), plan.groups != 0 ? " in groups" : "",
-                               plan.has_loader() ? " beside a loader" : "", plan.words, budget.stages, bytes));
+                   fmt::format("kernel {} on {}: {} units compute{}{}, with {} words of blocks "
+                               "each, {} stage{} and {} bytes of shared memory",
+                               kernel.name, target.name, plan.layout.unit_count(),
+                               plan.groups != 0 ? " in groups" : "",
+                               plan.has_loader() ? " beside a loader" : "", plan.words,
+                               budget.stages, budget.stages > 1 ? "s" : "", bytes));
     kernel.body = std::move(body);
     return remarks;
   }
@@ -146,21 +165,24 @@ void schedule_and_lower(Kernel& kernel, const Target& target, const Listener& li
   if (has_loader(kernel, own, hints)) make_persistent(kernel);
   if (listener.on_prepared) listener.on_prepared(kernel);
   kernel.plane_dim = own.capabilities.plane_dim;
-  const std::vector<std::string> remarks = keeps_blocks_in_memory(own) ? schedule_in_memory(kernel, own)
-                                                                       : schedule_units(kernel, own, hints);
+  const std::vector<std::string> remarks = keeps_blocks_in_memory(own)
+                                               ? schedule_in_memory(kernel, own)
+                                               : schedule_units(kernel, own, hints);
   for (Type& type : kernel.types) type.rows = type.columns = 0;  // no op uses those values now
   try {
     verify(kernel);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::unsupported) throw;
-    fail(ErrorCode::internal, "a bug in Cubist broke kernel {} while scheduling it: {}", kernel.name, error.what());
+    fail(ErrorCode::internal, "a bug in Cubist broke kernel {} while scheduling it: {}",
+         kernel.name, error.what());
   }
   for (const std::string& remark : remarks) listener.on_remark(remark);
   lower::lower(kernel, own);
 }
 
 bool is_persistent(const Kernel& kernel, const Target& target) {
-  if (!has_blocks(kernel) || std::ranges::count(target.matrix_shapes, 1U, &cubist_matrix_shape::is_group) == 0)
+  if (!has_blocks(kernel) ||
+      std::ranges::count(target.matrix_shapes, 1U, &cubist_matrix_shape::is_group) == 0)
     return false;
   const sdk::DefaultFloatEnvironment for_folding;
   Kernel prepared = kernel;

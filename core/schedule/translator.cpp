@@ -21,9 +21,10 @@ void Translator::write(const Op& statement) {
     if (statement.code != CoreOp::any_order) write_block_op(statement);
   } else {
     // Each unit has a copy of its own of a local array.
-    const bool is_own = statement.effect() < CUBIST_EFFECT_WRITE || statement.code == Opcode::fence ||
-                        statement.code == Opcode::note_bounds ||
-                        (is_store(statement) && out.kernel.roots[statement.root()].space == Space::local);
+    const bool is_own =
+        statement.effect() < CUBIST_EFFECT_WRITE || statement.code == Opcode::fence ||
+        statement.code == Opcode::note_bounds ||
+        (is_store(statement) && out.kernel.roots[statement.root()].space == Space::local);
     is_own ? copy(statement) : write_effect(statement);
   }
   retire_all(&statement);

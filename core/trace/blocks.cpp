@@ -33,6 +33,7 @@ void require_size(const Tracer& tracer, BlockSize size) {
 /// The tracer, where an op on whole blocks may stand.
 Tracer& for_whole_blocks(Site where) {
   Tracer& tracer = Tracer::at(where);
+  tracer.has_blocks = true;
   if (tracer.element_depth == 0) return tracer;
   tracer.refuse(
       "this works on a whole block, inside the code for one element; compute the block before "
@@ -203,14 +204,16 @@ Handle combine_blocks(Operands operands, const CombiningCode& code, Site where) 
 Handle apply_to_blocks(Opcode code, Operands operands, Site where) {
   const auto one = [&](std::span<const Handle> x, Handle /*row*/, Handle /*column*/) {
     if (x.size() == 1) return apply(code, {x[0]}, where);
-    return x.size() == 2 ? apply(code, {x[0], x[1]}, where) : apply(code, {x[0], x[1], x[2]}, where);
+    return x.size() == 2 ? apply(code, {x[0], x[1]}, where)
+                         : apply(code, {x[0], x[1], x[2]}, where);
   };
   return combine_blocks(operands, one, where);
 }
 
 Handle block_element(Handle block, Handle row, Handle column, Site where) {
   const BlockSize size = block_size(block, where);
-  const Term down(coordinate(row, Scalar::u32, where)), across(coordinate(column, Scalar::u32, where));
+  const Term down(coordinate(row, Scalar::u32, where)),
+      across(coordinate(column, Scalar::u32, where));
   const Term is_inside = (down < size.rows) & (across < size.columns);
   const Handle nearest_row = down.with(Opcode::min, size.rows - 1).handle();
   const Term element(
@@ -223,8 +226,9 @@ Handle block_part(Handle block, BlockSize size, Handle i, Handle j, Site where) 
   const BlockSize whole = block_size(block, where);
   require_size(tracer, size);
   if (whole.rows % size.rows != 0 || whole.columns % size.columns != 0) {
-    tracer.refuse(fmt::format("parts of {} do not fill a block of {}; use sizes that divide its own",
-                              describe(size), describe(whole)));
+    tracer.refuse(
+        fmt::format("parts of {} do not fill a block of {}; use sizes that divide its own",
+                    describe(size), describe(whole)));
   }
   const auto start = [&](Handle index, u32 all, u32 side) {
     return Term(coordinate(index, Scalar::u32, where)) % (all / side) * side;
@@ -240,7 +244,8 @@ Handle block_part(Handle block, BlockSize size, Handle i, Handle j, Site where) 
 Handle transposed_block(Handle block, Site where) {
   const BlockSize size = block_size(block, where);
   return for_elements(
-      {size.columns, size.rows}, [&](Handle i, Handle j) { return element_at(block, j, i); }, where);
+      {size.columns, size.rows}, [&](Handle i, Handle j) { return element_at(block, j, i); },
+      where);
 }
 
 Handle load_block(const ViewStorage& storage, const Coordinates& first, BlockSize size,
@@ -301,7 +306,8 @@ Handle multiply_scaled_blocks(Handle a, Handle a_scales, Handle b, Handle b_scal
     };
     const Handle factor = part(a, {left.rows, depth}, true);
     const Handle product = multiply_blocks(factor, part(b, {depth, right.columns}, false), where);
-    const Scalar type = Tracer::at().type(product) .scalar == Scalar::f64 ? Scalar::f64 : Scalar::f32;
+    const Scalar type =
+        Tracer::at().type(product).scalar == Scalar::f64 ? Scalar::f64 : Scalar::f32;
     const Handle row_scale = cast_block(part(a_scales, {by_row.rows, 1}, true), type, where);
     const Handle column_scale =
         cast_block(part(b_scales, {1, by_column.columns}, false), type, where);
@@ -359,7 +365,8 @@ Coordinates start_of_block(const ViewStorage& storage, BlockSize size, Handle nu
   const Term all(count_blocks(storage, size, where));
   const Term reversed = all - 1U - Term(number), own = reversed % per_matrix;
   const Term per_band = counts[last] * band_blocks, in_band = own % per_band;
-  const Term top = own / per_band * band_blocks, height = (down - top).with(Opcode::min, band_blocks);
+  const Term top = own / per_band * band_blocks,
+             height = (down - top).with(Opcode::min, band_blocks);
 
   Coordinates start(counts.size());
   start[last] = (in_band / height * size.columns).handle();

@@ -17,8 +17,10 @@ Value decode(ir::Builder& out, const QuantizedFormat& format, Value word, Value 
   const ir::Values parts = widened(out, unsigned_word, shift);
   if (!format.real) {
     const u32 spare_bits = out.type(parts[0]).bits() - format.bits;
-    const Value rise = out.apply(Opcode::sub, {out.constant(out.type(parts[1]), spare_bits), parts[1]});
-    const Value high = out.bitcast(out.apply(Opcode::shl, {parts[0], rise}), ir::integer(out.type(parts[0]).bits(), true));
+    const Value rise =
+        out.apply(Opcode::sub, {out.constant(out.type(parts[1]), spare_bits), parts[1]});
+    const Value high = out.bitcast(out.apply(Opcode::shl, {parts[0], rise}),
+                                   ir::integer(out.type(parts[0]).bits(), true));
     return out.convert(out.convert(out.with(Opcode::shr, high, spare_bits), Scalar::i32), to);
   }
   const Value low = out.convert(out.apply(Opcode::shr, parts), Scalar::u32);

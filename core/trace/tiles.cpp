@@ -56,6 +56,12 @@ void require_whole(Tracer& tracer, u32 units, std::string_view what) {
   }
   const u32 count = tracer.out.kernel.unit_count();
   if (count % units != 0) {
+    if (tracer.has_blocks) {
+      tracer.refuse(
+          fmt::format("{} is for the units of a cube, and a kernel with blocks runs once for each "
+                      "cube; use blocks for this too, or a kernel of its own",
+                      what));
+    }
     tracer.refuse(fmt::format("{} needs all of {} units, and this cube has {}; use cubes of {}",
                               what, units, count, ir::round_up(count, units)));
   }

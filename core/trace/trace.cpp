@@ -35,9 +35,9 @@ void drop_unused_snapshots(ir::Kernel& kernel) {
   ir::walk(kernel.body, [&](ir::Op& op) { std::ranges::for_each(op.regions, sweep); });
 }
 
-/// Others would wait for ever for a unit that left a barrier object, a matrix op or a block. So where a
-/// kernel has those, a unit goes on after its `Assert` has failed. The failures are in rising
-/// order.
+/// Others would wait for ever for a unit that left a barrier object, a matrix op or a block. So
+/// where a kernel has those, a unit goes on after its `Assert` has failed. The failures are in
+/// rising order.
 void keep_needed_units(ir::Kernel& kernel, const std::vector<ir::Value>& failures) {
   bool needs_all = false;
   ir::walk(kernel.body, [&](const ir::Op& op) {

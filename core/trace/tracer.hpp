@@ -69,6 +69,7 @@ class Tracer {
   std::optional<PlainLoops> plain_loops;
   /// The depth of the code for a block's elements, while that is traced; else 0.
   u32 element_depth = 0;
+  bool has_blocks = false;
   Probes* probes = nullptr;
 
   [[noreturn]] void refuse(const std::string& message) const;

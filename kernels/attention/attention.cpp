@@ -67,10 +67,7 @@ void attention(const TensorArgument& q, const TensorArgument& k, const TensorArg
   const u64 queries = q.shape()[2], keys = k.shape()[2];
   constexpr u64 products_per_byte = 16;
   Choice choice(machine, q.size() * keys / products_per_byte);
-  if (queries >= least_block_queries) {
-    flash::offer_pipelined(machine, job, choice);
-    if (!choice.has_offers()) flash::offer_tiled(machine, job, choice);
-  }
+  if (queries >= least_block_queries) flash::offer_blocked(machine, job, choice);
   if (!choice.has_offers()) flash::offer_by_query(machine, job, choice);
   if (choice.has_run()) return;
   choice.tune("kernels::attention",

@@ -42,38 +42,20 @@ struct Job {
         size_of(out.type()) == 2 && machine.shape_for(q.type(), q.type(), ElementType::f32, false);
     return k.shape()[2] > u64{run_keys(out.type())} * (has_unit ? 16 : 1);
   }
-  /// Calls `launch(v, out)` for each run of so many columns. Where a unit's registers hold less
-  /// than a whole head of results, each run computes the scores again.
-  template <class Launch>
-  void for_each_run(u64 columns, u32 width, const Launch& launch) const {
-    if (columns >= head_size()) return launch(v.vectorized(width), out);
-    for (u64 first = 0; first < head_size(); first += columns) {
-      const u64 count = std::min(columns, head_size() - first);
-      launch(v.slice(3, first, count).vectorized(width), out.slice(3, first, count));
-    }
-  }
-  /// A cube for so many queries of one head.
-  Grid grid(u32 queries, u32 cube_dim) const {
-    const Dims shape = q.shape();
-    return {.cube_count = {(shape[2] - 1) / queries + 1, shape[1], shape[0]},
-            .cube_dim = {cube_dim}};
-  }
 };
 
 // Each offers the kernels of its kind that suit the job, the likeliest first.
 
-/// For a device that multiplies a group's tiles while its copy engine loads the next.
-void offer_pipelined(const Machine& machine, const Job& job, Choice& choice);
-/// For a device whose shared memory holds the tiles.
-void offer_tiled(const Machine& machine, const Job& job, Choice& choice);
+/// For a device whose shared memory holds the blocks.
+void offer_blocked(const Machine& machine, const Job& job, Choice& choice);
 /// For every device, and the best for a few queries.
 void offer_by_query(const Machine& machine, const Job& job, Choice& choice);
 
 /// In a kernel: a block of queries, and which keys they see.
 struct Queries {
-  /// `q` and `k` are views or tensor maps, and `at` is a batch, a head and the first query.
-  template <class Map>
-  Queries(const Map& q, const Map& k, const Coords<3>& at, bool causal)
+  /// `at` is a batch, a head and the first query.
+  template <class T>
+  Queries(const View<T, 4>& q, const View<T, 4>& k, const Coords<3>& at, bool causal)
       : is_causal(causal),
         batch(at[0]),
         head(at[1]),
@@ -81,11 +63,6 @@ struct Queries {
         first(at[2]),
         query_count(q.shape(2)),
         key_count(k.shape(2)) {}
-
-  /// In `Job::grid`. The last queries see the most keys, so they start first.
-  static Coords<3> of_cube(u32 count) {
-    return {cube_pos_z(), cube_pos_y(), (cube_count_x() - 1 - cube_pos_x()) * count};
-  }
 
   /// It sees the keys before this one.
   U32 end_for(const U32& query) const {

@@ -27,7 +27,9 @@ void attend_by_query(View<const Vec<In>, 4> q, View<const Vec<In>, 4> k, View<co
                      View<Vec<Out>, 4> out, U64 scale_bits, Plan plan) {
   bind_type<Real>(plan.type);
   const u32 width = q.width(), teams = cube_dim() / plan.members;
-  const Queries own(q, k, Queries::of_cube(1), plan.is_causal);
+  // The last queries see the most keys, so they start first.
+  const Queries own(q, k, {cube_pos_z(), cube_pos_y(), cube_count_x() - 1 - cube_pos_x()},
+                    plan.is_causal);
   const Team team({plan.members, teams, false});
   const auto read = [&](const View<const Vec<In>, 4>& tensor, const U32& head, const U32& row,
                         const auto& item) {
@@ -108,13 +110,21 @@ void offer_by_query(const Machine& machine, const Job& job, Choice& choice) {
   // At the end, a unit reads a vector from each plane at once.
   const u32 cube =
       machine.has_many_registers() ? machine.usual_cube() : 8 * machine.limits.plane_dim;
-  const auto launch = [&, plan, width, cube](const AnyTensorBuffer& v, const AnyTensorBuffer& out) {
-    launch_own<attend_by_query>(machine.device, job.grid(1, cube), job.q.vectorized(width),
-                                job.k.vectorized(width), v, out.vectorized(width),
-                                bits_in(plan.type, job.binary_scale()), plan);
-  };
-  const auto run = [=, &job] {
-    job.for_each_run(u64{plan.out_items} * members * width, width, launch);
+  // Where a unit's registers hold less than a whole head of results, each run of columns computes
+  // the scores again.
+  const auto run = [&, plan, width, cube] {
+    const Dims shape = job.q.shape();
+    const u64 columns = u64{plan.out_items} * plan.members * width;
+    for (u64 first = 0; first < shape[3]; first += columns) {
+      const auto part = [&](const AnyTensorBuffer& x) {
+        return (columns >= shape[3] ? x : x.slice(3, first, std::min(columns, shape[3] - first)))
+            .vectorized(width);
+      };
+      launch_own<attend_by_query>(
+          machine.device, {.cube_count = {shape[2], shape[1], shape[0]}, .cube_dim = {cube}},
+          job.q.vectorized(width), job.k.vectorized(width), part(job.v), part(job.out),
+          bits_in(plan.type, job.binary_scale()), plan);
+    }
   };
   choice.offer(run, "by query");
 }

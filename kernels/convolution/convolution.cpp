@@ -1,5 +1,5 @@
 // A product with a row for each window, which the kernels read straight from the images.
-#include "matmul/factors.hpp"
+#include "matmul/product.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
 

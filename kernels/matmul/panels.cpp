@@ -2,7 +2,6 @@
 // of `b` to their local memory, where they stay in the core's cache. All the units then go down the
 // same rows of `a`, a few at a time, with as many sums as there are registers for.
 #include "common/numbers.hpp"
-#include "matmul/factors.hpp"
 #include "matmul/results.hpp"
 
 #include <cubist/kernels/elementwise.hpp>
@@ -60,6 +59,12 @@ Val<Sum> multiply_add_apart(const Val<Sum>& a, const Val<Sum>& b, const Val<Sum>
   return half(a, 1) * half(b, 1) + (half(a, 0) * half(b, 0) + sum);
 }
 
+template <class T>
+struct Factor {
+  View<const Vec<T>, 3> tensor;
+  bool is_depth_last;
+};
+
 /// The columns of `b` that a unit holds, for a stretch of the depth. They lie a plane apart.
 class Panel {
  public:
@@ -77,7 +82,7 @@ class Panel {
   const Bool& has_tiny_value() const { return has_tiny_value_; }
 
   void load(const Factor<B>& b, const U32& begin, const U32& end) {
-    const View<const Vec<B>, 2> matrix = b.matrix(cube_pos_z());
+    const View<const Vec<B>, 2> matrix = b.tensor.at(0, cube_pos_z());
     const auto read = [&](const U32& k, u32 i) -> Val<Vec<B>> {
       return b.is_depth_last ? matrix.read_checked({column(i), k})
                              : matrix.read_checked({k, column(i)});
@@ -325,7 +330,9 @@ void launch(const Machine& machine, const Product& product, const Plan& plan) {
   std::optional<Buffer<u32>> a_has_tiny_value;
   if (plan.packed == 2) fill(0, a_has_tiny_value.emplace(machine.device.alloc<u32>(1)));
   const auto [a, b] = factors_of(product, plan, a_has_tiny_value);
-  const FactorArgument right = matrix_argument(b, is_depth_last(b) ? most_lanes : 1);
+  const std::tuple right(
+      is_depth_last(b) ? b.vectorized(common_width({b}, most_lanes)) : transposed(b),
+      is_depth_last(b));
   const u64 depth = a.shape()[4] * a.shape()[5] * a.shape()[6],
             stretches = ceil_div(depth, plan.depth);
   const u64 panels = ceil_div(product.columns(), u64{plan.columns} * machine.limits.plane_dim);

@@ -35,17 +35,23 @@ struct Product {
   u32 run() const { return is_float(sum_type) ? longest_run(out.type()) : INT32_MAX; }
 };
 
-/// A matrix unit adds 8-bit floats with 13 bits, so its sums must soon move to an ordinary f32.
-inline bool adds_roughly(ElementType factor) { return is_float(factor) && size_of(factor) == 1; }
+inline bool is_depth_last(const AnyTensorBuffer& factor) {
+  const Dims shape = factor.shape(), strides = factor.strides();
+  return shape[1] == 1 || (shape[2] > 1 && strides[2] <= strides[1]);
+}
+
+/// Along an axis of the images, which has room for one.
+inline u64 window_count(const Windows<2>& windows, u32 axis, u64 extent) {
+  const u64 reach = u64{windows.size[axis] - 1} * windows.dilation[axis] + 1;
+  return (extent + 2ULL * windows.padding[axis] - reach) / windows.stride[axis] + 1;
+}
 
 // Each offers the kernels of its kind that suit the product, the likeliest first.
 
-/// For a device that multiplies a group's tiles while its copy engine loads the next.
-void offer_pipelined(const Machine& machine, const Product& product, Choice& choice);
+/// For every device.
+void offer_blocked(const Machine& machine, const Product& product, Choice& choice);
 /// For a CPU.
 void offer_panels(const Machine& machine, const Product& product, Choice& choice);
-/// For every device, with its matrix unit if that takes the types.
-void offer_tiled(const Machine& machine, const Product& product, Choice& choice);
 /// For a few rows, where all that counts is to read `b` once.
 void offer_skinny(const Machine& machine, const Product& product, Choice& choice);
 inline constexpr u64 most_skinny_rows = 8;

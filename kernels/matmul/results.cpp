@@ -53,19 +53,19 @@ AnyTensorBuffer summed(const AnyTensorBuffer& sums, const Product& product, u64 
   return totals;
 }
 
+}  // namespace
+
 u64 parts_for_short_runs(const Product& product) {
   if (product.depth() <= product.run()) return 1;
   const auto bytes = [](const AnyTensorBuffer& tensor) {
     return tensor.size() * size_of(tensor.type());
   };
   const u64 room = (bytes(product.a) + bytes(product.b)) / factor_bytes_per_sum_byte;
-  return std::min(ceil_div(product.depth(), product.run()),
-                  room / (product.out.size() * size_of(product.sum_type)));
+  return std::clamp<u64>(room / (product.out.size() * size_of(product.sum_type)), 1,
+                         ceil_div(product.depth(), product.run()));
 }
 
-}  // namespace
-
-Val<Finish::Result> Finish::before_cast(const Val<Sum>& sum, const Coords<3>& at) const {
+Val<Out> Finish::operator()(const Val<Sum>& sum, const Coords<3>& at) const {
   bind_type<Result>(type.value_or(element_type<Sum>()));
   Val<Result> value(sum);
   if (scale) value *= real_from_bits<Result>(*scale);
@@ -74,7 +74,7 @@ Val<Finish::Result> Finish::before_cast(const Val<Sum>& sum, const Coords<3>& at
   if (bias) value += Val<Result>(bias->read_checked(at));
   if (activation != nullptr) value = Val<Result>(activation(F32(value)));
   if (residual) value += Val<Result>(residual->read_checked(at));
-  return value;
+  return Val<Out>(value);
 }
 
 void run_in_parts(const Product& product, u64 parts, const LaunchParts& launch) {
@@ -92,24 +92,5 @@ void run_in_parts(const Product& product, u64 parts, const LaunchParts& launch) 
                         parts > short_run ? summed(sums, product, parts) : sums, product.out,
                         finish, product.columns());
 }
-
-Share Shares::operator[](const U32& number) const {
-  const U32 slot = number / per_slot, block = number % per_slot, in_band = block % per_band;
-  const U32 top = block / per_band * Sharer::band_blocks,
-            height = lang::min(blocks_down - top, Sharer::band_blocks);
-  const U32 first_step = slot % parts * steps_per_part;
-  return {slot,
-          slot / parts,
-          (top + in_band % height) * rows,
-          in_band / height * columns,
-          first_step,
-          lang::min(first_step + steps_per_part, steps)};
-}
-
-Sharer::Sharer(const Product& product)
-    : batches_(product.batches()),
-      rows_(product.rows()),
-      columns_(product.columns()),
-      least_parts_(std::max<u64>(parts_for_short_runs(product), 1)) {}
 
 }  // namespace cubist::kernels::product

@@ -277,10 +277,13 @@ Oracle attended(const HostTensor& q, const HostTensor& k, const HostTensor& v,
       const Exact product = dot(query, row(k, key), q.type());
       const f64 score = product.value * scale, cap = variant.cap;
       scores.push_back(cap != 0 ? cap * std::tanh(score / cap) : score);
-      score_slack = std::max(score_slack, product.slack * scale + (cap != 0 ? variant.function_error * std::abs(score) : 0));
+      score_slack =
+          std::max(score_slack, product.slack * scale +
+                                    (cap != 0 ? variant.function_error * std::abs(score) : 0));
     }
     // A matrix unit takes the weights in the type of the values.
-    const f64 error = 2 * score_slack + sum_error(v.type()) + rounding_of(v.type()) + 2 * variant.function_error;
+    const f64 error =
+        2 * score_slack + sum_error(v.type()) + rounding_of(v.type()) + 2 * variant.function_error;
     const Line weights = softmax_of(scores);
     Results results(query.size(), {0});
     for (u64 key = 0; key < weights.size(); ++key) {

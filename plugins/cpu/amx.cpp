@@ -39,9 +39,10 @@ bool is_available() {
 
 void request_permission() {
   if (arch_prctl(request_state, tile_data)) return;
-  throw sdk::Failure(CUBIST_UNSUPPORTED,
-                     "Linux does not let this process use AMX, as happens if a thread has a small "
-                     R"(signal stack; make that 32 KiB, or set the cpu plugin's "isa" to "avx512")");
+  throw sdk::Failure(
+      CUBIST_UNSUPPORTED,
+      "Linux does not let this process use AMX, as happens if a thread has a small "
+      R"(signal stack; make that 32 KiB, or set the cpu plugin's "isa" to "avx512")");
 }
 
 Cut cut_for(std::uint64_t rows, std::uint64_t columns, std::uint64_t depth_bytes) {

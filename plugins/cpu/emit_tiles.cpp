@@ -76,7 +76,8 @@ class Product {
   }
 
   /// Calls `visit(first, 2)` in a loop, and `visit(first, 1)` for a piece that is left.
-  void for_pairs(std::uint64_t count, const std::function<void(llvm::Value*, std::uint8_t)>& visit) {
+  void for_pairs(std::uint64_t count,
+                 const std::function<void(llvm::Value*, std::uint8_t)>& visit) {
     const auto pairs = static_cast<std::uint32_t>(count / 2);
     if (pairs != 0) {
       count_up(out_, out_.getInt32(0), out_.getInt32(pairs),
@@ -90,9 +91,10 @@ class Product {
     llvm::Value* offset =
         out_.CreateAdd(out_.CreateMul(row, out_.getInt32(matrix.piece_rows * matrix.form.pitch)),
                        out_.CreateMul(column, out_.getInt32(4 * matrix.piece_words)));
-    out_.CreateIntrinsic(how, {},
-                         {out_.getInt8(held), out_.CreateGEP(out_.getInt8Ty(), matrix.start, offset),
-                          out_.getInt64(matrix.form.pitch)});
+    out_.CreateIntrinsic(
+        how, {},
+        {out_.getInt8(held), out_.CreateGEP(out_.getInt8Ty(), matrix.start, offset),
+         out_.getInt64(matrix.form.pitch)});
   }
 
   x86::ID multiplication() const {
@@ -103,12 +105,17 @@ class Product {
   }
 
   void patch(llvm::Value* top, llvm::Value* left, std::uint8_t down, std::uint8_t across) {
-    const auto plus = [&](llvm::Value* x, std::uint8_t i) { return out_.CreateAdd(x, out_.getInt32(i)); };
-    const auto for_sums = [&](const std::function<void(std::uint8_t, std::uint8_t, std::uint8_t)>& visit) {
-      for (std::uint8_t sum = 0; sum < down * across; ++sum) visit(sum, sum / across, sum % across);
+    const auto plus = [&](llvm::Value* x, std::uint8_t i) {
+      return out_.CreateAdd(x, out_.getInt32(i));
     };
+    const auto for_sums =
+        [&](const std::function<void(std::uint8_t, std::uint8_t, std::uint8_t)>& visit) {
+          for (std::uint8_t sum = 0; sum < down * across; ++sum)
+            visit(sum, sum / across, sum % across);
+        };
     for_sums([&](std::uint8_t sum, std::uint8_t i, std::uint8_t j) {
-      if (attribute(op_, "adds") != 0) return move(x86::x86_tileloadd64, sum, c_, plus(top, i), plus(left, j));
+      if (attribute(op_, "adds") != 0)
+        return move(x86::x86_tileloadd64, sum, c_, plus(top, i), plus(left, j));
       out_.CreateIntrinsic(x86::x86_tilezero, {}, {out_.getInt8(sum)});
     });
     const auto steps = static_cast<std::uint32_t>(depth_bytes_ / 4 / cut_.words);
@@ -117,8 +124,9 @@ class Product {
         if (j == 0) move(x86::x86_tileloadd64, first_a + i, a_, plus(top, i), step);
         // The rows of `a` stay in the first cache, while all of `b` streams past them.
         if (i == 0) move(x86::x86_tileloaddt164, first_b + j, b_, step, plus(left, j));
-        out_.CreateIntrinsic(multiplication(), {},
-                             {out_.getInt8(sum), out_.getInt8(first_a + i), out_.getInt8(first_b + j)});
+        out_.CreateIntrinsic(
+            multiplication(), {},
+            {out_.getInt8(sum), out_.getInt8(first_a + i), out_.getInt8(first_b + j)});
       });
     });
     for_sums([&](std::uint8_t sum, std::uint8_t i, std::uint8_t j) {
@@ -139,7 +147,8 @@ void emit_tile_product(Frame& frame, const Op& op) {
   Product(frame, op).emit();
   llvm::Module& module = *frame.out.GetInsertBlock()->getModule();
   if (module.getNamedGlobal(amx::symbol) != nullptr) return;
-  add_constant(module, frame.out.getInt8(1), amx::symbol)->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  add_constant(module, frame.out.getInt8(1), amx::symbol)
+      ->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
 
 }  // namespace cubist::cpu

@@ -84,7 +84,8 @@ Target Target::named(std::string_view isa) {
   if (isa == "native") return on_host(isa);
   if (is_x86 && isa == "amx") {
     return {{.isa = Isa::avx512, .has_byte_dots = true, .has_bf16_dots = true, .has_amx = true},
-            "sapphirerapids", "-avx512fp16"};
+            "sapphirerapids",
+            "-avx512fp16"};
   }
   const Isa chosen = isa_called(isa);
   return {{.isa = chosen}, info(chosen).processor, info(chosen).features};
@@ -118,7 +119,8 @@ Target Target::on_host(std::string_view isa, Options options) {
   }
   details.has_byte_dots = has_avx512 && has.lookup("avx512vnni");
   details.has_bf16_dots = has_avx512 && has.lookup("avx512bf16");
-  details.has_amx = isa == "native" && has.lookup("amx-bf16") && has.lookup("amx-int8") && amx::is_available();
+  details.has_amx =
+      isa == "native" && has.lookup("amx-bf16") && has.lookup("amx-int8") && amx::is_available();
   return {details, llvm::sys::getHostCPUName(), fmt::to_string(fmt::join(features, ","))};
 }
 
@@ -147,7 +149,8 @@ bool supports(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::sync_cube) return sdk::attribute(op, "arrival") <= CUBIST_ARRIVAL_SURVIVORS;
   const Details details = details_of(target);
-  if (sdk::is_tile_op(code)) return code == Opcode::tile_mma && details.has_amx && amx::supports(op);
+  if (sdk::is_tile_op(code))
+    return code == Opcode::tile_mma && details.has_amx && amx::supports(op);
 
   const bool is_modern = details.isa != Isa::baseline;
   if (!is_plain(op.type) || !std::all_of(op.results, op.results + op.result_count, is_plain)) {

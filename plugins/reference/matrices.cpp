@@ -107,9 +107,11 @@ Matrices::Spot Matrices::spot_of(cubist_fragment_form form, u32 element, u32 lan
     if ((lane >> bit & 1) != 0) own = {own.row + row, own.column + column};
   }
   if (form.role == CUBIST_ROLE_C && taken.row + taken.column != 0 &&
-      form.rows % std::bit_ceil(taken.row + 1) == 0 && form.columns % std::bit_ceil(taken.column + 1) == 0) {
+      form.rows % std::bit_ceil(taken.row + 1) == 0 &&
+      form.columns % std::bit_ceil(taken.column + 1) == 0) {
     const u32 per_row = form.columns >> std::popcount(taken.column);
-    return {own.row + around(element / per_row, taken.row), own.column + around(element % per_row, taken.column)};
+    return {own.row + around(element / per_row, taken.row),
+            own.column + around(element % per_row, taken.column)};
   }
   const u32 place = form.rows * form.columns - 1 - (element * plane_dim_ + lane);
   if (form.role == CUBIST_ROLE_A) return {place / form.columns, place % form.columns};

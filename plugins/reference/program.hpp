@@ -122,7 +122,8 @@ struct Layout {
   /// Lowered code is exempt from the checker's rules: it may, say, read the whole word around a
   /// byte, or let a unit run to the end in place of terminating.
   u32 is_traced = 0;
-  /// If the target has a matrix unit: the row and the column that each bit of a lane adds in its sums.
+  /// If the target has a matrix unit: the row and the column that each bit of a lane adds in its
+  /// sums.
   std::array<std::array<u32, 2>, 6> lane_steps{};
 
   u32 unit_count() const { return cube_dim[0] * cube_dim[1] * cube_dim[2]; }

@@ -74,7 +74,11 @@ class Copies {
 class Matrices {
  public:
   Matrices(const Layout& layout, Order& order, Accesses& accesses, Faults& faults)
-      : plane_dim_(layout.plane_dim), lane_steps_(layout.lane_steps), order_(order), accesses_(accesses), faults_(faults) {}
+      : plane_dim_(layout.plane_dim),
+        lane_steps_(layout.lane_steps),
+        order_(order),
+        accesses_(accesses),
+        faults_(faults) {}
 
   void start_cube() { batches_.clear(); }
   void end_cube(u32 unit_count);

@@ -158,7 +158,8 @@ bool Trials::has_products(std::size_t shape, std::span<const cubist_matrix_shape
 bool Trials::have_tile_products() const {
   for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
     const auto in_tile = [&](cubist_matrix_shape own, cubist_matrix_role role) {
-      own.layouts[role] = sdk::dealt_layout(sdk::elements_in(own, role), plane_dim_, 4 / sdk::type_in(own, role).bytes());
+      own.layouts[role] = sdk::dealt_layout(sdk::elements_in(own, role), plane_dim_,
+                                            4 / sdk::type_in(own, role).bytes());
       return own;
     };
     const cubist_matrix_shape held = in_tile(shapes_[shape], role_b);

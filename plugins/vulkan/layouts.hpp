@@ -25,8 +25,8 @@ class Trials {
 
   /// Once the sums have replaced `c`: the shapes that some layouts explain, with those.
   std::vector<cubist_matrix_shape> explain() const;
-  /// For shapes that have their layouts: whether the sums are those of `b` as a tile, times `a` as a
-  /// tile and then as it is held. That shows that the numbering is the driver's own.
+  /// For shapes that have their layouts: whether the sums are those of `b` as a tile, times `a` as
+  /// a tile and then as it is held. That shows that the numbering is the driver's own.
   bool have_tile_products() const;
 
  private:

@@ -75,7 +75,9 @@ Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::
                               const Sketch::Values& operands) {
   const cubist_matrix_shape& shape = target.matrix_shapes[number];
   const std::uint32_t plane_dim = target.limits.plane_dim;
-  const auto word = [&](std::uint64_t bits) { return sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {{"bits", bits}}); };
+  const auto word = [&](std::uint64_t bits) {
+    return sketch.compute(CUBIST_OP_CONSTANT, CUBIST_U32, {}, {{"bits", bits}});
+  };
   const auto a = operands.begin() + sdk::words_in(shape, CUBIST_ROLE_C, plane_dim);
   const auto b = a + sdk::words_in(shape, CUBIST_ROLE_A, plane_dim);
   const cubist_value lane = sketch.compute(CUBIST_OP_LANE_ID, CUBIST_U32, {});
@@ -86,21 +88,29 @@ Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::
   }
   sketch.add(CUBIST_OP_SYNC_CUBE, {}, {});
   const auto tile = [&](cubist_matrix_role role) {
-    return sdk::to_attribute(cubist_tile_form{
-        .pitch = sdk::columns_in(shape, role) * sdk::type_in(shape, role).bytes(),
-        .scalar = static_cast<std::uint8_t>(shape.scalars[role]),
-        .align_bits = 4});
+    return sdk::to_attribute(
+        cubist_tile_form{.pitch = sdk::columns_in(shape, role) * sdk::type_in(shape, role).bytes(),
+                         .scalar = static_cast<std::uint8_t>(shape.scalars[role]),
+                         .align_bits = 4});
   };
-  const auto sum_type = sdk::type_in(shape, CUBIST_ROLE_C).is_base() ? static_cast<cubist_scalar>(shape.scalars[CUBIST_ROLE_C]) : CUBIST_U32;
+  const auto sum_type = sdk::type_in(shape, CUBIST_ROLE_C).is_base()
+                            ? static_cast<cubist_scalar>(shape.scalars[CUBIST_ROLE_C])
+                            : CUBIST_U32;
   Sketch::Values sums(operands.begin(), a);
   for (const bool holds_a : {false, true}) {
-    Sketch::Values given{word(a_start + static_cast<std::uint64_t>(b - a) * 4 * plane_dim), word(0), word(a_start), word(0)};
+    Sketch::Values given{word(a_start + static_cast<std::uint64_t>(b - a) * 4 * plane_dim), word(0),
+                         word(a_start), word(0)};
     for (cubist_value& sum : sums) given.push_back(std::exchange(sum, sketch.new_value(sum_type)));
     if (holds_a) given.insert(given.end(), a, b);
     sketch.add(CUBIST_OP_MATRIX_TILE_MMA, given, sums,
-               {{"b_root", 1}, {"b_tile", tile(CUBIST_ROLE_B)}, {"a_root", 1},
-                {"a_tile", holds_a ? 0 : tile(CUBIST_ROLE_A)}, {"shape", number}, {"rows", shape.rows},
-                {"columns", shape.columns}, {"depth", shape.depth}});
+               {{"b_root", 1},
+                {"b_tile", tile(CUBIST_ROLE_B)},
+                {"a_root", 1},
+                {"a_tile", holds_a ? 0 : tile(CUBIST_ROLE_A)},
+                {"shape", number},
+                {"rows", shape.rows},
+                {"columns", shape.columns},
+                {"depth", shape.depth}});
   }
   return sums;
 }
@@ -174,7 +184,8 @@ void observe_matrix_loads(const Device& device, Behaviour& seen) {
     for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B})
       bytes += sdk::elements_in(shape, role) * sdk::type_in(shape, role).bytes();
   }
-  seen.loads_matrices = bytes <= target.limits.max_shared_bytes && run_trials(device, target).have_tile_products();
+  seen.loads_matrices =
+      bytes <= target.limits.max_shared_bytes && run_trials(device, target).have_tile_products();
 }
 
 Behaviour observe(const Adapter& adapter) {

@@ -31,8 +31,9 @@ cubist_value Sketch::compute(cubist_opcode code, cubist_scalar type, const Value
 }
 
 std::string Sketch::write(const spirv::Target& target, std::uint32_t argument_bytes) const {
-  const std::array<cubist_root, 2> roots{{{.space = CUBIST_SPACE_GLOBAL, .align = 8},
-                                          {.space = CUBIST_SPACE_SHARED, .align = 16, .size = shared_bytes}}};
+  const std::array<cubist_root, 2> roots{
+      {{.space = CUBIST_SPACE_GLOBAL, .align = 8},
+       {.space = CUBIST_SPACE_SHARED, .align = 16, .size = shared_bytes}}};
   const cubist_region body{.op_count = static_cast<std::uint32_t>(ops.size()), .ops = ops.data()};
   const cubist_kernel kernel{.name = "probe",
                              .plane_dim = target.limits.plane_dim,

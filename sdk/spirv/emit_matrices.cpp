@@ -127,7 +127,9 @@ class Step {
   }
 
   Id multiply(Id a, Id b, Id c) const {
-    const auto is_signed = [&](auto role) { return sdk::type_in(shape_, role).scalar == Scalar::i8; };
+    const auto is_signed = [&](auto role) {
+      return sdk::type_in(shape_, role).scalar == Scalar::i8;
+    };
     const std::uint32_t signs = (is_signed(CUBIST_ROLE_A) ? newer::a_is_signed : 0) |
                                 (is_signed(CUBIST_ROLE_B) ? newer::b_is_signed : 0);
     Words operands{a, b, c};
@@ -146,7 +148,8 @@ void multiply_cooperatively(Frame& frame, const cubist_matrix_shape& shape, cons
   std::array<Id, 3> matrices{};
   for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B, CUBIST_ROLE_C})
     matrices.at(role) = step.held(role, sides.at(role));
-  const Id sum = step.multiply(matrices[CUBIST_ROLE_A], matrices[CUBIST_ROLE_B], matrices[CUBIST_ROLE_C]);
+  const Id sum =
+      step.multiply(matrices[CUBIST_ROLE_A], matrices[CUBIST_ROLE_B], matrices[CUBIST_ROLE_C]);
   step.matrix(CUBIST_ROLE_C).take_apart(sum, sdk::results(op));
 }
 
@@ -205,15 +208,20 @@ void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op) {
   const Step step(frame, shape);
   const auto load = [&](cubist_matrix_role role, std::uint64_t row, std::uint64_t column) {
     const bool is_a = role == CUBIST_ROLE_A;
-    const auto tile = sdk::form_in<cubist_tile_form>(is_a ? sdk::attribute(op, "a_tile") : sdk::attribute(op, "b_tile"));
-    const auto root = static_cast<std::uint32_t>(is_a ? sdk::attribute(op, "a_root") : sdk::attribute(op, "b_root"));
+    const auto tile = sdk::form_in<cubist_tile_form>(is_a ? sdk::attribute(op, "a_tile")
+                                                          : sdk::attribute(op, "b_tile"));
+    const auto root = static_cast<std::uint32_t>(is_a ? sdk::attribute(op, "a_root")
+                                                      : sdk::attribute(op, "b_root"));
     const Type chunk(Scalar::u32, 4);
     if (tile.is_transposed != 0) std::swap(row, column);
-    const sdk::Access access{root, frame.kernel.roots()[root], op.operands[is_a ? 2 : 0], 1, 0, chunk.bytes(), {}, {}};
-    const Id place = memory.pointer(access, chunk, row * tile.pitch + column * sdk::element_of(tile).bytes());
-    return frame.emit(newer::matrix_load, step.matrix(role).type(),
-                      {place, frame.number(tile.is_transposed), frame.number(tile.pitch / chunk.bytes()),
-                       spv::MemoryAccessMask::NonPrivatePointer});
+    const sdk::Access access{
+        root, frame.kernel.roots()[root], op.operands[is_a ? 2 : 0], 1, 0, chunk.bytes(), {}, {}};
+    const Id place =
+        memory.pointer(access, chunk, row * tile.pitch + column * sdk::element_of(tile).bytes());
+    return frame.emit(
+        newer::matrix_load, step.matrix(role).type(),
+        {place, frame.number(tile.is_transposed), frame.number(tile.pitch / chunk.bytes()),
+         spv::MemoryAccessMask::NonPrivatePointer});
   };
   const auto piece = [&](Values all, cubist_matrix_role role, std::size_t number) {
     const std::size_t size = sdk::words_in(shape, role, frame.kernel->plane_dim);
@@ -224,16 +232,19 @@ void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op) {
                       steps = sdk::attribute(op, "depth") / shape.depth;
   const Values given = sdk::operands(op).subspan(4), held = given.subspan(op.result_count);
   std::vector<Id> sums;
-  for (std::size_t i = 0; i < down * across; ++i) sums.push_back(step.held(CUBIST_ROLE_C, piece(given, CUBIST_ROLE_C, i)));
+  for (std::size_t i = 0; i < down * across; ++i)
+    sums.push_back(step.held(CUBIST_ROLE_C, piece(given, CUBIST_ROLE_C, i)));
   for (std::uint64_t k = 0; k < steps; ++k) {
     std::vector<Id> left;
     for (std::uint64_t i = 0; i < down; ++i) {
-      left.push_back(held.empty() ? load(CUBIST_ROLE_A, i * shape.rows, k * shape.depth)
-                                  : step.held(CUBIST_ROLE_A, piece(held, CUBIST_ROLE_A, i * steps + k)));
+      left.push_back(held.empty()
+                         ? load(CUBIST_ROLE_A, i * shape.rows, k * shape.depth)
+                         : step.held(CUBIST_ROLE_A, piece(held, CUBIST_ROLE_A, i * steps + k)));
     }
     for (std::uint64_t j = 0; j < across; ++j) {
       const Id right = load(CUBIST_ROLE_B, k * shape.depth, j * shape.columns);
-      for (std::uint64_t i = 0; i < down; ++i) sums[i * across + j] = step.multiply(left[i], right, sums[i * across + j]);
+      for (std::uint64_t i = 0; i < down; ++i)
+        sums[i * across + j] = step.multiply(left[i], right, sums[i * across + j]);
     }
   }
   for (std::size_t i = 0; i < sums.size(); ++i)

@@ -235,18 +235,21 @@ Held multiply(Context& context, const Held& c, const Held& a, const Held& b) {
 std::optional<Held> multiply_from_tiles(Context& context, const Held& c, const Held& a,
                                         std::optional<TileOperands> a_tile, TileOperands b_tile) {
   Builder& out = context.out;
-  const Scalars scalars{out.type(a.values[0]).scalar, element_of(b_tile.form).scalar, out.type(c.values[0]).scalar};
+  const Scalars scalars{out.type(a.values[0]).scalar, element_of(b_tile.form).scalar,
+                        out.type(c.values[0]).scalar};
   const Position size = c.layout.size;
   const u32 depth = a.layout.size.column;
   const Shape* shape = plane_shape(context.target, scalars, size, depth);
-  if (shape == nullptr || scalar_in(*shape, role_a) != scalars[role_a] || scalar_in(*shape, role_b) != scalars[role_b])
+  if (shape == nullptr || scalar_in(*shape, role_a) != scalars[role_a] ||
+      scalar_in(*shape, role_b) != scalars[role_b])
     return std::nullopt;
   if (a_tile && a_tile->form.swizzle != 0) a_tile.reset();
   // A fragment starts at a multiple of its own width, which here becomes a part of the start.
   const auto at_column_zero = [&](TileOperands tile, Position fragment) {
     const u32 bytes = element_of(tile.form).bytes();
     const u64 step = u64{tile.form.is_transposed != 0 ? fragment.row : fragment.column} * bytes;
-    tile.start = out.apply(Opcode::add, {tile.start, out.with(Opcode::mul, tile.first_column, bytes)});
+    tile.start =
+        out.apply(Opcode::add, {tile.start, out.with(Opcode::mul, tile.first_column, bytes)});
     tile.first_column = out.constant(Scalar::u32, 0);
     tile.form.align_bits = static_cast<u8>(std::countr_zero(step | u64{1} << tile.form.align_bits));
     return tile;
@@ -255,8 +258,10 @@ std::optional<Held> multiply_from_tiles(Context& context, const Held& c, const H
   const TileOperands left = a_tile ? at_column_zero(*a_tile, a.layout.size) : right;
   Op op{.code = Opcode::matrix_tile_mma,
         .operands = {right.start, right.first_column, left.start, left.first_column},
-        .attributes = {right.root, to_attribute(right.form), left.root, a_tile ? to_attribute(left.form) : 0,
-                       static_cast<u64>(shape - context.target.matrix_shapes.data()), size.row, size.column, depth}};
+        .attributes = {right.root, to_attribute(right.form), left.root,
+                       a_tile ? to_attribute(left.form) : 0,
+                       static_cast<u64>(shape - context.target.matrix_shapes.data()), size.row,
+                       size.column, depth}};
   if (!context.target.takes(out.kernel, op)) return std::nullopt;
 
   Side sum(context, *shape, role_c, c);

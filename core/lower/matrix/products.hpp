@@ -13,10 +13,11 @@ const cubist_matrix_shape* plane_shape(const Target& target, std::array<ir::Scal
 /// The result has the layout of `c`.
 Held multiply(Context& context, const Held& c, const Held& a, const Held& b);
 
-/// The same as a `matrix_tile_mma`, if the target takes that. `b` has just been loaded from its tile,
-/// and so has `a` if it has one.
+/// The same as a `matrix_tile_mma`, if the target takes that. `b` has just been loaded from its
+/// tile, and so has `a` if it has one.
 std::optional<Held> multiply_from_tiles(Context& context, const Held& c, const Held& a,
-                                        std::optional<ir::TileOperands> a_tile, ir::TileOperands b_tile);
+                                        std::optional<ir::TileOperands> a_tile,
+                                        ir::TileOperands b_tile);
 
 /// The parts of a `group_mma`.
 struct GroupProduct {

@@ -84,9 +84,10 @@ void Arguments::find_regularity(ir::Parameter& parameter, const detail::TensorBy
   if (std::ranges::max(tensor.shape) > INT32_MAX) return;
   for (const u32 inner : {rank - 1, rank - 2}) {
     if (tensor.strides[inner] != 1 || !is_regular(tensor, inner)) continue;
-    parameter.regularity = {.is_regular = 1,
-                            .is_transposed = inner + 1 != rank,
-                            .has_whole_rows = tensor.shape[inner] * tensor.bytes.lane_size % 16 == 0};
+    parameter.regularity = {
+        .is_regular = 1,
+        .is_transposed = inner + 1 != rank,
+        .has_whole_rows = tensor.shape[inner] * tensor.bytes.lane_size % 16 == 0};
     parameter.align = parameter.best_align();
     return;
   }

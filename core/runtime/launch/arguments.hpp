@@ -58,7 +58,8 @@ class Arguments {
     const u64 address = is_empty ? 0 : address_of(bytes);
     given_[count_++] = {&bytes, tensor, address, position_};
     if (added.kind == ir::ParameterKind::tensor_map) return fit_tensor_map(added, *tensor);
-    if (may_have_blocks_ && added.kind == ir::ParameterKind::tensor) find_regularity(added, *tensor);
+    if (may_have_blocks_ && added.kind == ir::ParameterKind::tensor)
+      find_regularity(added, *tensor);
     if ((address & (added.align - 1U)) != 0) added.align = added.least_align();
   }
 

@@ -95,7 +95,8 @@ TracedKernel trace_of(const Launch& launch, tracing::Scrutiny scrutiny) {
 std::shared_ptr<const CompiledKernel> load(OpenDevice& device, TracedKernel traced) {
   const LoadingDrivers loading;
   traced.described.program = sheltered("compiling", [&] {
-    traced.described.is_persistent = schedule::is_persistent(traced.ir, device.compiler().lowering());
+    traced.described.is_persistent =
+        schedule::is_persistent(traced.ir, device.compiler().lowering());
     return device.loader().load(std::move(traced.ir), traced.described.digest);
   });
   return std::make_shared<CompiledKernel>(std::move(traced.described));

@@ -136,7 +136,8 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
   };
 }
 
-void Compiler::lower(ir::Kernel& kernel, const std::function<void(const ir::Kernel&)>& on_fused) const {
+void Compiler::lower(ir::Kernel& kernel,
+                     const std::function<void(const ir::Kernel&)>& on_fused) const {
   const auto note = [](const std::string& remark) { trace::note(trace::Topic::schedule, remark); };
   schedule::schedule_and_lower(kernel, lowering_, {note, on_fused});
 }

@@ -50,7 +50,8 @@ bool is_on(Topic topic) {
   for (const std::string& word : words) {
     if (std::ranges::count(topic_names, word) != 0) continue;
     fail(ErrorCode::invalid_config,
-         "CUBIST_TRACE is \"{}\"; set it to abi, cache, tuning, schedule or a list of those, or unset it",
+         "CUBIST_TRACE is \"{}\"; set it to abi, cache, tuning, schedule or a list of those, or "
+         "unset it",
          value);
   }
   return std::ranges::count(words, topic_names.at(static_cast<std::size_t>(topic))) != 0;

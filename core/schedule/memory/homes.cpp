@@ -17,8 +17,9 @@ Attributes place_in(const Home& home, u64 skip) {
 
 Value Home::read(Writer& out, Value at, u64 skip, std::optional<Value> guard) const {
   const Scalar stored = Writer::stored_type(scalar);
-  const Value element = guard ? out.emit(Opcode::load_if, stored, {at, *guard}, place_in(*this, skip))
-                              : out.emit(Opcode::load, stored, {at}, place_in(*this, skip));
+  const Value element = guard
+                            ? out.emit(Opcode::load_if, stored, {at, *guard}, place_in(*this, skip))
+                            : out.emit(Opcode::load, stored, {at}, place_in(*this, skip));
   return out.from_stored(element, scalar);
 }
 
@@ -49,12 +50,17 @@ void Homes::end_reservation(const Home& home) {
   if (--count.reservations == 0 && count.holders == 0) pool_.give_back(home.root);
 }
 
-void for_lanes(Writer& out, u32 lanes, u32 count,
-               const std::function<void(Value, std::optional<Value>)>& visit) {
+void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit) {
   const Value lane = lanes > 1 ? out.input(Opcode::lane_id) : out.number(0);
   const u32 whole = count / lanes;
-  out.count_to(whole, 0, [&](Value step) { visit(out.add(out.times(step, lanes), lane), {}); });
-  if (count % lanes != 0) visit(out.plus(lane, u64{whole} * lanes), out.is_below(lane, count % lanes));
+  out.count_to(whole, 0, [&](Value step) { visit(out.add(out.times(step, lanes), lane)); });
+  if (count % lanes != 0)
+    out.when(out.is_below(lane, count % lanes), [&] { visit(out.plus(lane, u64{whole} * lanes)); });
+}
+
+void for_pieces(Writer& out, u32 extent, u32 size, const std::function<void(Value, u32)>& visit) {
+  out.count_to(extent / size, 1, [&](Value number) { visit(number, size); });
+  if (extent % size != 0) visit(out.number(extent / size), extent % size);
 }
 
 }  // namespace cubist::schedule::memory

@@ -48,9 +48,11 @@ class Homes {
   std::map<u32, Count> counts_;
 };
 
-/// Calls `visit(position, guard)` so that the lanes cover the positions below a count. The guard
-/// says which are, unless all are.
-void for_lanes(Writer& out, u32 lanes, u32 count,
-               const std::function<void(Value, std::optional<Value>)>& visit);
+/// Calls `visit(position)` so that the lanes cover the positions below a count.
+void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit);
+
+/// Calls `visit(number, size)` for the pieces of an extent: in a loop for the whole ones, and then
+/// for what is left.
+void for_pieces(Writer& out, u32 extent, u32 size, const std::function<void(Value, u32)>& visit);
 
 }  // namespace cubist::schedule::memory

@@ -26,7 +26,8 @@ class Loops final : public Translator {
  private:
   void write_block_op(const Op& op) override {
     if (op.code == CoreOp::block_at) {
-      scalars[op.result()] = element(op.operands[0], scalars[op.operands[1]], scalars[op.operands[2]]);
+      scalars[op.result()] =
+          element(op.operands[0], scalars[op.operands[1]], scalars[op.operands[2]]);
     } else if (is_map(op)) {
       write_map(op);
     } else if (is_dot(op)) {
@@ -55,7 +56,8 @@ class Loops final : public Translator {
   }
 
   Method method_of(const Op& dot) const {
-    return method_for(target_, lanes_, program.type(dot.operands[0]), program.type(dot.operands[1]));
+    return method_for(target_, lanes_, program.type(dot.operands[0]), program.type(dot.operands[1]),
+                      dot.precision);
   }
 
   /// If the block is nothing but that factor of products which all have one method.
@@ -89,8 +91,6 @@ class Loops final : public Translator {
 
   Home home_for(const Op& map) {
     const Type type = program.type(map.result());
-    if (const auto method = only_method(map.result(), Use::Kind::left_factor))
-      return new_home(Type::block(method->a, type.rows, type.columns));
     for (const Value block : program.ending_at(&map)) {
       if (block != map.result() && program.type(block) == type && ends_in(block, map) &&
           is_used_only_as(block, map, Use::Kind::aligned)) {
@@ -102,19 +102,18 @@ class Loops final : public Translator {
 
   /// The runs are single elements, or go down the columns, as the inner loop then does.
   void for_runs(u32 rows, u32 columns, RunForm form, const std::function<void(const Run&)>& visit) {
-    const auto in_lanes = [&](u32 count, const std::function<void(Value)>& inner) {
-      for_lanes(out, lanes_, count, [&](Value position, std::optional<Value> guard) {
-        out.when(guard, [&] { inner(position); });
-      });
-    };
+    const auto in_lanes = std::bind_front(for_lanes, std::ref(out), lanes_);
     if (columns == 1) {
       in_lanes(rows, [&](Value row) { visit({row, out.number(0)}); });
     } else if (form.is_down) {
       in_lanes(columns, [&](Value column) {
-        out.count_to(rows / form.length, 0, [&](Value number) { visit({out.times(number, form.length), column, form}); });
+        out.count_to(rows / form.length, 0,
+                     [&](Value number) { visit({out.times(number, form.length), column, form}); });
       });
     } else {
-      out.count_to(rows, 0, [&](Value row) { in_lanes(columns, [&](Value column) { visit({row, column}); }); });
+      out.count_to(rows, 0, [&](Value row) {
+        in_lanes(columns, [&](Value column) { visit({row, column}); });
+      });
     }
   }
 
@@ -122,7 +121,9 @@ class Loops final : public Translator {
     const ElementReader read = [&](const Op& at, Value row, Value column, u32 /*index*/) {
       return element(at.operands[0], row, column);
     };
-    const auto compute = [&](const Run& run) { return Elements(out, program, scalars, map, run, read); };
+    const auto compute = [&](const Run& run) {
+      return Elements(out, program, scalars, map, run, read);
+    };
     const Type size = size_of_map(map);
     if (map.results.empty()) return for_runs(size.rows, size.columns, {}, compute);
 
@@ -130,12 +131,16 @@ class Loops final : public Translator {
     const Source source = [&](const Run& run) { return compute(run).results(); };
     RunForm form = lanes_ > 1 ? best_run(out, program, map, longest_run) : RunForm{};
     if (!form.is_down || size.columns == 1) form = {};
-    if (const auto method = only_method(block, Use::Kind::right_factor)) {
-      placed_[block] = pack(out, homes_, lanes_, *method, program.type(block), source, form);
-      packed_.insert(block);
-      return;
+    const auto left = only_method(block, Use::Kind::left_factor),
+               right = only_method(block, Use::Kind::right_factor);
+    if (right) {
+      packed_[block] = pack_panels(out, homes_, *right, size, source, form);
+    } else if (left && !form.is_down) {
+      packed_[block] = pack_rows(out, homes_, *left, size, source);
+    } else {
+      return fill(placed_[block] = home_for(map), source, form);
     }
-    fill(placed_[block] = home_for(map), source, form);
+    placed_[block] = packed_[block].home;
   }
 
   void fill(const Home& home, const Source& source, RunForm form = {}) {
@@ -146,12 +151,12 @@ class Loops final : public Translator {
     });
   }
 
-  /// Its runs go down.
   Source source_in(const Home& home) {
     return [this, home](const Run& run) {
       const Value first = home.index(out, run.row, run.column);
       Values values;
-      for (u32 i = 0; i < run.form.length; ++i) values.push_back(home.read(out, first, u64{i} * home.pitch));
+      for (u32 i = 0; i < run.form.length; ++i)
+        values.push_back(home.read(out, first, u64{i} * (run.form.is_down ? home.pitch : 1)));
       return values;
     };
   }
@@ -162,26 +167,31 @@ class Loops final : public Translator {
     return to;
   }
 
+  /// The caller releases its home.
+  Factor factor_of(const Op& dot, u32 side, const Method& method) {
+    const Value block = dot.operands[side];
+    const Home& given = placed_.at(block);
+    if (packed_.contains(block)) return {shared(block), packed_[block].has_tiny_value};
+    if (side == 1)
+      return pack_panels(out, homes_, method, program.type(block), source_in(given), {});
+    if (given.scalar == method.sum) return {shared(block)};
+    return pack_rows(out, homes_, method, program.type(block), source_in(given));
+  }
+
   void write_dot(const Op& dot) {
     const Method method = method_of(dot);
-    const Value a = dot.operands[0], b = dot.operands[1];
-    const Home& given = placed_.at(a);
-    const Home left = given.scalar == method.a
-                          ? shared(a)
-                          : copied(given, homes_.take(method.a, given.rows, given.columns));
-    const Home right = packed_.contains(b)
-                           ? shared(b)
-                           : pack(out, homes_, lanes_, method, program.type(b), source_in(placed_.at(b)), {});
+    const Factor left = factor_of(dot, 0, method), right = factor_of(dot, 1, method);
     sync();
     std::optional<Home> start;
     if (dot.operands.size() == 3) start = placed_.at(dot.operands[2]);
     const bool is_in_place = start && ends_in(dot.operands[2], dot);
-    const Home result = is_in_place ? shared(dot.operands[2]) : new_home(program.type(dot.result()));
+    const Home result =
+        is_in_place ? shared(dot.operands[2]) : new_home(program.type(dot.result()));
     if (start && !is_in_place && method.is_whole) copied(*start, result);
-    multiply(out, lanes_, method, left, right, start, result);
+    multiply(out, method, left, right, start, result);
     placed_[dot.result()] = result;
-    homes_.release(left);
-    homes_.release(right);
+    homes_.release(left.home);
+    homes_.release(right.home);
   }
 
   void write_reduction(const Op& op) {
@@ -194,18 +204,19 @@ class Loops final : public Translator {
         const Value column = run.column;
         const u32 total = out.variable(element(block, out.number(0), column));
         out.count_to(whole.rows - 1U, 0, [&](Value row) {
-          out.set(total, out.apply(code, {out.get(total), element(block, out.plus(row, 1), column)}));
+          out.set(total,
+                  out.apply(code, {out.get(total), element(block, out.plus(row, 1), column)}));
         });
         return Values{out.get(total)};
       });
     }
     out.count_to(whole.rows, 0, [&](Value row) {
-      const Value nothing = type.is_float() ? out.real(type.element(), -0.0) : out.constant(type.element(), 0);
-      const u32 total = out.variable(code == Opcode::add ? nothing : element(block, row, out.number(0)));
-      for_lanes(out, lanes_, whole.columns, [&](Value column, std::optional<Value> guard) {
-        out.when(guard, [&] {
-          out.set(total, out.apply(code, {out.get(total), element(block, row, column)}));
-        });
+      const Value nothing =
+          type.is_float() ? out.real(type.element(), -0.0) : out.constant(type.element(), 0);
+      const u32 total =
+          out.variable(code == Opcode::add ? nothing : element(block, row, out.number(0)));
+      for_lanes(out, lanes_, whole.columns, [&](Value column) {
+        out.set(total, out.apply(code, {out.get(total), element(block, row, column)}));
       });
       const Opcode over_plane = code == Opcode::add   ? Opcode::plane_sum
                                 : code == Opcode::min ? Opcode::plane_min
@@ -274,11 +285,13 @@ class Loops final : public Translator {
     const Op& loop = *program.parent(exit);
     if (only_exit(loop) == nullptr) {
       const Value leaves = scalars[exit.operands[0]];
-      out.when(leaves, [&] { pass(loop.results, {exit.operands.begin() + 1, exit.operands.end()}); });
+      out.when(leaves,
+               [&] { pass(loop.results, {exit.operands.begin() + 1, exit.operands.end()}); });
       return out.emit_effect(Opcode::break_if, {leaves});
     }
     for (std::size_t i = 0; i < loop.results.size(); ++i) {
-      if (program.type(loop.results[i]).is_block()) settle(loop.results[i], shared(exit.operands[i + 1]));
+      if (program.type(loop.results[i]).is_block())
+        settle(loop.results[i], shared(exit.operands[i + 1]));
     }
     Translator::write_break(exit);
   }
@@ -291,7 +304,8 @@ class Loops final : public Translator {
       const bool is_overwritten = std::ranges::any_of(
           to, [&](Value other) { return placed_.at(other).root == source.root; });
       copies.emplace_back(
-          is_overwritten ? copied(source, new_home(program.type(from[i]))) : shared(from[i]), target);
+          is_overwritten ? copied(source, new_home(program.type(from[i]))) : shared(from[i]),
+          target);
     }
     for (const auto& [source, target] : copies) {
       copied(source, target);
@@ -309,8 +323,8 @@ class Loops final : public Translator {
   u32 lanes_;
   Homes homes_;
   std::map<Value, Home> placed_;
-  /// The blocks that are there only as a packed right factor.
-  std::set<Value> packed_;
+  /// The blocks that are there only as a packed factor.
+  std::map<Value, Factor> packed_;
   std::set<Value> retired_;
 };
 

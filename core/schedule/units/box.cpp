@@ -31,8 +31,9 @@ class Finder {
     const Op* access = only_access();
     if (access == nullptr) return {{}, "it computes its elements"};
     const std::optional<Field> address = program_.kernel.roots[access->root()].address;
-    const Parameter* tensor =
-        address && !address->is_of_log() ? &program_.kernel.interface->parameters[address->parameter] : nullptr;
+    const Parameter* tensor = address && !address->is_of_log()
+                                  ? &program_.kernel.interface->parameters[address->parameter]
+                                  : nullptr;
     if (tensor == nullptr || tensor->regularity.is_regular == 0) {
       return {{},
               "it needs a tensor of 2 to 5 axes, one of whose last two strides is 1, and whose "
@@ -65,11 +66,13 @@ class Finder {
   /// Without the conversions between 32 and 64 bits that leave a coordinate or a size as it is.
   Value plain(Value value) const {
     const Op* convert = program_.made_by(value, Opcode::convert);
-    if (convert == nullptr || !program_.type(value).is_integer() || program_.type(value).is_narrow())
+    if (convert == nullptr || !program_.type(value).is_integer() ||
+        program_.type(value).is_narrow())
       return value;
     const Value source = convert->operands[0];
     const Op* field = program_.made_by(source, opcode(CoreOp::parameter));
-    const bool is_extent = field != nullptr && Field::from(field->attribute("field")).part == Part::extent;
+    const bool is_extent =
+        field != nullptr && Field::from(field->attribute("field")).part == Part::extent;
     return is_extent || program_.type(source) == Scalar::u32 ? plain(source) : value;
   }
 
@@ -104,7 +107,8 @@ class Finder {
     u32 effects = 0;
     for (const Op& op : body.ops) {
       if (op.code == Opcode::store_if && body.yields.empty()) access = &op;
-      walk_op(op, [&](const Op& inner) { effects += inner.effect() == CUBIST_EFFECT_WRITE ? 1U : 0U; });
+      walk_op(op,
+              [&](const Op& inner) { effects += inner.effect() == CUBIST_EFFECT_WRITE ? 1U : 0U; });
     }
     return effects == (body.yields.empty() ? 1 : 0) ? access : nullptr;
   }
@@ -141,7 +145,8 @@ class Finder {
       const auto axis = static_cast<u8>(tensor.passed_axis(place));
       const auto checked = [&](Value condition) -> std::optional<Value> {
         const Op* check = program_.made_by(condition, Opcode::lt);
-        if (check == nullptr || !is_field(check->operands[1], {parameter, Part::extent, axis})) return {};
+        if (check == nullptr || !is_field(check->operands[1], {parameter, Part::extent, axis}))
+          return {};
         return plain(check->operands[0]);
       };
       const auto found = std::ranges::find_if(box.conditions, [&](Value condition) {
@@ -158,7 +163,8 @@ class Finder {
     return std::ranges::all_of(box.conditions, [&](Value condition) {
       if (slope(condition) == Slope{}) return true;
       const Op* check = program_.made_by(condition, Opcode::lt);
-      return check != nullptr && slope(plain(check->operands[0])) && slope(check->operands[1]) == Slope{};
+      return check != nullptr && slope(plain(check->operands[0])) &&
+             slope(check->operands[1]) == Slope{};
     });
   }
 
@@ -186,7 +192,13 @@ Elements at_position(Writer& out, const Program& program, const Values& scalars,
   const ElementReader read = [&](const Op& element, Value, Value, u32) {
     return out.constant(program.type(element.result()), 0);
   };
-  return {out, program, scalars, *box.map, position, read, is_store(*box.access) ? box.access : nullptr};
+  return {out,
+          program,
+          scalars,
+          *box.map,
+          position,
+          read,
+          is_store(*box.access) ? box.access : nullptr};
 }
 
 }  // namespace
@@ -205,14 +217,15 @@ Value Box::is_exact(Writer& out, const Program& program, const Values& scalars) 
     if (const Op* check = program.made_by(condition, Opcode::lt);
         check != nullptr && first.of(condition) != last.of(condition)) {
       const Value coordinate = check->operands[0];
-      holds = out.both(holds, out.apply(Opcode::le, {first.of(coordinate)[0], last.of(coordinate)[0]}));
+      holds =
+          out.both(holds, out.apply(Opcode::le, {first.of(coordinate)[0], last.of(coordinate)[0]}));
     }
   }
   return holds;
 }
 
-void Box::copy(Writer& out, const Program& program, const Values& scalars, const Tile& tile, Run first,
-               std::optional<std::pair<u64, Value>> barrier) const {
+void Box::copy(Writer& out, const Program& program, const Values& scalars, const Tile& tile,
+               Run first, std::optional<std::pair<u64, Value>> barrier) const {
   Elements corner = at_position(out, program, scalars, *this, first);
   const Tile stored = is_down() ? tile.transposed() : tile;
   const u32 last = static_cast<u32>(coordinates.size()) - 1, outer = std::ranges::min(axes);
@@ -236,8 +249,8 @@ void Box::copy(Writer& out, const Program& program, const Values& scalars, const
       }
       if (barrier) operands.push_back(barrier->second);
       out.emit_effect(barrier ? Opcode::tensor_load : Opcode::tensor_store, operands,
-                      {part.root, to_attribute(part.form), access->root(), to_attribute(tensor), box,
-                       barrier ? barrier->first : 0});
+                      {part.root, to_attribute(part.form), access->root(), to_attribute(tensor),
+                       box, barrier ? barrier->first : 0});
     }
   }
 }

@@ -20,7 +20,8 @@ constexpr u32 least_planes = 4;
 
 Layout lanes_of(const cubist_matrix_shape& shape, u32 plane_dim) {
   Layout layout;
-  for (const matrix::Position step : matrix::layout_of(shape, CUBIST_ROLE_C, plane_dim, {}).lane_steps)
+  for (const matrix::Position step :
+       matrix::layout_of(shape, CUBIST_ROLE_C, plane_dim, {}).lane_steps)
     layout.digits.push_back({2, step.row != 0 ? 0U : 1U, step.row + step.column});
   return layout;
 }
@@ -32,8 +33,9 @@ Sizes span_of(const Layout& layout, Sizes least = {1, 1}) {
   return least;
 }
 
-/// Cuts a block into one piece for each plane, which is a multiple of `grain`. Pieces that are square
-/// read the least of the factors, and those with whole rows need no other plane for a reduction.
+/// Cuts a block into one piece for each plane, which is a multiple of `grain`. Pieces that are
+/// square read the least of the factors, and those with whole rows need no other plane for a
+/// reduction.
 void add_planes(Layout& layout, u32 planes, Sizes piece, Sizes grain, bool keeps_rows) {
   Sizes pieces{1, 1};
   for (u32 count = 1; count < planes; count *= 2) {
@@ -69,8 +71,9 @@ class Chooser {
     if (dot_ == nullptr) return for_streaming();
     const Type sums = program_.type(dot_->result()), a = plan_.factor(*dot_, 0);
     const Sizes size{sums.rows, sums.columns};
-    const cubist_matrix_shape* shape = matrix::plane_shape(
-        plan_.target, {a.scalar, plan_.factor(*dot_, 1).scalar, sums.scalar}, {size[0], size[1]}, a.columns);
+    const cubist_matrix_shape* shape =
+        matrix::plane_shape(plan_.target, {a.scalar, plan_.factor(*dot_, 1).scalar, sums.scalar},
+                            {size[0], size[1]}, a.columns);
     Layout layout;
     Sizes grain;
     if (shape != nullptr) {
@@ -79,7 +82,9 @@ class Chooser {
     } else {
       // Eight neighbours read a whole line of `b`, and the same element of `a`.
       const auto run = static_cast<u32>(align_after(16 / sums.bytes(), sums.columns));
-      layout = layout_for_runs(plan_.plane_dim(), Type::block(sums.scalar, size[0], align_after(8ULL * run, size[1])), 1, run);
+      layout = layout_for_runs(plan_.plane_dim(),
+                               Type::block(sums.scalar, size[0], align_after(8ULL * run, size[1])),
+                               1, run);
       grain = span_of(layout, {1, run});
     }
     add_planes(layout, planes(shape != nullptr ? matrix_words : product_words, least_planes), size,
@@ -94,12 +99,20 @@ class Chooser {
 
   u32 planes(u32 words_each, u32 least, u32 most_units = UINT32_MAX) const {
     const Capabilities& device = plan_.target.capabilities;
-    if (device.max_registers != 0) words_each = std::min(words_each, device.max_registers * 4 / 5);
-    const u64 needed = (words_ + words_each - 1) / words_each;
+    if (device.max_registers != 0) {
+      words_each = std::min(words_each, device.max_registers * 4 / 5);
+    } else if (device.plane_dim < 32) {
+      words_each = streaming_words;  // such planes are a CPU's vectors, which have few registers
+    }
+    // A block that is only passed through takes no register, but has code for each of its elements.
+    const u64 needed =
+        (std::max<u64>(words_, largest_.element_count()) + words_each - 1) / words_each;
     const u64 units = wanted_units_ != 0
                           ? std::bit_floor(wanted_units_)
-                          : std::max<u64>(std::bit_ceil(std::min<u64>(needed, most_units)), u64{least} * device.plane_dim);
-    return static_cast<u32>(std::min<u64>(units, std::bit_floor(device.max_cube_dim)) / device.plane_dim);
+                          : std::max<u64>(std::bit_ceil(std::min<u64>(needed, most_units)),
+                                          u64{least} * device.plane_dim);
+    return static_cast<u32>(std::min<u64>(units, std::bit_floor(device.max_cube_dim)) /
+                            device.plane_dim);
   }
 
   /// Lanes lie along the rows, with one wide access each.
@@ -132,8 +145,8 @@ class Chooser {
 
 Layout layout_for_groups(const lower::Target& target, u32 groups) {
   const u32 plane_dim = target.capabilities.plane_dim, planes = sdk::group_dim / plane_dim;
-  Layout layout =
-      lanes_of(*std::ranges::find(target.matrix_shapes, 1U, &cubist_matrix_shape::is_group), plane_dim);
+  Layout layout = lanes_of(
+      *std::ranges::find(target.matrix_shapes, 1U, &cubist_matrix_shape::is_group), plane_dim);
   layout.digits.push_back({planes, 0, sdk::group_rows / planes});
   if (groups > 1) layout.digits.push_back({groups, 0, sdk::group_rows, groups});
   return layout;

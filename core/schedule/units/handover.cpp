@@ -21,39 +21,17 @@ class Loader final : public Scout {
 
   void run() {
     // One unit is enough for the copy engine.
-    is_alone_ = std::ranges::all_of(plan_.rings, [](const Ring& ring) { return ring.way == Way::box; });
-    out.when(is_alone_ ? std::optional(is_first_) : std::nullopt, [&] { write_region(out.kernel.body); });
+    is_alone_ =
+        std::ranges::all_of(plan_.rings, [](const Ring& ring) { return ring.way == Way::box; });
+    out.when(is_alone_ ? std::optional(is_first_) : std::nullopt,
+             [&] { write_region(out.kernel.body); });
   }
 
  private:
-  struct Fetches {
-    LoopScout scout;
-    std::vector<Fetch> each{};
-
-    void start() {
-      scout.step([&](const Values& ahead) {
-        for (Fetch& fetch : each) fetch.start(ahead);
-      });
-    }
-
-    /// A loader has nothing else to do while it waits, so the next loads start as early as they can.
-    void step(const std::vector<Tile>& tiles, const std::function<void()>& tell_full) {
-      std::vector<std::function<void(const Tile&)>> stores;
-      for (const Fetch& fetch : each) stores.push_back(fetch.take());
-      const bool is_early = std::ranges::all_of(each, &Fetch::is_light);
-      if (is_early) start();
-      for (std::size_t i = 0; i < tiles.size(); ++i) stores[i](tiles[i]);
-      tell_full();
-      if (!is_early) start();
-    }
-  };
-
   void write_loop(const Op& loop) override {
     for (const Ring& ring : plan_.rings) {
-      if (ring.way != Way::fetch || program.parent(*ring.first_user) != &loop) continue;
-      Fetches& fetches = fetches_.emplace(&ring, Fetches{{*this, loop}}).first->second;
-      for (const Load* load : ring.loads) fetches.each.emplace_back(movers_, *load);
-      fetches.start();
+      if (ring.way == Way::fetch && program.parent(*ring.first_user) == &loop)
+        fetches_.try_emplace(&ring, *this, loop, movers_, ring);
     }
     Scout::write_loop(loop);
   }
@@ -83,7 +61,8 @@ class Loader final : public Scout {
       if (!is_alone_) out.when(out.negated(is_first_), [&] { tell(Opcode::barrier_arrive, 0); });
       return;
     }
-    if (ring->way == Way::fetch) return fetches_.at(ring).step(tiles, [&] { tell(Opcode::barrier_arrive, 0); });
+    if (ring->way == Way::fetch)
+      return fetches_.at(ring).step(tiles, [&] { tell(Opcode::barrier_arrive, 0); });
     for (std::size_t i = 0; i < tiles.size(); ++i) {
       const Load& load = *ring->loads[i];
       const auto by_units = [&] { movers_.move(load, scalars, tiles[i]); };
@@ -100,7 +79,8 @@ class Loader final : public Scout {
         out.emit_if(is_exact, std::move(by_engine), out.region(by_units));
       }
     }
-    if (ring->way == Way::copy) return out.emit_effect(Opcode::barrier_arrive_after_copies, {stage}, {barriers});
+    if (ring->way == Way::copy)
+      return out.emit_effect(Opcode::barrier_arrive_after_copies, {stage}, {barriers});
     tell(Opcode::barrier_arrive, 0);
   }
 
@@ -124,13 +104,15 @@ void BarrierList::start(Writer& out) const {
   if (entries_.empty()) return;
   out.when(out.is_zero(out.input(Opcode::unit_id)), [&] {
     for (const auto [root, count, arrivals] : entries_) {
-      for (u32 i = 0; i < count; ++i) out.emit_effect(Opcode::barrier_init, {out.number(i)}, {root, arrivals});
+      for (u32 i = 0; i < count; ++i)
+        out.emit_effect(Opcode::barrier_init, {out.number(i)}, {root, arrivals});
     }
   });
   out.emit_effect(Opcode::sync_cube);
 }
 
-Handover::Handover(Writer& out, BarrierList& barriers, const Ring& ring, u32 count, u32 loaders, u32 planes)
+Handover::Handover(Writer& out, BarrierList& barriers, const Ring& ring, u32 count, u32 loaders,
+                   u32 planes)
     : stages(out, ring, count),
       full_(barriers.add(out.kernel, count, loaders)),
       free_(barriers.add(out.kernel, count, planes)),
@@ -146,7 +128,8 @@ void Handover::advance(Writer& out) const {
 
 u32 Handover::take_free(Writer& out) const {
   advance(out);
-  out.emit_effect(Opcode::barrier_wait, {stage(out), out.with(Opcode::sub, out.get(phase_), 1)}, {free_});
+  out.emit_effect(Opcode::barrier_wait, {stage(out), out.with(Opcode::sub, out.get(phase_), 1)},
+                  {free_});
   return full_;
 }
 

@@ -59,12 +59,13 @@ Value Share::digit(Writer& out, const Place& place) const {
 Value Share::start(Writer& out, u32 axis, bool has_lanes) const {
   Value sum = out.number(0);
   for (auto place = places.begin(); place != places.end(); ++place) {
-    if (place->digit.axis != axis || place->step == 0 || (place->is_in_plane && !has_lanes)) continue;
+    if (place->digit.axis != axis || place->step == 0 || (place->is_in_plane && !has_lanes))
+      continue;
     // Digits that count on from each other are taken as one.
     Place joined = *place;
     for (auto next = place + 1;
-         next != places.end() && next->digit.axis == axis && next->is_in_plane == joined.is_in_plane &&
-         next->step == joined.step * joined.digit.count;
+         next != places.end() && next->digit.axis == axis &&
+         next->is_in_plane == joined.is_in_plane && next->step == joined.step * joined.digit.count;
          place = next++) {
       joined.digit.count *= next->digit.count;
     }

@@ -18,9 +18,9 @@ struct Digit {
 
 /// The digits of a unit's number, lowest first. Those of its lane are bits.
 ///
-/// One layout serves all of a kernel's blocks, and where a digit does not fit a block, its units hold
-/// copies. Which rows a unit has so depends only on how many there are. Elementwise ops, broadcasts
-/// and reductions therefore never have to move a block to another layout.
+/// One layout serves all of a kernel's blocks, and where a digit does not fit a block, its units
+/// hold copies. Which rows a unit has so depends only on how many there are. Elementwise ops,
+/// broadcasts and reductions therefore never have to move a block to another layout.
 struct Layout {
   std::vector<Digit> digits;
 

@@ -42,8 +42,21 @@ void start_copy(Writer& out, const Tile& tile, const Spot& spot, const Op& load)
                    load.stride(), load.offset(), CUBIST_U32, bytes / 4, bytes});
 }
 
+/// Those of some pure ops that the values come of. It adds what they use to the values.
+std::vector<Op> needed_for(std::set<Value>& values, const std::vector<Op>& ops) {
+  std::vector<Op> needed;
+  for (const Op& op : std::views::reverse(ops)) {
+    if (!values.contains(op.result())) continue;
+    values.insert(op.operands.begin(), op.operands.end());
+    needed.push_back(op);
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
 /// Calls `visit(spot)` for each of the unit's runs.
-void for_spots(Writer& out, const Share& share, RunForm form, const std::function<void(const Spot&)>& visit) {
+void for_spots(Writer& out, const Share& share, RunForm form,
+               const std::function<void(const Spot&)>& visit) {
   const std::array start{share.start(out, 0), share.start(out, 1)};
   for (const u32 row : share.own[0]) {
     for (const u32 column : share.own[1]) {
@@ -56,14 +69,15 @@ void for_spots(Writer& out, const Share& share, RunForm form, const std::functio
 
 Share Movers::share_of(const Load& load) const {
   const Type type = load.tile.type;
-  return {layout_for_runs(units_, type, load.run.is_down ? 0 : 1, load.run.length), plan_.plane_dim(),
-          type.rows, type.columns};
+  return {layout_for_runs(units_, type, load.run.is_down ? 0 : 1, load.run.length),
+          plan_.plane_dim(), type.rows, type.columns};
 }
 
 void Movers::for_runs(const Load& load, const Values& scalars, const Visit& visit) const {
   const Share share = share_of(load);
   for_spots(out_, share, load.run, [&](const Spot& spot) {
-    const Run run{out_.plus(spot.start[0], spot.skip[0]), out_.plus(spot.start[1], spot.skip[1]), load.run};
+    const Run run{out_.plus(spot.start[0], spot.skip[0]), out_.plus(spot.start[1], spot.skip[1]),
+                  load.run};
     Elements elements(out_, plan_.program, scalars, *load.map, run);
     visit(elements, spot);
   });
@@ -71,7 +85,9 @@ void Movers::for_runs(const Load& load, const Values& scalars, const Visit& visi
 
 void Movers::move(const Load& load, const Values& scalars, const Tile& tile) const {
   const Share share = share_of(load);
-  const u32 most = load.way == Way::copy ? 2 * most_unrolled_runs : load.box ? 0 : most_unrolled_runs;
+  const u32 most = load.way == Way::copy ? 2 * most_unrolled_runs
+                   : load.box            ? 0
+                                         : most_unrolled_runs;
   if (share.size() > most * load.run.length) return move_in_loop(load, scalars, tile);
   out_.when(share.is_first_holder(out_), [&] {
     std::vector<std::pair<Spot, Values>> runs;
@@ -93,9 +109,11 @@ void Movers::move_in_loop(const Load& load, const Values& scalars, const Tile& t
     std::vector<std::pair<Spot, Values>> runs;
     for (u32 turn = 0; turn < turns; ++turn) {
       const Value number = out_.plus(first, u64{turn} * units_);
-      Spot spot{{out_.over(number, per_line), out_.times(out_.modulo(number, per_line), form.length)}};
+      Spot spot{
+          {out_.over(number, per_line), out_.times(out_.modulo(number, per_line), form.length)}};
       if (form.is_down) std::swap(spot.start[0], spot.start[1]);
-      Elements elements(out_, plan_.program, scalars, *load.map, {spot.start[0], spot.start[1], form});
+      Elements elements(out_, plan_.program, scalars, *load.map,
+                        {spot.start[0], spot.start[1], form});
       if (load.way == Way::copy) {
         start_copy(out_, tile, spot, *elements.whole_load());
       } else {
@@ -113,10 +131,17 @@ void Movers::move_in_loop(const Load& load, const Values& scalars, const Tile& t
 }
 
 Fetch::Fetch(const Movers& movers, const Load& load)
-    : movers_(movers), load_(load), first_own_(static_cast<Value>(movers.out_.kernel.types.size())) {}
+    : movers_(movers),
+      load_(load),
+      first_own_(static_cast<Value>(movers.out_.kernel.types.size())) {}
 
-void Fetch::start(const Values& scalars) {
+void Fetch::start(const Values& scalars, std::optional<Value> is_due) {
   Writer& out = movers_.out_;
+  const auto is_simple = [](const Op& op) {
+    return op.effect() == CUBIST_EFFECT_PURE || op.code == Opcode::load_if;
+  };
+  if (is_due && !std::ranges::all_of(load_.map->regions[0].ops, is_simple))
+    return out.when(is_due, [&] { start(scalars, std::nullopt); });
   runs_.clear();
   const Region all = out.region([&] {
     movers_.for_runs(load_, scalars, [&](Elements& elements, const Spot& /*spot*/) {
@@ -137,52 +162,84 @@ void Fetch::start(const Values& scalars) {
   std::set<Value> loaded, later, fixed;
   const auto is_fixed = [&](Value value) { return value < first_own_ || fixed.contains(value); };
   const auto is_loaded = [&](Value value) { return loaded.contains(value); };
-  std::vector<const Op*> rest;
+  std::vector<Op> rest;
   for (const Op& op : all.ops) {
     const bool is_pure = op.effect() == CUBIST_EFFECT_PURE;
     if (!is_pure || std::ranges::any_of(op.operands, is_loaded))
       loaded.insert(op.results.begin(), op.results.end());
     if (is_pure && std::ranges::all_of(op.operands, is_fixed)) fixed.insert(op.result());
     const bool waits = is_pure && !urgent.contains(&op) && is_loaded(op.result());
-    if (!waits) out.append(op);
+    if (!waits) {
+      Op now = op;
+      if (is_due && !is_pure) now.operands.back() = out.both(op.operands.back(), *is_due);
+      out.append(std::move(now));
+    }
     if (!waits && !(is_pure && is_fixed(op.result()))) continue;
     later.insert(op.result());
-    rest.push_back(&op);
+    rest.push_back(op);
   }
   // Much of that is not needed for the runs, and would keep values alive.
   std::set<Value> used;
   for (const Values& run : runs_) used.insert(run.begin(), run.end());
-  rest_.clear();
-  for (const Op* op : std::views::reverse(rest)) {
-    if (!used.contains(op->result())) continue;
-    used.insert(op->operands.begin(), op->operands.end());
-    rest_.push_back(*op);
-  }
-  std::ranges::reverse(rest_);
+  rest_ = needed_for(used, rest);
 
   handed_.clear();
   for (const Value value : used) {
     if (value < first_own_ || later.contains(value)) continue;
-    if (variables_.size() == handed_.size()) variables_.push_back(out.kernel.add_variable(out.type(value)));
+    if (variables_.size() == handed_.size())
+      variables_.push_back(out.kernel.add_variable(out.type(value)));
     out.set(variables_[handed_.size()], value);
     handed_.push_back(value);
   }
 }
 
-std::function<void(const Tile&)> Fetch::take() const {
+std::function<void(const Tile&, bool)> Fetch::take() const {
   Writer& out = movers_.out_;
   Values loaded;
   for (std::size_t i = 0; i < handed_.size(); ++i) loaded.push_back(out.get(variables_[i]));
-  return [*this, &out, loaded](const Tile& tile) {
+  return [*this, &out, loaded](const Tile& tile, bool are_first) {
+    const auto part_of = [&](const Values& run) {
+      return are_first ? Values{run[0]} : Values(run.begin() + 1, run.end());
+    };
+    std::set<Value> wanted;
+    for (const Values& run : runs_)
+      std::ranges::copy(part_of(run), std::inserter(wanted, wanted.end()));
     Copier copier(out.kernel);
     copier.bind(handed_, loaded);
-    for (const Op& op : rest_) out.append(copier.copy(op));
+    for (const Op& op : needed_for(wanted, rest_)) out.append(copier.copy(op));
     const Share share = movers_.share_of(load_);
     out.when(share.is_first_holder(out), [&] {
       auto run = runs_.begin();
-      for_spots(out, share, load_.run, [&](const Spot& spot) { store_run(out, tile, spot, copier.of(*run++)); });
+      for_spots(out, share, load_.run, [&](Spot spot) {
+        if (!are_first) spot.skip.at(tile.is_down() ? 0 : 1) += tile.longest_run();
+        store_run(out, tile, spot, copier.of(part_of(*run++)));
+      });
     });
   };
+}
+
+void Fetches::start() {
+  scout_.step([&](const Values& ahead, std::optional<Value> is_due) {
+    for (Fetch& fetch : each_) fetch.start(ahead, is_due);
+  });
+}
+
+// Compilers wait for all the loads that are under way, so the first stores come before the next.
+void Fetches::step(const std::vector<Tile>& tiles, const std::function<void()>& on_stored) {
+  std::vector<std::function<void(const Tile&, bool)>> stores;
+  for (const Fetch& fetch : each_) stores.push_back(fetch.take());
+  const bool is_early = std::ranges::all_of(each_, &Fetch::is_light);
+  for (std::size_t i = 0; i < tiles.size(); ++i) stores[i](tiles[i], true);
+  if (is_early) start();
+  for (std::size_t i = 0; i < tiles.size(); ++i) stores[i](tiles[i], false);
+  on_stored();
+  if (!is_early) start();
+}
+
+Fetches::Fetches(const Translator& outer, const Op& loop, const Movers& movers, const Ring& ring)
+    : scout_(outer, loop) {
+  for (const Load* load : ring.loads) each_.emplace_back(movers, *load);
+  start();
 }
 
 Stages::Stages(Writer& out, const Ring& ring, u32 count) : count_(count) {

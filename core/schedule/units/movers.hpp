@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/units/plan.hpp"
+#include "schedule/units/scout.hpp"
 
 namespace cubist::schedule::units {
 
@@ -26,16 +27,18 @@ class Movers {
   u32 units_;
 };
 
-/// A block on its way through registers. Its loads are started in one iteration of a loop, and in the
-/// next it is computed from those and stored, so that nothing waits for them.
+/// A block on its way through registers. Its loads are started in one iteration of a loop, and in
+/// the next it is computed from those and stored, so that nothing waits for them.
 class Fetch {
  public:
   /// Make it before the loop.
   Fetch(const Movers& movers, const Load& load);
 
-  void start(const Values& scalars);
-  /// Takes over what has been loaded, so that the next loads can start. The result stores it.
-  std::function<void(const Tile&)> take() const;
+  /// It touches no memory unless it is due.
+  void start(const Values& scalars, std::optional<Value> is_due);
+  /// Takes over what has been loaded, so that the next loads can start. The result stores either
+  /// the first vector of each run, which waits for all the loads, or the others.
+  std::function<void(const Tile&, bool are_first)> take() const;
   /// Whether two steps of it fit the registers at once.
   bool is_light() const { return handed_.size() <= 8; }
 
@@ -49,6 +52,22 @@ class Fetch {
   Values handed_;
   std::vector<Values> runs_;
   std::vector<u32> variables_;
+};
+
+/// Those of a ring, which run a step ahead of its loop.
+class Fetches {
+ public:
+  /// Make it where the loop is about to start.
+  Fetches(const Translator& outer, const Op& loop, const Movers& movers, const Ring& ring);
+
+  /// Stores one step, and starts to load the next.
+  void step(const std::vector<Tile>& tiles, const std::function<void()>& on_stored = [] {});
+
+ private:
+  void start();
+
+  LoopScout scout_;
+  std::vector<Fetch> each_;
 };
 
 /// A ring's memory.

@@ -13,9 +13,9 @@ std::vector<const Op*> products_of(const Plan& plan, const Op& loop) {
   const Program& program = plan.program;
   const Region& body = loop.regions[0];
   const Op* exit = only_exit(loop);
-  if (exit == nullptr || !is_ordered_loop(loop) || !std::all_of(body.ops.data(), exit, [](const Op& op) {
-        return op.effect() == CUBIST_EFFECT_PURE;
-      })) {
+  if (exit == nullptr || !is_ordered_loop(loop) ||
+      !std::all_of(body.ops.data(), exit,
+                   [](const Op& op) { return op.effect() == CUBIST_EFFECT_PURE; })) {
     return {};
   }
   const std::set<Value> outside = inputs_of(loop);
@@ -26,7 +26,8 @@ std::vector<const Op*> products_of(const Plan& plan, const Op& loop) {
     products.push_back(&op);
     is_plain &= program.parent(op) == &loop && !plan.tiles.contains(op.result());
     for (u32 side = plan.holds_factor(op) ? 1 : 0; side < 2; ++side)
-      is_plain &= outside.contains(op.operands[side]) || plan.ring_of(program.maker(op.operands[side])) != nullptr;
+      is_plain &= outside.contains(op.operands[side]) ||
+                  plan.ring_of(program.maker(op.operands[side])) != nullptr;
   });
   return is_plain ? products : std::vector<const Op*>();
 }
@@ -42,7 +43,8 @@ std::optional<Value> carrier_of(const Program& program, const Op& loop, Value va
 /// Whether nothing but that product, and the loop's exit, uses the block.
 bool is_only_added_to(const Program& program, Value block, const Op& dot) {
   return std::ranges::all_of(program.uses(block), [&](const Use& use) {
-    return use.kind == Use::Kind::whole && (use.statement == &dot || use.statement == only_exit(*program.parent(dot)));
+    return use.kind == Use::Kind::whole &&
+           (use.statement == &dot || use.statement == only_exit(*program.parent(dot)));
   });
 }
 
@@ -56,7 +58,9 @@ bool only_accumulates(const Plan& plan, const Op& loop) {
   std::map<Value, Value> origins;
   for (const Value parameter : loop.regions[0].parameters) origins[parameter] = parameter;
   for (const Op* dot : products) {
-    if (dot->operands.size() != 3 || (plan.holds_factor(*dot) && !outside.contains(dot->operands[0]))) return false;
+    if (dot->operands.size() != 3 ||
+        (plan.holds_factor(*dot) && !outside.contains(dot->operands[0])))
+      return false;
     auto origin = origins.extract(dot->operands[2]);
     if (origin.empty() || !is_only_added_to(program, origin.key(), *dot)) return false;
     origins[dot->result()] = origin.mapped();
@@ -77,28 +81,33 @@ std::optional<Sandwich> as_sandwich(const Plan& plan, const Op& loop) {
     return program.standing_in(body, *ring.first_user) == nullptr ||
            (ring.first_user == ring.last_user && is_dot(*ring.first_user));
   };
-  if (!sums || first.operands.size() != 2 || second.operands.size() != 3 || !plan.holds_factor(second) ||
+  if (!sums || first.operands.size() != 2 || second.operands.size() != 3 ||
+      !plan.holds_factor(second) ||
       (plan.holds_factor(first) && !inputs_of(loop).contains(first.operands[0])) ||
       !std::ranges::all_of(plan.rings, is_of_one_product) ||
-      std::ranges::any_of(body.parameters, [&](Value value) { return plan.tiles.contains(value); })) {
+      std::ranges::any_of(body.parameters,
+                          [&](Value value) { return plan.tiles.contains(value); })) {
     return std::nullopt;
   }
 
   Sandwich found{&first, &second, program.maker(second.operands[0]), *sums};
-  const bool is_cast = found.cast != nullptr && is_map(*found.cast) && program.parent(*found.cast) == &loop &&
-                       program.uses(second.operands[0]).size() == 1 && found.cast->regions[0].ops.size() == 2 &&
-                       found.cast->regions[0].ops[1].code == Opcode::convert && inputs_of(*found.cast).size() == 1;
+  const bool is_cast =
+      found.cast != nullptr && is_map(*found.cast) && program.parent(*found.cast) == &loop &&
+      program.uses(second.operands[0]).size() == 1 && found.cast->regions[0].ops.size() == 2 &&
+      found.cast->regions[0].ops[1].code == Opcode::convert && inputs_of(*found.cast).size() == 1;
   if (!is_cast) found.cast = nullptr;
   std::set<Value> later{*sums};
   for (const Op& op : std::span(only_exit(loop) + 1, body.ops.data() + body.ops.size())) {
-    if (&op == &first || &op == &second || &op == found.cast || plan.ring_of(&op) != nullptr) continue;
+    if (&op == &first || &op == &second || &op == found.cast || plan.ring_of(&op) != nullptr)
+      continue;
     bool can_move = true;
     walk_op(op, [&](const Op& inner) {
       can_move &= inner.effect() != CUBIST_EFFECT_WRITE || is_map(inner);
       for (const Value result : inner.results) can_move &= !plan.tiles.contains(result);
     });
     if (!can_move) return std::nullopt;
-    const bool is_later = std::ranges::any_of(inputs_of(op), [&](Value value) { return later.contains(value); });
+    const bool is_later =
+        std::ranges::any_of(inputs_of(op), [&](Value value) { return later.contains(value); });
     if (is_later) later.insert(op.results.begin(), op.results.end());
     (is_later ? found.later_work : found.free_work).push_back(&op);
   }

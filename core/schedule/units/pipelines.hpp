@@ -13,7 +13,8 @@ struct Budget {
   u32 exit_bytes;
 };
 
-/// All the units load and compute. At the top of each iteration, they start the loads of a later one.
+/// All the units load and compute. At the top of each iteration, they start the loads of a later
+/// one.
 void write_shared_loads(Writer& out, const Plan& plan, Budget budget);
 
 /// Groups multiply, while one more group loads ahead.

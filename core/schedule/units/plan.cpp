@@ -31,7 +31,8 @@ u64 peak_words(const Plan& plan, const Region& region) {
     u64 sum = 0;
     for (const Value value : values) {
       const Type type = program.type(value);
-      if (!plan.loads.contains(program.maker(value))) sum += type.element_count() * std::max(type.bytes(), 2U) / 4;
+      if (!plan.loads.contains(program.maker(value)))
+        sum += type.element_count() * std::max(type.bytes(), 2U) / 4;
     }
     return sum;
   };
@@ -50,22 +51,42 @@ u64 peak_words(const Plan& plan, const Region& region) {
   return peak;
 }
 
+/// Whether a load is a first factor all through a loop, as attention's queries are, and its tile
+/// would crowd out the stages.
+bool is_better_held(const Plan& plan, const Op& map) {
+  const Program& program = plan.program;
+  const Type type = program.type(map.result());
+  const auto shapes_for = [&](u32 is_group) {
+    return std::ranges::count_if(plan.target.matrix_shapes, [&](const cubist_matrix_shape& shape) {
+      return shape.is_group == is_group && Scalar{shape.scalars[CUBIST_ROLE_A]} == type.scalar;
+    });
+  };
+  return shapes_for(0) != 0 && shapes_for(1) == 0 &&
+         4 * type.element_count() * type.bytes() > plan.target.capabilities.max_shared_bytes &&
+         std::ranges::all_of(program.uses(map.result()), [&](const Use& use) {
+           return use.kind == Use::Kind::left_factor && !is_transposed(*use.statement, 0) &&
+                  program.parent(*use.statement) != program.parent(map);
+         });
+}
+
 bool takes_tensor_copies(const lower::Target& target, const Tile& tile) {
   const u32 rows = tile.is_down() ? tile.type.columns : tile.type.rows;
   if (tile.form.swizzle == 0 || (rows > 256 && rows % 256 != 0)) return false;
   const u64 panel = tile.form.swizzle / element_of(tile.form).bytes();
   cubist_tile_form form = tile.form;
   form.is_transposed = 0;
-  return target.takes({}, {.code = Opcode::tensor_load,
-                           .attributes = {0, to_attribute(form), 0,
-                                          to_attribute(cubist_tensor_form{.rank = 2, .is_regular = 1}),
-                                          8 | panel << CUBIST_AXIS_BITS}});
+  return target.takes({},
+                      {.code = Opcode::tensor_load,
+                       .attributes = {0, to_attribute(form), 0,
+                                      to_attribute(cubist_tensor_form{.rank = 2, .is_regular = 1}),
+                                      8 | panel << CUBIST_AXIS_BITS}});
 }
 
 /// A plugin that reads whole tiles by itself knows no swizzle.
 Spacing spacing_on(const lower::Target& target) {
   if (!target.capabilities.has_shared_banks) return Spacing::none;
-  const bool reads_tiles = !target.matrix_shapes.empty() && target.takes({}, {.code = Opcode::matrix_tile_mma});
+  const bool reads_tiles =
+      !target.matrix_shapes.empty() && target.takes({}, {.code = Opcode::matrix_tile_mma});
   return reads_tiles ? Spacing::padded : Spacing::swizzled;
 }
 
@@ -82,7 +103,8 @@ Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hin
   find_loads(out);
   const u64 all_words = peak_words(*this, program.kernel.body);
   groups = count_groups(all_words, hints);
-  layout = groups != 0 ? layout_for_groups(target, groups) : layout_for_planes(*this, all_words, hints.units);
+  layout = groups != 0 ? layout_for_groups(target, groups)
+                       : layout_for_planes(*this, all_words, hints.units);
   words = static_cast<u32>(all_words / layout.unit_count());
 
   const Op* largest = nullptr;
@@ -94,11 +116,12 @@ Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hin
   }
   if (largest != nullptr && std::max(most, words) > most_words) {
     const Type type = is_map(*largest) ? size_of_map(*largest) : program.type(largest->result());
-    fail(ErrorCode::unsupported,
-         "{}with this block of {} x {}, each of a cube's {} units would hold {} words on {}, and at "
-         "most {} can be held; use smaller blocks, whose sizes are multiples of 32",
-         message_prefix(largest->location), type.rows, type.columns, layout.unit_count(),
-         std::max(most, words), target.name, most_words);
+    fail(
+        ErrorCode::unsupported,
+        "{}with this block of {} x {}, each of a cube's {} units would hold {} words on {}, and at "
+        "most {} can be held; use smaller blocks, whose sizes are multiples of 32",
+        message_prefix(largest->location), type.rows, type.columns, layout.unit_count(),
+        std::max(most, words), target.name, most_words);
   }
   find_tiles();
   find_ways(out);
@@ -107,8 +130,9 @@ Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hin
 }
 
 const Ring* Plan::ring_of(const Op* map) const {
-  const auto found = std::ranges::find_if(
-      rings, [&](const Ring& ring) { return std::ranges::count(ring.loads, map, &Load::map) != 0; });
+  const auto found = std::ranges::find_if(rings, [&](const Ring& ring) {
+    return std::ranges::count(ring.loads, map, &Load::map) != 0;
+  });
   return found != rings.end() ? &*found : nullptr;
 }
 
@@ -124,17 +148,21 @@ bool Plan::is_like_fragment(Type block) const {
                                   static_cast<u16>(block.scalar), CUBIST_ROLE_C};
   std::vector<matrix::Position> steps;
   for (const Share::Place& place : own.places) {
-    if (place.is_in_plane) steps.push_back(place.digit.axis == 0 ? matrix::Position{place.step, 0} : matrix::Position{0, place.step});
+    if (place.is_in_plane)
+      steps.push_back(place.digit.axis == 0 ? matrix::Position{place.step, 0}
+                                            : matrix::Position{0, place.step});
   }
   return !block.is_bool() && form.rows % 8 == 0 && form.columns % 8 == 0 &&
-         u32{form.rows} * form.columns >= plane_dim() && steps == matrix::layout_of(form, target).lane_steps;
+         u32{form.rows} * form.columns >= plane_dim() &&
+         steps == matrix::layout_of(form, target).lane_steps;
 }
 
 const cubist_matrix_shape* Plan::plane_shape(const Op& dot) const {
   const Type a = factor(dot, 0), sums = program.type(dot.result());
   const Share own = share(sums);
-  const cubist_matrix_shape* shape = matrix::plane_shape(
-      target, {a.scalar, factor(dot, 1).scalar, sums.scalar}, {own.piece(0), own.piece(1)}, a.columns);
+  const cubist_matrix_shape* shape =
+      matrix::plane_shape(target, {a.scalar, factor(dot, 1).scalar, sums.scalar},
+                          {own.piece(0), own.piece(1)}, a.columns);
   return shape != nullptr && shape->depth % 8 == 0 && is_like_fragment(sums) ? shape : nullptr;
 }
 
@@ -147,29 +175,37 @@ bool Plan::holds_factor(const Op& dot) const {
 }
 
 void Plan::remark(const Op& op, std::string_view text) {
-  remarks.push_back(message_prefix(op.location) + std::string(text));
+  std::string whole = message_prefix(op.location) + std::string(text);
+  if (std::ranges::count(remarks, whole) == 0) remarks.push_back(std::move(whole));
 }
 
 void Plan::find_loads(Writer& out) {
   for (const Op* op : program.block_ops()) {
     if (!is_map(*op) || op->results.empty() || reads_blocks(*op)) continue;
-    const auto needs_tile = [](const Use& use) { return use.is_factor() || use.kind == Use::Kind::gathered; };
-    if (std::ranges::none_of(program.uses(op->result()), needs_tile)) continue;
+    const auto needs_tile = [](const Use& use) {
+      return use.is_factor() || use.kind == Use::Kind::gathered;
+    };
+    if (std::ranges::none_of(program.uses(op->result()), needs_tile) || is_better_held(*this, *op))
+      continue;
     // Longer runs would leave some of a group's units idle.
-    const u32 most = std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
+    const u32 most =
+        std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
     const RunForm run = best_run(out, program, *op, most);
-    loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, spacing_on(target)), run};
+    loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, spacing_on(target)),
+                 run};
   }
 }
 
 Tile Plan::tile_for(Value block) const {
-  if (const auto load = loads.find(program.maker(block)); load != loads.end()) return load->second.tile;
+  if (const auto load = loads.find(program.maker(block)); load != loads.end())
+    return load->second.tile;
   // A matrix unit reads all but 16-bit factors only along their depth.
   const Type type = program.type(block);
   const bool is_down = type.bits() != 16 && !target.matrix_shapes.empty() &&
                        std::ranges::any_of(program.uses(block), [&](const Use& use) {
                          const u32 side = use.kind == Use::Kind::left_factor ? 0 : 1;
-                         return use.is_factor() && is_transposed(*use.statement, side) == (side == 0) &&
+                         return use.is_factor() &&
+                                is_transposed(*use.statement, side) == (side == 0) &&
                                 (type.bits() == 8 || type.scalar == Scalar::tf32);
                        });
   return Tile::for_block(type, is_down, spacing_on(target));
@@ -184,24 +220,28 @@ u32 Plan::count_groups(u64 all_words, Hints hints) {
   for (const Op* dot : program.block_ops()) {
     if (!is_dot(*dot)) continue;
     const Type a = factor(*dot, 0), sums = program.type(dot->result());
-    const auto shape = std::ranges::find_if(target.matrix_shapes, [&](const cubist_matrix_shape& own) {
-      return own.is_group != 0 && Scalar{own.scalars[CUBIST_ROLE_A]} == a.scalar &&
-             Scalar{own.scalars[CUBIST_ROLE_B]} == factor(*dot, 1).scalar &&
-             Scalar{own.scalars[CUBIST_ROLE_C]} == sums.scalar;
-    });
+    const auto shape =
+        std::ranges::find_if(target.matrix_shapes, [&](const cubist_matrix_shape& own) {
+          return own.is_group != 0 && Scalar{own.scalars[CUBIST_ROLE_A]} == a.scalar &&
+                 Scalar{own.scalars[CUBIST_ROLE_B]} == factor(*dot, 1).scalar &&
+                 Scalar{own.scalars[CUBIST_ROLE_C]} == sums.scalar;
+        });
     if (shape == target.matrix_shapes.end()) return 0;
     const auto form = [&](u32 side) {
       const Tile tile = tile_for(dot->operands[side]);
       return to_attribute((is_transposed(*dot, side) ? tile.transposed() : tile).form);
     };
     const Op native{.code = Opcode::matrix_group_mma,
-                    .attributes = {0, form(1), 0, form(0), static_cast<u64>(shape - target.matrix_shapes.begin()), sums.columns, a.columns}};
+                    .attributes = {0, form(1), 0, form(0),
+                                   static_cast<u64>(shape - target.matrix_shapes.begin()),
+                                   sums.columns, a.columns}};
     if (sums.rows % shape->rows != 0 || sums.columns % shape->columns != 0 ||
         a.columns % shape->depth != 0 || !target.takes({}, native)) {
-      remark(*dot, fmt::format("planes multiply, and not groups, which need a multiple of {} rows, up to "
-                               "256 columns, a depth that is a multiple of {}, and unless the factors "
-                               "have 16 bits, that their depth runs along memory",
-                               shape->rows, shape->depth));
+      remark(*dot,
+             fmt::format("planes multiply, and not groups, which need a multiple of {} rows, up to "
+                         "256 columns, a depth that is a multiple of {}, and unless the factors "
+                         "have 16 bits, that their depth runs along memory",
+                         shape->rows, shape->depth));
       return 0;
     }
     if (tallest == nullptr || sums.rows > program.type(tallest->result()).rows) tallest = dot;
@@ -215,7 +255,9 @@ u32 Plan::count_groups(u64 all_words, Hints hints) {
       return count;
     }
   }
-  remark(*tallest, "planes multiply, since the blocks do not fit the registers of groups; use smaller blocks");
+  remark(
+      *tallest,
+      "planes multiply, since the blocks do not fit the registers of groups; use smaller blocks");
   return 0;
 }
 
@@ -226,7 +268,8 @@ void Plan::find_tiles() {
       if (!holds_factor(*op)) add(op->operands[0]);
       add(op->operands[1]);
       if (groups == 0 && plane_shape(*op) == nullptr && !target.matrix_shapes.empty())
-        remark(*op, "no matrix unit takes this product's types and sizes, so it is plain arithmetic");
+        remark(*op,
+               "no matrix unit takes this product's types and sizes, so it is plain arithmetic");
     }
     walk_op(*op, [&](const Op& inner) {
       if (inner.code == CoreOp::block_at && (&inner == op || !program.is_aligned(inner, *op)))
@@ -242,24 +285,33 @@ void Plan::find_ways(Writer& out) {
     const u32 bytes = load.run.length * type.bytes();
     if (groups != 0) {
       const FoundBox found = find_box(program, *map);
-      if (found.box && found.box->is_down() == load.tile.is_down() && takes_tensor_copies(target, load.tile)) {
+      if (found.box && found.box->is_down() == load.tile.is_down() &&
+          takes_tensor_copies(target, load.tile)) {
         load.box = found.box;
         load.way = found.box->conditions.empty() ? Way::box : Way::checked_box;
         continue;
       }
-      remark(*map, fmt::format("the copy engine cannot load this block: {}",
-                               found.box ? "its rows must be a multiple of 32 bytes, and a multiple of 8 in number" : found.obstacle));
+      remark(
+          *map,
+          fmt::format("the copy engine cannot load this block: {}",
+                      found.box
+                          ? "its rows must be a multiple of 32 bytes, and a multiple of 8 in number"
+                          : found.obstacle));
     }
     const u32 runs = Share(layout_for_runs(movers, type, load.run.is_down ? 0 : 1, load.run.length),
-                           plane_dim(), type.rows, type.columns).size() / load.run.length;
+                           plane_dim(), type.rows, type.columns)
+                         .size() /
+                     load.run.length;
     if (takes_async_copies(target, bytes) && is_plain_copy(out, program, *map, load.run)) {
       load.way = Way::copy;
-    } else if (runs * std::max(loaded_words(out, program, *map, load.run), 1U) <= most_fetched_words) {
+    } else if (runs * std::max(loaded_words(out, program, *map, load.run), 1U) <=
+               most_fetched_words) {
       load.way = Way::fetch;
     }
     if (groups == 0 && bytes < 16 && load.tile.longest_run() > load.run.length) {
-      remark(*map, "this block is loaded in short runs; wide ones need rows that are a multiple of 16 "
-                   "bytes long, at addresses and positions that are known to be such multiples");
+      remark(*map,
+             "this block is loaded in short runs; wide ones need rows that are a multiple of 16 "
+             "bytes long, at addresses and positions that are known to be such multiples");
     }
   }
 }
@@ -276,15 +328,19 @@ const char* Plan::obstacle_to_ring(const Load& load) const {
     return "its position depends on a block, or on memory that the kernel writes";
   if (!program.can_read_at(map, *last_user))
     return "the kernel may write that memory; if it does not, pass buffers that do not overlap";
-  for (const Op* op = &map; op != nullptr; op = groups != 0 || op == &map ? program.parent(*op) : nullptr) {
-    const bool is_late = op->code == Opcode::if_
-                             ? !program.is_early(op->operands[0])
-                             : op->code == Opcode::loop && std::ranges::any_of(op->regions[0].ops, [&](const Op& exit) {
-                                 return exit.code == Opcode::break_if && !program.is_early(exit.operands[0]);
-                               });
+  for (const Op* op = &map; op != nullptr;
+       op = groups != 0 || op == &map ? program.parent(*op) : nullptr) {
+    const bool is_late =
+        op->code == Opcode::if_
+            ? !program.is_early(op->operands[0])
+            : op->code == Opcode::loop &&
+                  std::ranges::any_of(op->regions[0].ops, [&](const Op& exit) {
+                    return exit.code == Opcode::break_if && !program.is_early(exit.operands[0]);
+                  });
     if (is_late) return "whether it runs depends on a block, or on memory that the kernel writes";
   }
-  if (loop != nullptr && loop->code == Opcode::loop && (only_exit(*loop) == nullptr || only_exit(*loop) > &map))
+  if (loop != nullptr && loop->code == Opcode::loop &&
+      (only_exit(*loop) == nullptr || only_exit(*loop) > &map))
     return "its loop has a Break()";
   return groups == 0 && load.way == Way::compute ? "it takes too many registers" : nullptr;
 }
@@ -295,7 +351,8 @@ void Plan::find_rings() {
     if (found == loads.end()) continue;
     const Load& load = found->second;
     if (const char* obstacle = obstacle_to_ring(load)) {
-      if (*obstacle != '\0') remark(*map, fmt::format("this block is not loaded ahead: {}", obstacle));
+      if (*obstacle != '\0')
+        remark(*map, fmt::format("this block is not loaded ahead: {}", obstacle));
       continue;
     }
     const Region& region = program.region_of(*map);
@@ -303,11 +360,13 @@ void Plan::find_rings() {
              *last = program.last_user(map->result());
     // With a loader, only the factors of products that follow each other wait together.
     const auto is_between = [&](const Op& op) {
-      return (!op.regions.empty() || op.family() == Family::block) && !is_dot(op) && !loads.contains(&op);
+      return (!op.regions.empty() || op.family() == Family::block) && !is_dot(op) &&
+             !loads.contains(&op);
     };
     const auto joins = [&](const Ring& ring) {
       if (ring.way != load.way || &program.region_of(*ring.first_user) != &region) return false;
-      return groups == 0 || std::none_of(std::min(ring.first_user, first), std::max(ring.first_user, first), is_between);
+      return groups == 0 || std::none_of(std::min(ring.first_user, first),
+                                         std::max(ring.first_user, first), is_between);
     };
     const auto ring = std::ranges::find_if(rings, joins);
     if (ring != rings.end()) {
@@ -329,9 +388,11 @@ void Plan::find_stores() {
     const std::optional<Box> box = find_box(program, *map).box;
     if (!box || box->is_down() || !box->conditions.empty() || !program.writes_alone(*map)) continue;
     const Type size = size_of_map(*map);
-    const Type type = Type::block(program.type(box->access->operands[1]).scalar, size.rows, size.columns);
+    const Type type =
+        Type::block(program.type(box->access->operands[1]).scalar, size.rows, size.columns);
     if (type.rows % (groups * sdk::group_rows) == 0 && is_like_fragment(type) &&
-        takes_tensor_copies(target, Tile::for_block(Type::block(type.scalar, 8, type.columns), false, Spacing::swizzled))) {
+        takes_tensor_copies(target, Tile::for_block(Type::block(type.scalar, 8, type.columns),
+                                                    false, Spacing::swizzled))) {
       stores.emplace(map, *box);
     }
   }

@@ -35,7 +35,8 @@ class Strip {
         tile_(tile),
         own_(share.own.at(axis)),
         start_(share.start(out, axis)),
-        run_(tile.is_down() ? share.run_length(axis, tile.longest_run()) : std::min(tile.longest_run(), 4U)),
+        run_(tile.is_down() ? share.run_length(axis, tile.longest_run())
+                            : std::min(tile.longest_run(), 4U)),
         type_(type) {}
 
   u32 steps() const { return tile_.is_down() ? 1 : run_; }
@@ -46,7 +47,8 @@ class Strip {
       read_.assign(steps(), {});
       for (std::size_t i = 0; i < own_.size(); i += tile_.is_down() ? run_ : 1) {
         const Values run = tile_.read(out_, {{start_, first}, {own_[i], step}}, run_);
-        for (u32 lane = 0; lane < run_; ++lane) read_[lane % steps()].push_back(out_.convert(run[lane], type_));
+        for (u32 lane = 0; lane < run_; ++lane)
+          read_[lane % steps()].push_back(out_.convert(run[lane], type_));
       }
     }
     return read_[step % steps()];
@@ -88,16 +90,19 @@ Values multiply_in_groups(Writer& out, const Plan& plan, const Op& dot, const Fa
   Values results;
   for (u32 band = 0; band < bands; ++band) {
     const TileOperands left =
-        factors.a ? factors.a->part(out, {{top, zero}, {band * sdk::group_rows, 0}}, {sdk::group_rows, 0}) : right;
+        factors.a
+            ? factors.a->part(out, {{top, zero}, {band * sdk::group_rows, 0}}, {sdk::group_rows, 0})
+            : right;
     Values operands = joined({right.start, right.first_column, left.start, left.first_column},
                              part_of(sums, band, bands));
     if (!factors.a) operands = joined(std::move(operands), held[band]);
-    results = joined(std::move(results),
-                     out.emit_many(Opcode::group_mma, sums.size() / bands, type.element(), operands,
-                                   {right.root, to_attribute(right.form), left.root,
-                                    factors.a ? to_attribute(left.form) : 0,
-                                    fragment_form(rows, type.columns, type.scalar, CUBIST_ROLE_C),
-                                    fragment_form(rows, a.columns, a.scalar, CUBIST_ROLE_A), a.columns}));
+    results =
+        joined(std::move(results),
+               out.emit_many(Opcode::group_mma, sums.size() / bands, type.element(), operands,
+                             {right.root, to_attribute(right.form), left.root,
+                              factors.a ? to_attribute(left.form) : 0,
+                              fragment_form(rows, type.columns, type.scalar, CUBIST_ROLE_C),
+                              fragment_form(rows, a.columns, a.scalar, CUBIST_ROLE_A), a.columns}));
   }
   return results;
 }
@@ -107,11 +112,13 @@ Values multiply_in_planes(Writer& out, const Plan& plan, const Op& dot, const Fa
   const Type type = plan.program.type(dot.result()), a = plan.factor(dot, 0);
   const Share share = plan.share(type);
   const u32 rows = share.piece(0), columns = share.piece(1), depth = plan.plane_shape(dot)->depth;
-  const Value zero = out.number(0), top = share.plane_start(out, 0), left = share.plane_start(out, 1);
+  const Value zero = out.number(0), top = share.plane_start(out, 0),
+              left = share.plane_start(out, 1);
   const auto load = [&](const Tile& tile, const Spot& spot, std::array<u32, 2> size, u64 form) {
     const TileOperands part = tile.part(out, spot, size);
-    return out.emit_many(Opcode::fragment_load, size[0] * size[1] / plan.plane_dim(), tile.type.element(),
-                         {part.start, part.first_column}, {part.root, to_attribute(part.form), form});
+    return out.emit_many(Opcode::fragment_load, size[0] * size[1] / plan.plane_dim(),
+                         tile.type.element(), {part.start, part.first_column},
+                         {part.root, to_attribute(part.form), form});
   };
   const u64 a_form = fragment_form(rows, depth, a.scalar, CUBIST_ROLE_A),
             b_form = fragment_form(depth, columns, factors.b.type.scalar, CUBIST_ROLE_B);
@@ -119,8 +126,9 @@ Values multiply_in_planes(Writer& out, const Plan& plan, const Op& dot, const Fa
     const Values first = factors.a ? load(*factors.a, {{top, zero}, {0, k}}, {rows, depth}, a_form)
                                    : as_factor(out, factors.held, rows, a, k, depth);
     const Values second = load(factors.b, {{zero, left}, {k, 0}}, {depth, columns}, b_form);
-    sums = out.emit_many(Opcode::fragment_mma, sums.size(), type.element(), joined(joined(sums, first), second),
-                         {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C), a_form, b_form});
+    sums = out.emit_many(
+        Opcode::fragment_mma, sums.size(), type.element(), joined(joined(sums, first), second),
+        {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C), a_form, b_form});
   }
   return sums;
 }
@@ -129,10 +137,12 @@ Values multiply_in_units(Writer& out, const Plan& plan, const Op& dot, const Fac
                          Values sums) {
   const Type type = plan.program.type(dot.result());
   const Share share = plan.share(type);
-  Strip a(out, factors.a.value_or(factors.b), share, 0, type.scalar), b(out, factors.b.transposed(), share, 1, type.scalar);
+  Strip a(out, factors.a.value_or(factors.b), share, 0, type.scalar),
+      b(out, factors.b.transposed(), share, 1, type.scalar);
   const u32 depth = factors.b.type.rows;
   u32 unrolled = std::max(a.steps(), b.steps());
-  while (depth % (2 * unrolled) == 0 && 2 * unrolled * share.size() <= most_unrolled_products) unrolled *= 2;
+  while (depth % (2 * unrolled) == 0 && 2 * unrolled * share.size() <= most_unrolled_products)
+    unrolled *= 2;
   std::vector<u32> variables;
   for (const Value sum : sums) variables.push_back(out.variable(sum));
   const auto fetch = [&] {
@@ -144,7 +154,8 @@ Values multiply_in_units(Writer& out, const Plan& plan, const Op& dot, const Fac
     for (u32 step = 0; step < unrolled; ++step) {
       const Values &left = a.at(first, step), &right = b.at(first, step);
       for (std::size_t i = 0; i < sums.size(); ++i)
-        sums[i] = out.add(out.apply(Opcode::mul, {left[i / right.size()], right[i % right.size()]}), sums[i]);
+        sums[i] = out.add(out.apply(Opcode::mul, {left[i / right.size()], right[i % right.size()]}),
+                          sums[i]);
     }
     for (std::size_t i = 0; i < sums.size(); ++i) out.set(variables[i], sums[i]);
   });

@@ -17,12 +17,14 @@ using Action = std::function<void()>;
 /// The groups that multiply. They start each product, and wait for it only when they must.
 class Groups final : public Workers {
  public:
-  Groups(Writer& writer, const Plan& own, const Handovers& handovers, BarrierList& barriers, u32 exit_bytes)
+  Groups(Writer& writer, const Plan& own, const Handovers& handovers, BarrierList& barriers,
+         u32 exit_bytes)
       : Workers(writer, own), handovers_(handovers), barriers_(barriers), exit_bytes_(exit_bytes) {}
 
   void write(const Op& statement) override {
     bool has_products = false;
-    for (const Region& region : statement.regions) walk(region, [&](const Op& op) { has_products |= is_dot(op); });
+    for (const Region& region : statement.regions)
+      walk(region, [&](const Op& op) { has_products |= is_dot(op); });
     if (has_products) land(flights_.size());
     std::set<Value> inputs = inputs_of(statement);
     // One product may add to the sums of another that is under way.
@@ -73,7 +75,9 @@ class Groups final : public Workers {
   /// Does it as soon as no product reads one of the blocks.
   void after_products(const Values& blocks, const Action& action) {
     const auto reader = std::find_if(flights_.rbegin(), flights_.rend(), [&](const Flight& flight) {
-      return std::ranges::count(blocks, flight.dot->operands[0]) + std::ranges::count(blocks, flight.dot->operands[1]) != 0;
+      return std::ranges::count(blocks, flight.dot->operands[0]) +
+                 std::ranges::count(blocks, flight.dot->operands[1]) !=
+             0;
     });
     reader != flights_.rend() ? reader->on_landing.push_back(action) : action();
   }
@@ -101,7 +105,8 @@ class Groups final : public Workers {
       Values blocks;
       bool is_read_by_units = false;
       for (const Load* load : ring->loads) {
-        is_read_by_units |= !std::ranges::all_of(program.uses(blocks.emplace_back(load->map->result())), &Use::is_factor);
+        is_read_by_units |= !std::ranges::all_of(
+            program.uses(blocks.emplace_back(load->map->result())), &Use::is_factor);
       }
       after_products(blocks, [this, own = &handover, is_read_by_units] {
         if (is_read_by_units) out.emit_effect(Opcode::sync_plane);
@@ -127,7 +132,8 @@ class Groups final : public Workers {
   void sync() override {
     if (!plan.has_loader()) return Workers::sync();
     if (!meeting_) {
-      meeting_ = {barriers_.add(out.kernel, 1, plan.layout.unit_count()), out.kernel.add_variable(Scalar::u32)};
+      meeting_ = {barriers_.add(out.kernel, 1, plan.layout.unit_count()),
+                  out.kernel.add_variable(Scalar::u32)};
     }
     const auto [root, phase] = *meeting_;
     const Value zero = out.number(0), now = out.get(phase);
@@ -176,8 +182,8 @@ class Groups final : public Workers {
     Values blocks_;
   };
 
-  /// An iteration starts with its own first product under way, and the last one's second. It ends by
-  /// starting the next one's first, and its own second.
+  /// An iteration starts with its own first product under way, and the last one's second. It ends
+  /// by starting the next one's first, and its own second.
   void write_sandwich(const Op& loop, const Sandwich& parts) {
     const Region& body = loop.regions[0];
     const Op &exit = *only_exit(loop), &first = *parts.first, &second = *parts.second;
@@ -186,7 +192,8 @@ class Groups final : public Workers {
       write_ops({body.ops.data(), &exit});
       return scalars[exit.operands[0]];
     };
-    const Value weights = parts.cast != nullptr ? *inputs_of(*parts.cast).begin() : second.operands[0];
+    const Value weights =
+        parts.cast != nullptr ? *inputs_of(*parts.cast).begin() : second.operands[0];
     Kept scores(*this, {first.result()}), operands(*this, {weights, second.operands[2]});
     Values others = body.parameters, their_yields = body.yields;
     const auto place = std::ranges::find(others, parts.sums) - others.begin();
@@ -243,7 +250,8 @@ class Groups final : public Workers {
     receive(loop.results);
   }
 
-  /// Each plane sends its rows to the copy engine through a tile of its own, a few columns at a time.
+  /// Each plane sends its rows to the copy engine through a tile of its own, a few columns at a
+  /// time.
   void write_map(const Op& map) override {
     const auto box = plan.stores.find(&map);
     if (box == plan.stores.end() || exit_bytes_ == 0) return Workers::write_map(map);
@@ -253,13 +261,15 @@ class Groups final : public Workers {
     const u32 rows = share.piece(0), planes = plan.layout.unit_count() / plan.plane_dim();
     const auto columns = static_cast<u32>(align_after(exit_bytes_ / element.bytes(), size.columns));
     if (!exits_) exits_ = pool.add(u64{planes} * rows * exit_bytes_, 1024);
-    Tile tile = Tile::for_block(Type::block(element.scalar, rows, columns), false, Spacing::swizzled);
+    Tile tile =
+        Tile::for_block(Type::block(element.scalar, rows, columns), false, Spacing::swizzled);
     tile.root = *exits_;
     tile.start = out.times(out.input(Opcode::plane_id), u64{rows} * exit_bytes_);
     const Value zero = out.number(0), top = share.plane_start(out, 0);
     const TileOperands place = tile.part(out, {{zero, zero}}, {0, 0});
     const auto own = [&](u32 axis, u32 extent) {
-      return static_cast<u32>(std::ranges::count_if(share.own.at(axis), [&](u32 at) { return at < extent; }));
+      return static_cast<u32>(
+          std::ranges::count_if(share.own.at(axis), [&](u32 at) { return at < extent; }));
     };
     const std::array counts{own(0, rows), own(1, columns)};
     for (u32 i = 0; i < share.own[0].size(); i += counts[0]) {
@@ -269,10 +279,13 @@ class Groups final : public Workers {
         out.emit_effect(Opcode::copy_wait);
         out.emit_effect(Opcode::sync_plane);
         out.emit_effect(Opcode::fragment_store, operands,
-                        {place.root, to_attribute(place.form), fragment_form(rows, columns, element.scalar, CUBIST_ROLE_C)});
+                        {place.root, to_attribute(place.form),
+                         fragment_form(rows, columns, element.scalar, CUBIST_ROLE_C)});
         out.emit_effect(Opcode::sync_plane);
         out.when(out.is_zero(out.input(Opcode::lane_id)), [&] {
-          box->second.copy(out, program, scalars, tile, {out.plus(top, share.own[0][i]), out.number(share.own[1][j])}, std::nullopt);
+          box->second.copy(out, program, scalars, tile,
+                           {out.plus(top, share.own[0][i]), out.number(share.own[1][j])},
+                           std::nullopt);
           out.emit_effect(Opcode::copy_commit);
         });
       }
@@ -293,7 +306,8 @@ std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
   const u32 all = (64 << 10) / ((plan.groups + 1) * sdk::group_dim) / 8 * 8 * (plan.groups + 1);
   const u32 least = plan.groups == 2 ? 40 : 32;
   // A loader that computes gets what the blocks of the others leave.
-  const u32 wanted = loader_is_alone ? all : static_cast<u32>(round_up(std::max(plan.words + 64, 152U), 8));
+  const u32 wanted =
+      loader_is_alone ? all : static_cast<u32>(round_up(std::max(plan.words + 64, 152U), 8));
   const u32 each = std::min(wanted, (all - least) / plan.groups / 8 * 8);
   return {all - plan.groups * each, each};
 }
@@ -302,18 +316,21 @@ std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
 
 void write_roles(Writer& out, const Plan& plan, Budget budget) {
   const u32 planes = plan.layout.unit_count() / plan.plane_dim();
-  const bool is_alone = std::ranges::all_of(plan.rings, [](const Ring& ring) { return ring.way == Way::box; });
+  const bool is_alone =
+      std::ranges::all_of(plan.rings, [](const Ring& ring) { return ring.way == Way::box; });
   const bool has_loop = std::ranges::any_of(plan.rings, &Ring::is_in_loop);
   BarrierList barriers;
   Handovers handovers;
   for (const Ring& ring : plan.rings) {
-    handovers.try_emplace(&ring, out, barriers, ring, ring.is_in_loop || !has_loop ? budget.stages : 1,
+    handovers.try_emplace(&ring, out, barriers, ring,
+                          ring.is_in_loop || !has_loop ? budget.stages : 1,
                           is_alone ? 1 : sdk::group_dim, planes);
   }
   const auto [loader_registers, registers] = registers_for(plan, is_alone);
   const auto role = [&](u32 count, const Action& write) {
     return out.region([&] {
-      if (plan.has_loader() && plan.groups > 1) out.emit_effect(Opcode::group_registers, {}, {count});
+      if (plan.has_loader() && plan.groups > 1)
+        out.emit_effect(Opcode::group_registers, {}, {count});
       write();
     });
   };
@@ -324,7 +341,8 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
   Region load = role(loader_registers, [&] { write_loader(out, plan, handovers); });
   barriers.start(out);
   const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
-  out.emit_if(plan.has_loader() ? out.is_below(group, plan.groups) : out.truth(true), std::move(work), std::move(load));
+  out.emit_if(plan.has_loader() ? out.is_below(group, plan.groups) : out.truth(true),
+              std::move(work), std::move(load));
 }
 
 }  // namespace cubist::schedule::units

@@ -12,7 +12,8 @@ void Scout::write(const Op& statement) {
   out.location = statement.location;
   if (statement.code == Opcode::break_if) return write_break(statement);
   if (statement.code == Opcode::if_ && is_early(statement.operands[0])) return write_if(statement);
-  if (statement.code == Opcode::loop && std::ranges::none_of(statement.regions[0].ops, is_late_exit))
+  if (statement.code == Opcode::loop &&
+      std::ranges::none_of(statement.regions[0].ops, is_late_exit))
     return write_loop(statement);
   if (statement.family() == ir::Family::block) write_block_op(statement);
   if (statement.effect() <= CUBIST_EFFECT_READ && statement.family() != ir::Family::block &&
@@ -42,6 +43,27 @@ void LoopScout::step(const std::function<void(const Values&)>& visit) {
     visit(scalars);
     pass(body.parameters, body.yields);
   });
+}
+
+void LoopScout::step(const std::function<void(const Values&, std::optional<Value>)>& visit) {
+  const Region& body = loop_.regions[0];
+  const Op* exit = only_exit(loop_);
+  const auto is_harmless = [&](const Op& op) {
+    return op.family() == ir::Family::block || op.effect() == CUBIST_EFFECT_PURE || &op == exit ||
+           (op.code == Opcode::if_ && std::ranges::all_of(op.results, [&](Value value) {
+              return program.type(value).is_block();
+            }));
+  };
+  if (!std::ranges::all_of(body.ops, is_harmless))
+    return step([&](const Values& ahead) { visit(ahead, std::nullopt); });
+  receive(body.parameters);
+  write_ops({body.ops.data(), exit});
+  const Value is_due = out.negated(scalars[exit->operands[0]]);
+  for (const Op& op : std::span(exit + 1, body.ops.data() + body.ops.size())) {
+    if (op.code != Opcode::if_) write(op);
+  }
+  visit(scalars, is_due);
+  out.when(is_due, [&] { pass(body.parameters, body.yields); });
 }
 
 }  // namespace cubist::schedule::units

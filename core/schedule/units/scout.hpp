@@ -23,6 +23,9 @@ class LoopScout : Scout {
 
   /// Takes the next iteration, if there is one, and calls `visit` with its scalars.
   void step(const std::function<void(const Values&)>& visit);
+  /// The same with no branch, where nothing but `visit` reads memory. That is then always called,
+  /// and told whether there is an iteration.
+  void step(const std::function<void(const Values&, std::optional<Value> is_due)>& visit);
 
  private:
   const Op& loop_;

@@ -9,7 +9,8 @@ namespace {
 
 class SharedLoads final : public Workers {
  public:
-  SharedLoads(Writer& writer, const Plan& own, u32 stages) : Workers(writer, own), stages_(stages) {}
+  SharedLoads(Writer& writer, const Plan& own, u32 stages)
+      : Workers(writer, own), stages_(stages) {}
 
  private:
   /// A ring, while its loop is being written.
@@ -26,7 +27,7 @@ class SharedLoads final : public Workers {
     LoopScout scout;
     /// The stages that are filled and used next.
     u32 filled, used;
-    std::vector<Fetch> fetches;
+    std::optional<Fetches> fetches;
   };
 
   void write_loop(const Op& loop) override {
@@ -35,11 +36,9 @@ class SharedLoads final : public Workers {
       if (program.parent(*ring.first_user) != &loop) continue;
       if (feeds.empty()) sync();  // the loop may have run before
       // Registers hold one more step of a fetch, so it needs no more than two stages.
-      Feed& feed = feeds.emplace_back(*this, loop, ring, ring.way == Way::copy ? stages_ : std::min(stages_, 2U));
-      if (ring.way == Way::fetch) {
-        for (const Load* load : ring.loads) feed.fetches.emplace_back(movers, *load);
-        start_fetches(feed);
-      }
+      Feed& feed = feeds.emplace_back(*this, loop, ring,
+                                      ring.way == Way::copy ? stages_ : std::min(stages_, 2U));
+      if (ring.way == Way::fetch) feed.fetches.emplace(*this, loop, movers, ring);
       out.count_to(feed.stages.count() - 1, 1, [&](Value /*stage*/) { fill(feed); });
     }
     Workers::write_loop(loop);
@@ -69,22 +68,14 @@ class SharedLoads final : public Workers {
     if (stages_ == 1) wait_and_sync(0);
   }
 
-  static void start_fetches(Feed& feed) {
-    feed.scout.step([&](const Values& ahead) {
-      for (Fetch& fetch : feed.fetches) fetch.start(ahead);
-    });
-  }
-
   void fill(Feed& feed) {
     const Value stage = out.get(feed.filled);
     const std::vector<Tile> targets = feed.stages.tiles(out, stage);
     out.set(feed.filled, feed.stages.after(out, stage));
-    if (feed.ring.way == Way::fetch) {
-      for (std::size_t i = 0; i < targets.size(); ++i) feed.fetches[i].take()(targets[i]);
-      return start_fetches(feed);
-    }
+    if (feed.fetches) return feed.fetches->step(targets);
     feed.scout.step([&](const Values& ahead) {
-      for (std::size_t i = 0; i < targets.size(); ++i) movers.move(*feed.ring.loads[i], ahead, targets[i]);
+      for (std::size_t i = 0; i < targets.size(); ++i)
+        movers.move(*feed.ring.loads[i], ahead, targets[i]);
     });
     out.emit_effect(Opcode::copy_commit);
   }

@@ -33,7 +33,8 @@ std::optional<Value> Workers::is_first_unit() {
 }
 
 Value Workers::from_first_unit(Value value) {
-  const Tile tile = new_tile(Tile::for_block(Type::block(out.type(value).scalar, 1, 1), false, Spacing::none));
+  const Tile tile =
+      new_tile(Tile::for_block(Type::block(out.type(value).scalar, 1, 1), false, Spacing::none));
   const Spot spot{{out.number(0), out.number(0)}};
   out.when(is_first_unit(), [&] { tile.write(out, spot, {value}); });
   sync();
@@ -79,7 +80,8 @@ Values Workers::share_of(Value block) {
   Values values;
   for (const u32 row : share.own[0]) {
     for (std::size_t i = 0; i < share.own[1].size(); i += length)
-      std::ranges::copy(tile.read(out, {start, {row, share.own[1][i]}}, length), std::back_inserter(values));
+      std::ranges::copy(tile.read(out, {start, {row, share.own[1][i]}}, length),
+                        std::back_inserter(values));
   }
   return values;
 }
@@ -94,7 +96,8 @@ void Workers::define(Value block, Values share) {
   const u32 length = tile.is_down() ? 1 : own.run_length(1, tile.longest_run());
   out.when(own.is_first_holder(out), [&] {
     for (std::size_t i = 0; i < values.size(); i += length) {
-      const Spot spot{start, {own.own[0][i / own.own[1].size()], own.own[1][i % own.own[1].size()]}};
+      const Spot spot{start,
+                      {own.own[0][i / own.own[1].size()], own.own[1][i % own.own[1].size()]}};
       tile.write(out, spot, {&values[i], &values[i] + length});
     }
   });
@@ -105,7 +108,8 @@ void Workers::pass_blocks(const Values& to, const Values& from) {
   for (std::size_t i = 0; i < to.size(); ++i) {
     const Values values = share_of(from[i]);
     std::vector<u32>& variables = variables_[to[i]];
-    while (variables.size() < values.size()) variables.push_back(out.kernel.add_variable(out.type(values[0])));
+    while (variables.size() < values.size())
+      variables.push_back(out.kernel.add_variable(out.type(values[0])));
     for (std::size_t j = 0; j < values.size(); ++j) out.set(variables[j], values[j]);
   }
 }
@@ -114,7 +118,8 @@ void Workers::receive_block(Value block) {
   const Type type = program.type(block);
   Values values;
   for (const u32 variable : variables_[block]) values.push_back(out.get(variable));
-  if (values.empty()) values.assign(plan.share(type).size(), out.constant(type.element(), 0));  // its loop never ends
+  if (values.empty())
+    values.assign(plan.share(type).size(), out.constant(type.element(), 0));  // its loop never ends
   define(block, std::move(values));
 }
 
@@ -124,11 +129,14 @@ Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::arr
   u32 widest = 1;
   std::map<Value, Values> sources;
   walk(map.regions[0], [&](const Op& op) {
-    if (op.family() == Family::memory) widest = std::max(widest, type_of(out.kernel, op).value_or(Type()).bytes());
-    if (op.code == CoreOp::block_at && program.is_aligned(op, map) && !sources.contains(op.operands[0]))
+    if (op.family() == Family::memory)
+      widest = std::max(widest, type_of(out.kernel, op).value_or(Type()).bytes());
+    if (op.code == CoreOp::block_at && program.is_aligned(op, map) &&
+        !sources.contains(op.operands[0]))
       sources[op.operands[0]] = share_of(op.operands[0]);
   });
-  const u32 length = share.run_length(1, static_cast<u32>(align_after(std::max(16 / widest, 1U), counts[1])));
+  const u32 length =
+      share.run_length(1, static_cast<u32>(align_after(std::max(16 / widest, 1U), counts[1])));
   const std::array start{share.start(out, 0), share.start(out, 1)};
   Values values;
   for (u32 i = first[0]; i < first[0] + counts[0]; ++i) {
@@ -140,7 +148,8 @@ Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::arr
         const std::size_t columns = type.columns == 1 ? 1 : share.own[1].size();
         return sources.at(block)[(type.rows == 1 ? 0 : i) * columns + (j + index) % columns];
       };
-      const Run run{out.plus(start[0], share.own[0][i]), out.plus(start[1], share.own[1][j]), {length}};
+      const Run run{
+          out.plus(start[0], share.own[0][i]), out.plus(start[1], share.own[1][j]), {length}};
       Elements elements(out, program, scalars, map, run, read, skipped);
       if (wanted) std::ranges::copy(elements.of(*wanted), std::back_inserter(values));
     }
@@ -150,7 +159,8 @@ Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::arr
 
 void Workers::write_map(const Op& map) {
   const Share share = plan.share(size_of_map(map));
-  const std::array counts{static_cast<u32>(share.own[0].size()), static_cast<u32>(share.own[1].size())};
+  const std::array counts{static_cast<u32>(share.own[0].size()),
+                          static_cast<u32>(share.own[1].size())};
   if (!map.results.empty())
     return define(map.result(), write_elements(map, {}, counts, map.regions[0].yields[0]));
   out.when(share.is_first_holder(out), [&] { write_elements(map, {}, counts, std::nullopt); });
@@ -211,11 +221,13 @@ Values Workers::combined_over_planes(Opcode code, const Share& share, u32 axis, 
     }
   }
   if (parts == 1) return own;
-  const Tile tile = new_tile(Tile::for_block(Type::block(result.scalar, result.element_count(), parts), false, Spacing::none));
+  const Tile tile = new_tile(Tile::for_block(
+      Type::block(result.scalar, result.element_count(), parts), false, Spacing::none));
   const std::vector<u32>& lines = share.own.at(1 - axis);
   const Value start = share.start(out, 1 - axis), zero = out.number(0);
   out.when(writers.is_first_holder(out), [&] {
-    for (std::size_t i = 0; i < own.size(); ++i) tile.write(out, {{start, part}, {lines[i], 0}}, {own[i]});
+    for (std::size_t i = 0; i < own.size(); ++i)
+      tile.write(out, {{start, part}, {lines[i], 0}}, {own[i]});
   });
   sync();
   Values totals;

@@ -41,8 +41,8 @@ class Workers : public Translator {
   /// Makes the tiles of one of a ring's stages those of its blocks.
   void use_stage(const Ring& ring, const Stages& stages, Value stage);
 
-  /// Of the elements of a map in some of the unit's rows and columns, which are counted among its own.
-  /// It gives the values of `wanted`, if there is one, and leaves out `skipped`.
+  /// Of the elements of a map in some of the unit's rows and columns, which are counted among its
+  /// own. It gives the values of `wanted`, if there is one, and leaves out `skipped`.
   Values write_elements(const Op& map, std::array<u32, 2> first, std::array<u32, 2> counts,
                         std::optional<Value> wanted, const Op* skipped = nullptr);
 
@@ -50,7 +50,8 @@ class Workers : public Translator {
   Tile new_tile(Tile form);
   void load_now(const Load& load);
   void write_reduction(const Op& op);
-  Values combined_over_planes(Opcode code, const Share& share, u32 axis, Type result, const Values& own);
+  Values combined_over_planes(Opcode code, const Share& share, u32 axis, Type result,
+                              const Values& own);
 
   std::map<Value, std::vector<u32>> variables_;
 };

@@ -1,5 +1,6 @@
 #include "passes/huge_kernels.hpp"
 
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
@@ -9,9 +10,18 @@ namespace cubist::cpu {
 namespace {
 
 /// A function that makes this call with its own parameters, but for those that must be constants.
+/// With AVX-512, LLVM 19 cannot pass a mask of one lane to a function.
+llvm::Type* passed_type(llvm::Type* type) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  const bool is_single = vector != nullptr && vector->getNumElements() == 1;
+  return is_single && type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(32) : type;
+}
+
 llvm::Function* wrapper_of(const llvm::CallInst& call, llvm::Module& module) {
-  auto* wrapper = llvm::Function::Create(call.getFunctionType(), llvm::Function::InternalLinkage,
-                                         "masked", module);
+  std::vector<llvm::Type*> types;
+  for (const llvm::Use& argument : call.args()) types.push_back(passed_type(argument->getType()));
+  auto* wrapper = llvm::Function::Create(llvm::FunctionType::get(call.getType(), types, false),
+                                         llvm::Function::InternalLinkage, "masked", module);
   wrapper->addFnAttrs(
       llvm::AttrBuilder(module.getContext(), call.getFunction()->getAttributes().getFnAttrs()));
   auto* block = llvm::BasicBlock::Create(module.getContext(), "", wrapper);
@@ -19,7 +29,9 @@ llvm::Function* wrapper_of(const llvm::CallInst& call, llvm::Module& module) {
   own->dropUnknownNonDebugMetadata();
   own->setDebugLoc({});
   for (unsigned i = 0; i < own->arg_size(); ++i) {
-    if (!own->paramHasAttr(i, llvm::Attribute::ImmArg)) own->setArgOperand(i, wrapper->getArg(i));
+    if (own->paramHasAttr(i, llvm::Attribute::ImmArg)) continue;
+    own->setArgOperand(i, llvm::IRBuilder<>(block).CreateTrunc(wrapper->getArg(i),
+                                                               own->getArgOperand(i)->getType()));
   }
   own->insertInto(block, block->end());
   llvm::ReturnInst::Create(module.getContext(), own->getType()->isVoidTy() ? nullptr : own, block);
@@ -40,6 +52,8 @@ void outline_masked_accesses(llvm::Module& module) {
       }
       llvm::Function*& wrapper = by_constants[constants];
       if (wrapper == nullptr) wrapper = wrapper_of(call, module);
+      for (llvm::Use& argument : call.args())
+        argument = llvm::IRBuilder<>(&call).CreateZExt(argument, passed_type(argument->getType()));
       call.setCalledFunction(wrapper);
     }
   }

@@ -41,23 +41,23 @@ blocks::Block<T> each(Handle a, Handle b, Where where, const Function& function)
 
 }  // namespace detail
 
-#define CUBIST_BLOCK_OPERATOR(sign, Kind, Result, code, fit, left, right)                        \
-  template <Kind T>                                                                              \
-  Block<Result> operator sign(const Block<T>& a, detail::Side<T, detail::Fit::fit> b) {          \
-    const detail::Handle first = a.handle(), second = b.handle;                                  \
-    return detail::each<Result>(detail::Opcode::code, detail::Operands{left, right}, b.where);   \
-  }                                                                                              \
-  template <Kind T>                                                                              \
-  Block<Result> operator sign(detail::ScalarSide<T, detail::Fit::fit> a, const Block<T>& b) {    \
-    const detail::Handle first = a.handle, second = b.handle();                                  \
-    return detail::each<Result>(detail::Opcode::code, detail::Operands{left, right}, a.where);   \
+#define CUBIST_BLOCK_OPERATOR(sign, Kind, Result, code, fit, left, right)                      \
+  template <Kind T>                                                                            \
+  Block<Result> operator sign(const Block<T>& a, detail::Side<T, detail::Fit::fit> b) {        \
+    const detail::Handle first = a.handle(), second = b.handle;                                \
+    return detail::each<Result>(detail::Opcode::code, detail::Operands{left, right}, b.where); \
+  }                                                                                            \
+  template <Kind T>                                                                            \
+  Block<Result> operator sign(detail::ScalarSide<T, detail::Fit::fit> a, const Block<T>& b) {  \
+    const detail::Handle first = a.handle, second = b.handle();                                \
+    return detail::each<Result>(detail::Opcode::code, detail::Operands{left, right}, a.where); \
   }
 
-#define CUBIST_BLOCK_ARITHMETIC(sign, Kind, code, fit)                                           \
-  CUBIST_BLOCK_OPERATOR(sign, Kind, T, code, fit, first, second)                                 \
-  template <Kind T>                                                                              \
-  Block<T>& operator sign##=(Block<T>& a, detail::Side<T, detail::Fit::fit> b) {                 \
-    return a = a sign b;                                                                         \
+#define CUBIST_BLOCK_ARITHMETIC(sign, Kind, code, fit)                           \
+  CUBIST_BLOCK_OPERATOR(sign, Kind, T, code, fit, first, second)                 \
+  template <Kind T>                                                              \
+  Block<T>& operator sign##=(Block<T>& a, detail::Side<T, detail::Fit::fit> b) { \
+    return a = a sign b;                                                         \
   }
 
 CUBIST_BLOCK_ARITHMETIC(+, NumberType, add, addend)
@@ -102,27 +102,27 @@ inline Block<bool> operator!(const Block<bool>& x) {
   return detail::each<bool>(detail::Opcode::not_, detail::Operands{x.handle()}, Where());
 }
 
-#define CUBIST_BLOCK_FUNCTION(name)                                                           \
-  template <class T>                                                                          \
-  auto name(const Block<T>& x, Where where = Where::current()) {                              \
-    return x.map([&](const lang::Val<T>& own) { return lang::name(own, where); }, where);     \
+#define CUBIST_BLOCK_FUNCTION(name)                                                       \
+  template <class T>                                                                      \
+  auto name(const Block<T>& x, Where where = Where::current()) {                          \
+    return x.map([&](const lang::Val<T>& own) { return lang::name(own, where); }, where); \
   }
 
 // The form for two blocks wins over the standard library's `min` and `max`.
-#define CUBIST_BLOCK_FUNCTION_OF_TWO(name)                                                    \
-  template <class T>                                                                          \
-  Block<T> name(const Block<T>& a, detail::Side<T> b) {                                       \
-    return detail::each<T>(a.handle(), b.handle, b.where,                                     \
-                           [&](auto x, auto y) { return lang::name(x, y, b.where); });        \
-  }                                                                                           \
-  template <class T>                                                                          \
-  Block<T> name(detail::ScalarSide<T> a, const Block<T>& b) {                                 \
-    return detail::each<T>(a.handle, b.handle(), a.where,                                     \
-                           [&](auto x, auto y) { return lang::name(x, y, a.where); });        \
-  }                                                                                           \
-  template <class T>                                                                          \
-  Block<T> name(const Block<T>& a, const Block<T>& b, Where where = Where::current()) {       \
-    return name(a, detail::Side<T>(b, where));                                                \
+#define CUBIST_BLOCK_FUNCTION_OF_TWO(name)                                              \
+  template <class T>                                                                    \
+  Block<T> name(const Block<T>& a, detail::Side<T> b) {                                 \
+    return detail::each<T>(a.handle(), b.handle, b.where,                               \
+                           [&](auto x, auto y) { return lang::name(x, y, b.where); });  \
+  }                                                                                     \
+  template <class T>                                                                    \
+  Block<T> name(detail::ScalarSide<T> a, const Block<T>& b) {                           \
+    return detail::each<T>(a.handle, b.handle(), a.where,                               \
+                           [&](auto x, auto y) { return lang::name(x, y, a.where); });  \
+  }                                                                                     \
+  template <class T>                                                                    \
+  Block<T> name(const Block<T>& a, const Block<T>& b, Where where = Where::current()) { \
+    return name(a, detail::Side<T>(b, where));                                          \
   }
 
 CUBIST_BLOCK_FUNCTION(abs)
@@ -203,7 +203,8 @@ Block<To> cast(const Block<From>& x, Where where = Where::current()) {
 /// Gives each element's bits another type of the same size.
 template <class To, class From>
 Block<To> reinterpret(const Block<From>& x, Where where = Where::current()) {
-  return x.map([&](const lang::Val<From>& own) { return lang::reinterpret<To>(own, where); }, where);
+  return x.map([&](const lang::Val<From>& own) { return lang::reinterpret<To>(own, where); },
+               where);
 }
 
 /// Returns `a` where the condition holds, and `b` elsewhere. For a choice between two scalars, use

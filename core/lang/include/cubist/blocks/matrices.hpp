@@ -63,10 +63,10 @@ Block<T> transpose(const Block<T>& x, Where where = Where::current()) {
   return Block<T>(detail::transposed_block(x.handle(), where));
 }
 
-#define CUBIST_BLOCK_FOLD(name, function, code, axis)                                  \
-  template <NumberType T>                                                              \
-  Block<T> name(const Block<T>& x, Where where = Where::current()) {                   \
-    return Block<T>(detail::function(detail::Opcode::code, x.handle(), axis, where));  \
+#define CUBIST_BLOCK_FOLD(name, function, code, axis)                                 \
+  template <NumberType T>                                                             \
+  Block<T> name(const Block<T>& x, Where where = Where::current()) {                  \
+    return Block<T>(detail::function(detail::Opcode::code, x.handle(), axis, where)); \
   }
 
 // These combine each row into one element, and so return one column. Small types are added in 32

@@ -1,0 +1,217 @@
+// A product on blocks. The compiler makes a pipeline of it on a GPU, and packed panels on a CPU.
+#include "matmul/results.hpp"
+
+#include <cubist/blocks.hpp>
+
+#include <numeric>
+
+namespace cubist::kernels::product {
+namespace {
+
+using namespace blocks;
+
+/// A kernel's parameter that sees images as a matrix, with a row for each window.
+struct UnfoldedImages {
+  View<const A, 4> images;
+  /// Of the windows in an image, and the runs in a pixel.
+  Divisor<u32> height, width, runs;
+  /// The channels in a run, which can then be one load.
+  u32 run;
+  Windows<2> windows;
+
+  Coords<2> shape() const {
+    return {images.shape(0) * height.value() * width.value(),
+            runs.value() * (windows.size[0] * windows.size[1] * run)};
+  }
+  Val<A> read(const Coords<2>& at) const {
+    const U32 line = at[0] / width, tap = at[1] / run / runs;
+    const auto pixel = [&](u32 axis, const U32& window, const U32& offset) {
+      return window * windows.stride[axis] + offset * windows.dilation[axis] -
+             windows.padding[axis];
+    };
+    return images.read_checked({line / height, pixel(0, line % height, tap / windows.size[1]),
+                                pixel(1, at[0] % width, tap % windows.size[1]),
+                                at[1] / run % runs * run + at[1] % run});
+  }
+};
+
+struct Plan {
+  Tiling tiling;
+  ElementType sum_type;
+  /// The factors are cast to that type first, where `dot` would add them in a narrower one.
+  bool widens;
+  bool is_a_depth_last, is_b_depth_last;
+
+  bool operator==(const Plan&) const = default;
+};
+
+/// Returns {breadth, depth}. A factor that has one matrix serves all of a batch.
+template <class T>
+Block<T> load_step(const View<const T, 3>& factor, bool is_depth_last, const U32& batch,
+                   const U32& first, const U32& k, u32 breadth, u32 depth) {
+  const U32 own = lang::min(batch, factor.shape(0) - 1);
+  if (is_depth_last) return load(factor, {own, first, k}, {breadth, depth});
+  return transpose(load(factor, {own, k, first}, {depth, breadth}));
+}
+
+/// It takes `a` or `images`. For split-K, `out` has `parts` matrices for each batch.
+void multiply_blocks(std::optional<View<const A, 3>> a, std::optional<UnfoldedImages> images,
+                     View<const B, 3> b, View<Out, 3> out, Finish finish, Divisor<u32> parts,
+                     U32 steps_per_part, Plan plan) {
+  bind_type<Sum>(plan.sum_type);
+  const Tiling& t = plan.tiling;
+  const U32 depth = b.shape(plan.is_b_depth_last ? 2 : 1), part_depth = steps_per_part * t.depth;
+  for (const Coords<3>& at : blocks_of(out, t)) {
+    const U32 batch = at[0] / parts, start = at[0] % parts * part_depth;
+    Block<Sum> sum(t.rows, t.columns);
+    for (const U32& k : range(start, lang::min(start + part_depth, depth), t.depth)) {
+      const Block<A> left =
+          images ? load(virtual_view<const A>(*images), {at[1], k}, {t.rows, t.depth})
+                 : load_step(*a, plan.is_a_depth_last, batch, at[1], k, t.rows, t.depth);
+      const Block<B> right =
+          load_step(b, plan.is_b_depth_last, batch, at[2], k, t.columns, t.depth);
+      sum += plan.widens ? dot<Sum>(cast<Sum>(left), transpose(cast<Sum>(right)))
+                         : dot<Sum>(left, transpose(right));
+    }
+    store(out, at, sum.map([&](const Val<Sum>& value, const U32& row, const U32& column) {
+      return finish(value, {at[0], at[1] + row, at[2] + column});
+    }));
+  }
+}
+
+bool widens(const Product& product) {
+  const u32 widest = std::max({size_of(product.a.type()), size_of(product.b.type()), 4U});
+  return size_of(product.sum_type) > widest ||
+         is_float(product.sum_type) != is_float(product.a.type());
+}
+
+bool multiplies_in_groups(const Machine& machine, const Product& product) {
+  return machine.shape_for(product.a.type(), product.b.type(), product.sum_type, true) != nullptr;
+}
+
+/// As it lies in memory; it also sets whether its depth is then last. Groups multiply so much
+/// faster that a copy pays, where they could not take the factor as it is.
+AnyTensorBuffer stored_form(const AnyTensorBuffer& factor, bool is_for_groups,
+                            bool& depth_is_last) {
+  depth_is_last = is_depth_last(factor) || (is_for_groups && size_of(factor.type()) != 2);
+  Strided once(factor);
+  if (once.strides[0] == 0) once.shape[0] = 1;
+  if (!depth_is_last) once.transpose();
+  return is_for_groups && !factor.empty() ? for_tensor_map(once.tensor()) : once.tensor();
+}
+
+struct Split {
+  u64 parts, steps_per_part;
+};
+
+void launch(const Machine& machine, const Product& product, const Tiling& tiling, Split split) {
+  Plan plan{tiling, product.sum_type, widens(product), true, true};
+  const bool is_for_groups = multiplies_in_groups(machine, product);
+  const AnyTensorBuffer b = stored_form(product.b, is_for_groups, plan.is_b_depth_last);
+  const auto run = [&](const auto& a, const auto& images) {
+    run_in_parts(
+        product, split.parts, [&](const AnyTensorBuffer& out, const FinishArgument& finish) {
+          launch_own<multiply_blocks>(machine.device, grid_of(out.shape(), tiling), a, images, b,
+                                      out, finish, split.parts, split.steps_per_part, plan);
+        });
+  };
+  if (!product.windows)
+    return run(stored_form(product.a, is_for_groups, plan.is_a_depth_last), std::nullopt);
+  const Dims shape = product.a.shape();
+  const Windows<2>& windows = *product.windows;
+  const u32 lanes = machine.is_cpu() ? machine.limits.plane_dim : 16 / size_of(product.a.type());
+  const auto channels = static_cast<u32>(std::gcd(shape[3], lanes));
+  run(std::nullopt,
+      std::tuple(product.a, window_count(windows, 0, shape[1]), window_count(windows, 1, shape[2]),
+                 std::max<u64>(shape[3] / channels, 1), channels, windows));
+}
+
+/// A way to cut a product into blocks and parts, with its rough time in a matrix unit's cycles.
+struct Option {
+  Tiling tiling;
+  Split split;
+  u64 cycles = UINT64_MAX;
+};
+
+class Cutter {
+ public:
+  Cutter(const Machine& machine, const Product& product)
+      : batches_(product.batches()),
+        rows_(product.rows()),
+        columns_(product.columns()),
+        depth_(product.depth()),
+        least_parts_(parts_for_short_runs(product)),
+        cubes_at_once_(machine.info.compute_units *
+                       (machine.is_cpu() || multiplies_in_groups(machine, product) ? 1 : 2)) {}
+
+  /// With `fills`, it has enough parts to keep the device busy.
+  Option cut(const Tiling& t, bool fills) const {
+    const u64 blocks = batches_ * ceil_div(rows_, t.rows) * ceil_div(columns_, t.columns);
+    const u64 steps = ceil_div(depth_, t.depth);
+    const u64 wanted = std::max(fills ? cubes_at_once_ / blocks : 1, least_parts_);
+    const u64 steps_per_part = std::max(ceil_div(steps, wanted), least_steps);
+    const u64 parts = std::max<u64>(ceil_div(steps, steps_per_part), 1);
+    // A step waits for the matrix unit or for the cache, and a block is then stored.
+    const u64 area = u64{t.rows} * t.columns;
+    const u64 step =
+        std::max(area / 32, 3 * (std::clamp<u64>(rows_, 16, t.rows) + t.columns) - 128);
+    const u64 each = std::min(steps, steps_per_part) * step + area / 16 + 500;
+    const u64 adding = parts > 1 ? 5000 + batches_ * rows_ * columns_ * parts / 200 : 0;
+    return {t, {parts, steps_per_part}, ceil_div(blocks * parts, cubes_at_once_) * each + adding};
+  }
+
+ private:
+  /// A part of fewer steps would cost more to add up than it saves.
+  static constexpr u64 least_steps = 4;
+
+  u64 batches_, rows_, columns_, depth_, least_parts_, cubes_at_once_;
+};
+
+}  // namespace
+
+void offer_blocked(const Machine& machine, const Product& product, Choice& choice) {
+  static constexpr std::array<Tiling, 9> sizes{{{.rows = 256, .columns = 256},
+                                                {.rows = 128, .columns = 256},
+                                                {.rows = 256, .columns = 128},
+                                                {.rows = 128, .columns = 192},
+                                                {.rows = 128, .columns = 128},
+                                                {.rows = 128, .columns = 64},
+                                                {.rows = 64, .columns = 128},
+                                                {.rows = 64, .columns = 64},
+                                                {.rows = 32, .columns = 32}}};
+  const ElementType a = product.a.type(), b = product.b.type();
+  const Tiling largest = matmul_tiling(machine.limits, widens(product)            ? product.sum_type
+                                                       : size_of(a) >= size_of(b) ? a
+                                                                                  : b);
+  const u64 least = multiplies_in_groups(machine, product) ? 64 : 32;
+  const u64 rows = std::max(product.rows(), least), columns = std::max(product.columns(), least);
+  // Most of a block should lie inside the result, unless that is narrow and long.
+  const auto suits = [&](const Tiling& t) {
+    return t.rows >= least && t.rows * t.columns <= largest.rows * largest.columns &&
+           t.rows < 2 * std::max<u64>(rows, 64) && t.columns < 2 * std::max<u64>(columns, 64) &&
+           u64{t.rows} * t.columns < 2 * rows * columns;
+  };
+  const Cutter cutter(machine, product);
+  std::array<Option, 2 * sizes.size()> options;
+  auto end = options.begin();
+  for (Tiling tiling : sizes) {
+    if (!suits(tiling)) continue;
+    tiling.depth =
+        machine.is_cpu() ? power_within(product.depth(), 32, largest.depth) : largest.depth;
+    tiling.units = largest.units;
+    const Option few = *end++ = cutter.cut(tiling, false);
+    if (few.split.parts * few.split.steps_per_part <= 4) continue;
+    const Option many = cutter.cut(tiling, true);
+    if (many.split.parts > few.split.parts) *end++ = many;
+  }
+  constexpr std::ptrdiff_t most_tried = 4;
+  for (auto next = options.begin(); next != end && next - options.begin() < most_tried; ++next) {
+    std::iter_swap(next, std::ranges::min_element(next, end, {}, &Option::cycles));
+    const auto run = [&, option = *next] { launch(machine, product, option.tiling, option.split); };
+    if (choice.offer(run, "blocks {} x {} in {}", next->tiling.rows, next->tiling.columns,
+                     next->split.parts))
+      return;
+  }
+}
+
+}  // namespace cubist::kernels::product
