@@ -130,12 +130,15 @@ class Maker {
 /// The usual one, and its neighbours.
 std::vector<Tiling> tilings_around(const Tiling& usual, bool has_fixed_columns) {
   const auto [rows, columns, depth, stages, units] = usual;
-  std::vector<Tiling> tilings{
-      usual, {rows, columns, depth / 2}, {rows, columns, depth * 2}, {rows / 2, columns, depth}};
+  std::vector<Tiling> tilings{usual,
+                              {rows, columns, depth / 2, 0, units},
+                              {rows, columns, depth * 2},
+                              {rows / 2, columns, depth}};
   if (has_fixed_columns) return tilings;
-  tilings.insert(
-      tilings.end(),
-      {{rows * 2, columns / 2, depth}, {rows, columns * 2, depth}, {rows, columns / 2, depth}});
+  tilings.insert(tilings.end(), {{rows * 2, columns / 2, depth},
+                                 {rows, columns * 2, depth},
+                                 {rows, columns / 2, depth},
+                                 {rows / 2, columns / 2, depth}});
   return tilings;
 }
 

@@ -132,7 +132,7 @@ KERNELS: list[tuple[str, Callable[[int], str], int]] = [
     ("ops with branches", branches, 300),
     ("ops with breaks", chain(BREAK, in_loop=True), 300),
     ("ops with math", chain(MATH), 100),
-    ("nested blocks", nesting, 25),
+    ("nested branches", nesting, 25),
     ("arguments", arguments, 25),
     ("shared arrays", arrays("shared"), 25),
     ("local arrays", arrays("local"), 25),

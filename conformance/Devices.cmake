@@ -160,6 +160,15 @@ if(DEFINED ENV{CUBIST_UNSAMPLED} AND found MATCHES "cubist-vulkan|\"vulkan\"")
   set_tests_properties(conformance.small_gpu PROPERTIES ENVIRONMENT "CUBIST_PLUGIN_PATH=${stand_ins};CUBIST_STAND_IN=small")
 endif()
 
+# The checker runs the schedules that GPUs give blocks.
+if(found MATCHES "cubist-cuda" AND found MATCHES "cubist-vulkan|\"vulkan\"")
+  foreach(model cuda:sm_90 cuda:sm_80 vulkan:matrices32 small)
+    add_suite(blocks.${model} standin report_missed --mode native [blocks])
+    set_tests_properties(conformance.blocks.${model} PROPERTIES ENVIRONMENT
+                         "CUBIST_PLUGIN_PATH=${stand_ins};CUBIST_STAND_IN=${model}")
+  endforeach()
+endif()
+
 foreach(plugin ${required})
   add_test(conformance.${plugin}.required ${cubist} conform --device ${plugin})  # it says why
 endforeach()

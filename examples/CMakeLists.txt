@@ -1,4 +1,4 @@
-foreach(example fuse gelu library mandelbrot matmul)
+foreach(example blocks fuse gelu library mandelbrot matmul)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE cubist::cubist)
   if(CUBIST_TESTS)

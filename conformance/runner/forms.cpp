@@ -36,6 +36,13 @@ Attributes easiest_attributes(Opcode code, const lower::Target& target) {
   const u64 tile = sdk::to_attribute(cubist_tile_form{
       .pitch = 128 * side, .scalar = CUBIST_F16, .swizzle = 128, .align_bits = 10});
   if (code == Opcode::copy_async) return {0, 16, 0, 0, 16, 0, CUBIST_U32, 4, 16};
+  if (code == Opcode::tile_mma) {
+    const auto plain = [](cubist_scalar scalar) {
+      return sdk::to_attribute(
+          cubist_tile_form{.pitch = 4 * side, .scalar = static_cast<u8>(scalar), .align_bits = 6});
+    };
+    return {0, plain(CUBIST_BF16), 0, plain(CUBIST_BF16), 0, plain(CUBIST_F32), side, side, side};
+  }
   if (code == Opcode::matrix_group_mma) {
     const auto& shapes = target.matrix_shapes;
     const auto first = std::ranges::find(shapes, 1U, &cubist_matrix_shape::is_group);
@@ -116,10 +123,12 @@ std::string_view support_of(const Form& form, const lower::Target& target) {
   Op& op = kernel.body.ops[0];
   const bool is_of_group = op.code == Opcode::matrix_group_mma;
   const auto serves = [&](const auto& shape) { return (shape.is_group != 0) == is_of_group; };
-  const bool lacks_shape = (is_of_group || op.code == Opcode::matrix_mma) &&
-                           std::ranges::none_of(target.matrix_shapes, serves);
+  const bool lacks_shape =
+      (is_of_group || op.code == Opcode::matrix_mma || op.code == Opcode::matrix_tile_mma) &&
+      std::ranges::none_of(target.matrix_shapes, serves);
   if (lacks_shape || (features_of(kernel, op) & ~device.features) != 0) return "absent";
-  if (is_of_group || op.code == Opcode::copy_async || sdk::is_tensor_copy(op.code)) {
+  if (is_of_group || op.code == Opcode::tile_mma || op.code == Opcode::copy_async ||
+      sdk::is_tensor_copy(op.code)) {
     op.attributes = easiest_attributes(op.code, target);
   }
   return target.takes_traced_ir || target.takes(kernel, op) ? "native" : "lowered";

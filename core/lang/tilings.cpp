@@ -6,8 +6,10 @@
 namespace cubist::blocks {
 namespace {
 
-/// A row of a tile may be padded by so many bytes, to keep the rows in different banks.
-constexpr u32 row_padding = 16;
+/// At the most. It may be stored either way round, with 16 bytes between its rows.
+u32 tile_bytes(u32 rows, u32 columns, u32 size) {
+  return rows * columns * size + 16 * std::max(rows, columns);
+}
 
 bool multiplies(const Capabilities& device, ElementType type, bool in_groups) {
   return std::ranges::any_of(device.matrix_shapes, [&](const MatrixShape& shape) {
@@ -32,15 +34,18 @@ Tiling matmul_tiling(const Capabilities& device, ElementType factors, u32 produc
     // The sums of 8-bit floats take a second set of registers.
     if (size > 1 || !sdk::Type(factors).is_float()) tiling.columns = 256;
   } else if (!multiplies(device, factors, false)) {
-    if (device.max_shared_bytes <= 64 << 10 || size != 4) tiling.depth = 16;
+    tiling.depth = size >= 4 ? 8 : 16;
     if (size <= 4 && has_many_registers(device) && device.plane_dim == 32) tiling.units = 128;
   } else if (device.max_shared_bytes > 64 << 10 || !has_many_registers(device)) {
     tiling.depth /= 2;  // many short stages hide more than a few long ones
   }
+  // What waits in registers for the next step grows with the products.
+  if (sums > 1 && size * tiling.depth > 64 && !multiplies(device, factors, true)) tiling.depth /= 2;
   if (size == 8 || !has_many_registers(device)) tiling.rows = 64;
   tiling.columns = std::max(tiling.columns / sums, 16U);
   const auto stage_bytes = [&] {
-    return (tiling.rows + sums * tiling.columns) * (tiling.depth * size + row_padding);
+    return tile_bytes(tiling.rows, tiling.depth, size) +
+           sums * tile_bytes(tiling.columns, tiling.depth, size);
   };
   while (tiling.depth > 8 && stage_bytes() > device.max_shared_bytes) tiling.depth /= 2;
   return tiling;
@@ -54,15 +59,16 @@ Tiling attention_tiling(const Capabilities& device, ElementType inputs, u32 head
       multiplies(device, inputs, false) && has_many_registers(device) && columns <= 128;
   Tiling tiling{128, columns, has_groups && columns <= 128 ? 128U : 64U};
   if (!has_groups && !has_planes) tiling = {64, columns, 32};
+  const u32 size = size_of(inputs);
+  // Queries that would take much of the shared memory stay in registers, and need more units.
+  const auto holds_queries = [&] {
+    return has_planes && !has_groups && 4 * tiling.rows * columns * size > device.max_shared_bytes;
+  };
+  if (holds_queries()) tiling.units = 256;
   const auto bytes = [&] {
-    const u32 row_bytes = columns * size_of(inputs);
-    const u32 queries = tiling.rows * (row_bytes + row_padding),
-              keys = 2 * tiling.depth * (row_bytes + row_padding);
-    if (!has_groups && !has_planes)
-      return queries + keys + tiling.rows * (tiling.depth * 8 + 2 * row_padding);
-    // Beside a matrix unit the weights stay in registers, and so do queries that take much room.
-    return !has_groups && 4 * tiling.rows * row_bytes > device.max_shared_bytes ? keys
-                                                                                : queries + keys;
+    const u32 queries = holds_queries() ? 0 : tile_bytes(tiling.rows, columns, size);
+    const u32 weights = has_groups || has_planes ? 0 : 2 * tile_bytes(tiling.rows, tiling.depth, 4);
+    return queries + 2 * tile_bytes(tiling.depth, columns, size) + weights;
   };
   while (std::max(tiling.rows, tiling.depth) > 16 && bytes() > device.max_shared_bytes)
     (tiling.rows > tiling.depth ? tiling.rows : tiling.depth) /= 2;

@@ -17,7 +17,7 @@ constexpr u32 longest_chain = 64;
 
 class Fuser : Builder {
  public:
-  explicit Fuser(Kernel& fused) : Builder(fused), program_(fused) {}
+  Fuser(Kernel& fused, bool has_tiles) : Builder(fused), program_(fused), has_tiles_(has_tiles) {}
 
   void run() {
     for (const Op* op : program_.block_ops()) {
@@ -108,6 +108,9 @@ class Fuser : Builder {
         !std::ranges::all_of(place.hosts, can_host)) {
       return;
     }
+    // A transposition from memory to memory is coalesced on both sides only by way of a tile.
+    const auto is_store = [](const Op* host) { return host->results.empty(); };
+    if (has_tiles_ && gathered == size && std::ranges::all_of(place.hosts, is_store)) return;
     fused_.insert(map.result());
     places_[&map] = std::move(place);
   }
@@ -147,6 +150,7 @@ class Fuser : Builder {
   }
 
   const Program program_;
+  bool has_tiles_;
   std::map<Value, Facts> facts_;
   std::map<const Op*, Place> places_;
   std::set<Value> fused_;
@@ -154,6 +158,6 @@ class Fuser : Builder {
 
 }  // namespace
 
-void fuse_maps(Kernel& kernel) { Fuser(kernel).run(); }
+void fuse_maps(Kernel& kernel, bool has_tiles) { Fuser(kernel, has_tiles).run(); }
 
 }  // namespace cubist::schedule

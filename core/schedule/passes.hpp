@@ -25,8 +25,11 @@ void skip_masks(ir::Kernel& kernel);
 /// Lets products add to their sums, and with `takes_transposes`, read their factors transposed.
 void fold_products(ir::Kernel& kernel, const lower::Target& target, bool takes_transposes);
 
+/// Gives blocks of odd sizes more rows and columns, so that units can share them evenly.
+void pad_blocks(ir::Kernel& kernel);
+
 /// Computes a map's elements inside the map that uses them, where that repeats little work.
-void fuse_maps(ir::Kernel& kernel);
+void fuse_maps(ir::Kernel& kernel, bool has_tiles);
 
 /// Puts the kernel in a loop over the grid's cubes; see `is_persistent`.
 void make_persistent(ir::Kernel& kernel);

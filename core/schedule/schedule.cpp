@@ -20,7 +20,7 @@ using lower::Target;
 using units::Budget;
 using units::Plan;
 
-constexpr u32 most_stages = 8;
+constexpr u32 most_stages = 12;
 constexpr u32 most_oracle_bytes = 64 << 20;
 
 /// A checker runs each op whole, as it was written, and so is the oracle for the schedules. But one
@@ -47,8 +47,10 @@ Hints prepare(Kernel& kernel, const Target& target) {
   predicate_maps(kernel);
   skip_masks(kernel);
   opt::remove_dead_code(kernel);
-  fold_products(kernel, target, !keeps_blocks_in_memory(target));
-  fuse_maps(kernel);
+  const bool has_tiles = !keeps_blocks_in_memory(target);
+  fold_products(kernel, target, has_tiles);
+  if (has_tiles) pad_blocks(kernel);
+  fuse_maps(kernel, has_tiles);
   tidy(kernel);
   return hints;
 }

@@ -20,7 +20,11 @@ PIECE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 INCLUDE = re.compile(r"^#include <cubist/.*", re.MULTILINE)
-START = "#include <cubist/kernel.hpp>\n#include <cubist/kernels.hpp>\nusing namespace cubist;\n"
+START = """#include <cubist/blocks.hpp>
+#include <cubist/kernel.hpp>
+#include <cubist/kernels.hpp>
+using namespace cubist;
+"""
 
 
 def code_of(page: Path) -> str:

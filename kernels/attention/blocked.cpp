@@ -28,25 +28,34 @@ u32 weight_pieces(ElementType in, ElementType out) {
   return static_cast<u32>(ceil_div(wanted, sdk::info(in).fraction_bits + 1));
 }
 
-/// How a row's scores become powers of two, each by one fused op.
-struct Exponents {
-  Exponents(const Block<f32>& highest, const F32& binary_scale)
-      : top(select(highest == hidden, 0, highest)),
-        scale(top.map([&](const F32& own) {
-          return select(is_huge(own, binary_scale), exact_scale(own, binary_scale), binary_scale);
+bool has_narrow_result() { return size_of(element_type<Out>()) <= 2; }
+
+/// Turns the scores of rows into powers of two, which are about 0 for the highest.
+class Exponents {
+ public:
+  Exponents(const Block<f32>& highest, const F32& scale)
+      : top_(select(highest == hidden, 0, highest)),
+        scale_(top_.map([&](const F32& top) {
+          return select(is_huge(top, scale), exact_scale(top, scale), scale);
         })),
-        base(top.map(scale, [&](const F32& own, const F32& factor) {
-          // The highest weight is about 2 to this power. In f16, many small ones would otherwise
-          // vanish.
-          const f32 lift = element_type<In>() == ElementType::f16 ? 15 : 0;
-          return fma(-own, factor, select(is_huge(own, binary_scale), 0, F32(lift)));
+        base_(top_.map(scale_, [&](const F32& top, const F32& own) {
+          return fma(-top, own, select(is_huge(top, scale), 0, F32(lift())));
         })) {}
 
-  Block<f32> of(const Block<f32>& scores) const { return fma(scores, scale, base); }
+  /// A narrow result does not show that the base is rounded, so one fused op does.
+  Block<f32> of(const Block<f32>& scores) const {
+    return has_narrow_result() ? fma(scores, scale_, base_) : (scores - top_) * scale_ + lift();
+  }
+  Block<f32> of_highest() const { return of(top_); }
 
-  /// The base is rounded, which shifts all of a row's exponents alike. From here on, that could
-  /// overflow the weights.
-  static Bool is_huge(const F32& top, const F32& scale) { return abs(top) * scale >= 0x1p23f; }
+ private:
+  /// Added to all of them. In f16, many small weights would otherwise vanish.
+  static f32 lift() { return element_type<In>() == ElementType::f16 ? 15 : 0; }
+
+  /// From here on, the rounding of the base could overflow the weights.
+  static Bool is_huge(const F32& top, const F32& scale) {
+    return (abs(top) * scale >= 0x1p23f) & has_narrow_result();
+  }
   /// So such a row takes a power of two. That changes its weights as a score's last bit would.
   static F32 exact_scale(const F32& top, const F32& scale) {
     const auto power_in = [](const F32& x) { return reinterpret<u32>(x) & 0x7f800000; };
@@ -54,11 +63,11 @@ struct Exponents {
     return reinterpret<f32>(lang::min(power_in(scale), most_product - power_in(top)));
   }
 
-  Block<f32> top, scale, base;
+  Block<f32> top_, scale_, base_;
 };
 
 Block<f32> power(const Block<f32>& exponents) {
-  const std::optional<FastMath> scope = fast_math_if(size_of(element_type<Out>()) == 2);
+  const std::optional<FastMath> scope = fast_math_if(has_narrow_result());
   return exp2(exponents);
 }
 
@@ -98,12 +107,12 @@ struct WeightedSums {
     total *= factor;
     sum *= factor;
     top = highest;
-    top_exponent = exponents.of(exponents.top);
+    top_exponent = exponents.of_highest();
   }
 
   /// A query that sees no key gives zeros.
   Block<Out> result() const {
-    const std::optional<FastMath> scope = fast_math_if(size_of(element_type<Out>()) == 2);
+    const std::optional<FastMath> scope = fast_math_if(has_narrow_result());
     return cast<Out>(sum * select(total == 0, 0, recip(total)));
   }
 
@@ -155,7 +164,7 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   const bool has_groups = machine.shape_for(type, type, ElementType::f32, true) != nullptr;
   const u32 size = power_within(job.head_size(), has_groups ? 64 : 32, 256);
   // The smallest blocks have 16 queries, keys and values, and their weights.
-  if (48 * (size * size_of(type) + 16) + 2560 > machine.limits.max_shared_bytes) return;
+  if (3 * 16 * size * (size_of(type) + 1) + 2560 > machine.limits.max_shared_bytes) return;
   const bool is_long = job.is_long(machine);
   Tiling usual = attention_tiling(machine.limits, type, size);
   usual.rows = power_within(job.q.shape()[2], std::min(usual.rows, 64U), usual.rows);
@@ -170,7 +179,8 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   } else {
     other.depth = 160;
   }
-  for (const Tiling& tiling : {usual, other}) {
+  for (Tiling tiling : {usual, other}) {
+    tiling.units = std::min(tiling.units, 2 * tiling.rows);
     const auto run = [&, has_groups, plan = Plan{tiling, job.is_causal, is_long}] {
       const auto fitted = [&](const AnyTensorBuffer& x) {
         return has_groups ? for_tensor_map(x) : x;

@@ -133,6 +133,12 @@ struct Option {
   u64 cycles = UINT64_MAX;
 };
 
+bool offer(const Machine& machine, const Product& product, const Option& option, Choice& choice) {
+  const Tiling& t = option.tiling;
+  return choice.offer([&, option] { launch(machine, product, option.tiling, option.split); },
+                      "blocks {} x {} x {} in {}", t.rows, t.columns, t.depth, option.split.parts);
+}
+
 class Cutter {
  public:
   Cutter(const Machine& machine, const Product& product)
@@ -207,10 +213,12 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
   constexpr std::ptrdiff_t most_tried = 4;
   for (auto next = options.begin(); next != end && next - options.begin() < most_tried; ++next) {
     std::iter_swap(next, std::ranges::min_element(next, end, {}, &Option::cycles));
-    const auto run = [&, option = *next] { launch(machine, product, option.tiling, option.split); };
-    if (choice.offer(run, "blocks {} x {} in {}", next->tiling.rows, next->tiling.columns,
-                     next->split.parts))
-      return;
+    if (offer(machine, product, *next, choice)) return;
+    // Whether a unit should hold many sums, or many units a longer step, depends on the compiler.
+    if (next == options.begin() && largest.units != 0) {
+      const Tiling other{next->tiling.rows, next->tiling.columns, 2 * largest.depth};
+      offer(machine, product, cutter.cut(other, next->split.parts > 1), choice);
+    }
   }
 }
 

@@ -201,9 +201,10 @@ TEST_CASE("attention takes scores of any size", "[attention]") {
     f64 query, key;
     std::optional<f64> scale{};
   };
-  // In the pipeline, the first two lie on either side of a switch between two forms of the weights.
+  // The second and the third lie on either side of a switch between two forms of the weights.
   for (const Row& row : {Row{E::f16, 9, 9.5},
-                         {E::f16, 9.5, 9.5},
+                         {E::f16, 852, 853},
+                         {E::f16, 853, 853},
                          {E::f16, 20480, 20480},
                          {E::f16, -65504, 65504},
                          {E::f16, 1, 1, 3e38},

@@ -28,4 +28,8 @@ if(CUBIST_TESTS)
   cubist_add_offline_test(cpu.neon
                           "@clang-19@ --target=aarch64-linux-gnu -x assembler -c $code -o $code.o && ! grep -E 'xr.wzr|fm(in|ax)nm' $code"
                           7/52 native:cpu:neon)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    cubist_add_units_test(cpu.units cpu:amx 32 "dot of blocks in f16*|dot of blocks in 8-bit integers"
+                          "cat $code" tdpbf16ps tdpbssd tdpbuud tilerelease)
+  endif()
 endif()

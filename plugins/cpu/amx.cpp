@@ -54,11 +54,13 @@ bool supports(const cubist_op_query& op) {
     return sdk::element_of(sdk::form_in<cubist_tile_form>(tile));
   };
   const sdk::Type a = type(sdk::attribute(op, "a_tile")), b = type(sdk::attribute(op, "b_tile"));
-  const bool has_pairs = a == sdk::Scalar::bf16 && b == a;
-  const bool has_bytes = a.is_integer() && a.bits() == 8 && b.is_integer() && b.bits() == 8;
+  const auto is_byte = [](sdk::Type own) {
+    return own == sdk::Scalar::i8 || own == sdk::Scalar::u8;
+  };
+  if (!(is_byte(a) && is_byte(b)) && !(a == sdk::Scalar::bf16 && b == a)) return false;
   const Cut cut = cut_for(sdk::attribute(op, "rows"), sdk::attribute(op, "columns"),
                           sdk::attribute(op, "depth") * a.bytes());
-  return (has_pairs || has_bytes) && cut.rows >= 4 && std::min(cut.columns, cut.words) >= 8;
+  return cut.rows >= 4 && std::min(cut.columns, cut.words) >= 8;
 }
 
 }  // namespace cubist::cpu::amx

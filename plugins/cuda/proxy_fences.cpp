@@ -40,11 +40,15 @@ ProxyFences::ProxyFences(Frame& frame) : frame_(frame) {
   });
   walk(frame.kernel.body(), [&](const Op& op) {
     has_late_writes_ |= code(op) == Opcode::copy_async && roots_.contains(attribute(op, "to_root"));
+    if (code(op) == Opcode::barrier_arrive_after_copies)
+      copy_barriers_.insert(attribute(op, "barrier_root"));
   });
 }
 
 bool ProxyFences::writes(const Op& op) const {
-  if (code(op) == Opcode::copy_wait || code(op) == Opcode::barrier_wait) return has_late_writes_;
+  if (code(op) == Opcode::copy_wait) return has_late_writes_;
+  if (code(op) == Opcode::barrier_wait)
+    return has_late_writes_ && copy_barriers_.contains(attribute(op, "barrier_root"));
   if (code(op) == Opcode::barrier_init) return roots_.contains(attribute(op, "barrier_root"));
   if (code(op) == Opcode::store_blocks) return roots_.contains(attribute(op, "tile_root"));
   if (!is_access(code(op)) || info(code(op)).effect != CUBIST_EFFECT_WRITE) return false;

@@ -28,6 +28,8 @@ class ProxyFences {
   bool reads_written_tensor_ = false;
   /// A `copy_async` writes to such a root, at any time up to a wait.
   bool has_late_writes_ = false;
+  /// The barrier objects by which a unit can wait for a `copy_async`.
+  std::set<std::uint64_t> copy_barriers_;
 };
 
 }  // namespace cubist::cuda

@@ -140,7 +140,7 @@ TEST_CASE("blocks that are too large for the device", "[blocks]") {
   check_large({"bytes of a cube's memory", "use smaller blocks", "512 x 512"}, square, open("cpu"));
   // With any op lowered, the checker shares blocks among units, as a GPU does.
   const Device gpu = open("reference", R"({"cache": false, "lower": ["erf"]})");
-  check_large({"511 x 511", "units would hold", "multiples of 32"}, odd, gpu);
+  check_large({"512 x 512", "units would hold", "use smaller blocks"}, odd, gpu);
   check_large({"bytes of a cube's memory", "use smaller blocks", "32 x 4096"}, deep, gpu);
 }
 

@@ -85,7 +85,9 @@ class Chooser {
       layout = layout_for_runs(plan_.plane_dim(),
                                Type::block(sums.scalar, size[0], align_after(8ULL * run, size[1])),
                                1, run);
-      grain = span_of(layout, {1, run});
+      const u32 rows_run = size[0] % (span_of(layout)[0] * run) == 0 ? run : 1;
+      for (Digit& digit : layout.digits) digit.step *= digit.axis == 0 ? rows_run : 1;
+      grain = span_of(layout, {rows_run, run});
     }
     add_planes(layout, planes(shape != nullptr ? matrix_words : product_words, least_planes), size,
                grain, keeps_rows_);

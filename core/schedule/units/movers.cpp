@@ -15,21 +15,26 @@ namespace {
 constexpr u32 most_unrolled_runs = 16, runs_in_turn = 4;
 
 /// The vectors that a run is stored in, which is what was loaded if that is all there is to it.
-Values vectors_of(Writer& out, const Tile& tile, Elements& elements) {
-  if (const Op* load = elements.whole_load()) return {load->result()};
+Values vectors_of(Writer& out, const Load& load, Elements& elements) {
+  const Op* whole = elements.whole_load();
+  if (whole != nullptr && load.stored_length() >= load.run.length) return {whole->result()};
   const Values results = elements.results();
-  const auto size = std::min<std::ptrdiff_t>(std::ssize(results), tile.longest_run());
+  const auto size = std::min<std::ptrdiff_t>(std::ssize(results), load.stored_length());
   Values vectors;
   for (auto first = results.begin(); first != results.end(); first += size)
     vectors.push_back(to_vector(out, {first, first + size}));
   return vectors;
 }
 
-void store_run(Writer& out, const Tile& tile, Spot spot, const Values& vectors) {
+/// It leaves out the run's first `skipped` vectors.
+void store_run(Writer& out, const Load& load, const Tile& tile, Spot spot, const Values& vectors,
+               u32 skipped = 0) {
+  u32& position = spot.skip.at(load.run.is_down ? 0 : 1);
+  position += skipped * load.stored_length();
   for (const Value vector : vectors) {
     const auto [index, place] = tile.access(out, spot, out.type(vector).bytes());
     out.emit_effect(Opcode::store, {index, vector}, place);
-    spot.skip.at(tile.is_down() ? 0 : 1) += tile.longest_run();
+    position += load.stored_length();
   }
 }
 
@@ -93,9 +98,9 @@ void Movers::move(const Load& load, const Values& scalars, const Tile& tile) con
     std::vector<std::pair<Spot, Values>> runs;
     for_runs(load, scalars, [&](Elements& elements, const Spot& spot) {
       if (load.way == Way::copy) return start_copy(out_, tile, spot, *elements.whole_load());
-      runs.emplace_back(spot, vectors_of(out_, tile, elements));
+      runs.emplace_back(spot, vectors_of(out_, load, elements));
     });
-    for (const auto& [spot, run] : runs) store_run(out_, tile, spot, run);
+    for (const auto& [spot, run] : runs) store_run(out_, load, tile, spot, run);
   });
 }
 
@@ -117,10 +122,10 @@ void Movers::move_in_loop(const Load& load, const Values& scalars, const Tile& t
       if (load.way == Way::copy) {
         start_copy(out_, tile, spot, *elements.whole_load());
       } else {
-        runs.emplace_back(spot, vectors_of(out_, tile, elements));
+        runs.emplace_back(spot, vectors_of(out_, load, elements));
       }
     }
-    for (const auto& [spot, run] : runs) store_run(out_, tile, spot, run);
+    for (const auto& [spot, run] : runs) store_run(out_, load, tile, spot, run);
   };
   const auto turns = static_cast<u32>(align_after(load.box ? 1 : runs_in_turn, count / units_));
   out_.count_to(count / units_ / turns, 1, [&](Value step) {
@@ -145,7 +150,7 @@ void Fetch::start(const Values& scalars, std::optional<Value> is_due) {
   runs_.clear();
   const Region all = out.region([&] {
     movers_.for_runs(load_, scalars, [&](Elements& elements, const Spot& /*spot*/) {
-      runs_.push_back(vectors_of(out, load_.tile, elements));
+      runs_.push_back(vectors_of(out, load_, elements));
     });
   });
 
@@ -210,9 +215,8 @@ std::function<void(const Tile&, bool)> Fetch::take() const {
     const Share share = movers_.share_of(load_);
     out.when(share.is_first_holder(out), [&] {
       auto run = runs_.begin();
-      for_spots(out, share, load_.run, [&](Spot spot) {
-        if (!are_first) spot.skip.at(tile.is_down() ? 0 : 1) += tile.longest_run();
-        store_run(out, tile, spot, copier.of(part_of(*run++)));
+      for_spots(out, share, load_.run, [&](const Spot& spot) {
+        store_run(out, load_, tile, spot, copier.of(part_of(*run++)), are_first ? 0 : 1);
       });
     });
   };

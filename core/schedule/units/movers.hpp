@@ -39,8 +39,10 @@ class Fetch {
   /// Takes over what has been loaded, so that the next loads can start. The result stores either
   /// the first vector of each run, which waits for all the loads, or the others.
   std::function<void(const Tile&, bool are_first)> take() const;
-  /// Whether two steps of it fit the registers at once.
-  bool is_light() const { return handed_.size() <= 8; }
+  /// Whether it takes long to compute from a few loads, so that the next ones should not wait.
+  bool is_light() const {
+    return handed_.size() <= 8 && load_.run.length > load_.tile.longest_run();
+  }
 
  private:
   Movers movers_;

@@ -90,6 +90,24 @@ Spacing spacing_on(const lower::Target& target) {
   return reads_tiles ? Spacing::padded : Spacing::swizzled;
 }
 
+/// The tile of a factor that units multiply by plain arithmetic, if it is one. They read a few rows
+/// or columns of one step at once, however the factor lay in memory.
+std::optional<Tile> plain_factor_tile(const Plan& plan, Value block) {
+  const Type type = plan.program.type(block);
+  const auto takes_type = [&](const cubist_matrix_shape& shape) {
+    return Scalar{shape.scalars[CUBIST_ROLE_A]} == type.scalar;
+  };
+  const std::vector<Use>& uses = plan.program.uses(block);
+  const auto use = std::ranges::find_if(uses, &Use::is_factor);
+  if (use == uses.end() || type.bits() < 32 || !plan.target.capabilities.has_shared_banks ||
+      std::ranges::any_of(plan.target.matrix_shapes, takes_type)) {
+    return std::nullopt;
+  }
+  const u32 side = use->kind == Use::Kind::left_factor ? 0 : 1;
+  return Tile::for_block(type, is_transposed(*use->statement, side) == (side == 1),
+                         Spacing::padded);
+}
+
 bool takes_async_copies(const lower::Target& target, u32 bytes) {
   return bytes >= 4 && target.takes({}, {.code = Opcode::copy_wait}) &&
          target.takes({}, {.code = Opcode::copy_async,
@@ -119,7 +137,7 @@ Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hin
     fail(
         ErrorCode::unsupported,
         "{}with this block of {} x {}, each of a cube's {} units would hold {} words on {}, and at "
-        "most {} can be held; use smaller blocks, whose sizes are multiples of 32",
+        "most {} can be held; use smaller blocks",
         message_prefix(largest->location), type.rows, type.columns, layout.unit_count(),
         std::max(most, words), target.name, most_words);
   }
@@ -191,14 +209,18 @@ void Plan::find_loads(Writer& out) {
     const u32 most =
         std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
     const RunForm run = best_run(out, program, *op, most);
-    loads[op] = {op, Tile::for_block(program.type(op->result()), run.is_down, spacing_on(target)),
-                 run};
+    loads[op] = {
+        op,
+        plain_factor_tile(*this, op->result())
+            .value_or(Tile::for_block(program.type(op->result()), run.is_down, spacing_on(target))),
+        run};
   }
 }
 
 Tile Plan::tile_for(Value block) const {
   if (const auto load = loads.find(program.maker(block)); load != loads.end())
     return load->second.tile;
+  if (const std::optional<Tile> plain = plain_factor_tile(*this, block)) return *plain;
   // A matrix unit reads all but 16-bit factors only along their depth.
   const Type type = program.type(block);
   const bool is_down = type.bits() != 16 && !target.matrix_shapes.empty() &&
@@ -302,13 +324,15 @@ void Plan::find_ways(Writer& out) {
                            plane_dim(), type.rows, type.columns)
                          .size() /
                      load.run.length;
-    if (takes_async_copies(target, bytes) && is_plain_copy(out, program, *map, load.run)) {
+    if (load.run.is_down == load.tile.is_down() && takes_async_copies(target, bytes) &&
+        is_plain_copy(out, program, *map, load.run)) {
       load.way = Way::copy;
     } else if (runs * std::max(loaded_words(out, program, *map, load.run), 1U) <=
                most_fetched_words) {
       load.way = Way::fetch;
     }
-    if (groups == 0 && bytes < 16 && load.tile.longest_run() > load.run.length) {
+    if (groups == 0 && bytes < 16 &&
+        (load.run.is_down ? type.rows : type.columns) % (2 * load.run.length) == 0) {
       remark(*map,
              "this block is loaded in short runs; wide ones need rows that are a multiple of 16 "
              "bytes long, at addresses and positions that are known to be such multiples");

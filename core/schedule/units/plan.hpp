@@ -24,6 +24,9 @@ struct Load {
   RunForm run;
   Way way = Way::compute;
   std::optional<Box> box{};
+
+  /// How many of a run's elements one store to the tile takes.
+  u32 stored_length() const { return run.is_down == tile.is_down() ? tile.longest_run() : 1; }
 };
 
 /// Loads of one region that are made together and ahead of time, into a ring of stages.

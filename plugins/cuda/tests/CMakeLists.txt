@@ -6,6 +6,10 @@ cubist_add_units_test(cuda.units cuda:sm_90 32 "[matrices]|[barrier objects]|[co
                       mma.sync.*f16 mma.sync.*bf16 mma.sync.*tf32 mma.sync.*e4m3 mma.sync.*s8
                       ldmatrix stmatrix wgmma.mma_async setmaxnreg cp.async.cg mbarrier.try_wait
                       cp.async.bulk.tensor.1d cp.async.bulk.tensor.5d im2col bulk_group)
+cubist_add_units_test(cuda.units.blocks.sm_90 cuda:sm_90 32 "dot of large blocks*" "${assemble} && cat $code"
+                      wgmma.mma_async cp.async.bulk.tensor setmaxnreg)
+cubist_add_units_test(cuda.units.blocks.sm_80 cuda:sm_80 32 "dot of large blocks*" "${assemble} && cat $code"
+                      mma.sync ldmatrix cp.async.cg "cp.async.wait_group [1-9]")
 cubist_add_units_test(cuda.units.sm_120 cuda:sm_120 32 "[tensor maps]"
                       "${assemble} && ! grep -q syscall $code.cubin && cat $code" shared::cta.global)
 # These kernels have no elements of 32 bits but f32, so a word is a pair of small floats.

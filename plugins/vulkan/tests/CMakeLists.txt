@@ -7,6 +7,9 @@ if(validator MATCHES "^SPIRV-Tools v?([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 2
   cubist_add_units_test(vulkan.units vulkan:matrices32 32 "the types that matrix units take"
                         "@spirv-val@ --target-env vulkan1.3 $code && @spirv-dis@ $code"
                         OpCooperativeMatrixMulAddKHR BFloat16KHR MatrixASignedComponents)
+  cubist_add_units_test(vulkan.units.blocks vulkan:matrices32 32 "dot of blocks in f16*"
+                        "@spirv-val@ --target-env vulkan1.3 $code && @spirv-dis@ $code"
+                        OpCooperativeMatrixLoadKHR)
 else()
   cubist_skip_test(vulkan.spirv_val "it needs a spirv-val of 2026 or later")
   cubist_skip_test(vulkan.units "it needs a spirv-val of 2026 or later")
