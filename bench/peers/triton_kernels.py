@@ -64,13 +64,26 @@ def multiply(kind: str, a: Tensor, b: Tensor, other: Tensor) -> Tensor:
     """All the matrices are square."""
     out = torch.empty_like(a)
     size = a.shape[0]
-    product[lambda own: (size * size // own["ROWS"] // own["COLUMNS"],)](a, b, other, out, size, kind)
+    product[lambda own: (size * size // own["ROWS"] // own["COLUMNS"],)](
+        a, b, other, out, size, kind
+    )
     return out
 
 
 @triton.jit
 def attend_to(  # type: ignore[no-untyped-def]
-    state, q, k, v, rows, begin, end, scale, window, cap, IS_MASKED: tl.constexpr, DEPTH: tl.constexpr
+    state,
+    q,
+    k,
+    v,
+    rows,
+    begin,
+    end,
+    scale,
+    window,
+    cap,
+    IS_MASKED: tl.constexpr,
+    DEPTH: tl.constexpr,
 ):
     top, total, sums = state
     for first in range(begin, end, DEPTH):
@@ -95,7 +108,17 @@ def attend_to(  # type: ignore[no-untyped-def]
 @triton.autotune(configs((128, 128, 64, 8, 3), (128, 128, 128, 8, 2), (64, 128, 64, 4, 3)), key=[])
 @triton.jit
 def attention(  # type: ignore[no-untyped-def]
-    q, k, v, out, length, scale, window, cap, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr
+    q,
+    k,
+    v,
+    out,
+    length,
+    scale,
+    window,
+    cap,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    DEPTH: tl.constexpr,
 ):
     """The window is a multiple of the rows, so only the blocks at its two ends need a mask."""
     start = tl.program_id(1) * length * COLUMNS
@@ -112,7 +135,9 @@ def attention(  # type: ignore[no-untyped-def]
     k, v = k + start, v + start
     state = attend_to(state, queries, k, v, rows, oldest, whole, scale, window, cap, True, DEPTH)
     state = attend_to(state, queries, k, v, rows, whole, first, scale, window, cap, False, DEPTH)
-    state = attend_to(state, queries, k, v, rows, first, first + ROWS, scale, window, cap, True, DEPTH)
+    state = attend_to(
+        state, queries, k, v, rows, first, first + ROWS, scale, window, cap, True, DEPTH
+    )
     tl.store(out + places, state[2] / state[1][:, None])
 
 

@@ -24,24 +24,43 @@ bool has_many_registers(const Capabilities& device) {
   return device.max_registers == 0 || device.max_registers >= 255;
 }
 
+/// The bytes of a factor's element in shared memory. Plain arithmetic has them widened there.
+u32 stored_size(const Capabilities& device, ElementType type) {
+  if (multiplies(device, type, false)) return size_of(type);
+  const bool goes_as_f16 = sdk::Type(type).is_float() && size_of(type) == 1 &&
+                           multiplies(device, ElementType::f16, false);
+  return goes_as_f16 ? 1 : std::max(size_of(type), 4U);
+}
+
+/// The words of sums that a cube can hold, where registers are few.
+u32 most_sums(const Capabilities& device) {
+  return 256 * std::bit_floor(std::max(device.max_registers, 64U) / 2 - 16);
+}
+
 }  // namespace
 
 Tiling matmul_tiling(const Capabilities& device, ElementType factors, u32 products) {
-  const u32 size = size_of(factors), sums = std::bit_ceil(std::max(products, 1U));
-  if (is_cpu(device)) return {256, std::max(256 / sums, 16U), size <= 2 ? 512U : 256U};
-  Tiling tiling{128, 128, 128 / size};
-  if (multiplies(device, factors, true)) {
-    // The sums of 8-bit floats take a second set of registers.
-    if (size > 1 || !sdk::Type(factors).is_float()) tiling.columns = 256;
-  } else if (!multiplies(device, factors, false)) {
-    tiling.depth = size >= 4 ? 8 : 16;
-    if (size <= 4 && has_many_registers(device) && device.plane_dim == 32) tiling.units = 128;
-  } else if (device.max_shared_bytes > 64 << 10 || !has_many_registers(device)) {
-    tiling.depth /= 2;  // many short stages hide more than a few long ones
+  const u32 sums = std::bit_ceil(std::max(products, 1U));
+  if (is_cpu(device)) return {256, std::max(256 / sums, 16U), size_of(factors) <= 2 ? 512U : 256U};
+  const u32 size = stored_size(device, factors), sum_words = size == 8 ? 2 : 1;
+  const bool has_groups = multiplies(device, factors, true);
+  const bool has_unit = size < 4 || multiplies(device, factors, false);
+  // The sums of 8-bit floats take a second set of registers.
+  const bool is_promoted = size == 1 && sdk::Type(factors).is_float();
+  Tiling tiling{128 / sum_words, has_groups && !is_promoted ? 256U : 128U,
+                has_unit ? 128 / size : 8};
+  // Many short stages hide more than a few long ones, if there is room for them. And what waits in
+  // registers for the next step grows with the products.
+  if (has_unit && !has_groups &&
+      (device.max_shared_bytes > 64 << 10 || !has_many_registers(device) || sums > 1))
+    tiling.depth /= 2;
+  if (!has_many_registers(device)) {
+    // Each byte of a factor takes a register too, until it is packed.
+    while (tiling.rows * tiling.columns * sum_words * (size == 1 ? 2 : 1) > most_sums(device))
+      (tiling.rows >= tiling.columns ? tiling.rows : tiling.columns) /= 2;
+  } else if (!has_unit && size == 4 && device.plane_dim == 32) {
+    tiling.units = 128;
   }
-  // What waits in registers for the next step grows with the products.
-  if (sums > 1 && size * tiling.depth > 64 && !multiplies(device, factors, true)) tiling.depth /= 2;
-  if (size == 8 || !has_many_registers(device)) tiling.rows = 64;
   tiling.columns = std::max(tiling.columns / sums, 16U);
   const auto stage_bytes = [&] {
     return tile_bytes(tiling.rows, tiling.depth, size) +
@@ -59,7 +78,10 @@ Tiling attention_tiling(const Capabilities& device, ElementType inputs, u32 head
       multiplies(device, inputs, false) && has_many_registers(device) && columns <= 128;
   Tiling tiling{128, columns, has_groups && columns <= 128 ? 128U : 64U};
   if (!has_groups && !has_planes) tiling = {64, columns, 32};
-  const u32 size = size_of(inputs);
+  while (!has_many_registers(device) && tiling.rows > 16 &&
+         tiling.rows * columns > most_sums(device))
+    tiling.rows /= 2;
+  const u32 size = stored_size(device, inputs);
   // Queries that would take much of the shared memory stay in registers, and need more units.
   const auto holds_queries = [&] {
     return has_planes && !has_groups && 4 * tiling.rows * columns * size > device.max_shared_bytes;

@@ -1,7 +1,9 @@
 #include "ir/rewriter.hpp"
+#include "lower/matrix/products.hpp"
 #include "opt/passes.hpp"
 #include "schedule/passes.hpp"
 #include "schedule/program.hpp"
+#include "schedule/writer.hpp"
 
 namespace cubist::schedule {
 namespace {
@@ -74,6 +76,38 @@ void take_transposes(Kernel& kernel) {
   Replacer(kernel, std::move(products), {}).run();
 }
 
+/// Converts the narrow factors that no matrix unit takes, so that each element is converted once,
+/// and not by every unit that reads it.
+class Widener : public Rewriter {
+ public:
+  Widener(Kernel& rewritten, const lower::Target& target) : Rewriter(rewritten), target_(target) {}
+
+ private:
+  void visit(Op op) override {
+    if (!is_dot(op)) return keep(std::move(op));
+    const Scalar sum = type(op.result()).scalar;
+    constexpr u32 any_size = 64;
+    location = op.location;
+    if (lower::matrix::plane_shape(target_,
+                                   {type(op.operands[0]).scalar, type(op.operands[1]).scalar, sum},
+                                   {any_size, any_size}, any_size) == nullptr) {
+      for (Value& factor : std::span(op.operands).first(2)) {
+        if (type(factor).is_narrow()) factor = widened(factor, sum);
+      }
+    }
+    append(std::move(op));
+  }
+
+  Value widened(Value block, Scalar to) {
+    const Type own = type(block);
+    return block_of(*this, own, [&](const Values& at) {
+      return convert(emit(opcode(CoreOp::block_at), own.element(), {block, at[0], at[1]}), to);
+    });
+  }
+
+  const lower::Target& target_;
+};
+
 /// The product that stands for a map which only adds a product to another block.
 std::optional<Op> as_product(const Program& program, const Op& map, const lower::Target& target) {
   if (!is_map(map) || map.results.empty() || map.regions[0].ops.size() != 3) return std::nullopt;
@@ -113,10 +147,11 @@ void add_to_sums(Kernel& kernel, const lower::Target& target) {
 
 }  // namespace
 
-void fold_products(Kernel& kernel, const lower::Target& target, bool takes_transposes) {
+void fold_products(Kernel& kernel, const lower::Target& target, bool has_tiles) {
   drop_copies(kernel);
-  if (takes_transposes) take_transposes(kernel);
+  if (has_tiles) take_transposes(kernel);
   add_to_sums(kernel, target);
+  if (has_tiles) Widener(kernel, target).run();
   opt::remove_dead_code(kernel);
 }
 

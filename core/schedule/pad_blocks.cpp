@@ -89,21 +89,11 @@ class Padder : Writer {
     const Type own = type(block), size = padded(own);
     if ((!axes[0] || size.rows == own.rows) && (!axes[1] || size.columns == own.columns))
       return block;
-    const Values position{kernel.add_value(Scalar::u32), kernel.add_value(Scalar::u32)};
-    open();
-    const Value element =
-        emit(opcode(CoreOp::block_at), own.element(), {block, position[0], position[1]});
-    Region body = close({select(is_inside(position, own, axes).value_or(0), element,
-                                nothing_for(code, own.element()))});
-    body.parameters = position;
-    const Value result = kernel.add_value(own);
-    append({opcode(CoreOp::block_map),
-            {},
-            {result},
-            {size.rows, size.columns},
-            {std::move(body)},
-            location});
-    return result;
+    return block_of(*this, size, [&](const Values& at) {
+      const Value element = emit(opcode(CoreOp::block_at), own.element(), {block, at[0], at[1]});
+      return select(is_inside(at, own, axes).value_or(0), element,
+                    nothing_for(code, own.element()));
+    });
   }
 
   Op padded_map(const Op& old) {

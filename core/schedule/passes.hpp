@@ -22,8 +22,9 @@ void predicate_maps(ir::Kernel& kernel);
 /// that passes, as it does away from a causal mask's diagonal, no element is tested.
 void skip_masks(ir::Kernel& kernel);
 
-/// Lets products add to their sums, and with `takes_transposes`, read their factors transposed.
-void fold_products(ir::Kernel& kernel, const lower::Target& target, bool takes_transposes);
+/// Lets products add to their sums. With `has_tiles`, as on a GPU, they also read their factors
+/// transposed, and those of plain arithmetic are widened before they are stored.
+void fold_products(ir::Kernel& kernel, const lower::Target& target, bool has_tiles);
 
 /// Gives blocks of odd sizes more rows and columns, so that units can share them evenly.
 void pad_blocks(ir::Kernel& kernel);

@@ -96,4 +96,23 @@ class Writer : public ir::Builder {
   }
 };
 
+/// Appends a `block_map` of that size, whose elements are `element(position)`.
+template <class Element>
+ir::Value block_of(ir::Builder& out, ir::Type size, const Element& element) {
+  const ir::Values position{out.kernel.add_value(ir::Scalar::u32),
+                            out.kernel.add_value(ir::Scalar::u32)};
+  out.open();
+  ir::Region body = out.close({element(position)});
+  body.parameters = position;
+  const ir::Value result = out.kernel.add_value(
+      ir::Type::block(out.type(body.yields[0]).scalar, size.rows, size.columns));
+  out.append({opcode(ir::CoreOp::block_map),
+              {},
+              {result},
+              {size.rows, size.columns},
+              {std::move(body)},
+              out.location});
+  return result;
+}
+
 }  // namespace cubist::schedule

@@ -14,6 +14,8 @@ constexpr f32 hidden = -std::numeric_limits<f32>::infinity();
 struct Plan {
   /// Its rows count queries, and its depth keys.
   Tiling tiling;
+  /// Padded. If the tiling has fewer columns, several cubes compute the same scores.
+  u32 head_size;
   bool is_causal;
   /// Whether there are more keys than one run of a sum may have.
   bool is_long;
@@ -124,26 +126,27 @@ void attend_blocks(View<const In, 4> q, View<const In, 4> k, View<const In, 4> v
   const Tiling& t = plan.tiling;
   for (const Coords<4>& at : blocks_of(out, t)) {
     const Queries own(q, k, {at[0], at[1], at[2]}, plan.is_causal);
-    const Block<In> queries = load(q, {own.batch, own.head, own.first, 0}, {t.rows, t.columns});
+    const Block<In> queries =
+        load(q, {own.batch, own.head, own.first, 0}, {t.rows, plan.head_size});
     WeightedSums run(t);
     const auto attend_to = [&](const U32& begin, const U32& end) {
       for (const U32& key : range(begin, end, t.depth)) {
-        const auto rows_of = [&](const View<const In, 4>& tensor) {
-          return load(tensor, {own.batch, own.key_head, key, 0}, {t.depth, t.columns});
+        const auto rows_of = [&](const View<const In, 4>& tensor, const U32& column, u32 columns) {
+          return load(tensor, {own.batch, own.key_head, key, column}, {t.depth, columns});
         };
         const Block<u32> numbers = column_numbers(t.depth) + key;
         const Block<bool> is_seen =
             plan.is_causal
                 ? numbers + own.query_count <= row_numbers(t.rows) + (own.first + own.key_count)
                 : numbers < own.key_count;
-        run.add(select(is_seen, dot(queries, transpose(rows_of(k))), hidden), scale,
-                [&] { return rows_of(v); });
+        run.add(select(is_seen, dot(queries, transpose(rows_of(k, 0, plan.head_size))), hidden),
+                scale, [&] { return rows_of(v, at[3], t.columns); });
       }
     };
     const U32 end = own.end_for(own.first + (t.rows - 1));
     if (!plan.is_long) {
       attend_to(0, end);
-      store(out, {own.batch, own.head, own.first, 0}, run.result());
+      store(out, at, run.result());
       continue;
     }
     WeightedSums all(t);
@@ -152,7 +155,7 @@ void attend_blocks(View<const In, 4> q, View<const In, 4> k, View<const In, 4> v
       attend_to(begin, lang::min(begin + length, end));
       all.end_run(run, scale);
     }
-    store(out, {own.batch, own.head, own.first, 0}, all.result());
+    store(out, at, all.result());
   }
 }
 
@@ -163,14 +166,20 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   if (job.type() != ElementType::f32 || size_of(type) == 1 || job.head_size() > 256) return;
   const bool has_groups = machine.shape_for(type, type, ElementType::f32, true) != nullptr;
   const u32 size = power_within(job.head_size(), has_groups ? 64 : 32, 256);
+  const u32 stored_size =
+      machine.shape_for(type, type, ElementType::f32, false) != nullptr ? size_of(type) : 4;
   // The smallest blocks have 16 queries, keys and values, and their weights.
-  if (3 * 16 * size * (size_of(type) + 1) + 2560 > machine.limits.max_shared_bytes) return;
+  if (3 * 16 * size * (stored_size + 1) + 2560 > machine.limits.max_shared_bytes) return;
   const bool is_long = job.is_long(machine);
   Tiling usual = attention_tiling(machine.limits, type, size);
   usual.rows = power_within(job.q.shape()[2], std::min(usual.rows, 64U), usual.rows);
   usual.depth = power_within(job.k.shape()[2], std::min(usual.depth, 64U), usual.depth);
   // The runs that have ended take a second set of sums, for which fewer keys leave registers.
   if (is_long && has_groups && size > 64) usual.depth = 64;
+  if (!machine.has_many_registers()) {
+    const bool is_crowded = !machine.holds(64) && (is_long || size > 128 || job.out.type() != type);
+    usual.columns = std::min(size, is_crowded ? 64U : 128U);
+  }
   Tiling other = usual;
   if (!has_groups || is_long || size == 256) {
     other.rows = std::max(usual.rows / 2, std::min(usual.rows, 64U));
@@ -181,7 +190,7 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   }
   for (Tiling tiling : {usual, other}) {
     tiling.units = std::min(tiling.units, 2 * tiling.rows);
-    const auto run = [&, has_groups, plan = Plan{tiling, job.is_causal, is_long}] {
+    const auto run = [&, has_groups, plan = Plan{tiling, size, job.is_causal, is_long}] {
       const auto fitted = [&](const AnyTensorBuffer& x) {
         return has_groups ? for_tensor_map(x) : x;
       };

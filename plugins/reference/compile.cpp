@@ -217,7 +217,10 @@ class Compiler {
         return copy(define(sdk::results(op)), variables_[sdk::attribute(op, "variable")]);
       case Opcode::set:
         return copy(variables_[sdk::attribute(op, "variable")], read(sdk::operands(op)));
-      case Opcode::construct: values_[op.results[0]] = read(sdk::operands(op)); return;
+      case Opcode::construct:
+        if (has_groups_) settle_operands(op);
+        values_[op.results[0]] = read(sdk::operands(op));
+        return;
       case Opcode::extract:
         values_[op.results[0]] = {values_[op.operands[0]][sdk::attribute(op, "lane")]};
         return;

@@ -80,8 +80,9 @@ class Chooser {
       layout = lanes_of(*shape, plan_.plane_dim());
       grain = {shape->rows, shape->columns};
     } else {
+      const u32 run_bytes = plan_.has_few_registers() && keeps_rows_ ? 8 : 16;
       // Eight neighbours read a whole line of `b`, and the same element of `a`.
-      const auto run = static_cast<u32>(align_after(16 / sums.bytes(), sums.columns));
+      const auto run = static_cast<u32>(align_after(run_bytes / sums.bytes(), sums.columns));
       layout = layout_for_runs(plan_.plane_dim(),
                                Type::block(sums.scalar, size[0], align_after(8ULL * run, size[1])),
                                1, run);
@@ -101,9 +102,9 @@ class Chooser {
 
   u32 planes(u32 words_each, u32 least, u32 most_units = UINT32_MAX) const {
     const Capabilities& device = plan_.target.capabilities;
-    if (device.max_registers != 0) {
-      words_each = std::min(words_each, device.max_registers * 4 / 5);
-    } else if (device.plane_dim < 32) {
+    if (plan_.has_few_registers()) {
+      words_each = std::min(words_each, std::max(device.max_registers, 64U) / 2 - 16);
+    } else if (device.max_registers == 0 && device.plane_dim < 32) {
       words_each = streaming_words;  // such planes are a CPU's vectors, which have few registers
     }
     // A block that is only passed through takes no register, but has code for each of its elements.

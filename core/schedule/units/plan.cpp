@@ -19,6 +19,8 @@ constexpr u32 most_words = 1024;
 constexpr std::array<u32, 3> group_words{224, 208, 144};
 /// What a unit may have loaded for the next step.
 constexpr u32 most_fetched_words = 72;
+/// Where registers are few, each run's address counts too.
+constexpr u32 most_fetched_runs = 16;
 /// So many values of 4 bits are one wide load.
 constexpr u32 longest_run = 32;
 
@@ -328,7 +330,8 @@ void Plan::find_ways(Writer& out) {
         is_plain_copy(out, program, *map, load.run)) {
       load.way = Way::copy;
     } else if (runs * std::max(loaded_words(out, program, *map, load.run), 1U) <=
-               most_fetched_words) {
+                   most_fetched_words &&
+               (!has_few_registers() || runs <= most_fetched_runs)) {
       load.way = Way::fetch;
     }
     if (groups == 0 && bytes < 16 &&

@@ -63,6 +63,8 @@ struct Plan {
   /// Whether one more group fills the rings.
   bool has_loader() const { return groups != 0 && !rings.empty(); }
   u32 plane_dim() const { return target.capabilities.plane_dim; }
+  /// Then products are less unrolled, since compilers start all the loads that they see.
+  bool has_few_registers() const { return target.capabilities.max_registers - 1 < 254; }
   Share share(Type block) const { return {layout, plane_dim(), block.rows, block.columns}; }
   const Ring* ring_of(const Op* map) const;
 

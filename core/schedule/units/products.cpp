@@ -19,6 +19,23 @@ Values part_of(const Values& values, u32 part, u32 parts) {
   return {values.begin() + part * size, values.begin() + (part + 1) * size};
 }
 
+/// A loop in which `add(turn, sums)` changes the sums. It gives what they end as.
+Values in_turns(Writer& out, u32 count, Values sums,
+                const std::function<void(Value, Values&)>& add) {
+  std::vector<u32> variables;
+  for (const Value sum : sums) variables.push_back(out.variable(sum));
+  const auto fetch = [&] {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = out.get(variables[i]);
+  };
+  out.count_to(count, 1, [&](Value turn) {
+    fetch();
+    add(turn, sums);
+    for (std::size_t i = 0; i < sums.size(); ++i) out.set(variables[i], sums[i]);
+  });
+  fetch();
+  return sums;
+}
+
 /// Some columns of a piece that is held as sums are, laid out as a first factor.
 Values as_factor(Writer& out, const Values& held, u32 rows, Type a, u32 first, u32 columns) {
   return out.emit_many(Opcode::fragment_move, held.size() * columns / a.columns, a.element(), held,
@@ -112,8 +129,7 @@ Values multiply_in_planes(Writer& out, const Plan& plan, const Op& dot, const Fa
   const Type type = plan.program.type(dot.result()), a = plan.factor(dot, 0);
   const Share share = plan.share(type);
   const u32 rows = share.piece(0), columns = share.piece(1), depth = plan.plane_shape(dot)->depth;
-  const Value zero = out.number(0), top = share.plane_start(out, 0),
-              left = share.plane_start(out, 1);
+  const Value top = share.plane_start(out, 0), left = share.plane_start(out, 1);
   const auto load = [&](const Tile& tile, const Spot& spot, std::array<u32, 2> size, u64 form) {
     const TileOperands part = tile.part(out, spot, size);
     return out.emit_many(Opcode::fragment_load, size[0] * size[1] / plan.plane_dim(),
@@ -122,15 +138,19 @@ Values multiply_in_planes(Writer& out, const Plan& plan, const Op& dot, const Fa
   };
   const u64 a_form = fragment_form(rows, depth, a.scalar, CUBIST_ROLE_A),
             b_form = fragment_form(depth, columns, factors.b.type.scalar, CUBIST_ROLE_B);
-  for (u32 k = 0; k < a.columns; k += depth) {
-    const Values first = factors.a ? load(*factors.a, {{top, zero}, {0, k}}, {rows, depth}, a_form)
-                                   : as_factor(out, factors.held, rows, a, k, depth);
-    const Values second = load(factors.b, {{zero, left}, {k, 0}}, {depth, columns}, b_form);
-    sums = out.emit_many(
-        Opcode::fragment_mma, sums.size(), type.element(), joined(joined(sums, first), second),
-        {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C), a_form, b_form});
-  }
-  return sums;
+  const u32 unrolled = factors.a && plan.has_few_registers() ? depth : a.columns;
+  return in_turns(out, a.columns / unrolled, std::move(sums), [&](Value turn, Values& now) {
+    const Value start = out.times(turn, unrolled);
+    for (u32 k = 0; k < unrolled; k += depth) {
+      const Values first = factors.a
+                               ? load(*factors.a, {{top, start}, {0, k}}, {rows, depth}, a_form)
+                               : as_factor(out, factors.held, rows, a, k, depth);
+      const Values second = load(factors.b, {{start, left}, {k, 0}}, {depth, columns}, b_form);
+      now = out.emit_many(
+          Opcode::fragment_mma, now.size(), type.element(), joined(joined(now, first), second),
+          {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C), a_form, b_form});
+    }
+  });
 }
 
 Values multiply_in_units(Writer& out, const Plan& plan, const Op& dot, const Factors& factors,
@@ -141,26 +161,17 @@ Values multiply_in_units(Writer& out, const Plan& plan, const Op& dot, const Fac
       b(out, factors.b.transposed(), share, 1, type.scalar);
   const u32 depth = factors.b.type.rows;
   u32 unrolled = std::max(a.steps(), b.steps());
-  while (depth % (2 * unrolled) == 0 && 2 * unrolled * share.size() <= most_unrolled_products)
-    unrolled *= 2;
-  std::vector<u32> variables;
-  for (const Value sum : sums) variables.push_back(out.variable(sum));
-  const auto fetch = [&] {
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = out.get(variables[i]);
-  };
-  out.count_to(depth / unrolled, 1, [&](Value turn) {
+  const u32 most = plan.has_few_registers() ? most_unrolled_products / 32 : most_unrolled_products;
+  while (depth % (2 * unrolled) == 0 && 2 * unrolled * share.size() <= most) unrolled *= 2;
+  return in_turns(out, depth / unrolled, std::move(sums), [&](Value turn, Values& now) {
     const Value first = out.times(turn, unrolled);
-    fetch();
     for (u32 step = 0; step < unrolled; ++step) {
       const Values &left = a.at(first, step), &right = b.at(first, step);
-      for (std::size_t i = 0; i < sums.size(); ++i)
-        sums[i] = out.add(out.apply(Opcode::mul, {left[i / right.size()], right[i % right.size()]}),
-                          sums[i]);
+      for (std::size_t i = 0; i < now.size(); ++i)
+        now[i] = out.add(out.apply(Opcode::mul, {left[i / right.size()], right[i % right.size()]}),
+                         now[i]);
     }
-    for (std::size_t i = 0; i < sums.size(); ++i) out.set(variables[i], sums[i]);
   });
-  fetch();
-  return sums;
 }
 
 }  // namespace cubist::schedule::units
