@@ -15,11 +15,19 @@ def configs(*choices: tuple[int, int, int, int, int]) -> list[triton.Config]:
     ]
 
 
-@triton.autotune(
-    configs((128, 256, 64, 8, 3), (128, 128, 64, 4, 3), (256, 128, 64, 8, 3), (128, 128, 64, 8, 3)),
+@triton.autotune(  # type: ignore[misc]
+    configs(
+        (128, 256, 64, 8, 3),
+        (128, 128, 64, 4, 3),
+        (256, 128, 64, 8, 3),
+        (128, 128, 64, 8, 3),
+        (128, 128, 32, 4, 4),
+        (128, 64, 64, 4, 3),
+        (128, 64, 32, 4, 4),
+    ),
     key=["KIND"],
 )
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def product(  # type: ignore[no-untyped-def]
     a,
     b,
@@ -70,7 +78,7 @@ def multiply(kind: str, a: Tensor, b: Tensor, other: Tensor) -> Tensor:
     return out
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def attend_to(  # type: ignore[no-untyped-def]
     state,
     q,
@@ -105,8 +113,10 @@ def attend_to(  # type: ignore[no-untyped-def]
     return top, total, sums
 
 
-@triton.autotune(configs((128, 128, 64, 8, 3), (128, 128, 128, 8, 2), (64, 128, 64, 4, 3)), key=[])
-@triton.jit
+@triton.autotune(  # type: ignore[misc]
+    configs((128, 128, 64, 8, 3), (128, 128, 128, 8, 2), (64, 128, 64, 4, 3)), key=[]
+)
+@triton.jit  # type: ignore[misc]
 def attention(  # type: ignore[no-untyped-def]
     q,
     k,

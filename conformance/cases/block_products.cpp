@@ -369,5 +369,18 @@ TEST_CASE("flash attention on blocks", "[blocks]") {
   check_attention(Type::f32, 0, 21, 6, {8, 6, 5});
 }
 
+void transposed_product(View<const f16, 2> a, View<f32, 2> out) {
+  const Block<f16> factor = load(a, {0, 0}, {64, 16});
+  store(out, {0, 0}, transpose(dot(factor, transpose(load(a, {0, 0}, {32, 16})))));
+}
+
+TEST_CASE("a product's result is transposed as it is", "[blocks]") {
+  const TensorBuffer<f32> out = device().zeros<f32>(32UL * 64).tensor({32, 64});
+  device().launch<transposed_product>(
+      Grid{.cube_count = {1}}, device().upload(std::vector<f16>(64UL * 16, 1)).tensor({64, 16}),
+      out);
+  CHECK(out.read() == std::vector<f32>(out.size(), 16));
+}
+
 }  // namespace
 }  // namespace cubist::conformance

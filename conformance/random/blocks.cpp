@@ -364,7 +364,7 @@ void block_program(Memory memory, u32 seed) { Writer(memory, seed).write_program
 
 std::vector<f32> run_block_program(const Device& device, u32 seed) {
   Random random(0);
-  std::vector<u32> words(input_rows * 12), table(input_rows);
+  std::vector<u32> words(std::size_t{input_rows} * 12), table(input_rows);
   for (u32& word : words) word = random.any<u32>();
   for (u32& row : table) row = random.below(input_rows + 5);
   const Arguments given{small_numbers<f32>(device, {input_rows, input_columns}),
@@ -375,8 +375,8 @@ std::vector<f32> run_block_program(const Device& device, u32 seed) {
                         device.upload(words).tensor({input_rows, 12}),
                         device.upload(table),
                         zeros<f32>(device, cube_count),
-                        zeros<f32>(device, cube_count * results),
-                        zeros<bf16>(device, cube_count * results),
+                        zeros<f32>(device, u64{cube_count} * results),
+                        zeros<bf16>(device, u64{cube_count} * results),
                         device.upload(std::vector<i32>(cube_count))};
   device.launch<block_program>(Grid{.cube_count = {cube_count}, .warns_of_recompiles = false},
                                given, seed);

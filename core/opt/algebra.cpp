@@ -154,7 +154,7 @@ Algebra::Simpler Algebra::integer_arithmetic(const Op& op) {
       break;
     case Opcode::min:
     case Opcode::max:
-      if (a == b) return a;
+      if (a == b || (op.code == Opcode::min && !type.is_signed() && k == type.mask())) return a;
       break;
     case Opcode::eq:
     case Opcode::le:

@@ -105,21 +105,21 @@ class Padder : Writer {
     Region& body = map.regions[0];
     const Values position = body.parameters;
     std::set<Value> aligned;
-    bool gathers = false, has_effects = false;
+    bool gathers = false;
     walk(old.regions[0], [&](const Op& op) {
-      if (op.code != CoreOp::block_at) {
-        has_effects |= op.effect() > CUBIST_EFFECT_PARTIAL;
-      } else if (program_.is_aligned(op, old)) {
-        aligned.insert(op.result());
-      } else {
-        gathers = true;
-      }
+      if (op.code != CoreOp::block_at) return;
+      if (program_.is_aligned(op, old)) aligned.insert(op.result());
+      gathers |= !aligned.contains(op.result());
     });
 
     open();
     if (gathers) keep_inside(body, own, aligned);
     Values yields = body.yields;
-    if (has_effects) {
+    const auto first_effect = std::ranges::find_if(
+        body.ops, [](const Op& op) { return op.effect() > CUBIST_EFFECT_PARTIAL; });
+    std::for_each(body.ops.begin(), first_effect, [&](Op& op) { append(std::move(op)); });
+    body.ops.erase(body.ops.begin(), first_effect);
+    if (!body.ops.empty()) {
       Op branch{.code = Opcode::if_,
                 .operands = {is_inside(position, own, {true, true}).value_or(0)},
                 .location = location};
@@ -130,8 +130,6 @@ class Padder : Writer {
       }
       branch.regions = {{{}, std::move(body.ops), body.yields}, std::move(outside)};
       append(std::move(branch));
-    } else {
-      for (Op& op : body.ops) append(std::move(op));
     }
     body = close(yields);
     body.parameters = position;

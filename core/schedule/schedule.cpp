@@ -112,9 +112,13 @@ std::vector<Budget> budgets_for(const Plan& plan, Hints hints) {
       has_loader ? most_stages
                  : std::clamp<u64>((room / 2 - std::min(fixed, room / 2)) / stage_bytes, 2, 4);
   const u32 least = has_loader && std::ranges::any_of(plan.rings, &units::Ring::is_in_loop) ? 2 : 1;
-  const u64 wanted = plan.rings.empty() ? 1
-                                        : std::min<u64>({hints.stages != 0 ? hints.stages : usual,
-                                                         most_stages, room / stage_bytes});
+  // Registers hold one more step of a fetch, so it needs no more than two stages.
+  const bool only_fetches =
+      !has_loader && std::ranges::count(plan.rings, units::Way::copy, &units::Ring::way) == 0;
+  const u64 wanted = plan.rings.empty()
+                         ? 1
+                         : std::min<u64>({hints.stages != 0 ? hints.stages : usual,
+                                          only_fetches ? 2 : most_stages, room / stage_bytes});
   std::vector<Budget> budgets;
   for (u32 stages = std::max(static_cast<u32>(wanted), least); stages >= least; --stages) {
     for (const u32 exit_bytes : {256U, 128U}) {

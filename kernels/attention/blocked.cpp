@@ -165,7 +165,7 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   const ElementType type = job.q.type();
   if (job.type() != ElementType::f32 || size_of(type) == 1 || job.head_size() > 256) return;
   const bool has_groups = machine.shape_for(type, type, ElementType::f32, true) != nullptr;
-  const u32 size = power_within(job.head_size(), has_groups ? 64 : 32, 256);
+  const auto size = static_cast<u32>(round_up(job.head_size(), 32));
   const u32 stored_size =
       machine.shape_for(type, type, ElementType::f32, false) != nullptr ? size_of(type) : 4;
   // The smallest blocks have 16 queries, keys and values, and their weights.
@@ -181,9 +181,9 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
     usual.columns = std::min(size, is_crowded ? 64U : 128U);
   }
   Tiling other = usual;
-  if (!has_groups || is_long || size == 256) {
+  if (!has_groups || is_long || size > 128) {
     other.rows = std::max(usual.rows / 2, std::min(usual.rows, 64U));
-  } else if (size == 64) {
+  } else if (size <= 64) {
     other.rows = 3 * 64, other.units = 3 * group_dim;
   } else {
     other.depth = 160;

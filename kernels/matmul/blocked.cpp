@@ -147,7 +147,7 @@ class Cutter {
         columns_(product.columns()),
         depth_(product.depth()),
         least_parts_(parts_for_short_runs(product)),
-        cubes_at_once_(machine.info.compute_units *
+        cubes_at_once_(u64{machine.info.compute_units} *
                        (machine.is_cpu() || multiplies_in_groups(machine, product) ? 1 : 2)) {}
 
   /// With `fills`, it has enough parts to keep the device busy.

@@ -32,6 +32,8 @@ TEST_CASE("simplify folds only what is exactly specified") {
 }
 
 TEST_CASE("simplify applies identities") {
+  check_ops(simplify, "%k: u32 = constant 4294967295\n%m: u32 = min %n, %k\n%r: u32 = not %m",
+            "%r: u32 = not %n");
   check_ops(simplify, "%k: u32 = constant 8\n%r: u32 = rem %n, %k",
             "%k: u32 = constant 7\n%r: u32 = and %n, %k");
   check_ops(simplify, "%k: u32 = constant 3\n%a: u32 = add %k, %n\n%r: u32 = add %a, %k",

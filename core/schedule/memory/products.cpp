@@ -20,7 +20,7 @@ class Product {
     out_.emit_effect(Opcode::tile_mma, Values(6, out_.number(0)),
                      {b_.root, form(b_, method_.b), a_.root, form(a_, method_.a), result_.root,
                       form(result_, method_.sum), a_.rows, result_.columns,
-                      a_.columns * method_.packed, start_ ? 1U : 0U});
+                      u64{a_.columns} * method_.packed, start_ ? 1U : 0U});
   }
 
   void in_patches(bool splits_pairs) const {

@@ -29,7 +29,10 @@ class Finder {
 
   FoundBox find() {
     const Op* access = only_access();
-    if (access == nullptr) return {{}, "it computes its elements"};
+    if (access == nullptr)
+      return {{},
+              "its elements are cast, computed or padded; load it as it is stored, in sizes that "
+              "are multiples of 16"};
     const std::optional<Field> address = program_.kernel.roots[access->root()].address;
     const Parameter* tensor = address && !address->is_of_log()
                                   ? &program_.kernel.interface->parameters[address->parameter]
