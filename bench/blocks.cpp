@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <random>
 
 namespace cubist::bench {
@@ -149,17 +148,21 @@ BlockWork block_work(const Device& device, const Job& job) { return Maker(device
 Timer block_timer(const Device& device, const Job& job) {
   const BlockWork made = block_work(device, job);
   const auto wait = [device] { device.wait(); };
-  std::map<double, Tiling> by_time;
+  std::vector<std::pair<double, Tiling>> trials;
   for (const Tiling& tiling : tilings_around(made.usual, job.name.ends_with("attention"))) {
     try {
       made.run(tiling);
-      by_time[std::min(time_calls(std::bind_front(made.run, tiling), wait),
-                       time_calls(std::bind_front(made.run, tiling), wait))] = tiling;
+      trials.emplace_back(0, tiling);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported || tiling == made.usual) throw;
     }
   }
-  const Tiling best = by_time.begin()->second;
+  // They take turns, since a card slows down as it reaches its power limit.
+  constexpr int rounds = 5;
+  for (int round = 0; round < rounds; ++round) {
+    for (auto& [time, tiling] : trials) time += time_calls(std::bind_front(made.run, tiling), wait);
+  }
+  const Tiling best = std::ranges::min(trials, {}, &std::pair<double, Tiling>::first).second;
   const std::function<void()> run = std::bind_front(made.run, best);
   check(job, made.work, run);
   return {[=] { return time_calls(run, wait); },

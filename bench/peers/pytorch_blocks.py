@@ -4,6 +4,7 @@ With sm_80, it takes only the ways that do not use `wgmma`. It speaks as `serve`
 """
 
 import os
+import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -124,10 +125,11 @@ def fastest_for(name: str, kind: str, *words: str) -> Callable[[], str]:
     sizes = [int(word) for word in words]
     inputs = inputs_for(name, TYPES[kind], sizes)
     runs = {way: partial(operation, *inputs) for way, operation in ways_for(name, sizes).items()}
-    times = {}
-    for way, run in runs.items():
+    for run in runs.values():
         check(name, run(), inputs)
-        times[way] = min(microseconds_each(run) for _ in range(3))
+    # They take turns, since a card slows down as it reaches its power limit.
+    rounds = [{way: microseconds_each(run) for way, run in runs.items()} for _ in range(5)]
+    times = {way: statistics.mean(each[way] for each in rounds) for way in runs}
     best = min(times, key=times.__getitem__)
     others = "".join(f"; {way} {time:.0f}" for way, time in times.items() if way != best)
     return lambda: f"{microseconds_each(runs[best])} {best}{others}"

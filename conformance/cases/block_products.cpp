@@ -120,8 +120,9 @@ struct Product {
 
 /// Makes the steps so shallow that two of them fit in a cube's shared memory.
 Tiling fitted(Tiling t, Type type) {
-  while (2 * (t.rows + t.columns) * t.depth * size_of(type) > limits().max_shared_bytes)
-    t.depth /= 2;
+  const bool has_unit = std::ranges::count(limits().matrix_shapes, type, &MatrixShape::a) != 0;
+  const u32 size = has_unit ? size_of(type) : std::max(size_of(type), 4U);
+  while (2 * (t.rows + t.columns) * t.depth * size > limits().max_shared_bytes) t.depth /= 2;
   if (t.rows < 64 || testing::is_full()) return t;
   // Software drivers have narrow planes, and take long to compile a unit's large share of a step.
   if (limits().plane_dim == 8) t.depth = std::min(t.depth, 32U);

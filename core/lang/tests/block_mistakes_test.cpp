@@ -135,12 +135,15 @@ TEST_CASE("blocks that are too large for the device", "[blocks]") {
     check_refused(parts, body, one_cube(), ErrorCode::unsupported, device, where);
   };
   const auto square = [](Matrix m) { large_product<512, 512>(m); };
-  const auto odd = [](Matrix m) { large_product<511, 8>(m); };
+  const auto crowded = [](Matrix m) {
+    hint({.units = 32});
+    large_product<512, 8>(m);
+  };
   const auto deep = [](Matrix m) { large_product<32, 4096>(m); };
   check_large({"bytes of a cube's memory", "use smaller blocks", "512 x 512"}, square, open("cpu"));
   // With any op lowered, the checker shares blocks among units, as a GPU does.
   const Device gpu = open("reference", R"({"cache": false, "lower": ["erf"]})");
-  check_large({"512 x 512", "units would hold", "use smaller blocks"}, odd, gpu);
+  check_large({"512 x 512", "units would hold", "use smaller blocks"}, crowded, gpu);
   check_large({"bytes of a cube's memory", "use smaller blocks", "32 x 4096"}, deep, gpu);
 }
 
