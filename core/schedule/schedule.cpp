@@ -108,10 +108,13 @@ std::vector<Budget> budgets_for(const Plan& plan, Hints hints) {
   u64 fixed = 0;
   for (const auto& [block, tile] : plan.tiles)
     fixed += plan.ring_of(plan.program.maker(block)) == nullptr ? tile.stride() : 0;
-  const u64 usual =
-      has_loader ? most_stages
-                 : std::clamp<u64>((room / 2 - std::min(fixed, room / 2)) / stage_bytes, 2, 4);
   const u32 least = has_loader && std::ranges::any_of(plan.rings, &units::Ring::is_in_loop) ? 2 : 1;
+  // A second stage of a ring outside the loop lets the loader run on into the next block.
+  const bool has_outer_ring =
+      least == 2 && !std::ranges::all_of(plan.rings, &units::Ring::is_in_loop);
+  const u64 usual =
+      has_loader ? (has_outer_ring ? 4 : most_stages)
+                 : std::clamp<u64>((room / 2 - std::min(fixed, room / 2)) / stage_bytes, 2, 4);
   // Registers hold one more step of a fetch, so it needs no more than two stages.
   const bool only_fetches =
       !has_loader && std::ranges::count(plan.rings, units::Way::copy, &units::Ring::way) == 0;
@@ -121,10 +124,13 @@ std::vector<Budget> budgets_for(const Plan& plan, Hints hints) {
                                           only_fetches ? 2 : most_stages, room / stage_bytes});
   std::vector<Budget> budgets;
   for (u32 stages = std::max(static_cast<u32>(wanted), least); stages >= least; --stages) {
-    for (const u32 exit_bytes : {256U, 128U}) {
-      if (!plan.stores.empty()) budgets.push_back({stages, exit_bytes});
+    for (u32 outer = has_outer_ring ? 2 : 1; outer >= 1; --outer) {
+      for (const u32 exit_bytes : {256U, 128U}) {
+        if (!plan.stores.empty()) budgets.push_back({stages, exit_bytes, outer});
+      }
+      if (plan.stores.empty() || (stages == least && outer == 1))
+        budgets.push_back({stages, 0, outer});
     }
-    if (plan.stores.empty() || stages == least) budgets.push_back({stages, 0});
   }
   return budgets;
 }

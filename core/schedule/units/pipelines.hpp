@@ -11,6 +11,8 @@ struct Budget {
   u32 stages;
   /// Of each row of a tile through which a plane's results leave; 0 if they leave from registers.
   u32 exit_bytes;
+  /// Of a loader's rings outside the loop, where others are inside it.
+  u32 outer_stages = 1;
 };
 
 /// All the units load and compute. At the top of each iteration, they start the loads of a later

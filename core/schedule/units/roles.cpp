@@ -101,7 +101,7 @@ class Groups final : public Workers {
 
   void free_stages(const Op& statement) {
     for (const auto& [ring, handover] : handovers_) {
-      if (ring->last_user != &statement) continue;
+      if (ring->last_user != &statement || freed_early_.contains(ring)) continue;
       Values blocks;
       bool is_read_by_units = false;
       for (const Load* load : ring->loads) {
@@ -210,8 +210,23 @@ class Groups final : public Workers {
       Workers::pass_blocks({parts.sums}, {second.result()});
     };
 
+    // The loader can fetch the next queries while the last product runs.
+    const auto free_queries = [&] {
+      for (const auto& [ring, handover] : handovers_) {
+        const auto is_for_first = [&](const Load* load) {
+          const std::vector<Use>& uses = program.uses(load->map->result());
+          return std::ranges::count(uses, &first, &Use::statement) == std::ssize(uses);
+        };
+        if (ring->last_user != &loop || !std::ranges::all_of(ring->loads, is_for_first)) continue;
+        handover.free_oldest(out);
+        freed_early_.insert(ring);
+      }
+    };
+
     pass(body.parameters, loop.operands);
-    out.when(out.negated(has_ended()), [&] {
+    const Value is_empty = has_ended();
+    out.when(is_empty, free_queries);
+    out.when(out.negated(is_empty), [&] {
       write(first);
       const Action first_landed = drop(1);
       wait(0);
@@ -241,6 +256,7 @@ class Groups final : public Workers {
         out.set(has_run, out.truth(true));
       });
       out.emit_loop(std::move(repeated), 1);
+      free_queries();
       prepare_second();
       start_second();
       land(1);
@@ -296,6 +312,7 @@ class Groups final : public Workers {
   BarrierList& barriers_;
   u32 exit_bytes_;
   std::deque<Flight> flights_;
+  std::set<const Ring*> freed_early_;
   /// The barrier at which these groups meet, and the variable with its phase.
   std::optional<std::pair<u32, u32>> meeting_;
   std::optional<u32> exits_;
@@ -323,7 +340,7 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
   Handovers handovers;
   for (const Ring& ring : plan.rings) {
     handovers.try_emplace(&ring, out, barriers, ring,
-                          ring.is_in_loop || !has_loop ? budget.stages : 1,
+                          ring.is_in_loop || !has_loop ? budget.stages : budget.outer_stages,
                           is_alone ? 1 : sdk::group_dim, planes);
   }
   const auto [loader_registers, registers] = registers_for(plan, is_alone);
