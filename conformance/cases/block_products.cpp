@@ -274,7 +274,7 @@ TEST_CASE("dot of blocks takes a factor from a quantised view", "[blocks]") {
   const Result c(Type::f32, rows, columns);
   device().launch<quantized_matmul>({.cube_count = {1}}, a.upload(),
                                     device().upload(words).tensor({columns, depth / 8}),
-                                    scales.upload(), c.tensor(), Tiling{64, 64, 32});
+                                    scales.upload(), c.tensor(), fitted({64, 64, 32}, Type::f16));
   c.check([&](u32 i, u32 j) { return product_at(a, b, i, j); });
 }
 
@@ -296,7 +296,7 @@ TEST_CASE("dot of blocks sees what an earlier step stored to its factor", "[bloc
   const Result out(Type::f16, rows, 32);
   out.tensor().buffer().copy_from(x.upload().buffer());
   device().launch<multiply_in_place>({.cube_count = {1}}, out.tensor(), b.upload(), out.tensor(),
-                                     steps, fitted({64, 32, 32}, Type::f16));
+                                     steps, Tiling{64, 32, 32});
   for (u32 i = 64 * 32; i < x.values.size(); ++i)
     x.values[i] = static_cast<f32>(std::fmod(product_at(x, b, i / 32 - 64, i % 32), 5));
   out.check(x);

@@ -24,9 +24,10 @@ constexpr u32 most_stages = 12;
 constexpr u32 most_oracle_bytes = 64 << 20;
 
 /// A checker runs each op whole, as it was written, and so is the oracle for the schedules. But one
-/// that has a GPU's matrix shapes is there to check that GPU's schedule.
+/// that has a GPU's registers or matrix shapes is there to check that GPU's schedule.
 bool is_oracle(const Target& target) {
-  return target.takes_traced_ir && target.matrix_shapes.empty();
+  return target.takes_traced_ir && target.matrix_shapes.empty() &&
+         target.capabilities.max_registers == 0;
 }
 
 bool keeps_blocks_in_memory(const Target& target) {
