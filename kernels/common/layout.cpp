@@ -42,6 +42,20 @@ AnyTensorBuffer copy_of(const AnyTensorBuffer& tensor) {
   return made.broadcast(tensor.shape());
 }
 
+/// Whether a device's copy engine can take it, by the rules of docs/tiles.md.
+bool suits_tensor_map(const AnyTensorBuffer& tensor) {
+  const Dims shape = tensor.shape(), strides = tensor.strides();
+  const u32 last = tensor.rank() - 1;
+  u64 steps = 0;
+  for (u32 axis = 0; axis < last; ++axis) {
+    if (shape[axis] <= 1) continue;
+    if (strides[axis] == 0) return false;
+    steps |= strides[axis];
+  }
+  return (shape[last] == 1 || strides[last] == 1) &&
+         (steps * size_of(tensor.type()) | tensor.position()) % vector_bytes == 0;
+}
+
 }  // namespace
 
 Strided& Strided::move_last(u32 axis) {
@@ -163,19 +177,6 @@ u32 common_width(TensorList tensors, u32 limit) {
     limit = tensor.widest_vector(std::clamp(aligned / size_of(tensor.type()), 1U, limit));
   }
   return limit;
-}
-
-bool suits_tensor_map(const AnyTensorBuffer& tensor) {
-  const Dims shape = tensor.shape(), strides = tensor.strides();
-  const u32 last = tensor.rank() - 1;
-  u64 steps = 0;
-  for (u32 axis = 0; axis < last; ++axis) {
-    if (shape[axis] <= 1) continue;
-    if (strides[axis] == 0) return false;
-    steps |= strides[axis];
-  }
-  return (shape[last] == 1 || strides[last] == 1) &&
-         (steps * size_of(tensor.type()) | tensor.position()) % vector_bytes == 0;
 }
 
 // Steps go forward from the first byte of `a`, and back from the last of `b`, and may meet.

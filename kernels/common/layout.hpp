@@ -67,8 +67,6 @@ inline AnyTensorBuffer bools_as_bytes(const AnyTensorBuffer& tensor) {
 /// The most lanes, up to a limit, that the shape, the strides and the address of each tensor allow
 /// in an aligned vector of up to 16 bytes.
 u32 common_width(TensorList tensors, u32 limit = max_vector_width);
-/// Whether a device's copy engine can take it, by the rules of docs/tiles.md.
-bool suits_tensor_map(const AnyTensorBuffer& tensor);
 
 /// Whether a byte is in an element of each. Tensors that only interleave share none.
 bool share_elements(const AnyTensorBuffer& a, const AnyTensorBuffer& b);
