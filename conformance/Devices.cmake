@@ -133,6 +133,8 @@ foreach(index ${indices})
     if(plugin STREQUAL "vulkan")
       sample_by(--shard 3/16)
       add_suite(${id}.minimal ${id} minimal --mode native ${sample})
+      add_suite(${id}.opaque ${id} opaque --mode native "dot of blocks in f16*"
+                "dot of blocks with*" "flash attention*")
       add_spelling(${id}.minimal ${id} minimal)
     endif()
   else()

@@ -31,7 +31,8 @@ Json shapes_of(const Capabilities& limits) {
                       {"rows", shape.rows},
                       {"columns", shape.columns},
                       {"depth", shape.depth},
-                      {"is_group", shape.is_group}});
+                      {"is_group", shape.is_group},
+                      {"is_opaque", shape.is_opaque}});
   }
   return shapes;
 }

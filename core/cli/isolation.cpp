@@ -15,7 +15,8 @@
 
 namespace cubist {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MatrixShape, a, b, accumulator, rows, columns, depth, is_group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MatrixShape, a, b, accumulator, rows, columns, depth, is_group,
+                                   is_opaque)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, plane_dim, preferred_cube_dim, max_cube_dim,
                                    max_shared_bytes, max_local_bytes, max_argument_bytes, features,
                                    keeps_f32_subnormals, keeps_f64_subnormals, has_shared_banks,

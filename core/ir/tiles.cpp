@@ -23,6 +23,16 @@ TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 f
 
 TileOperands tile_of(const Op& op) { return tile_of(op, "tile_root", "tile", 0); }
 
+TileOperands at_column_zero(Builder& out, TileOperands tile, std::array<u32, 2> size) {
+  const u32 bytes = element_of(tile.form).bytes();
+  const u64 step = u64{size.at(tile.form.is_transposed != 0 ? 0 : 1)} * bytes;
+  tile.start =
+      out.apply(Opcode::add, {tile.start, out.with(Opcode::mul, tile.first_column, bytes)});
+  tile.first_column = out.constant(Scalar::u32, 0);
+  tile.form.align_bits = static_cast<u8>(std::countr_zero(step | u64{1} << tile.form.align_bits));
+  return tile;
+}
+
 Value tile_step(Builder& out, cubist_tile_form form, Value row, Value column) {
   Value byte = out.with(Opcode::mul, column, element_of(form).bytes());
   if (form.swizzle != 0) {

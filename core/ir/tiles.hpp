@@ -27,6 +27,10 @@ TileOperands tile_of(const Op& op, AttributeName root, AttributeName form, u32 f
 /// Of an op that has only one.
 TileOperands tile_of(const Op& op);
 
+/// The same tile, whose first column has become a part of its start. It has no swizzle, and starts
+/// at a multiple of its own rows and columns.
+TileOperands at_column_zero(Builder& out, TileOperands tile, std::array<u32, 2> size);
+
 /// How far a stored row and column lie from a tile's start. Those of columns whose bits are apart
 /// can be added.
 Value tile_step(Builder& out, cubist_tile_form form, Value row, Value column);

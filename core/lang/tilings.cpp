@@ -24,12 +24,22 @@ bool has_many_registers(const Capabilities& device) {
   return device.max_registers == 0 || device.max_registers >= 255;
 }
 
-/// The bytes of a factor's element in shared memory. Plain arithmetic has them widened there.
+bool is_opaque(const Capabilities& device) {
+  return std::ranges::any_of(device.matrix_shapes, &MatrixShape::is_opaque);
+}
+
+/// The sums of an opaque matrix unit pass through up to a quarter of the shared memory.
+u32 room_for_tiles(const Capabilities& device) {
+  return device.max_shared_bytes / 4 * (is_opaque(device) ? 3 : 4);
+}
+
+/// The bytes of a factor's element in shared memory. It is widened there for a unit that lacks its
+/// type.
 u32 stored_size(const Capabilities& device, ElementType type) {
-  if (multiplies(device, type, false)) return size_of(type);
+  if (multiplies(device, type, false) || multiplies(device, type, true)) return size_of(type);
   const bool goes_as_f16 = sdk::Type(type).is_float() && size_of(type) == 1 &&
                            multiplies(device, ElementType::f16, false);
-  return goes_as_f16 ? 1 : std::max(size_of(type), 4U);
+  return goes_as_f16 ? 2 : std::max(size_of(type), 4U);
 }
 
 /// The words of sums that a cube can hold, where registers are few.
@@ -66,7 +76,7 @@ Tiling matmul_tiling(const Capabilities& device, ElementType factors, u32 produc
     return tile_bytes(tiling.rows, tiling.depth, size) +
            sums * tile_bytes(tiling.columns, tiling.depth, size);
   };
-  while (tiling.depth > 8 && stage_bytes() > device.max_shared_bytes) tiling.depth /= 2;
+  while (tiling.depth > 8 && stage_bytes() > room_for_tiles(device)) tiling.depth /= 2;
   return tiling;
 }
 
@@ -74,8 +84,8 @@ Tiling attention_tiling(const Capabilities& device, ElementType inputs, u32 head
   const u32 columns = std::max((head_size + 15) / 16 * 16, 16U);
   if (is_cpu(device)) return {columns > 256 ? 64U : 256U, columns, columns > 256 ? 64U : 256U};
   const bool has_groups = multiplies(device, inputs, true) && columns <= 256;
-  const bool has_planes =
-      multiplies(device, inputs, false) && has_many_registers(device) && columns <= 128;
+  const bool has_planes = multiplies(device, inputs, false) && has_many_registers(device) &&
+                          columns <= 128 && !is_opaque(device);
   Tiling tiling{128, columns, has_groups && columns <= 128 ? 128U : 64U};
   if (!has_groups && !has_planes) tiling = {64, columns, 32};
   while (!has_many_registers(device) && tiling.rows > 16 &&
@@ -89,10 +99,13 @@ Tiling attention_tiling(const Capabilities& device, ElementType inputs, u32 head
   if (holds_queries()) tiling.units = 256;
   const auto bytes = [&] {
     const u32 queries = holds_queries() ? 0 : tile_bytes(tiling.rows, columns, size);
-    const u32 weights = has_groups || has_planes ? 0 : 2 * tile_bytes(tiling.rows, tiling.depth, 4);
+    const u32 weights = has_groups || has_planes ? 0
+                        : is_opaque(device) && size == 2
+                            ? tile_bytes(tiling.rows, tiling.depth, 2)
+                            : 2 * tile_bytes(tiling.rows, tiling.depth, 4);
     return queries + 2 * tile_bytes(tiling.depth, columns, size) + weights;
   };
-  while (std::max(tiling.rows, tiling.depth) > 16 && bytes() > device.max_shared_bytes)
+  while (std::max(tiling.rows, tiling.depth) > 16 && bytes() > room_for_tiles(device))
     (tiling.rows > tiling.depth ? tiling.rows : tiling.depth) /= 2;
   return tiling;
 }

@@ -124,6 +124,7 @@ void lower(Kernel& kernel, const Target& target) {
     lower_matrices(kernel, target);
     opt::optimize(kernel);  // most of their index arithmetic is constant
   }
+  if (!target.has_serial_planes) lower_packed_integers(kernel, target);
   opt::gather_offsets(kernel);
   // Where units are the lanes of a vector, it is their accesses that are merged.
   if (!target.has_serial_planes) merge_accesses(kernel);

@@ -66,6 +66,8 @@ class Expander : public Rewriter {
         if (context_.target.takes(kernel, op)) append(std::move(op));
         return;
       case Opcode::tile_mma:
+      case Opcode::matrix_tile_mma:
+      case Opcode::matrix_tile_store:
         if (context_.target.takes(kernel, op)) return append(std::move(op));
         [[fallthrough]];
       default:
@@ -161,8 +163,10 @@ class Expander : public Rewriter {
 }  // namespace
 
 void lower_matrices(Kernel& kernel, const Target& target) {
-  widen_view_accesses(kernel, target);
-  Expander(kernel, target).run();
+  Target for_fragments = target;
+  if (target.has_opaque_matrices) for_fragments.matrix_shapes.clear();
+  widen_view_accesses(kernel, for_fragments);
+  Expander(kernel, for_fragments).run();
 }
 
 }  // namespace cubist::lower

@@ -102,6 +102,40 @@ Value expand(Builder& out, const Op& op) {
   return through_f32(out, op);
 }
 
+/// Whether it converts two 8-bit floats to f16 on a target that has pairs of those, but no such
+/// conversion.
+bool widens_pair(const Kernel& kernel, const Target& target, const Op& op) {
+  const Type pair(Scalar::f16, 2);
+  if (op.code != Opcode::convert || kernel.types[op.result()] != pair) return false;
+  const Scalar from = kernel.types[op.operands[0]].scalar;
+  Kernel sample{.plane_dim = kernel.plane_dim};
+  const Value both = sample.add_value(pair), one = sample.add_value(from),
+              wide = sample.add_value(Scalar::f32);
+  return (from == Scalar::e4m3 || from == Scalar::e5m2) &&
+         target.takes(sample, {Opcode::mul, {both, both}, {both}}) &&
+         !target.takes(sample, {Opcode::convert, {one}, {wide}});
+}
+
+/// An e5m2 is the high byte of an f16. So is an e4m3 whose size has been moved down a bit, but for
+/// its bias and its NaN.
+Values widened_pair(Builder& out, const Op& op) {
+  const auto placed = [&](u32 lane) {
+    return out.with(Opcode::shl, word_of(out, out.extract(op.operands[0], lane)), 8 + 16 * lane);
+  };
+  const auto as_pair = [&](Value word) {
+    return out.construct({from_word(out, word, Scalar::f16),
+                          from_word(out, out.with(Opcode::shr, word, 16), Scalar::f16)});
+  };
+  const Value word = out.apply(Opcode::or_, {placed(0), placed(1)});
+  if (out.type(op.operands[0]).scalar == Scalar::e5m2) return {as_pair(word)};
+  const Value sizes = out.with(Opcode::shr, out.with(Opcode::and_, word, 0x7f007f00), 1);
+  const Value nans = out.with(Opcode::and_, out.with(Opcode::add, sizes, 0x00800080), 0x40004000);
+  const Value signs = out.with(Opcode::and_, word, 0x80008000);
+  const Value small =
+      as_pair(out.apply(Opcode::or_, {out.apply(Opcode::or_, {signs, sizes}), nans}));
+  return {out.apply(Opcode::mul, {small, out.real(out.type(small), 256)})};
+}
+
 /// Holds small floats as their bits, and gives them their type only for the ops that compute.
 class Eraser : public Rewriter {
  public:
@@ -138,6 +172,8 @@ class Eraser : public Rewriter {
 
 void lower_small_floats(Kernel& kernel, const Target& target) {
   if (std::ranges::none_of(kernel.types, &Type::is_small_float)) return;
+  expand_ops(kernel, target, std::bind_front(widens_pair, std::cref(kernel), std::cref(target)),
+             widened_pair);
   const auto selects = [&](const Op& op) {
     return computes_small_floats(kernel.types, op) && !is_taken_in_pairs(kernel, target, op);
   };

@@ -20,6 +20,10 @@ void lower_barrier_objects(ir::Kernel& kernel, const Target& target);
 /// Lays fragments out, and gives their products to the target's matrix units or to arithmetic.
 void lower_matrices(ir::Kernel& kernel, const Target& target);
 
+/// Converts small integers that are packed in words to floats by masks and a subtraction, two at a
+/// time where the target has pairs of that type.
+void lower_packed_integers(ir::Kernel& kernel, const Target& target);
+
 /// Makes one vector access of scalar ones that are neighbours, where that is aligned.
 void merge_accesses(ir::Kernel& kernel);
 

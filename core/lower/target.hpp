@@ -29,6 +29,8 @@ struct Target {
   u32 plane_dims = 0;
   /// See CUBIST_TARGET_CLOSE_ESTIMATES.
   bool has_close_estimates = false;
+  /// See CUBIST_TARGET_OPAQUE_MATRICES.
+  bool has_opaque_matrices = false;
 
   bool lacks(cubist_float_gap gap, ir::Type type) const;
 

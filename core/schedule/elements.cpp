@@ -171,7 +171,7 @@ void Elements::write(const Op& op) {
     values_[op.result()] = std::move(*lanes);
     return;
   }
-  if (write_wide_access(op) || write_narrowing(op)) return;
+  if (write_wide_access(op) || write_in_pairs(op)) return;
   for (u32 index = 0; index < length_; ++index) {
     const Values results = write_one(op, index);
     for (std::size_t i = 0; i < results.size(); ++i)
@@ -282,15 +282,26 @@ bool Elements::write_wide_access(const Op& op) {
   return true;
 }
 
-// Hardware narrows two floats in one step.
-bool Elements::write_narrowing(const Op& op) {
-  if (op.code != Opcode::convert || program_.type(op.operands[0]) != Scalar::f32) return false;
-  const Type to = program_.type(op.result());
-  if (!to.is_small_float() || !to.is_narrow()) return false;
-  const Values wide = of(op.operands[0]);
+// Hardware makes two small floats in one step.
+bool Elements::write_in_pairs(const Op& op) {
+  const Type to = op.results.size() == 1 ? program_.type(op.result()) : Type(Scalar::bool_);
+  if (!to.is_small_float() || !to.is_narrow() || to.is_vector()) return false;
+  constexpr std::array arithmetic{Opcode::add, Opcode::sub, Opcode::mul, Opcode::fma};
+  if (op.code == Opcode::convert) {
+    const Type from = program_.type(op.operands[0]);
+    if (from != Scalar::f32 && !((from.is_integer() || from.bits() == 8) && to.bits() == 16))
+      return false;
+  } else if (to.bits() != 16 || std::ranges::count(arithmetic, op.code) == 0) {
+    return false;
+  }
   for (u32 i = 0; i < length_; i += 2) {
-    const Value pair = out_.convert(out_.construct({wide[i], wide[i + 1]}), to.scalar);
-    for (const u32 lane : {0U, 1U}) values_[op.result()].each.push_back(out_.extract(pair, lane));
+    Op pair = op;
+    for (Value& operand : pair.operands)
+      operand = out_.construct({at(lanes_of(operand), i), at(lanes_of(operand), i + 1)});
+    pair.results = {out_.kernel.add_value({to.scalar, 2})};
+    out_.append(pair);
+    for (const u32 lane : {0U, 1U})
+      values_[op.result()].each.push_back(out_.extract(pair.result(), lane));
   }
   return true;
 }

@@ -69,7 +69,7 @@ class Elements {
   std::optional<Lanes> stepped(const Op& op);
   std::optional<Lanes> divided(const Op& op, const Lanes& x, u64 divisor, bool is_remainder);
   bool write_wide_access(const Op& op);
-  bool write_narrowing(const Op& op);
+  bool write_in_pairs(const Op& op);
 
   Writer& out_;
   const Program& program_;

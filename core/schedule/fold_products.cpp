@@ -76,8 +76,8 @@ void take_transposes(Kernel& kernel) {
   Replacer(kernel, std::move(products), {}).run();
 }
 
-/// Converts the narrow factors that no matrix unit takes, so that each element is converted once,
-/// and not by every unit that reads it.
+/// Converts narrow factors to the types in which they are multiplied, so that each element is
+/// converted once, and not by every unit that reads it.
 class Widener : public Rewriter {
  public:
   Widener(Kernel& rewritten, const lower::Target& target) : Rewriter(rewritten), target_(target) {}
@@ -85,15 +85,20 @@ class Widener : public Rewriter {
  private:
   void visit(Op op) override {
     if (!is_dot(op)) return keep(std::move(op));
-    const Scalar sum = type(op.result()).scalar;
+    const std::array scalars{type(op.operands[0]).scalar, type(op.operands[1]).scalar,
+                             type(op.result()).scalar};
+    const auto has_types = [&](const cubist_matrix_shape& shape) {
+      return std::ranges::equal(shape.scalars, scalars, {}, [](u16 own) { return Scalar{own}; });
+    };
+    if (std::ranges::any_of(target_.matrix_shapes, has_types)) return append(std::move(op));
     constexpr u32 any_size = 64;
+    const cubist_matrix_shape* shape =
+        lower::matrix::plane_shape(target_, scalars, {any_size, any_size}, any_size);
     location = op.location;
-    if (lower::matrix::plane_shape(target_,
-                                   {type(op.operands[0]).scalar, type(op.operands[1]).scalar, sum},
-                                   {any_size, any_size}, any_size) == nullptr) {
-      for (Value& factor : std::span(op.operands).first(2)) {
-        if (type(factor).is_narrow()) factor = widened(factor, sum);
-      }
+    for (u32 side = 0; side < 2; ++side) {
+      const Scalar to = shape != nullptr ? Scalar{shape->scalars[side]} : scalars[2];
+      if (Type(scalars.at(side)).is_narrow() && scalars.at(side) != to)
+        op.operands[side] = widened(op.operands[side], to);
     }
     append(std::move(op));
   }
@@ -150,8 +155,8 @@ void add_to_sums(Kernel& kernel, const lower::Target& target) {
 void fold_products(Kernel& kernel, const lower::Target& target, bool has_tiles) {
   drop_copies(kernel);
   if (has_tiles) take_transposes(kernel);
-  add_to_sums(kernel, target);
   if (has_tiles) Widener(kernel, target).run();
+  add_to_sums(kernel, target);
   opt::remove_dead_code(kernel);
 }
 

@@ -17,7 +17,8 @@ constexpr u32 longest_chain = 64;
 
 class Fuser : Builder {
  public:
-  Fuser(Kernel& fused, bool has_tiles) : Builder(fused), program_(fused), has_tiles_(has_tiles) {}
+  Fuser(Kernel& fused, bool has_tiles, Streams streams)
+      : Builder(fused), program_(fused), has_tiles_(has_tiles), streams_(streams) {}
 
   void run() {
     for (const Op* op : program_.block_ops()) {
@@ -37,6 +38,8 @@ class Fuser : Builder {
   struct Facts {
     /// It is made from positions and memory, and from no block that is held anywhere.
     bool is_free = true;
+    /// It is free, and shares what it is made from with no other map.
+    bool is_alone = true;
     bool has_functions = false;
     /// Its ops, with those of the maps that it reads; more than any limit if it is not cheap.
     u32 cost = 0;
@@ -69,11 +72,26 @@ class Fuser : Builder {
       if (op.code == CoreOp::block_at) {
         const auto read = facts_.find(op.operands[0]);
         own.is_free &= read != facts_.end() && read->second.is_free;
+        const auto is_own = [&](const Use& use) { return use.statement == &map; };
+        own.is_alone &= read != facts_.end() && read->second.is_alone &&
+                        (read->second.cost <= most_repeated_ops ||
+                         std::ranges::all_of(program_.uses(op.operands[0]), is_own));
         cost = read != facts_.end() ? read->second.cost + 1 : most_repeated_ops + 1;
       }
       own.cost = std::min(own.cost + cost, most_repeated_ops + 1);
     });
     facts_[map.result()] = own;
+  }
+
+  /// Whether it is best made from memory into a tile in one go.
+  bool is_load(const Op& map) const {
+    const std::vector<Use>& uses = program_.uses(map.result());
+    const auto is_held = [&](const Use& use) {
+      return use.kind == Use::Kind::left_factor && !is_transposed(*use.statement, 0) &&
+             streams_ == Streams::copied && type(map.result()).bits() == 16;
+    };
+    return facts_.at(map.result()).is_alone && std::ranges::any_of(uses, &Use::needs_tile) &&
+           !std::ranges::all_of(uses, is_held);
   }
 
   void place(const Op& map) {
@@ -111,6 +129,10 @@ class Fuser : Builder {
     // A transposition from memory to memory is coalesced on both sides only by way of a tile.
     const auto is_store = [](const Op* host) { return host->results.empty(); };
     if (has_tiles_ && gathered == size && std::ranges::all_of(place.hosts, is_store)) return;
+    const auto runs_ahead = [&](const Op* host) { return !is_store(host) && is_load(*host); };
+    if (streams_ != Streams::fused && program_.is_stream(map) &&
+        !std::ranges::all_of(place.hosts, runs_ahead))
+      return;
     fused_.insert(map.result());
     places_[&map] = std::move(place);
   }
@@ -151,6 +173,7 @@ class Fuser : Builder {
 
   const Program program_;
   bool has_tiles_;
+  Streams streams_;
   std::map<Value, Facts> facts_;
   std::map<const Op*, Place> places_;
   std::set<Value> fused_;
@@ -158,6 +181,8 @@ class Fuser : Builder {
 
 }  // namespace
 
-void fuse_maps(Kernel& kernel, bool has_tiles) { Fuser(kernel, has_tiles).run(); }
+void fuse_maps(Kernel& kernel, bool has_tiles, Streams streams) {
+  Fuser(kernel, has_tiles, streams).run();
+}
 
 }  // namespace cubist::schedule

@@ -33,10 +33,18 @@ class Dealer : public Rewriter {
       // Rounds go there and back, which evens out work that grows with the cube's number.
       set(first, apply(Opcode::add, {get(first), cubes}));
       set(place, apply(Opcode::sub, {with(Opcode::sub, cubes, 1), get(place)}));
+      // Most grids have one axis, and so need none of these slow divisions.
+      const Value zero = constant(Scalar::u32, 0);
+      const Values in_line{convert(number, Scalar::u32), zero, zero};
+      Values in_grid;
+      open();
       for (const Value count : counts) {
-        position_.push_back(convert(apply(Opcode::rem, {number, count}), Scalar::u32));
+        in_grid.push_back(convert(apply(Opcode::rem, {number, count}), Scalar::u32));
         number = apply(Opcode::div, {number, count});
       }
+      Region dividing = close(in_grid);
+      position_ =
+          emit_if(apply(Opcode::ne, {all, counts[0]}), std::move(dividing), {.yields = in_line});
       splice(kernel.body);
     }));
     kernel.body = close();

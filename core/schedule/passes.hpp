@@ -6,9 +6,11 @@
 
 namespace cubist::schedule {
 
-/// What the kernel's `block_hint` ops ask for. 0 leaves the choice to the schedule.
 struct Hints {
+  /// What the kernel's `block_hint` ops ask for. 0 leaves the choice to the schedule.
   u32 stages = 0, units = 0;
+  /// Whether streams get tiles too, and not only factors. See `Program::is_stream`.
+  bool stages_streams = true;
 };
 
 /// Leaves a program of one unit, without variables, hints, barriers or an early end. What the
@@ -29,8 +31,17 @@ void fold_products(ir::Kernel& kernel, const lower::Target& target, bool has_til
 /// Gives blocks of odd sizes more rows and columns, so that units can share them evenly.
 void pad_blocks(ir::Kernel& kernel);
 
+/// What becomes of the maps for which `Program::is_stream` holds.
+enum class Streams : u8 {
+  fused,
+  /// They stay apart from a map that could not run ahead with them.
+  fetched,
+  /// They stay apart from a left factor too, since a copy is cheaper than a way through registers.
+  copied,
+};
+
 /// Computes a map's elements inside the map that uses them, where that repeats little work.
-void fuse_maps(ir::Kernel& kernel, bool has_tiles);
+void fuse_maps(ir::Kernel& kernel, bool has_tiles, Streams streams = Streams::fused);
 
 /// Puts the kernel in a loop over the grid's cubes; see `is_persistent`.
 void make_persistent(ir::Kernel& kernel);

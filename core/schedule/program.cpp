@@ -73,6 +73,17 @@ Values Program::ending_at(const void* statement_or_region) const {
   return values;
 }
 
+std::vector<const Op*> Program::sharing_first_factor(const Op& dot) const {
+  std::vector<const Op*> products;
+  for (const auto& [other, kind] : uses(dot.operands[0])) {
+    if (kind == Use::Kind::left_factor && &region_of(*other) == &region_of(dot) &&
+        is_transposed(*other, 0) == is_transposed(dot, 0)) {
+      products.push_back(other);
+    }
+  }
+  return products;
+}
+
 bool Program::is_aligned(const Op& element, const Op& map) const {
   const Type block = type(element.operands[0]), own = size_of_map(map);
   const auto follows = [&](u32 axis, u32 extent, u32 own_extent) {
@@ -183,6 +194,20 @@ bool Program::writes_alone(const Op& statement) const {
 
 bool Program::can_read_at(const Op& map, const Op& statement) const {
   return !overlap(statements_.at(&map).own.reads, statements_.at(&statement).written_by_end);
+}
+
+bool Program::is_stream(const Op& map) const {
+  const Op* loop = parent(map);
+  if (loop == nullptr || !is_ordered_loop(*loop) || map.results.empty() ||
+      statements_.at(&map).own.reads.empty()) {
+    return false;
+  }
+  const Op* exit = only_exit(*loop);
+  return exit != nullptr && exit < &map && is_early(exit->operands[0]) &&
+         last_user(map.result()) != nullptr && can_read_at(map, *loop) &&
+         std::ranges::all_of(
+             inputs_of(map), [&](Value value) { return is_early(value); }) &&
+         std::ranges::any_of(block_ops_, [](const Op* op) { return is_dot(*op); });
 }
 
 void Program::find_early_values(const Roots& written) {

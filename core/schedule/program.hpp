@@ -63,6 +63,7 @@ struct Use {
 
   bool is_factor() const { return kind == Kind::left_factor || kind == Kind::right_factor; }
   bool is_element() const { return kind == Kind::aligned || kind == Kind::gathered; }
+  bool needs_tile() const { return is_factor() || kind == Kind::gathered; }
 };
 
 class Program {
@@ -96,6 +97,8 @@ class Program {
   const Op* last_user(Value block) const { return blocks_.at(block).last_user; }
   /// The blocks that nothing uses after this statement; for a region, after its yield.
   Values ending_at(const void* statement_or_region) const;
+  /// The products of its region that take the same first factor in the same way, itself included.
+  std::vector<const Op*> sharing_first_factor(const Op& dot) const;
   /// Whether the `block_at` in that map reads the element at the map's own position.
   bool is_aligned(const Op& element, const Op& map) const;
 
@@ -105,6 +108,9 @@ class Program {
   bool writes_alone(const Op& statement) const;
   /// Whether what the map reads is unchanged until that statement, and its regions, have run.
   bool can_read_at(const Op& map, const Op& statement) const;
+  /// Whether the map loads a block for each step of a loop, in a kernel with products, and could do
+  /// so ahead of time. A GPU holds too few such cubes to hide a load that is made in its place.
+  bool is_stream(const Op& map) const;
 
  private:
   using Roots = std::set<u64>;

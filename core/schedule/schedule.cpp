@@ -51,7 +51,12 @@ Hints prepare(Kernel& kernel, const Target& target) {
   const bool has_tiles = !keeps_blocks_in_memory(target);
   fold_products(kernel, target, has_tiles);
   if (has_tiles) pad_blocks(kernel);
-  fuse_maps(kernel, has_tiles);
+  const bool copies =
+      !target.matrix_shapes.empty() && target.takes({}, {.code = Opcode::copy_wait});
+  fuse_maps(kernel, has_tiles,
+            !has_tiles ? Streams::fused
+            : copies   ? Streams::copied
+                       : Streams::fetched);
   tidy(kernel);
   return hints;
 }
@@ -160,6 +165,16 @@ std::vector<std::string> schedule_units(Kernel& kernel, const Target& target, Hi
                                plan.has_loader() ? " beside a loader" : "", plan.words,
                                budget.stages, budget.stages > 1 ? "s" : "", bytes));
     kernel.body = std::move(body);
+    return remarks;
+  }
+  if (plan.has_streams) {
+    kernel.roots = own_roots;
+    hints.stages_streams = false;
+    fuse_maps(kernel, true);
+    tidy(kernel);
+    std::vector<std::string> remarks = schedule_units(kernel, target, hints);
+    remarks.emplace_back(
+        "only factors are loaded ahead, since no more fit the shared memory; use smaller blocks");
     return remarks;
   }
   refuse_size(kernel, target, bytes, target.capabilities.max_shared_bytes,

@@ -133,6 +133,14 @@ std::vector<Term> counts_of(const ViewStorage& storage, BlockSize size, Site whe
   return counts;
 }
 
+/// The quotient and the remainder. A whole cube waits for these at the start of each block, so the
+/// slow part depends on the divisor alone, and leaves the loop.
+std::pair<Term, Term> divided(Term dividend, Term divisor) {
+  const Term guess = dividend.with(Opcode::mul_hi, word(UINT32_MAX) / divisor);
+  const Term rest = dividend - guess * divisor, is_right = rest < divisor;
+  return {is_right.choose(guess, guess + 1U), is_right.choose(rest, rest - divisor)};
+}
+
 }  // namespace
 
 BlockSize block_size(Handle block, Site where) { return size_in(Tracer::at(where).type(block)); }
@@ -363,19 +371,22 @@ Coordinates start_of_block(const ViewStorage& storage, BlockSize size, Handle nu
   const std::size_t last = counts.size() - 1;
   const Term down = counts[last - 1], per_matrix = down * counts[last];
   const Term all(count_blocks(storage, size, where));
-  const Term reversed = all - 1U - Term(number), own = reversed % per_matrix;
-  const Term per_band = counts[last] * band_blocks, in_band = own % per_band;
-  const Term top = own / per_band * band_blocks,
-             height = (down - top).with(Opcode::min, band_blocks);
+  const auto [matrices, own] = divided(all - 1U - Term(number), per_matrix);
+  const auto [band, in_band] = divided(own, counts[last] * band_blocks);
+  const Term top = band * band_blocks;
+  const Term is_whole = band < down / band_blocks;
+  const auto [column, row] = divided(in_band, down % band_blocks);
 
   Coordinates start(counts.size());
-  start[last] = (in_band / height * size.columns).handle();
-  start[last - 1] = ((top + in_band % height) * size.rows).handle();
-  Term matrix = reversed / per_matrix;
-  for (std::size_t axis = last - 1; axis-- > 0;) {
-    start[axis] = (axis == 0 ? matrix : matrix % counts[axis]).handle();
-    matrix = matrix / counts[axis];
+  start[last] = (is_whole.choose(in_band / band_blocks, column) * size.columns).handle();
+  start[last - 1] = ((top + is_whole.choose(in_band % band_blocks, row)) * size.rows).handle();
+  Term matrix = matrices;
+  for (std::size_t axis = last - 1; axis-- > 1;) {
+    const auto [outer, place] = divided(matrix, counts[axis]);
+    start[axis] = place.handle();
+    matrix = outer;
   }
+  if (last > 1) start[0] = matrix.handle();
   return start;
 }
 

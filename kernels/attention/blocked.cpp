@@ -175,13 +175,16 @@ void offer_blocked(const Machine& machine, const Job& job, Choice& choice) {
   usual.rows = power_within(job.q.shape()[2], std::min(usual.rows, 64U), usual.rows);
   usual.depth = power_within(job.k.shape()[2], std::min(usual.depth, 64U), usual.depth);
   // The runs that have ended take a second set of sums, for which fewer keys leave registers.
-  if (is_long && has_groups && size > 64) usual.depth = 64;
+  // So do the pieces of the weights for a wider result.
+  const bool has_more_blocks = is_long || job.out.type() != type;
+  if (has_more_blocks && has_groups && size > 64) usual.depth = 64;
   if (!machine.has_many_registers()) {
-    const bool is_crowded = !machine.holds(64) && (is_long || size > 128 || job.out.type() != type);
+    const bool is_crowded = !machine.holds(64) && (has_more_blocks || size > 128);
     usual.columns = std::min(size, is_crowded ? 64U : 128U);
+    if (is_crowded && is_long) usual.depth = std::min(usual.depth, 16U);
   }
   Tiling other = usual;
-  if (!has_groups || is_long || size > 128) {
+  if (!has_groups || has_more_blocks || size > 128) {
     other.rows = std::max(usual.rows / 2, std::min(usual.rows, 64U));
   } else if (size <= 64) {
     other.rows = 3 * 64, other.units = 3 * group_dim;

@@ -155,17 +155,20 @@ bool Trials::has_products(std::size_t shape, std::span<const cubist_matrix_shape
   return true;
 }
 
-bool Trials::have_tile_products() const {
+std::vector<cubist_matrix_shape> Trials::with_tile_products(bool are_opaque) const {
+  std::vector<cubist_matrix_shape> right;
   for (std::size_t shape = 0; shape < shapes_.size(); ++shape) {
     const auto in_tile = [&](cubist_matrix_shape own, cubist_matrix_role role) {
       own.layouts[role] = sdk::dealt_layout(sdk::elements_in(own, role), plane_dim_,
                                             4 / sdk::type_in(own, role).bytes());
       return own;
     };
-    const cubist_matrix_shape held = in_tile(shapes_[shape], role_b);
-    if (!has_products(shape, std::array{in_tile(held, role_a), held})) return false;
+    cubist_matrix_shape second = in_tile(shapes_[shape], role_b);
+    if (are_opaque) second = in_tile(in_tile(second, role_a), role_c);
+    if (has_products(shape, std::array{in_tile(second, role_a), second}))
+      right.push_back(shapes_[shape]);
   }
-  return true;
+  return right;
 }
 
 std::vector<cubist_matrix_shape> Trials::explain() const {

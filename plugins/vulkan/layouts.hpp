@@ -25,9 +25,9 @@ class Trials {
 
   /// Once the sums have replaced `c`: the shapes that some layouts explain, with those.
   std::vector<cubist_matrix_shape> explain() const;
-  /// For shapes that have their layouts: whether the sums are those of `b` as a tile, times `a` as
-  /// a tile and then as it is held. That shows that the numbering is the driver's own.
-  bool have_tile_products() const;
+  /// The shapes whose sums are those of `b` as a tile, times `a` as a tile and then as it is held.
+  /// That shows that their numbering is the driver's own. Opaque ones have had all three as tiles.
+  std::vector<cubist_matrix_shape> with_tile_products(bool are_opaque) const;
 
  private:
   struct Matrix {

@@ -29,8 +29,9 @@ using spirv::Driver;
 
 constexpr cubist_option debug_info = sdk::boolean_option("debug_info");
 constexpr cubist_option minimal = sdk::boolean_option("minimal");
+constexpr cubist_option opaque_matrices = sdk::boolean_option("opaque_matrices");
 constexpr auto options = spirv::options_with_quirks(
-    std::array{&debug_info, &minimal},
+    std::array{&debug_info, &minimal, &opaque_matrices},
     {Driver::unknown, Driver::other, Driver::nvidia, Driver::lavapipe, Driver::mesa_gpu});
 
 Adapter adapter_of(VkPhysicalDevice physical, const sdk::Settings& settings) {
@@ -44,7 +45,7 @@ void describe(VkPhysicalDevice physical, const sdk::Settings& settings,
               const cubist_device_sink& sink) {
   const Adapter adapter = adapter_of(physical, settings);
   if (!adapter.rejection.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, adapter.rejection);
-  const Behaviour behaviour = probe(adapter);
+  const Behaviour behaviour = probe(adapter, settings.is_on(opaque_matrices));
   if (!behaviour.fault.empty()) throw sdk::Failure(CUBIST_UNSUPPORTED, behaviour.fault);
 
   cubist_device_info info{.size = sizeof info, .name = adapter.properties.deviceName};

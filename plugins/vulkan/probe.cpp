@@ -69,8 +69,8 @@ std::string write_shader(bool has_f64) {
   return sketch.write(minimal_target(), sizeof(Inputs));
 }
 
-/// Adds a product whose factors are tiles, and then one whose `a` is in registers. The units' words
-/// take turns in those tiles.
+/// Adds a product whose factors are tiles, and then one whose `a` is in registers, unless the
+/// matrices are opaque. The units' words take turns in those tiles.
 Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::uint64_t number,
                               const Sketch::Values& operands) {
   const cubist_matrix_shape& shape = target.matrix_shapes[number];
@@ -97,7 +97,9 @@ Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::
                             ? static_cast<cubist_scalar>(shape.scalars[CUBIST_ROLE_C])
                             : CUBIST_U32;
   Sketch::Values sums(operands.begin(), a);
-  for (const bool holds_a : {false, true}) {
+  const bool is_opaque = (target.limits.flags & CUBIST_TARGET_OPAQUE_MATRICES) != 0;
+  if (is_opaque) std::ranges::fill(sums, sketch.compute(CUBIST_OP_CONSTANT, sum_type, {}));
+  for (const bool holds_a : {false, !is_opaque}) {
     Sketch::Values given{word(a_start + static_cast<std::uint64_t>(b - a) * 4 * plane_dim), word(0),
                          word(a_start), word(0)};
     for (cubist_value& sum : sums) given.push_back(std::exchange(sum, sketch.new_value(sum_type)));
@@ -111,6 +113,18 @@ Sketch::Values multiply_tiles(Sketch& sketch, const spirv::Target& target, std::
                 {"rows", shape.rows},
                 {"columns", shape.columns},
                 {"depth", shape.depth}});
+  }
+  if (!is_opaque) return sums;
+  Sketch::Values given{word(sketch.shared_bytes), word(0)};
+  given.insert(given.end(), sums.begin(), sums.end());
+  sketch.add(CUBIST_OP_MATRIX_TILE_STORE, given, {},
+             {{"c_root", 1}, {"c_tile", tile(CUBIST_ROLE_C)}, {"shape", number}});
+  sketch.add(CUBIST_OP_SYNC_CUBE, {}, {});
+  for (std::size_t i = 0; i < sums.size(); ++i, sketch.shared_bytes += 4 * plane_dim) {
+    const cubist_value stored =
+        sketch.compute(CUBIST_OP_LOAD, sum_type, {lane},
+                       {{"root", 1}, {"stride", 4}, {"offset", sketch.shared_bytes}, {"align", 4}});
+    sums[i] = sketch.compute(CUBIST_OP_ADD, sum_type, {stored, operands[i]});
   }
   return sums;
 }
@@ -174,21 +188,33 @@ void observe_matrices(const Device& device, Behaviour& seen) {
   seen.doubles_factors = !seen.matrix_shapes.empty();
 }
 
+/// Where no layout is known, those loads and the driver's stores may still reach the matrix unit.
 void observe_matrix_loads(const Device& device, Behaviour& seen) {
   spirv::Target target = target_of(device.adapter, seen);
+  const std::uint32_t plane_dim = target.limits.plane_dim;
+  const bool is_opaque = target.matrix_shapes.empty();
+  if (is_opaque) {
+    target.matrix_shapes = opaque_shapes(device.adapter, plane_dim);
+    target.limits.flags |= CUBIST_TARGET_OPAQUE_MATRICES;
+  }
   std::erase_if(target.matrix_shapes, std::not_fn(spirv::has_wide_rows));
-  if (target.matrix_shapes.empty() || !target.traits.has(spirv::Trait::shared_views)) return;
-  target.traits.set(spirv::Trait::matrix_loads);
   std::uint32_t bytes = 0;
   for (const cubist_matrix_shape& shape : target.matrix_shapes) {
-    for (const cubist_matrix_role role : {CUBIST_ROLE_A, CUBIST_ROLE_B})
-      bytes += sdk::elements_in(shape, role) * sdk::type_in(shape, role).bytes();
+    for (const cubist_matrix_role role : sdk::operand_roles)
+      bytes += 4 * plane_dim * sdk::words_in(shape, role, plane_dim);
   }
-  seen.loads_matrices =
-      bytes <= target.limits.max_shared_bytes && run_trials(device, target).have_tile_products();
+  if (bytes == 0 || bytes > target.limits.max_shared_bytes ||
+      !target.traits.has(spirv::Trait::shared_views))
+    return;
+  target.traits.set(spirv::Trait::matrix_loads);
+  const std::vector<cubist_matrix_shape> right =
+      run_trials(device, target).with_tile_products(is_opaque);
+  if (is_opaque) seen.matrix_shapes = right;
+  seen.has_opaque_matrices = is_opaque && !right.empty();
+  seen.loads_matrices = seen.has_opaque_matrices || right.size() == target.matrix_shapes.size();
 }
 
-Behaviour observe(const Adapter& adapter) {
+Behaviour observe(const Adapter& adapter, bool skips_layouts) {
   const bool has_f64 = adapter.used.core.features.shaderFloat64 != VK_FALSE;
   const Device device(adapter);
   Inputs inputs{};
@@ -202,7 +228,7 @@ Behaviour observe(const Adapter& adapter) {
     seen.fault =
         fmt::format("its driver, {}, silently stops long loops; update it", adapter.v12.driverInfo);
   } else {
-    observe_matrices(device, seen);
+    if (!skips_layouts) observe_matrices(device, seen);
     observe_matrix_loads(device, seen);
   }
   return seen;
@@ -210,15 +236,16 @@ Behaviour observe(const Adapter& adapter) {
 
 }  // namespace
 
-Behaviour probe(const Adapter& adapter) {
+Behaviour probe(const Adapter& adapter, bool skips_layouts) {
   struct Known {
     std::mutex mutex;
-    std::map<std::tuple<VkPhysicalDevice, bool, std::string>, Behaviour> behaviours;
+    std::map<std::tuple<VkPhysicalDevice, bool, bool, std::string>, Behaviour> behaviours;
   };
   static auto* const known = new Known;
   const std::scoped_lock lock(known->mutex);
-  const std::tuple key(adapter.handle, adapter.is_minimal, adapter.traits.details());
-  if (!known->behaviours.contains(key)) known->behaviours.emplace(key, observe(adapter));
+  const std::tuple key(adapter.handle, adapter.is_minimal, skips_layouts, adapter.traits.details());
+  if (!known->behaviours.contains(key))
+    known->behaviours.emplace(key, observe(adapter, skips_layouts));
   return known->behaviours.at(key);
 }
 

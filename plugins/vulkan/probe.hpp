@@ -16,11 +16,14 @@ struct Behaviour {
   bool doubles_factors = false;
   /// See `Trait::matrix_loads`.
   bool loads_matrices = false;
+  /// See CUBIST_TARGET_OPAQUE_MATRICES.
+  bool has_opaque_matrices = false;
   /// Empty, unless it is wrong.
   std::string fault;
 };
 
-/// Runs once in a process for each device and its settings.
-Behaviour probe(const Adapter& adapter);
+/// Runs once in a process for each device and its settings. With `skips_layouts`, any matrices
+/// are opaque.
+Behaviour probe(const Adapter& adapter, bool skips_layouts);
 
 }  // namespace cubist::vulkan

@@ -85,4 +85,22 @@ Shapes usable_shapes(const Adapter& adapter, std::uint32_t plane_dim) {
   return shapes;
 }
 
+Shapes opaque_shapes(const Adapter& adapter, std::uint32_t plane_dim) {
+  // Each plane needs shared memory for one matrix of sums.
+  constexpr std::uint32_t most_sums = 512;
+  Shapes shapes = usable_shapes(adapter, plane_dim);
+  std::erase_if(shapes, [](const cubist_matrix_shape& shape) {
+    return sdk::type_in(shape, CUBIST_ROLE_C).bits() != 32 ||
+           sdk::elements_in(shape, CUBIST_ROLE_C) > most_sums;
+  });
+  for (cubist_matrix_shape& shape : shapes) {
+    for (const cubist_matrix_role role : sdk::operand_roles) {
+      const std::uint32_t elements = sdk::elements_in(shape, role);
+      shape.layouts[role] =
+          sdk::dealt_layout(elements, plane_dim, std::min(elements / plane_dim, 4U));
+    }
+  }
+  return shapes;
+}
+
 }  // namespace cubist::vulkan

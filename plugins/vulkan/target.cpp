@@ -148,8 +148,10 @@ spirv::Target target_of(const Adapter& adapter, const Behaviour& behaviour) {
   target.matrix_shapes = behaviour.matrix_shapes;
   target.traits.set(Trait::doubled_factors, behaviour.doubles_factors);
   target.traits.set(Trait::matrix_loads, behaviour.loads_matrices);
-  // The second copies of a matrix unit's factors take about a quarter of the registers.
-  if (adapter.is_amd()) limits.max_registers = behaviour.doubles_factors ? 192 : 256;
+  if (behaviour.has_opaque_matrices) limits.flags |= CUBIST_TARGET_OPAQUE_MATRICES;
+  // Of AMD's 256, about a quarter go to the loads that its compilers start early, and on RDNA3 to
+  // the second copies of a matrix unit's factors.
+  if (adapter.is_amd()) limits.max_registers = 192;
 
   const Features& used = adapter.used;
   const VkBool32 has_views = used.shared_layout.workgroupMemoryExplicitLayout;
@@ -187,8 +189,8 @@ std::string slow_mode_of(const Adapter& adapter, const Behaviour& behaviour) {
   } else if (behaviour.matrix_shapes.empty() &&
              !usable_shapes(adapter, target_of(adapter, behaviour).limits.plane_dim).empty()) {
     causes.emplace_back(
-        "its matrix unit is idle, since no layout explains the products of its cooperative "
-        "matrices. No driver is known to cure that.");
+        "its matrix unit is idle, since its cooperative matrices fail a trial product. No driver "
+        "is known to cure that.");
   }
   if (!adapter.has_exact_fma() && !behaviour.fuses_f32) {
     causes.emplace_back(

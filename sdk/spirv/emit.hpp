@@ -15,6 +15,7 @@ inline constexpr auto fma = static_cast<spv::Op>(4427);
 inline constexpr auto has_matrices = static_cast<spv::Capability>(6022);
 inline constexpr auto matrix_type = static_cast<spv::Op>(4456);
 inline constexpr auto matrix_load = static_cast<spv::Op>(4457);
+inline constexpr auto matrix_store = static_cast<spv::Op>(4458);
 inline constexpr auto matrix_multiply_add = static_cast<spv::Op>(4459);
 inline constexpr auto has_bf16 = static_cast<spv::Capability>(5116);
 inline constexpr auto has_bf16_matrices = static_cast<spv::Capability>(5118);
@@ -28,6 +29,8 @@ class Memory;
 void emit_control(Frame& frame, Memory& memory);
 
 Id emit_pure(Frame& frame, const sdk::Op& op);
+/// Nothing, unless the op only joins the two halves of a word or of a pair of f16.
+std::optional<Id> emit_whole_pair(Frame& frame, const sdk::Op& op);
 
 /// Loads, stores and atomics.
 void emit_access(Frame& frame, Memory& memory, const sdk::Op& op);
@@ -40,6 +43,7 @@ Id emit_plane_op(Frame& frame, const sdk::Op& op);
 
 void emit_matrix_product(Frame& frame, const sdk::Op& op);
 void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op);
+void emit_tile_store(Frame& frame, Memory& memory, const sdk::Op& op);
 
 /// The same bool, by way of a ballot that no compiler can see through.
 Id through_plane(Frame& frame, Id condition);

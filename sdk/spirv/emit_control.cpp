@@ -40,6 +40,7 @@ class Control {
       case Opcode::sync_plane:
       case Opcode::fence: return emit_barrier(frame_, op, global_barriers_.contains(&op));
       case Opcode::matrix_mma: return emit_matrix_product(frame_, op);
+      case Opcode::matrix_tile_store: return emit_tile_store(frame_, memory_, op);
       case Opcode::matrix_tile_mma: return emit_tile_product(frame_, memory_, op);
       default:
         if (needs_branch(op)) return load_in_branch(op);

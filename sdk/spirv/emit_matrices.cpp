@@ -3,6 +3,7 @@
 #include "memory.hpp"
 
 #include <cubist/sdk/forms.hpp>
+#include <cubist/sdk/guard.hpp>
 #include <cubist/sdk/shapes.hpp>
 
 #include <algorithm>
@@ -196,10 +197,36 @@ void multiply_by_built_in(Frame& frame, const cubist_matrix_shape& shape, const 
   }
 }
 
+/// The operands with which the driver loads or stores a matrix in a tile.
+struct Place {
+  Id pointer;
+  Words form;
+};
+
+Place place_in(Frame& frame, Memory& memory, std::uint64_t root, std::uint64_t form, Value start,
+               std::uint64_t row = 0, std::uint64_t column = 0) {
+  const auto tile = sdk::form_in<cubist_tile_form>(form);
+  const Type chunk(Scalar::u32, 4);
+  if (tile.is_transposed != 0) std::swap(row, column);
+  const sdk::Access access{static_cast<std::uint32_t>(root),
+                           frame.kernel.roots()[root],
+                           start,
+                           1,
+                           0,
+                           chunk.bytes(),
+                           {},
+                           {}};
+  return {memory.pointer(access, chunk, row * tile.pitch + column * sdk::element_of(tile).bytes()),
+          {frame.number(tile.is_transposed), frame.number(tile.pitch / chunk.bytes()),
+           spv::MemoryAccessMask::NonPrivatePointer}};
+}
+
 }  // namespace
 
 void emit_matrix_product(Frame& frame, const sdk::Op& op) {
   const cubist_matrix_shape& shape = frame.target.matrix_shapes[sdk::attribute(op, "shape")];
+  if ((frame.target.flags & CUBIST_TARGET_OPAQUE_MATRICES) != 0)
+    throw sdk::Failure(CUBIST_UNSUPPORTED, "this device's matrices need Cubist 1.1; update it");
   (frame.is_kernel() ? multiply_by_built_in : multiply_cooperatively)(frame, shape, op);
 }
 
@@ -208,20 +235,12 @@ void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op) {
   const Step step(frame, shape);
   const auto load = [&](cubist_matrix_role role, std::uint64_t row, std::uint64_t column) {
     const bool is_a = role == CUBIST_ROLE_A;
-    const auto tile = sdk::form_in<cubist_tile_form>(is_a ? sdk::attribute(op, "a_tile")
-                                                          : sdk::attribute(op, "b_tile"));
-    const auto root = static_cast<std::uint32_t>(is_a ? sdk::attribute(op, "a_root")
-                                                      : sdk::attribute(op, "b_root"));
-    const Type chunk(Scalar::u32, 4);
-    if (tile.is_transposed != 0) std::swap(row, column);
-    const sdk::Access access{
-        root, frame.kernel.roots()[root], op.operands[is_a ? 2 : 0], 1, 0, chunk.bytes(), {}, {}};
-    const Id place =
-        memory.pointer(access, chunk, row * tile.pitch + column * sdk::element_of(tile).bytes());
-    return frame.emit(
-        newer::matrix_load, step.matrix(role).type(),
-        {place, frame.number(tile.is_transposed), frame.number(tile.pitch / chunk.bytes()),
-         spv::MemoryAccessMask::NonPrivatePointer});
+    const Place place = is_a ? place_in(frame, memory, sdk::attribute(op, "a_root"),
+                                        sdk::attribute(op, "a_tile"), op.operands[2], row, column)
+                             : place_in(frame, memory, sdk::attribute(op, "b_root"),
+                                        sdk::attribute(op, "b_tile"), op.operands[0], row, column);
+    return frame.emit(newer::matrix_load, step.matrix(role).type(),
+                      Words{place.pointer} + place.form);
   };
   const auto piece = [&](Values all, cubist_matrix_role role, std::size_t number) {
     const std::size_t size = sdk::words_in(shape, role, frame.kernel->plane_dim);
@@ -249,6 +268,14 @@ void emit_tile_product(Frame& frame, Memory& memory, const sdk::Op& op) {
   }
   for (std::size_t i = 0; i < sums.size(); ++i)
     step.matrix(CUBIST_ROLE_C).take_apart(sums[i], piece(sdk::results(op), CUBIST_ROLE_C, i));
+}
+
+void emit_tile_store(Frame& frame, Memory& memory, const sdk::Op& op) {
+  const Step step(frame, frame.target.matrix_shapes[sdk::attribute(op, "shape")]);
+  const Id sums = step.held(CUBIST_ROLE_C, sdk::operands(op).subspan(2));
+  const Place place = place_in(frame, memory, sdk::attribute(op, "c_root"),
+                               sdk::attribute(op, "c_tile"), op.operands[0]);
+  frame.emit_effect(newer::matrix_store, Words{place.pointer, sums} + place.form);
 }
 
 }  // namespace cubist::spirv

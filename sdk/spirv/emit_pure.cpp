@@ -257,6 +257,10 @@ class Pure {
     if (result_.is_float()) {
       const Id value = rounded(plain(by_class(OpFConvert, OpConvertSToF, OpConvertUToF)));
       if (!result_.is_narrow() || !frame_.has(Quirk::f16_rounding)) return value;
+      if (result_.is_vector()) {
+        const Id word = frame_.emit(OpBitcast, Scalar::u32, {value});
+        return frame_.emit(OpBitcast, result_, {frame_.hide(word, Scalar::u32)});
+      }
       return from_bits(frame_.hide(to_bits(value, Scalar::u16), Scalar::u32));
     }
     if (result_.is_narrow()) return frame_.extend(operands_[0].bits, result_);
@@ -295,6 +299,9 @@ class Pure {
 
 }  // namespace
 
-Id emit_pure(Frame& frame, const sdk::Op& op) { return Pure(frame, op).emit(); }
+Id emit_pure(Frame& frame, const sdk::Op& op) {
+  const std::optional<Id> whole = emit_whole_pair(frame, op);
+  return whole ? *whole : Pure(frame, op).emit();
+}
 
 }  // namespace cubist::spirv

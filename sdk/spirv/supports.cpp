@@ -9,9 +9,12 @@ using sdk::Scalar;
 using sdk::Type;
 
 bool supports_half(Opcode code, Type type, Type result) {
+  if (std::max(type.lanes, result.lanes) > 2) return false;
   switch (code) {
     case Opcode::constant:
-    case Opcode::bitcast:
+    case Opcode::bitcast: return !type.is_vector();
+    case Opcode::construct:
+    case Opcode::extract:
     case Opcode::add:
     case Opcode::sub:
     case Opcode::mul: return true;
@@ -60,6 +63,7 @@ bool supports_tile_product(const cubist_target& target, const cubist_op_query& o
 bool claims(const cubist_target& target, const cubist_op_query& op) {
   const auto code = static_cast<Opcode>(op.code);
   if (code == Opcode::matrix_tile_mma) return supports_tile_product(target, op);
+  if (code == Opcode::matrix_tile_store) return (target.flags & CUBIST_TARGET_OPAQUE_MATRICES) != 0;
   const cubist_type made = op.result_count != 0 ? op.results[0] : op.type;
   if (!sdk::is_known(code) || sdk::is_tile_op(code) || op.type.scalar < CUBIST_BOOL ||
       std::max(op.type.scalar, made.scalar) > CUBIST_F16) {
@@ -69,7 +73,7 @@ bool claims(const cubist_target& target, const cubist_op_query& op) {
   const Traits traits(target);
   const Type type = op.type, result = made;
   if (type.is_small_float() || result.is_small_float()) {
-    return traits.has(Trait::half) && !type.is_vector() && supports_half(code, type, result);
+    return traits.has(Trait::half) && supports_half(code, type, result);
   }
   switch (code) {
     case Opcode::constant:

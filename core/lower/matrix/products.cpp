@@ -244,18 +244,8 @@ std::optional<Held> multiply_from_tiles(Context& context, const Held& c, const H
       scalar_in(*shape, role_b) != scalars[role_b])
     return std::nullopt;
   if (a_tile && a_tile->form.swizzle != 0) a_tile.reset();
-  // A fragment starts at a multiple of its own width, which here becomes a part of the start.
-  const auto at_column_zero = [&](TileOperands tile, Position fragment) {
-    const u32 bytes = element_of(tile.form).bytes();
-    const u64 step = u64{tile.form.is_transposed != 0 ? fragment.row : fragment.column} * bytes;
-    tile.start =
-        out.apply(Opcode::add, {tile.start, out.with(Opcode::mul, tile.first_column, bytes)});
-    tile.first_column = out.constant(Scalar::u32, 0);
-    tile.form.align_bits = static_cast<u8>(std::countr_zero(step | u64{1} << tile.form.align_bits));
-    return tile;
-  };
-  const TileOperands right = at_column_zero(b_tile, {depth, size.column});
-  const TileOperands left = a_tile ? at_column_zero(*a_tile, a.layout.size) : right;
+  const TileOperands right = at_column_zero(out, b_tile, {depth, size.column});
+  const TileOperands left = a_tile ? at_column_zero(out, *a_tile, {size.row, depth}) : right;
   Op op{.code = Opcode::matrix_tile_mma,
         .operands = {right.start, right.first_column, left.start, left.first_column},
         .attributes = {right.root, to_attribute(right.form), left.root,

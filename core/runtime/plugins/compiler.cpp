@@ -44,10 +44,10 @@ void require_sense(const cubist_matrix_shape& shape, u32 plane_dim) {
   }
 }
 
-MatrixShape public_form_of(const cubist_matrix_shape& shape) {
+MatrixShape public_form_of(const cubist_matrix_shape& shape, bool is_opaque) {
   const auto type = [&](u32 role) { return static_cast<ElementType>(shape.scalars[role]); };
   return {type(CUBIST_ROLE_A), type(CUBIST_ROLE_B), type(CUBIST_ROLE_C), shape.rows,
-          shape.columns,       shape.depth,         shape.is_group != 0};
+          shape.columns,       shape.depth,         shape.is_group != 0, is_opaque};
 }
 
 void require_sense(const cubist_target& target) {
@@ -119,9 +119,15 @@ Compiler::Compiler(std::shared_ptr<const Plugin> plugin, const cubist_target* ta
   const auto is_lowered = [&](sdk::Opcode code) {
     return mask.is_all || std::ranges::count(mask.ops, code) != 0;
   };
-  if (!is_lowered(sdk::Opcode::matrix_mma)) lowering_.matrix_shapes = shapes_;
+  const bool is_opaque = (target_.flags & CUBIST_TARGET_OPAQUE_MATRICES) != 0;
+  const bool lacks_tiles =
+      is_lowered(sdk::Opcode::matrix_tile_mma) || is_lowered(sdk::Opcode::matrix_tile_store);
+  if (!is_lowered(sdk::Opcode::matrix_mma) && !(is_opaque && lacks_tiles)) {
+    lowering_.matrix_shapes = shapes_;
+    lowering_.has_opaque_matrices = is_opaque;
+  }
   for (const cubist_matrix_shape& shape : lowering_.matrix_shapes) {
-    lowering_.capabilities.matrix_shapes.push_back(public_form_of(shape));
+    lowering_.capabilities.matrix_shapes.push_back(public_form_of(shape, is_opaque));
   }
   // The ops of a cluster cannot be rewritten, and need the device's own barriers.
   if (std::ranges::any_of(sdk::all_ops, [&](const sdk::OpInfo& op) {

@@ -1,5 +1,5 @@
 #include "lower/matrix/products.hpp"
-#include "schedule/units/plan.hpp"
+#include "schedule/units/opaque_sums.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -35,12 +35,13 @@ Sizes span_of(const Layout& layout, Sizes least = {1, 1}) {
 
 /// Cuts a block into one piece for each plane, which is a multiple of `grain`. Pieces that are
 /// square read the least of the factors, and those with whole rows need no other plane for a
-/// reduction.
-void add_planes(Layout& layout, u32 planes, Sizes piece, Sizes grain, bool keeps_rows) {
+/// reduction. So many blocks of this size lie side by side.
+void add_planes(Layout& layout, u32 planes, Sizes piece, Sizes grain, bool keeps_rows,
+                u32 across = 1) {
   Sizes pieces{1, 1};
   for (u32 count = 1; count < planes; count *= 2) {
     const auto splits = [&](u32 axis) { return piece.at(axis) % (2 * grain.at(axis)) == 0; };
-    const u32 wanted = keeps_rows || piece[0] >= piece[1] ? 0 : 1;
+    const u32 wanted = keeps_rows || piece[0] >= across * piece[1] ? 0 : 1;
     const u32 axis = splits(wanted) ? wanted : 1 - wanted;
     if (!splits(axis)) return;
     piece.at(axis) /= 2;
@@ -62,7 +63,8 @@ class Chooser {
         if (whole.element_count() > largest_.element_count()) largest_ = whole;
       }
       if (!is_dot(*op)) continue;
-      keeps_rows_ |= !plan.loads.contains(program_.maker(op->operands[0]));
+      keeps_rows_ |=
+          !plan.loads.contains(program_.maker(op->operands[0])) && !plan.target.has_opaque_matrices;
       if (dot_ == nullptr || work_of(*op) > work_of(*dot_)) dot_ = op;
     }
   }
@@ -90,8 +92,18 @@ class Chooser {
       for (Digit& digit : layout.digits) digit.step *= digit.axis == 0 ? rows_run : 1;
       grain = span_of(layout, {rows_run, run});
     }
-    add_planes(layout, planes(shape != nullptr ? matrix_words : product_words, least_planes), size,
-               grain, keeps_rows_);
+    u32 count = planes(shape != nullptr ? matrix_words : product_words, least_planes);
+    while (shape != nullptr && plan_.target.has_opaque_matrices && count > 1 &&
+           4 * OpaqueSums::scratch(*shape, count).bytes() >
+               plan_.target.capabilities.max_shared_bytes) {
+      count /= 2;
+    }
+    const auto across =
+        std::ranges::count_if(program_.sharing_first_factor(*dot_),
+                              [&](const Op* other) { return work_of(*other) == work_of(*dot_); });
+    // Planes that the scores have no room for still take a share of attention's wider sums.
+    const bool has_wider = keeps_rows_ && largest_.rows == size[0] && largest_.columns % size[1] == 0;
+    add_planes(layout, count, {size[0], has_wider ? largest_.columns : size[1]}, grain, keeps_rows_, static_cast<u32>(across));
     return layout;
   }
 

@@ -111,12 +111,11 @@ void BarrierList::start(Writer& out) const {
   out.emit_effect(Opcode::sync_cube);
 }
 
-Handover::Handover(Writer& out, BarrierList& barriers, const Ring& ring, u32 count, u32 loaders,
-                   u32 planes)
-    : stages(out, ring, count),
-      full_(barriers.add(out.kernel, count, loaders)),
-      free_(barriers.add(out.kernel, count, planes)),
-      stage_(out.variable(out.number(count - 1))),
+Handover::Handover(Writer& out, BarrierList& barriers, Stages own, u32 loaders, u32 planes)
+    : stages(std::move(own)),
+      full_(barriers.add(out.kernel, stages.count(), loaders)),
+      free_(barriers.add(out.kernel, stages.count(), planes)),
+      stage_(out.variable(out.number(stages.count() - 1))),
       phase_(out.variable(out.number(UINT32_MAX))),
       oldest_(out.variable(out.number(0))) {}
 

@@ -22,8 +22,7 @@ class BarrierList {
 class Handover {
  public:
   /// Make it at the kernel's start. `loaders` arrive for each stage that they have filled.
-  Handover(Writer& out, BarrierList& barriers, const Ring& ring, u32 count, u32 loaders,
-           u32 planes);
+  Handover(Writer& out, BarrierList& barriers, Stages own, u32 loaders, u32 planes);
 
   const Stages stages;
 

@@ -70,6 +70,21 @@ bool only_accumulates(const Plan& plan, const Op& loop) {
   });
 }
 
+Values totals_of(const Program& program, const Op& dot) {
+  const Op* loop = program.parent(dot);
+  const Op* exit = loop != nullptr && loop->code == Opcode::loop ? only_exit(*loop) : nullptr;
+  if (exit == nullptr || exit > &dot || dot.operands.size() != 3 ||
+      carrier_of(program, *loop, dot.result()) != dot.operands[2] ||
+      !is_only_added_to(program, dot.operands[2], dot)) {
+    return {};
+  }
+  Values totals;
+  for (std::size_t i = 0; i < loop->results.size(); ++i) {
+    if (exit->operands[i + 1] == dot.operands[2]) totals.push_back(loop->results[i]);
+  }
+  return totals;
+}
+
 std::optional<Sandwich> as_sandwich(const Plan& plan, const Op& loop) {
   const Program& program = plan.program;
   const Region& body = loop.regions[0];
@@ -77,14 +92,14 @@ std::optional<Sandwich> as_sandwich(const Plan& plan, const Op& loop) {
   if (products.size() != 2) return std::nullopt;
   const Op &first = *products[0], &second = *products[1];
   const std::optional<Value> sums = carrier_of(program, loop, second.result());
-  const auto is_of_one_product = [&](const Ring& ring) {
+  const auto has_one_user = [&](const Ring& ring) {
     return program.standing_in(body, *ring.first_user) == nullptr ||
-           (ring.first_user == ring.last_user && is_dot(*ring.first_user));
+           (ring.first_user == ring.last_user && program.parent(*ring.first_user) == &loop);
   };
   if (!sums || first.operands.size() != 2 || second.operands.size() != 3 ||
       !plan.holds_factor(second) ||
       (plan.holds_factor(first) && !inputs_of(loop).contains(first.operands[0])) ||
-      !std::ranges::all_of(plan.rings, is_of_one_product) ||
+      !std::ranges::all_of(plan.rings, has_one_user) ||
       std::ranges::any_of(body.parameters,
                           [&](Value value) { return plan.tiles.contains(value); })) {
     return std::nullopt;

@@ -8,6 +8,9 @@ namespace cubist::schedule::units {
 /// Whether its products only add to sums that nothing else in the loop reads, as in a matmul.
 bool only_accumulates(const Plan& plan, const Op& loop);
 
+/// The results of the product's loop that get its sums, if nothing else in the loop reads those.
+Values totals_of(const Program& program, const Op& dot);
+
 /// A loop like attention's: a product, work on its result, and a second product that adds to sums.
 /// The work of one iteration can run beside the second product of the one before.
 struct Sandwich {

@@ -17,10 +17,8 @@ namespace {
 constexpr u32 most_words = 1024;
 /// What a unit's blocks may take in a cube of 1, 2 or 3 groups that has a loader too.
 constexpr std::array<u32, 3> group_words{224, 208, 144};
-/// What a unit may have loaded for the next step.
-constexpr u32 most_fetched_words = 72;
-/// Where registers are few, each run's address counts too.
-constexpr u32 most_fetched_runs = 16;
+/// What a unit may have loaded for the next step, where registers are many and where they are few.
+constexpr u32 most_fetched_words = 72, fewer_fetched_words = 24;
 /// So many values of 4 bits are one wide load.
 constexpr u32 longest_run = 32;
 
@@ -63,7 +61,7 @@ bool is_better_held(const Plan& plan, const Op& map) {
       return shape.is_group == is_group && Scalar{shape.scalars[CUBIST_ROLE_A]} == type.scalar;
     });
   };
-  return shapes_for(0) != 0 && shapes_for(1) == 0 &&
+  return shapes_for(0) != 0 && shapes_for(1) == 0 && !plan.target.has_opaque_matrices &&
          4 * type.element_count() * type.bytes() > plan.target.capabilities.max_shared_bytes &&
          std::ranges::all_of(program.uses(map.result()), [&](const Use& use) {
            return use.kind == Use::Kind::left_factor && !is_transposed(*use.statement, 0) &&
@@ -120,7 +118,7 @@ bool takes_async_copies(const lower::Target& target, u32 bytes) {
 
 Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hints hints)
     : program(planned), target(device) {
-  find_loads(out);
+  find_loads(out, hints.stages_streams);
   const u64 all_words = peak_words(*this, program.kernel.body);
   groups = count_groups(all_words, hints);
   layout = groups != 0 ? layout_for_groups(target, groups)
@@ -183,14 +181,17 @@ const cubist_matrix_shape* Plan::plane_shape(const Op& dot) const {
   const cubist_matrix_shape* shape =
       matrix::plane_shape(target, {a.scalar, factor(dot, 1).scalar, sums.scalar},
                           {own.piece(0), own.piece(1)}, a.columns);
-  return shape != nullptr && shape->depth % 8 == 0 && is_like_fragment(sums) ? shape : nullptr;
+  if (shape == nullptr || shape->depth % 8 != 0 || !is_like_fragment(sums)) return nullptr;
+  const bool has_types = Scalar{shape->scalars[CUBIST_ROLE_A]} == a.scalar &&
+                         Scalar{shape->scalars[CUBIST_ROLE_B]} == factor(dot, 1).scalar;
+  return has_types || !target.has_opaque_matrices ? shape : nullptr;
 }
 
 bool Plan::holds_factor(const Op& dot) const {
   const Value a = dot.operands[0];
   const Type type = program.type(a);
-  return (groups != 0 || plane_shape(dot) != nullptr) && !is_transposed(dot, 0) &&
-         !loads.contains(program.maker(a)) && is_like_fragment(type) &&
+  return (groups != 0 || plane_shape(dot) != nullptr) && !target.has_opaque_matrices &&
+         !is_transposed(dot, 0) && !loads.contains(program.maker(a)) && is_like_fragment(type) &&
          share(type).piece(1) == type.columns;
 }
 
@@ -199,14 +200,13 @@ void Plan::remark(const Op& op, std::string_view text) {
   if (std::ranges::count(remarks, whole) == 0) remarks.push_back(std::move(whole));
 }
 
-void Plan::find_loads(Writer& out) {
+void Plan::find_loads(Writer& out, bool stages_streams) {
   for (const Op* op : program.block_ops()) {
     if (!is_map(*op) || op->results.empty() || reads_blocks(*op)) continue;
-    const auto needs_tile = [](const Use& use) {
-      return use.is_factor() || use.kind == Use::Kind::gathered;
-    };
-    if (std::ranges::none_of(program.uses(op->result()), needs_tile) || is_better_held(*this, *op))
+    const bool needs_tile = std::ranges::any_of(program.uses(op->result()), &Use::needs_tile);
+    if (needs_tile ? is_better_held(*this, *op) : !stages_streams || !program.is_stream(*op))
       continue;
+    has_streams |= !needs_tile;
     // Longer runs would leave some of a group's units idle.
     const u32 most =
         std::bit_floor(std::min(size_of_map(*op).element_count() / sdk::group_dim, longest_run));
@@ -288,6 +288,7 @@ u32 Plan::count_groups(u64 all_words, Hints hints) {
 void Plan::find_tiles() {
   for (const Op* op : program.block_ops()) {
     const auto add = [&](Value block) { tiles.emplace(block, tile_for(block)); };
+    if (loads.contains(op)) add(op->result());
     if (is_dot(*op)) {
       if (!holds_factor(*op)) add(op->operands[0]);
       add(op->operands[1]);
@@ -307,7 +308,8 @@ void Plan::find_ways(Writer& out) {
   for (auto& [map, load] : loads) {
     const Type type = load.tile.type;
     const u32 bytes = load.run.length * type.bytes();
-    if (groups != 0) {
+    const bool is_line = type.rows == 1 || type.columns == 1;
+    if (groups != 0 && !is_line) {
       const FoundBox found = find_box(program, *map);
       if (found.box && found.box->is_down() == load.tile.is_down() &&
           takes_tensor_copies(target, load.tile)) {
@@ -330,11 +332,10 @@ void Plan::find_ways(Writer& out) {
         is_plain_copy(out, program, *map, load.run)) {
       load.way = Way::copy;
     } else if (runs * std::max(loaded_words(out, program, *map, load.run), 1U) <=
-                   most_fetched_words &&
-               (!has_few_registers() || runs <= most_fetched_runs)) {
+               (has_few_registers() ? fewer_fetched_words : most_fetched_words)) {
       load.way = Way::fetch;
     }
-    if (groups == 0 && bytes < 16 &&
+    if (groups == 0 && bytes < 16 && !is_line &&
         (load.run.is_down ? type.rows : type.columns) % (2 * load.run.length) == 0) {
       remark(*map,
              "this block is loaded in short runs; wide ones need rows that are a multiple of 16 "
@@ -392,8 +393,9 @@ void Plan::find_rings() {
     };
     const auto joins = [&](const Ring& ring) {
       if (ring.way != load.way || &program.region_of(*ring.first_user) != &region) return false;
-      return groups == 0 || std::none_of(std::min(ring.first_user, first),
-                                         std::max(ring.first_user, first), is_between);
+      const auto [earlier, later] = std::minmax(ring.first_user, first);
+      return groups == 0 ||
+             (is_dot(*earlier) == is_dot(*later) && std::none_of(earlier, later, is_between));
     };
     const auto ring = std::ranges::find_if(rings, joins);
     if (ring != rings.end()) {

@@ -56,6 +56,8 @@ struct Plan {
   std::map<Value, Tile> tiles;
   std::map<const Op*, Load> loads;
   std::vector<Ring> rings;
+  /// Whether some of the loads have a tile only so that they can run ahead.
+  bool has_streams = false;
   /// The maps that a copy engine can store.
   std::map<const Op*, Box> stores;
   std::vector<std::string> remarks;
@@ -78,7 +80,7 @@ struct Plan {
   bool is_like_fragment(Type block) const;
 
  private:
-  void find_loads(Writer& out);
+  void find_loads(Writer& out, bool stages_streams);
   Tile tile_for(Value block) const;
   u32 count_groups(u64 all_words, Hints hints);
   void find_tiles();

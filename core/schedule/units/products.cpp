@@ -88,6 +88,15 @@ u64 fragment_form(u32 rows, u32 columns, Scalar scalar, cubist_matrix_role role)
                                            static_cast<u16>(scalar), static_cast<u16>(role)});
 }
 
+Values load_fragment(Writer& out, const Tile& tile, const Spot& spot, std::array<u32, 2> size,
+                     cubist_matrix_role role) {
+  const TileOperands part = tile.part(out, spot, size);
+  return out.emit_many(Opcode::fragment_load, size[0] * size[1] / out.kernel.plane_dim,
+                       tile.type.element(), {part.start, part.first_column},
+                       {part.root, to_attribute(part.form),
+                        fragment_form(size[0], size[1], tile.type.scalar, role)});
+}
+
 u32 bands_of(const Plan& plan, const Op& dot) {
   return plan.share(plan.program.type(dot.result())).own[0].back() / sdk::group_rows + 1;
 }
@@ -124,33 +133,44 @@ Values multiply_in_groups(Writer& out, const Plan& plan, const Op& dot, const Fa
   return results;
 }
 
-Values multiply_in_planes(Writer& out, const Plan& plan, const Op& dot, const Factors& factors,
-                          Values sums) {
-  const Type type = plan.program.type(dot.result()), a = plan.factor(dot, 0);
-  const Share share = plan.share(type);
-  const u32 rows = share.piece(0), columns = share.piece(1), depth = plan.plane_shape(dot)->depth;
-  const Value top = share.plane_start(out, 0), left = share.plane_start(out, 1);
-  const auto load = [&](const Tile& tile, const Spot& spot, std::array<u32, 2> size, u64 form) {
-    const TileOperands part = tile.part(out, spot, size);
-    return out.emit_many(Opcode::fragment_load, size[0] * size[1] / plan.plane_dim(),
-                         tile.type.element(), {part.start, part.first_column},
-                         {part.root, to_attribute(part.form), form});
-  };
-  const u64 a_form = fragment_form(rows, depth, a.scalar, CUBIST_ROLE_A),
-            b_form = fragment_form(depth, columns, factors.b.type.scalar, CUBIST_ROLE_B);
-  const u32 unrolled = factors.a && plan.has_few_registers() ? depth : a.columns;
-  return in_turns(out, a.columns / unrolled, std::move(sums), [&](Value turn, Values& now) {
-    const Value start = out.times(turn, unrolled);
-    for (u32 k = 0; k < unrolled; k += depth) {
-      const Values first = factors.a
-                               ? load(*factors.a, {{top, start}, {0, k}}, {rows, depth}, a_form)
-                               : as_factor(out, factors.held, rows, a, k, depth);
-      const Values second = load(factors.b, {{start, left}, {k, 0}}, {depth, columns}, b_form);
-      now = out.emit_many(
-          Opcode::fragment_mma, now.size(), type.element(), joined(joined(now, first), second),
-          {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C), a_form, b_form});
+void multiply_in_planes(Writer& out, const Plan& plan, const Factors& factors,
+                        std::span<PlaneProduct> products) {
+  const Op& leader = *products[0].dot;
+  const Type a = plan.factor(leader, 0);
+  const Share of_leader = plan.share(plan.program.type(leader.result()));
+  const u32 rows = of_leader.piece(0), depth = plan.plane_shape(leader)->depth;
+  const Value top = of_leader.plane_start(out, 0);
+  const auto add_step = [&](Value start, u32 k, std::span<Value> sums) {
+    const Values first = factors.a ? load_fragment(out, *factors.a, {{top, start}, {0, k}},
+                                                   {rows, depth}, CUBIST_ROLE_A)
+                                   : as_factor(out, factors.held, rows, a, k, depth);
+    for (const auto& [dot, b, before] : products) {
+      const Type type = plan.program.type(dot->result());
+      const Share share = plan.share(type);
+      const u32 columns = share.piece(1);
+      const Values second = load_fragment(out, b, {{start, share.plane_start(out, 1)}, {k, 0}},
+                                          {depth, columns}, CUBIST_ROLE_B);
+      const Values own(sums.begin(), sums.begin() + std::ssize(before));
+      std::ranges::copy(
+          out.emit_many(Opcode::fragment_mma, own.size(), type.element(),
+                        joined(joined(own, first), second),
+                        {fragment_form(rows, columns, type.scalar, CUBIST_ROLE_C),
+                         fragment_form(rows, depth, a.scalar, CUBIST_ROLE_A),
+                         fragment_form(depth, columns, b.type.scalar, CUBIST_ROLE_B)}),
+          sums.begin());
+      sums = sums.subspan(own.size());
     }
+  };
+  Values all;
+  for (const PlaneProduct& product : products) all = joined(std::move(all), product.sums);
+  const u32 unrolled = factors.a && plan.has_few_registers() ? depth : a.columns;
+  all = in_turns(out, a.columns / unrolled, std::move(all), [&](Value turn, Values& now) {
+    for (u32 k = 0; k < unrolled; k += depth) add_step(out.times(turn, unrolled), k, now);
   });
+  auto next = all.begin();
+  for (PlaneProduct& product : products) {
+    for (Value& sum : product.sums) sum = *next++;
+  }
 }
 
 Values multiply_in_units(Writer& out, const Plan& plan, const Op& dot, const Factors& factors,

@@ -27,8 +27,10 @@ class Groups final : public Workers {
       walk(region, [&](const Op& op) { has_products |= is_dot(op); });
     if (has_products) land(flights_.size());
     std::set<Value> inputs = inputs_of(statement);
-    // One product may add to the sums of another that is under way.
-    if (is_dot(statement)) inputs = {statement.operands[0], statement.operands[1]};
+    // One product may add to the sums of another that is under way. If it takes a factor from
+    // registers, NVIDIA's assembler then makes all the kernel's products wait for each other.
+    if (is_dot(statement) && !plan.holds_factor(statement))
+      inputs = {statement.operands[0], statement.operands[1]};
     for (std::size_t count = flights_.size(); count > 0; --count) {
       if (count <= flights_.size() && inputs.contains(flights_[count - 1].result)) land(count);
     }
@@ -338,11 +340,14 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
   const bool has_loop = std::ranges::any_of(plan.rings, &Ring::is_in_loop);
   BarrierList barriers;
   Handovers handovers;
-  for (const Ring& ring : plan.rings) {
-    handovers.try_emplace(&ring, out, barriers, ring,
-                          ring.is_in_loop || !has_loop ? budget.stages : budget.outer_stages,
-                          is_alone ? 1 : sdk::group_dim, planes);
-  }
+  // All the tiles come first, or each would be aligned anew after some barriers.
+  std::vector<Stages> stages;
+  for (const Ring& ring : plan.rings)
+    stages.emplace_back(out, ring,
+                        ring.is_in_loop || !has_loop ? budget.stages : budget.outer_stages);
+  for (std::size_t i = 0; i < stages.size(); ++i)
+    handovers.try_emplace(&plan.rings[i], out, barriers, stages[i], is_alone ? 1 : sdk::group_dim,
+                          planes);
   const auto [loader_registers, registers] = registers_for(plan, is_alone);
   const auto role = [&](u32 count, const Action& write) {
     return out.region([&] {

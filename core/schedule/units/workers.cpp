@@ -1,5 +1,8 @@
 #include "schedule/units/workers.hpp"
 
+#include "schedule/units/overlaps.hpp"
+#include "trace/tracer.hpp"
+
 #include <algorithm>
 
 namespace cubist::schedule::units {
@@ -78,6 +81,14 @@ Values Workers::share_of(Value block) {
   const std::array start{share.start(out, 0), share.start(out, 1)};
   const u32 length = tile.is_down() ? 1 : share.run_length(1, tile.longest_run());
   Values values;
+  if (tile.type.bits() == 16 && plan.groups != 0 && plan.is_like_fragment(tile.type)) {
+    const std::array size{share.piece(0), share.piece(1)};
+    const std::array first{share.plane_start(out, 0), share.plane_start(out, 1)};
+    for (u32 row = 0; values.size() < share.size(); row += sdk::group_rows)
+      std::ranges::copy(load_fragment(out, tile, {first, {row, 0}}, size, CUBIST_ROLE_C),
+                        std::back_inserter(values));
+    return values;
+  }
   for (const u32 row : share.own[0]) {
     for (std::size_t i = 0; i < share.own[1].size(); i += length)
       std::ranges::copy(tile.read(out, {start, {row, share.own[1][i]}}, length),
@@ -104,9 +115,19 @@ void Workers::define(Value block, Values share) {
   sync();
 }
 
+bool Workers::is_in_pairs(Value block) const {
+  const Type type = program.type(block);
+  return type.bits() == 16 && plan.share(type).run_length(1, 2) == 2;
+}
+
 void Workers::pass_blocks(const Values& to, const Values& from) {
   for (std::size_t i = 0; i < to.size(); ++i) {
-    const Values values = share_of(from[i]);
+    Values values = share_of(from[i]);
+    if (is_in_pairs(to[i])) {
+      for (std::size_t j = 0; j < values.size(); j += 2)
+        values[j / 2] = to_vector(out, {values[j], values[j + 1]});
+      values.resize(values.size() / 2);
+    }
     std::vector<u32>& variables = variables_[to[i]];
     while (variables.size() < values.size())
       variables.push_back(out.kernel.add_variable(out.type(values[0])));
@@ -117,10 +138,16 @@ void Workers::pass_blocks(const Values& to, const Values& from) {
 void Workers::receive_block(Value block) {
   const Type type = program.type(block);
   Values values;
-  for (const u32 variable : variables_[block]) values.push_back(out.get(variable));
+  for (const u32 variable : variables_[block]) {
+    const Value held = out.get(variable);
+    std::ranges::copy(
+        is_in_pairs(block) ? detail::trace::regroup(out, held, type.scalar) : Values{held},
+        std::back_inserter(values));
+  }
   if (values.empty())
     values.assign(plan.share(type).size(), out.constant(type.element(), 0));  // its loop never ends
-  define(block, std::move(values));
+  const auto opaque = opaque_sums_.find(block);
+  define(block, opaque != opaque_sums_.end() ? with_sums(values, opaque->second) : values);
 }
 
 Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::array<u32, 2> counts,
@@ -183,9 +210,53 @@ Values Workers::start_of(const Op& dot) {
 }
 
 void Workers::write_dot(const Op& dot) {
-  const auto multiply = plan.plane_shape(dot) != nullptr ? multiply_in_planes : multiply_in_units;
+  if (shares.contains(dot.result())) return;
   const Factors factors = factors_of(dot);
-  define(dot.result(), multiply(out, plan, dot, factors, start_of(dot)));
+  if (plan.plane_shape(dot) == nullptr)
+    return define(dot.result(), multiply_in_units(out, plan, dot, factors, start_of(dot)));
+  if (!factors.a || !is_opaque(dot)) return write_in_planes(dot);
+  const auto [entry, is_new] = opaque_sums_.try_emplace(dot.result(), out, plan, dot);
+  entry->second.add_product(*factors.a, factors.b);
+  define(dot.result(), is_new ? with_sums(start_of(dot), entry->second) : start_of(dot));
+}
+
+// Products that share their first factor go through its depth together, and so load it once.
+void Workers::write_in_planes(const Op& dot) {
+  const auto is_ready = [&](const Op& other) {
+    const bool has_start = other.operands.size() == 2 || shares.contains(other.operands[2]);
+    return has_start && tiles.contains(other.operands[1]) &&
+           plan.plane_shape(other) == plan.plane_shape(dot) &&
+           plan.share(program.type(other.result())).piece(0) ==
+               plan.share(program.type(dot.result())).piece(0);
+  };
+  std::vector<PlaneProduct> products;
+  for (const Op* other : program.sharing_first_factor(dot)) {
+    if (other == &dot || (!shares.contains(other->result()) && is_ready(*other)))
+      products.push_back({other, factors_of(*other).b, start_of(*other)});
+  }
+  multiply_in_planes(out, plan, factors_of(dot), products);
+  for (PlaneProduct& product : products) define(product.dot->result(), std::move(product.sums));
+}
+
+bool Workers::is_opaque(const Op& dot) const {
+  return plan.target.has_opaque_matrices && plan.plane_shape(dot) != nullptr;
+}
+
+void Workers::write_loop(const Op& loop) {
+  for (const Op& op : loop.regions[0].ops) {
+    const Values totals = is_dot(op) && is_opaque(op) ? totals_of(program, op) : Values{};
+    if (totals.empty()) continue;
+    const OpaqueSums sums(out, plan, op);
+    opaque_sums_.emplace(op.result(), sums);
+    for (const Value total : totals) opaque_sums_.emplace(total, sums);
+  }
+  Translator::write_loop(loop);
+}
+
+Values Workers::with_sums(Values share, const OpaqueSums& sums) {
+  const Tile scratch = new_tile(sums.scratch());
+  pool.give_back(scratch.root);
+  return sums.added_to(std::move(share), scratch);
 }
 
 void Workers::write_reduction(const Op& op) {

@@ -4,7 +4,7 @@
 #include "schedule/pool.hpp"
 #include "schedule/translator.hpp"
 #include "schedule/units/movers.hpp"
-#include "schedule/units/products.hpp"
+#include "schedule/units/opaque_sums.hpp"
 
 namespace cubist::schedule::units {
 
@@ -21,6 +21,7 @@ class Workers : public Translator {
   std::map<Value, Tile> tiles;
 
   void write_block_op(const Op& op) override;
+  void write_loop(const Op& loop) override;
   virtual void write_map(const Op& map);
   virtual void write_dot(const Op& dot);
 
@@ -49,11 +50,18 @@ class Workers : public Translator {
  private:
   Tile new_tile(Tile form);
   void load_now(const Load& load);
+  /// Whether a variable has two of its elements, as a matrix unit takes them.
+  bool is_in_pairs(Value block) const;
+  void write_in_planes(const Op& dot);
+  bool is_opaque(const Op& dot) const;
+  Values with_sums(Values share, const OpaqueSums& sums);
   void write_reduction(const Op& op);
   Values combined_over_planes(Opcode code, const Share& share, u32 axis, Type result,
                               const Values& own);
 
   std::map<Value, std::vector<u32>> variables_;
+  /// Of the products that add to them all through a loop, and of that loop's results.
+  std::map<Value, OpaqueSums> opaque_sums_;
 };
 
 }  // namespace cubist::schedule::units

@@ -8,7 +8,7 @@ namespace cubist::vulkan {
 
 /// The layouts are those of AMD's manuals for the ISA. A lane has a row of `a`, or a column of `b`
 /// and `c`, and the upper half of the plane has later steps of the depth, or other rows of `c`.
-Behaviour probe(const Adapter& adapter) {
+Behaviour probe(const Adapter& adapter, bool /*skips_layouts*/) {
   const bool is_rdna3 =
       std::string_view(adapter.properties.deviceName).find("NAVI3") != std::string_view::npos;
   Behaviour assumed{.fuses_f32 = true,

@@ -224,6 +224,8 @@ struct MatrixShape {
   u32 rows, columns, depth;
   /// Whether the shape is for `group_mma`, which may use any multiple of `columns` up to 256.
   bool is_group;
+  /// Whether only products of blocks can use it, and those of fragments cannot.
+  bool is_opaque = false;
 };
 
 /// The limits and features of a device that matter to a kernel's code.

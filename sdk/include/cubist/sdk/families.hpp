@@ -99,7 +99,7 @@ inline constexpr auto op_facts = [] {
           {fragment_position, fragment_move, fragment_reduce, fragment_load, fragment_store,
            fragment_mma, group_mma, group_wait, group_registers});
   declare({Family::matrix_unit},
-          {matrix_mma, matrix_group_mma, load_blocks, store_blocks, matrix_tile_mma, tile_mma});
+          {matrix_mma, matrix_group_mma, load_blocks, store_blocks, matrix_tile_mma, tile_mma, matrix_tile_store});
   // clang-format on
   return table;
 }();

@@ -46,9 +46,8 @@ enum class Trait {
   /// The two halves of a subgroup each hold the whole of a cooperative matrix that is a factor, as
   /// on RDNA 3. The shapes' layouts give each half its own elements, and the halves exchange them.
   doubled_factors,
-  /// The shapes' layouts are those in which the driver's own loads leave a cooperative matrix, so
-  /// it
-  /// can read a product's factors from tiles.
+  /// The driver's own loads can read a product's factors from tiles. Unless the matrices are
+  /// opaque, the shapes' layouts are those in which such loads leave them.
   matrix_loads,
 };
 
