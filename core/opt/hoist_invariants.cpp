@@ -9,11 +9,12 @@ namespace {
 using namespace ir;
 
 /// Ops under an `if` stay, since they may never run. For the same reason, so do loads after an
-/// exit.
-void hoist_from(const Kernel& kernel, Region& body, std::vector<Op>& before_loop,
+/// exit, and those of a map.
+void hoist_from(const Kernel& kernel, Op& loop, std::vector<Op>& before_loop,
                 std::vector<bool>& is_in_loop) {
+  Region& body = loop.regions[0];
   for (Value parameter : body.parameters) is_in_loop[parameter] = true;
-  bool has_waited = false, may_have_left = false;
+  bool has_waited = false, may_have_left = loop.code != Opcode::loop;
   for (Op& op : std::exchange(body.ops, {})) {
     // What may take the results of a group's multiplication stays after the wait for them.
     has_waited |= contains(op, Opcode::group_wait);
@@ -36,7 +37,8 @@ void hoist(const Kernel& kernel, Region& region, std::vector<bool>& is_in_loop) 
   region.ops.reserve(ops.size());
   for (Op& op : ops) {
     for (Region& inner : op.regions) hoist(kernel, inner, is_in_loop);
-    if (op.code == Opcode::loop) hoist_from(kernel, op.regions[0], region.ops, is_in_loop);
+    if (op.code == Opcode::loop || op.code == CoreOp::block_map)
+      hoist_from(kernel, op, region.ops, is_in_loop);
     region.ops.push_back(std::move(op));
   }
 }

@@ -38,7 +38,7 @@ void fold_by_ranges(ir::Kernel& kernel);
 /// Turns an `if` of a few pure ops into selects.
 void convert_ifs(ir::Kernel& kernel);
 
-/// Moves pure ops out of the loops that do not change their operands.
+/// Moves pure ops out of the loops and the maps that do not change their operands.
 void hoist_invariants(ir::Kernel& kernel);
 
 /// Removes ops, results and loop parameters that no effect depends on.

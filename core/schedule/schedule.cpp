@@ -57,6 +57,7 @@ Hints prepare(Kernel& kernel, const Target& target) {
             !has_tiles ? Streams::fused
             : copies   ? Streams::copied
                        : Streams::fetched);
+  if (!has_tiles) opt::hoist_invariants(kernel);  // so that edges are known early
   tidy(kernel);
   return hints;
 }

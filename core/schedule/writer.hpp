@@ -46,10 +46,15 @@ class Writer : public ir::Builder {
   void count_to(u32 count, u64 unroll, const Body& body) {
     if (count == 0) return;
     if (count == 1) return body(number(0));
+    count_to_value(number(count), unroll, body);
+  }
+
+  template <class Body>
+  void count_to_value(Value count, u64 unroll, const Body& body) {
     const u32 counter = variable(number(0));
     emit_loop(region([&] {
                 const Value now = get(counter);
-                emit_effect(Opcode::break_if, {negated(is_below(now, count))});
+                emit_effect(Opcode::break_if, {negated(apply(Opcode::lt, {now, count}))});
                 body(now);
                 set(counter, plus(now, 1));
               }),

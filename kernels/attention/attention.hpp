@@ -5,7 +5,7 @@
 #include "common/long_sums.hpp"
 #include "common/numbers.hpp"
 
-#include <cubist/cubist.hpp>
+#include <cubist/blocks.hpp>
 
 #include <cfloat>
 #include <cmath>
@@ -53,9 +53,8 @@ void offer_by_query(const Machine& machine, const Job& job, Choice& choice);
 
 /// In a kernel: a block of queries, and which keys they see.
 struct Queries {
-  /// `at` is a batch, a head and the first query.
-  template <class T>
-  Queries(const View<T, 4>& q, const View<T, 4>& k, const Coords<3>& at, bool causal)
+  /// `at` is where the block starts in the result.
+  Queries(const View<const In, 4>& q, const View<const In, 4>& k, const Coords<4>& at, bool causal)
       : is_causal(causal),
         batch(at[0]),
         head(at[1]),
@@ -73,5 +72,13 @@ struct Queries {
   bool is_causal;
   U32 batch, head, key_head, first, query_count, key_count;
 };
+
+/// Adds a run to a total by Kahan's method, and leaves the run what rounding has lost.
+template <class T>
+void end_run(blocks::Block<T>& total, blocks::Block<T>& run) {
+  const blocks::Block<T> before = total;
+  total = before + run;
+  run = before.map(run, lost_in_sum<T>);
+}
 
 }  // namespace cubist::kernels::flash

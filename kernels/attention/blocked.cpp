@@ -2,8 +2,6 @@
 #include "attention/attention.hpp"
 #include "common/layout.hpp"
 
-#include <cubist/blocks.hpp>
-
 namespace cubist::kernels::flash {
 namespace {
 
@@ -93,14 +91,10 @@ struct WeightedSums {
     }
   }
 
-  /// Takes over a run's sums by Kahan's method, which leaves it what rounding has lost.
   void end_run(WeightedSums& run, const F32& scale) {
     shrink_to(run.top, Exponents(run.top, scale));
-    for (const auto& [own, added] : {std::pair(&total, &run.total), {&sum, &run.sum}}) {
-      const Block<f32> before = *own;
-      *own = before + *added;
-      *added = before.map(*added, lost_in_sum<f32>);
-    }
+    flash::end_run(total, run.total);
+    flash::end_run(sum, run.sum);
   }
 
   /// The factor is exactly 1 while the highest score stays, or each step would add an error.
@@ -125,7 +119,7 @@ void attend_blocks(View<const In, 4> q, View<const In, 4> k, View<const In, 4> v
                    F32 scale, Plan plan) {
   const Tiling& t = plan.tiling;
   for (const Coords<4>& at : blocks_of(out, t)) {
-    const Queries own(q, k, {at[0], at[1], at[2]}, plan.is_causal);
+    const Queries own(q, k, at, plan.is_causal);
     const Block<In> queries =
         load(q, {own.batch, own.head, own.first, 0}, {t.rows, plan.head_size});
     WeightedSums run(t);

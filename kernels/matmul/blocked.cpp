@@ -2,6 +2,7 @@
 #include "matmul/results.hpp"
 
 #include <cubist/blocks.hpp>
+#include <cubist/kernels/elementwise.hpp>
 
 #include <numeric>
 
@@ -29,9 +30,11 @@ struct UnfoldedImages {
       return window * windows.stride[axis] + offset * windows.dilation[axis] -
              windows.padding[axis];
     };
-    return images.read_checked({line / height, pixel(0, line % height, tap / windows.size[1]),
-                                pixel(1, at[0] % width, tap % windows.size[1]),
-                                at[1] / run % runs * run + at[1] % run});
+    const Coords<4> place{line / height, pixel(0, line % height, tap / windows.size[1]),
+                          pixel(1, at[0] % width, tap % windows.size[1]),
+                          at[1] / run % runs * run + at[1] % run};
+    return windows.padding == std::array{0U, 0U} ? images.read_unchecked(place)
+                                                 : images.read_checked(place);
   }
 };
 
@@ -100,6 +103,21 @@ AnyTensorBuffer stored_form(const AnyTensorBuffer& factor, bool is_for_groups,
   return is_for_groups && !factor.empty() ? for_tensor_map(once.tensor()) : once.tensor();
 }
 
+/// A core multiplies windows where they lie, if they need no check and no cast. So this gives the
+/// images with their padding, which it takes out of the windows.
+AnyTensorBuffer padded(const Product& product, Windows<2>& windows) {
+  const auto [above, beside] = std::exchange(windows.padding, {});
+  const AnyTensorBuffer& images = product.a;
+  const Dims shape = images.shape();
+  const ElementType type = images.type() == ElementType::f16 ? product.sum_type : images.type();
+  if (above + beside == 0 && type == images.type()) return images;
+  const AnyTensorBuffer whole = images.device().alloc_tensor(
+      type, {shape[0], shape[1] + 2ULL * above, shape[2] + 2ULL * beside, shape[3]});
+  if (above + beside != 0) fill(0, whole);
+  cast(images, whole.slice({0, above, beside, 0}, shape));
+  return whole;
+}
+
 struct Split {
   u64 parts, steps_per_part;
 };
@@ -117,12 +135,12 @@ void launch(const Machine& machine, const Product& product, const Tiling& tiling
   };
   if (!product.windows)
     return run(stored_form(product.a, is_for_groups, plan.is_a_depth_last), std::nullopt);
-  const Dims shape = product.a.shape();
-  const Windows<2>& windows = *product.windows;
-  const u32 lanes = machine.is_cpu() ? machine.limits.plane_dim : 16 / size_of(product.a.type());
-  const auto channels = static_cast<u32>(std::gcd(shape[3], lanes));
+  Windows<2> windows = *product.windows;
+  const AnyTensorBuffer images = machine.is_cpu() ? padded(product, windows) : product.a;
+  const Dims shape = images.shape();
+  const auto channels = static_cast<u32>(std::gcd(shape[3], 16 / size_of(images.type())));
   run(std::nullopt,
-      std::tuple(product.a, window_count(windows, 0, shape[1]), window_count(windows, 1, shape[2]),
+      std::tuple(images, window_count(windows, 0, shape[1]), window_count(windows, 1, shape[2]),
                  std::max<u64>(shape[3] / channels, 1), channels, windows));
 }
 
@@ -146,6 +164,9 @@ class Cutter {
         rows_(product.rows()),
         columns_(product.columns()),
         depth_(product.depth()),
+        is_cpu_(machine.is_cpu()),
+        copies_a_(product.a.type() != product.sum_type ||
+                  (!product.windows && !is_depth_last(product.a))),
         least_parts_(parts_for_short_runs(product)),
         cubes_at_once_(u64{machine.info.compute_units} *
                        (machine.is_cpu() || multiplies_in_groups(machine, product) ? 1 : 2)) {}
@@ -157,12 +178,9 @@ class Cutter {
     const u64 wanted = std::max(fills ? cubes_at_once_ / blocks : 1, least_parts_);
     const u64 steps_per_part = std::max(ceil_div(steps, wanted), least_steps);
     const u64 parts = std::max<u64>(ceil_div(steps, steps_per_part), 1);
-    // A step waits for the matrix unit or for the cache, and a block is then stored.
-    const u64 area = u64{t.rows} * t.columns;
-    const u64 step =
-        std::max(area / 32, 3 * (std::clamp<u64>(rows_, 16, t.rows) + t.columns) - 128);
-    const u64 each = std::min(steps, steps_per_part) * step + area / 16 + 500;
-    const u64 adding = parts > 1 ? 5000 + batches_ * rows_ * columns_ * parts / 200 : 0;
+    const u64 each = cycles_for(t, std::min(steps, steps_per_part));
+    const u64 adding =
+        parts > 1 ? 5000 + batches_ * rows_ * columns_ * parts / (is_cpu_ ? 4 : 200) : 0;
     return {t, {parts, steps_per_part}, ceil_div(blocks * parts, cubes_at_once_) * each + adding};
   }
 
@@ -170,41 +188,58 @@ class Cutter {
   /// A part of fewer steps would cost more to add up than it saves.
   static constexpr u64 least_steps = 4;
 
-  u64 batches_, rows_, columns_, depth_, least_parts_, cubes_at_once_;
+  /// Of one block, which is then stored.
+  u64 cycles_for(const Tiling& t, u64 steps) const {
+    const u64 area = u64{t.rows} * t.columns;
+    if (!is_cpu_) {
+      // A step waits for the matrix unit or for the cache.
+      const u64 bytes = 3 * (std::clamp<u64>(rows_, 16, t.rows) + t.columns) - 128;
+      return steps * std::max(area / 32, bytes) + area / 16 + 500;
+    }
+    // A core skips what overhangs the result, and copies the factors as well as multiplying them.
+    const u64 rows = rows_ / ceil_div(rows_, t.rows),
+              columns =
+                  round_up(columns_ / ceil_div(columns_, t.columns), std::min(t.columns, 64U));
+    return steps * t.depth * (rows * columns + 20 * columns + (copies_a_ ? 20 * rows : 0)) / 32 +
+           rows * t.columns / 4 + 500;
+  }
+
+  u64 batches_, rows_, columns_, depth_;
+  bool is_cpu_, copies_a_;
+  u64 least_parts_, cubes_at_once_;
 };
 
 }  // namespace
 
 void offer_blocked(const Machine& machine, const Product& product, Choice& choice) {
-  static constexpr std::array<Tiling, 9> sizes{{{.rows = 256, .columns = 256},
-                                                {.rows = 128, .columns = 256},
-                                                {.rows = 256, .columns = 128},
-                                                {.rows = 128, .columns = 192},
-                                                {.rows = 128, .columns = 128},
-                                                {.rows = 128, .columns = 64},
-                                                {.rows = 64, .columns = 128},
-                                                {.rows = 64, .columns = 64},
-                                                {.rows = 32, .columns = 32}}};
+  using Sizes = std::initializer_list<std::pair<u32, u32>>;
+  static const Sizes for_gpus{{128, 256}, {256, 128}, {128, 192}, {128, 128},
+                              {128, 64},  {64, 128},  {64, 64},   {32, 32}},
+      for_cpus{{512, 64},  {512, 192}, {256, 256}, {256, 64},
+               {128, 256}, {128, 128}, {64, 64},   {32, 32}};
   const ElementType a = product.a.type(), b = product.b.type();
-  const Tiling largest = matmul_tiling(machine.limits, widens(product)            ? product.sum_type
-                                                       : size_of(a) >= size_of(b) ? a
-                                                                                  : b);
+  const ElementType widest = widens(product) ? product.sum_type : size_of(a) >= size_of(b) ? a : b;
+  const Tiling usual = matmul_tiling(machine.limits, widest);
   const u64 least = multiplies_in_groups(machine, product) ? 64 : 32;
   const u64 rows = std::max(product.rows(), least), columns = std::max(product.columns(), least);
+  const u64 most_sums =
+      machine.is_cpu() ? (384 << 10) / size_of(product.sum_type) : usual.rows * usual.columns;
   // Most of a block should lie inside the result, unless that is narrow and long.
   const auto suits = [&](const Tiling& t) {
-    return t.rows >= least && t.rows * t.columns <= largest.rows * largest.columns &&
-           t.rows < 2 * std::max<u64>(rows, 64) && t.columns < 2 * std::max<u64>(columns, 64) &&
-           u64{t.rows} * t.columns < 2 * rows * columns;
+    const u64 area = u64{t.rows} * t.columns;
+    return t.rows >= least && area <= most_sums && area < 2 * rows * columns &&
+           t.rows < 2 * std::max<u64>(rows, 64) && t.columns < 2 * std::max<u64>(columns, 64);
   };
   const Cutter cutter(machine, product);
-  std::array<Option, 2 * sizes.size()> options;
+  std::array<Option, 16> options;
   auto end = options.begin();
-  for (Tiling tiling : sizes) {
+  for (const auto& [height, width] : machine.is_cpu() ? for_cpus : for_gpus) {
+    Tiling tiling{.rows = height, .columns = width, .depth = usual.depth, .units = usual.units};
     if (!suits(tiling)) continue;
-    tiling.depth =
-        machine.is_cpu() ? power_within(product.depth(), 32, largest.depth) : largest.depth;
-    tiling.units = largest.units;
+    // A narrow panel stays in the cache for a longer step.
+    if (machine.is_cpu())
+      tiling.depth = power_within(product.depth(), 32,
+                                  width > 64 ? usual.depth : 2048 / size_of(product.sum_type));
     const Option few = *end++ = cutter.cut(tiling, false);
     if (few.split.parts * few.split.steps_per_part <= 4) continue;
     const Option many = cutter.cut(tiling, true);
@@ -215,8 +250,8 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
     std::iter_swap(next, std::ranges::min_element(next, end, {}, &Option::cycles));
     if (offer(machine, product, *next, choice)) return;
     // Whether a unit should hold many sums, or many units a longer step, depends on the compiler.
-    if (next == options.begin() && largest.units != 0) {
-      const Tiling other{next->tiling.rows, next->tiling.columns, 2 * largest.depth};
+    if (next == options.begin() && usual.units != 0) {
+      const Tiling other{next->tiling.rows, next->tiling.columns, 2 * usual.depth};
       offer(machine, product, cutter.cut(other, next->split.parts > 1), choice);
     }
   }

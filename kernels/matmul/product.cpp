@@ -16,16 +16,6 @@ bool is_better_transposed(const Product& product) {
   return product.out.strides()[1] < product.out.strides()[2];
 }
 
-/// A CPU declares none, and only a trial shows whether blocks get its AMX.
-bool may_have_matrix_unit(const Machine& machine, const Product& product) {
-  const ElementType a = product.a.type(), b = product.b.type();
-  if (!machine.is_cpu()) return machine.shape_for(a, b, product.sum_type, false) != nullptr;
-  const bool has_types =
-      is_float(a) ? a == ElementType::bf16 && b == a : size_of(a) * size_of(b) == 1;
-  return has_types && machine.limits.plane_dim == 16 && !machine.limits.has_shared_banks &&
-         product.rows() > most_skinny_rows;
-}
-
 f64 greatest_size(ElementType integer) {
   const sdk::Type type(integer);
   return type.is_signed() ? std::exp2(type.bits() - 1) : std::exp2(type.bits()) - 1;
@@ -44,9 +34,9 @@ void multiply(const Product& product) {
                                        product.out.size() * product.depth() / products_per_byte));
   const bool is_skinny = !product.windows && product.rows() <= most_skinny_rows;
   if (is_skinny) offer_skinny(machine, product, choice);
-  if (!is_skinny) offer_panels(machine, product, choice);
-  if (!choice.has_run() && (!choice.has_offers() || may_have_matrix_unit(machine, product)))
-    offer_blocked(machine, product, choice);
+  const bool has_unit =
+      machine.shape_for(product.a.type(), product.b.type(), product.sum_type, false) != nullptr;
+  if (!choice.has_run() && (!is_skinny || has_unit)) offer_blocked(machine, product, choice);
   if (choice.has_run()) return;
 
   const u64 taps = product.windows ? u64{product.windows->size[0]} * product.windows->size[1] : 0;

@@ -50,8 +50,6 @@ inline u64 window_count(const Windows<2>& windows, u32 axis, u64 extent) {
 
 /// For every device.
 void offer_blocked(const Machine& machine, const Product& product, Choice& choice);
-/// For a CPU.
-void offer_panels(const Machine& machine, const Product& product, Choice& choice);
 /// For a few rows, where all that counts is to read `b` once.
 void offer_skinny(const Machine& machine, const Product& product, Choice& choice);
 inline constexpr u64 most_skinny_rows = 8;

@@ -61,8 +61,12 @@ class PlaneAccess {
 
     if (is_adjacent(frame_, access_, type_)) return adjacent(first_address());
     if (is_backwards()) return backwards();
-    if (frame_.strides.of(access_.index) || (!is_local_ && access_.stride != type_.bytes()))
-      return scattered();
+    if (frame_.strides.of(access_.index)) return scattered();
+    if (!is_local_ && access_.stride != type_.bytes()) {
+      const bool joins_elements =
+          !type_.is_vector() && access_.stride != 0 && type_.bytes() % access_.stride == 0;
+      return joins_elements ? in_runs(false) : scattered();
+    }
 
     if (const auto picks = nearby_picks()) return shuffled(*picks);
     const bool is_row =
@@ -188,8 +192,9 @@ class PlaneAccess {
 
   Run run_through(std::uint32_t lane) const {
     llvm::Value* indices = frame_.wide(access_.index);
-    llvm::Value* starts = out_.CreateSub(
-        indices, frame_.steps(indices->getType()->getScalarType(), is_local_ ? 0 : 1));
+    llvm::Value* starts =
+        out_.CreateSub(indices, frame_.steps(indices->getType()->getScalarType(),
+                                             is_local_ ? 0 : type_.bytes() / access_.stride));
     llvm::Value* start = out_.CreateExtractElement(starts, lane);
     return {address(start),
             out_.CreateICmpEQ(starts, out_.CreateVectorSplat(frame_.plane_dim, start))};
@@ -261,15 +266,18 @@ class PlaneAccess {
       if (lanes_ == frame_.first_lanes(count)) return narrow(at, count);
     }
 
+    const bool saves_mask = is_whole_ != nullptr && access_.root.space == CUBIST_SPACE_GLOBAL;
     const auto masked = [&]() -> llvm::Value* {
-      if (!is_store_) return out_.CreateMaskedLoad(type, at, align_, lanes_, zero(type));
-      out_.CreateMaskedStore(stored_, at, align_, lanes_);
+      // Even with no lane, an access to a page that is not there takes hundreds of cycles.
+      llvm::Value* mapped =
+          saves_mask ? out_.CreateSelect(frame_.any(lanes_), at, frame_.stack_slot(type)) : at;
+      if (!is_store_) return out_.CreateMaskedLoad(type, mapped, align_, lanes_, zero(type));
+      out_.CreateMaskedStore(stored_, mapped, align_, lanes_);
       return nullptr;
     };
     // A mask that has been computed is free with AVX-512, and nearly so for AVX2's loads of words.
     const bool is_free = frame_.inputs.isa == Isa::avx512 ||
                          (frame_.inputs.isa == Isa::avx2 && !is_store_ && type_.bytes() >= 4);
-    const bool saves_mask = is_whole_ != nullptr && access_.root.space == CUBIST_SPACE_GLOBAL;
     if (frame_.inputs.isa == Isa::avx2 && !is_store_ && !is_free)
       return frame_.choose(is_whole(), whole, [&] { return blended(at, masked); });
     return is_free && !saves_mask ? masked() : frame_.choose(is_whole(), whole, masked);

@@ -10,9 +10,6 @@ using namespace ir;
 
 namespace {
 
-/// With two or four registers for each, their sums nearly fill 16 or 32 registers.
-constexpr u32 register_rows = 6;
-
 bool takes(const lower::Target& target, Opcode code, Scalar sum, u64 attribute) {
   Kernel sample{.plane_dim = target.capabilities.plane_dim};
   const Value word = sample.add_value(Scalar::u32), total = sample.add_value(sum);
@@ -22,8 +19,8 @@ bool takes(const lower::Target& target, Opcode code, Scalar sum, u64 attribute) 
 /// Writes a factor's elements as words.
 class Packer {
  public:
-  Packer(Writer& out, const Method& method, const Home& home)
-      : out_(out), method_(method), home_(home) {
+  Packer(Writer& out, const Method& method, const Home& home, u32 flipped_bits = 0)
+      : out_(out), method_(method), home_(home), flipped_bits_(flipped_bits) {
     if (method.watches_tiny_values) watch_.emplace(TinyWatch::of_factors(out));
   }
 
@@ -49,12 +46,13 @@ class Packer {
       const Value own = out_.convert(out_.bitcast(elements[i], integer(bits, false)), Scalar::u32);
       word = out_.apply(Opcode::or_, {word, out_.with(Opcode::shl_unchecked, own, u64{i} * bits)});
     }
-    return word;
+    return flipped_bits_ != 0 ? out_.with(Opcode::xor_, word, flipped_bits_) : word;
   }
 
   Writer& out_;
   const Method& method_;
   Home home_;
+  u32 flipped_bits_;
   std::optional<TinyWatch> watch_;
 };
 
@@ -79,6 +77,10 @@ Method method_for(const lower::Target& target, u32 lanes, Type a, Type b, Precis
                                 tile_attribute(sum, 0), a.rows, b.columns, a.columns}};
   packed.is_whole = target.takes({}, whole);
   packed.watches_tiny_values = has_pairs && precision != Precision::fast;
+  if (has_bytes && !packed.is_whole && a.scalar == b.scalar) {
+    packed.a = integer(8, !a.is_signed());
+    packed.flipped_bits = 0x80808080;
+  }
   const bool has_dots = has_pairs ? takes(target, Opcode::dot2, sum, 0)
                                   : takes(target, Opcode::dot4, sum, packed.signs());
   return packed.is_whole || has_dots ? packed : plain;
@@ -97,27 +99,35 @@ Value TinyWatch::has_seen_one() const {
   return out_.negated(out_.is_zero(out_.apply(Opcode::plane_max, {own})));
 }
 
-Factor pack_rows(Writer& out, Homes& homes, const Method& method, Type a, const Source& source) {
+Factor pack_rows(Writer& out, Homes& homes, const Method& method, Type a, const Source& source,
+                 Count rows, bool by_columns) {
   const Home home = homes.take(method.word(), a.rows, a.columns / method.packed);
-  const Packer packer(out, method, home);
-  out.count_to(a.rows, 0, [&](Value row) {
+  const Packer packer(out, method, home, method.flipped_bits);
+  const auto copy = [&](Value row, Value step) {
+    packer.write(home.index(out, row, step),
+                 source({row, out.times(step, method.packed), {method.packed}}));
+  };
+  if (by_columns) {
     for_lanes(out, method.lanes, home.columns, [&](Value step) {
-      packer.write(home.index(out, row, step),
-                   source({row, out.times(step, method.packed), {method.packed}}));
+      for_rows(out, a.rows, rows, [&](Value row) { copy(row, step); });
     });
-  });
+  } else {
+    for_rows(out, a.rows, rows, [&](Value row) {
+      for_lanes(out, method.lanes, home.columns, std::bind_front(copy, row));
+    });
+  }
   return packer.finish();
 }
 
 Factor pack_panels(Writer& out, Homes& homes, const Method& method, Type b, const Source& source,
-                   RunForm form) {
+                   RunForm form, Count needed_columns) {
   const u32 steps = b.rows / method.packed;
   const u32 panel = method.is_whole ? b.columns : std::min<u32>(method.columns, b.columns);
   const Home home = homes.take(method.word(), (b.columns + panel - 1) / panel * steps, panel);
   const Packer packer(out, method, home);
   const RunForm run{std::max(form.is_down ? form.length : 1, method.packed), true};
   const auto for_columns = [&](const std::function<void(Value column, Value index)>& visit) {
-    for_pieces(out, b.columns, panel, [&](Value number, u32 columns) {
+    for_pieces(out, b.columns, panel, needed_columns, [&](Value number, u32 columns) {
       for_lanes(out, method.lanes, columns, [&](Value place) {
         visit(out.add(out.times(number, panel), place),
               home.index(out, out.times(number, steps), place));

@@ -20,6 +20,9 @@ struct Method {
   /// The instructions for pairs of bf16 take subnormals as zero, so tiny values must go another
   /// way.
   bool watches_tiny_values = false;
+  /// VNNI multiplies unsigned bytes with signed ones. Flipping the top bits of `a` gives it the
+  /// other sign, and adds these very bytes to it.
+  u32 flipped_bits = 0;
 
   bool operator==(const Method&) const = default;
   Scalar word() const { return packed == 1 ? sum : Scalar::u32; }
@@ -64,12 +67,14 @@ struct Factor {
 /// Gives the elements of a run.
 using Source = std::function<Values(const Run&)>;
 
-/// Copies the left factor, row after row.
-Factor pack_rows(Writer& out, Homes& homes, const Method& method, Type a, const Source& source);
+/// Copies the left factor, so that row follows row. With `by_columns`, what the source computes
+/// from a column is computed once.
+Factor pack_rows(Writer& out, Homes& homes, const Method& method, Type a, const Source& source,
+                 Count rows, bool by_columns = false);
 
 /// Copies the right factor into panels, each of which has a word for each of its columns, for one
 /// step after the other. If `form` is down, each lane reads such runs of its own column.
 Factor pack_panels(Writer& out, Homes& homes, const Method& method, Type b, const Source& source,
-                   RunForm form);
+                   RunForm form, Count needed_columns);
 
 }  // namespace cubist::schedule::memory

@@ -46,7 +46,7 @@ void Homes::release(const Home& home) {
 }
 
 void Homes::end_reservation(const Home& home) {
-  Count& count = counts_[home.root];
+  Claims& count = counts_[home.root];
   if (--count.reservations == 0 && count.holders == 0) pool_.give_back(home.root);
 }
 
@@ -58,9 +58,25 @@ void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value
     out.when(out.is_below(lane, count % lanes), [&] { visit(out.plus(lane, u64{whole} * lanes)); });
 }
 
-void for_pieces(Writer& out, u32 extent, u32 size, const std::function<void(Value, u32)>& visit) {
-  out.count_to(extent / size, 1, [&](Value number) { visit(number, size); });
-  if (extent % size != 0) visit(out.number(extent / size), extent % size);
+void for_pieces(Writer& out, u32 extent, u32 size, Count needed,
+                const std::function<void(Value, u32)>& visit) {
+  const u32 whole = extent / size;
+  const auto visit_whole = [&](Value number) { visit(number, size); };
+  if (needed && whole > 1) {
+    out.count_to_value(out.with(Opcode::min, out.over(out.plus(*needed, size - 1), size), whole), 1,
+                       visit_whole);
+  } else {
+    out.count_to(whole, 1, visit_whole);
+  }
+  if (extent % size == 0) return;
+  out.when(needed ? Count(out.negated(out.is_below(*needed, whole * size + 1))) : std::nullopt,
+           [&] { visit(out.number(whole), extent % size); });
+}
+
+void for_rows(Writer& out, u32 rows, Count needed, const std::function<void(Value)>& visit) {
+  if (!needed || rows <= register_rows) return out.count_to(rows, 0, visit);
+  const Value patches = out.over(out.plus(*needed, register_rows - 1), register_rows);
+  out.count_to_value(out.with(Opcode::min, out.times(patches, register_rows), rows), 1, visit);
 }
 
 }  // namespace cubist::schedule::memory

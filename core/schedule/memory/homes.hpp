@@ -40,19 +40,30 @@ class Homes {
   void end_reservation(const Home& home);
 
  private:
-  struct Count {
+  struct Claims {
     u32 holders = 0, reservations = 0;
   };
 
   Pool pool_;
-  std::map<u32, Count> counts_;
+  std::map<u32, Claims> counts_;
 };
+
+/// So many of an extent's first positions; nothing for all of them.
+using Count = std::optional<Value>;
 
 /// Calls `visit(position)` so that the lanes cover the positions below a count.
 void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit);
 
 /// Calls `visit(number, size)` for the pieces of an extent: in a loop for the whole ones, and then
-/// for what is left.
-void for_pieces(Writer& out, u32 extent, u32 size, const std::function<void(Value, u32)>& visit);
+/// for what is left. It skips those that lie past the first `needed` positions.
+void for_pieces(Writer& out, u32 extent, u32 size, Count needed,
+                const std::function<void(Value, u32)>& visit);
+
+/// So many rows of sums are in registers at once. With two or four registers for each, they nearly
+/// fill 16 or 32.
+inline constexpr u32 register_rows = 6;
+
+/// Calls `visit(row)` for the rows that are needed, and for those that share registers with them.
+void for_rows(Writer& out, u32 rows, Count needed, const std::function<void(Value)>& visit);
 
 }  // namespace cubist::schedule::memory

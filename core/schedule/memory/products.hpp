@@ -6,8 +6,25 @@
 
 namespace cubist::schedule::memory {
 
-/// Stores `a * b`, plus `start` if there is one. That may be the result's own home.
-void multiply(Writer& out, const Method& method, const Factor& a, const Factor& b,
-              const std::optional<Home>& start, const Home& result);
+/// All of a product but its left factor.
+struct Product {
+  Method method;
+  Factor b;
+  /// It may be the result's own home.
+  std::optional<Home> start;
+  Home result;
+  /// Of the left factor.
+  u32 depth;
+  /// The rows and the columns that are needed, and the steps after which both factors are zero.
+  Count rows, columns, steps;
+};
+
+/// Takes the first of some rows of the left factor and the number of one, and gives what reads that
+/// row's word for a step.
+using RowReader = std::function<std::function<Value(Value step)>(Value top, u32 row)>;
+
+/// These store `a * b`, plus the start if there is one.
+void multiply(Writer& out, const Product& product, const Factor& a);
+void multiply(Writer& out, const Product& product, const RowReader& a);
 
 }  // namespace cubist::schedule::memory

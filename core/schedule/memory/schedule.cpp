@@ -1,5 +1,6 @@
 #include "schedule/memory/schedule.hpp"
 
+#include "schedule/memory/edges.hpp"
 #include "schedule/memory/products.hpp"
 #include "schedule/translator.hpp"
 
@@ -13,13 +14,17 @@ using namespace ir;
 /// So many values of 4 bits are one wide load.
 constexpr u32 longest_run = 32;
 
+/// Whether a load finds its places by dividing, as an im2col view does.
+bool divides(const Op& map) { return contains(map, Opcode::mul_hi) || contains(map, Opcode::div); }
+
 class Loops final : public Translator {
  public:
   Loops(Writer& writer, const Program& translated, const lower::Target& target)
       : Translator(writer, translated),
         target_(target),
         lanes_(target.takes_traced_ir ? 1 : target.capabilities.plane_dim),
-        homes_(writer.kernel, target.takes_traced_ir ? Space::local : Space::shared) {}
+        homes_(writer.kernel, target.takes_traced_ir ? Space::local : Space::shared),
+        needs_(translated) {}
 
   u32 lanes() const { return lanes_; }
 
@@ -53,6 +58,16 @@ class Loops final : public Translator {
   Value element(Value block, Value row, Value column) {
     const Home& home = placed_.at(block);
     return home.read(out, home.index(out, row, column));
+  }
+
+  /// The oracle leaves nothing out.
+  Count needed(const Op& op, u32 axis) {
+    if (target_.takes_traced_ir) return std::nullopt;
+    const Type size = is_map(op) ? size_of_map(op) : program.type(op.result());
+    const std::optional<Edge> edge =
+        is_map(op) ? needs_.of(op, axis) : needs_.of(op.result(), axis);
+    return edge ? Count(edge->most(out, scalars, axis == 0 ? size.rows : size.columns))
+                : std::nullopt;
   }
 
   Method method_of(const Op& dot) const {
@@ -101,7 +116,8 @@ class Loops final : public Translator {
   }
 
   /// The runs are single elements, or go down the columns, as the inner loop then does.
-  void for_runs(u32 rows, u32 columns, RunForm form, const std::function<void(const Run&)>& visit) {
+  void for_runs(u32 rows, u32 columns, RunForm form, Count needed_rows,
+                const std::function<void(const Run&)>& visit) {
     const auto in_lanes = std::bind_front(for_lanes, std::ref(out), lanes_);
     if (columns == 1) {
       in_lanes(rows, [&](Value row) { visit({row, out.number(0)}); });
@@ -111,9 +127,8 @@ class Loops final : public Translator {
                      [&](Value number) { visit({out.times(number, form.length), column, form}); });
       });
     } else {
-      out.count_to(rows, 0, [&](Value row) {
-        in_lanes(columns, [&](Value column) { visit({row, column}); });
-      });
+      for_rows(out, rows, needed_rows,
+               [&](Value row) { in_lanes(columns, [&](Value column) { visit({row, column}); }); });
     }
   }
 
@@ -125,7 +140,7 @@ class Loops final : public Translator {
       return Elements(out, program, scalars, map, run, read);
     };
     const Type size = size_of_map(map);
-    if (map.results.empty()) return for_runs(size.rows, size.columns, {}, compute);
+    if (map.results.empty()) return for_runs(size.rows, size.columns, {}, needed(map, 0), compute);
 
     const Value block = map.result();
     const Source source = [&](const Run& run) { return compute(run).results(); };
@@ -134,17 +149,19 @@ class Loops final : public Translator {
     const auto left = only_method(block, Use::Kind::left_factor),
                right = only_method(block, Use::Kind::right_factor);
     if (right) {
-      packed_[block] = pack_panels(out, homes_, *right, size, source, form);
+      packed_[block] = pack_panels(out, homes_, *right, size, source, form, needed(map, 1));
+    } else if (left && !form.is_down && is_read_in_place(map, *left)) {
+      return;
     } else if (left && !form.is_down) {
-      packed_[block] = pack_rows(out, homes_, *left, size, source);
+      packed_[block] = pack_rows(out, homes_, *left, size, source, needed(map, 0), divides(map));
     } else {
-      return fill(placed_[block] = home_for(map), source, form);
+      return fill(placed_[block] = home_for(map), source, form, needed(map, 0));
     }
     placed_[block] = packed_[block].home;
   }
 
-  void fill(const Home& home, const Source& source, RunForm form = {}) {
-    for_runs(home.rows, home.columns, form, [&](const Run& run) {
+  void fill(const Home& home, const Source& source, RunForm form = {}, Count rows = {}) {
+    for_runs(home.rows, home.columns, form, rows, [&](const Run& run) {
       const Values values = source(run);
       const Value first = home.index(out, run.row, run.column);
       for (u32 i = 0; i < form.length; ++i) home.write(out, first, values[i], u64{i} * home.pitch);
@@ -173,14 +190,91 @@ class Loops final : public Translator {
     const Home& given = placed_.at(block);
     if (packed_.contains(block)) return {shared(block), packed_[block].has_tiny_value};
     if (side == 1)
-      return pack_panels(out, homes_, method, program.type(block), source_in(given), {});
+      return pack_panels(out, homes_, method, program.type(block), source_in(given), {},
+                         needed(dot, 1));
     if (given.scalar == method.sum) return {shared(block)};
-    return pack_rows(out, homes_, method, program.type(block), source_in(given));
+    return pack_rows(out, homes_, method, program.type(block), source_in(given), needed(dot, 0));
+  }
+
+  /// Whether a left factor is a plain load that its products can make as they go, which overlaps
+  /// the wait for memory with their arithmetic.
+  bool is_read_in_place(const Op& map, const Method& method) {
+    const Op* load = load_of(program, map);
+    const auto follows = [&](const Use& use) {
+      return &program.region_of(*use.statement) == &program.region_of(map) &&
+             program.can_read_at(map, *use.statement);
+    };
+    return load != nullptr && load->result() == map.regions[0].yields[0] &&
+           program.type(load->result()) == method.sum && Guard(program, map, *load).is_box &&
+           rows_of(map, *load) != Rows::unlike && program.type(load->operands[0]) == Scalar::u32 &&
+           std::ranges::all_of(program.uses(map.result()), follows);
+  }
+
+  /// The steps of the depth after which both factors are zeros.
+  Count steps_of(const Op& dot) {
+    Values counts;
+    for (u32 side = 0; side < 2 && !target_.takes_traced_ir; ++side) {
+      const Op* map = program.made_by(dot.operands[side], opcode(CoreOp::block_map));
+      const Op* load = map != nullptr ? load_of(program, *map) : nullptr;
+      const std::optional<Edge> edge =
+          load != nullptr ? Guard(program, *map, *load).edges.at(1 - side) : std::nullopt;
+      if (edge) counts.push_back(edge->most(out, scalars, program.type(dot.operands[0]).columns));
+    }
+    return counts.size() == 2 ? Count(out.apply(Opcode::max, counts)) : std::nullopt;
+  }
+
+  void multiply_in_place(const Product& product, const Op& map) {
+    const Op& load = *load_of(program, map);
+    const Type size = program.type(map.result());
+    const auto at = [&](const Run& run) { return Elements(out, program, scalars, map, run); };
+    const Value zero = out.number(0);
+    const std::array counts{product.rows.value_or(out.number(size.rows)),
+                            product.steps.value_or(out.number(size.columns))};
+    Value is_inside = at({zero, zero}).of(load.operands[1])[0];
+    for (u32 axis = 0; axis < 2; ++axis) {
+      const std::optional<Edge> edge = Guard(program, map, load).edges.at(axis);
+      if (!edge) continue;
+      const Value inside = edge->least(out, scalars, axis == 0 ? size.rows : size.columns);
+      is_inside = out.both(is_inside, out.apply(Opcode::le, {counts.at(axis), inside}));
+    }
+    const Value last = out.with(Opcode::sub, out.with(Opcode::max, counts[0], 1), 1);
+    const auto index = [&](Value row, Value column) {
+      return at({row, column}).of(load.operands[0])[0];
+    };
+    std::optional<Home> distances;
+    if (rows_of(map, load) == Rows::alike) {
+      fill(distances.emplace(homes_.take(Scalar::u32, 1, size.columns)), [&](const Run& run) {
+        return Values{out.apply(Opcode::sub, {index(zero, run.column), index(zero, zero)})};
+      });
+      sync();
+    }
+    const RowReader rows = [&](Value top, u32 row) {
+      return [&,
+              first = index(out.apply(Opcode::min, {out.plus(top, row), last}), zero)](Value step) {
+        // In 64 bits, a compiler can keep a pointer for each row.
+        const Value place =
+            distances ? out.add(first, distances->read(out, step))
+                      : out.add(out.convert(first, Scalar::u64), out.convert(step, Scalar::u64));
+        return out.emit(Opcode::load, size.element(), {place}, load.attributes);
+      };
+    };
+    Region packing = out.region([&] {
+      const Factor left = pack_rows(
+          out, homes_, product.method, size, [&](const Run& run) { return at(run).results(); },
+          product.rows);
+      sync();
+      multiply(out, product, left);
+      homes_.release(left.home);
+    });
+    out.emit_if(is_inside, out.region([&] { multiply(out, product, rows); }), std::move(packing));
+    if (distances) homes_.release(*distances);
   }
 
   void write_dot(const Op& dot) {
     const Method method = method_of(dot);
-    const Factor left = factor_of(dot, 0, method), right = factor_of(dot, 1, method);
+    std::optional<Factor> left;
+    if (placed_.contains(dot.operands[0])) left = factor_of(dot, 0, method);
+    const Factor right = factor_of(dot, 1, method);
     sync();
     std::optional<Home> start;
     if (dot.operands.size() == 3) start = placed_.at(dot.operands[2]);
@@ -188,9 +282,13 @@ class Loops final : public Translator {
     const Home result =
         is_in_place ? shared(dot.operands[2]) : new_home(program.type(dot.result()));
     if (start && !is_in_place && method.is_whole) copied(*start, result);
-    multiply(out, method, left, right, start, result);
+    const Product product{
+        method,         right,          start,        result, program.type(dot.operands[0]).columns,
+        needed(dot, 0), needed(dot, 1), steps_of(dot)};
+    left ? multiply(out, product, *left)
+         : multiply_in_place(product, *program.maker(dot.operands[0]));
     placed_[dot.result()] = result;
-    homes_.release(left.home);
+    if (left) homes_.release(left->home);
     homes_.release(right.home);
   }
 
@@ -210,7 +308,7 @@ class Loops final : public Translator {
         return Values{out.get(total)};
       });
     }
-    out.count_to(whole.rows, 0, [&](Value row) {
+    for_rows(out, whole.rows, needed(op, 0), [&](Value row) {
       const Value nothing =
           type.is_float() ? out.real(type.element(), -0.0) : out.constant(type.element(), 0);
       const u32 total =
@@ -316,12 +414,13 @@ class Loops final : public Translator {
   void receive_block(Value block) override { homes_.hold(placed_.at(block)); }
 
   void retire(Value block) override {
-    if (retired_.insert(block).second) homes_.release(placed_.at(block));
+    if (placed_.contains(block) && retired_.insert(block).second) homes_.release(placed_.at(block));
   }
 
   const lower::Target& target_;
   u32 lanes_;
   Homes homes_;
+  Needs needs_;
   std::map<Value, Home> placed_;
   /// The blocks that are there only as a packed factor.
   std::map<Value, Factor> packed_;

@@ -102,8 +102,10 @@ class Chooser {
         std::ranges::count_if(program_.sharing_first_factor(*dot_),
                               [&](const Op* other) { return work_of(*other) == work_of(*dot_); });
     // Planes that the scores have no room for still take a share of attention's wider sums.
-    const bool has_wider = keeps_rows_ && largest_.rows == size[0] && largest_.columns % size[1] == 0;
-    add_planes(layout, count, {size[0], has_wider ? largest_.columns : size[1]}, grain, keeps_rows_, static_cast<u32>(across));
+    const bool has_wider =
+        keeps_rows_ && largest_.rows == size[0] && largest_.columns % size[1] == 0;
+    add_planes(layout, count, {size[0], has_wider ? largest_.columns : size[1]}, grain, keeps_rows_,
+               static_cast<u32>(across));
     return layout;
   }
 

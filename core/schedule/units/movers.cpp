@@ -90,9 +90,9 @@ void Movers::for_runs(const Load& load, const Values& scalars, const Visit& visi
 
 void Movers::move(const Load& load, const Values& scalars, const Tile& tile) const {
   const Share share = share_of(load);
-  const u32 most = load.way == Way::copy ? 2 * most_unrolled_runs
+  const u32 most = load.way == Way::copy                   ? 2 * most_unrolled_runs
                    : load.box || plan_.has_few_registers() ? 0
-                                         : most_unrolled_runs;
+                                                           : most_unrolled_runs;
   if (share.size() > most * load.run.length) return move_in_loop(load, scalars, tile);
   out_.when(share.is_first_holder(out_), [&] {
     std::vector<std::pair<Spot, Values>> runs;
