@@ -1,6 +1,5 @@
 // Products of blocks. The factors are small whole numbers, so every sum is exact.
-#include "harness/model.hpp"
-#include "harness/tiles.hpp"
+#include "harness/products.hpp"
 
 #include <cubist/blocks.hpp>
 #include <cubist/kernel.hpp>
@@ -11,6 +10,7 @@ namespace cubist::conformance {
 namespace {
 
 using namespace blocks;
+using namespace products;
 using Type = ElementType;
 
 struct Left : AnyNumber<> {};
@@ -18,77 +18,6 @@ struct Right : AnyNumber<> {};
 struct Sum : AnyNumber<> {};
 struct Real : AnyFloat<> {};
 struct Scale : AnyFloat<> {};
-
-/// Its values are whole numbers that the type holds. Those of `u8` reach past the sign bit.
-struct Matrix {
-  Matrix(Type own_type, u32 row_count, u32 column_count, u64 seed)
-      : type(own_type), rows(row_count), columns(column_count) {
-    const int low = type == Type::u8 ? 0 : type == Type::i8 ? -128 : -4;
-    values = small_numbers(std::size_t{rows} * columns, low, low == -4 ? 5 : low + 256, seed);
-  }
-
-  f64 operator()(u32 row, u32 column) const { return values[row * columns + column]; }
-
-  AnyTensorBuffer upload(bool is_transposed = false) const {
-    const u32 size = size_of(type);
-    std::vector<u8> bytes(values.size() * size);
-    for (u32 i = 0; i < values.size(); ++i) {
-      const u64 bits = nearest(type, values[i]);
-      const std::size_t place = is_transposed ? i % columns * rows + i / columns : i;
-      std::memcpy(&bytes[place * size], &bits, size);
-    }
-    const AnyBuffer buffer = AnyBuffer(device().upload(bytes)).reinterpret(type);
-    return is_transposed ? buffer.tensor({columns, rows}) : buffer.tensor({rows, columns});
-  }
-
-  Type type;
-  u32 rows, columns;
-  std::vector<f32> values;
-};
-
-/// An output matrix of any type.
-class Result {
- public:
-  Result(Type type, u32 rows, u32 columns)
-      : type_(type),
-        rows_(rows),
-        columns_(columns),
-        out_(std::size_t{rows} * columns * size_of(type)) {}
-
-  AnyTensorBuffer tensor() const {
-    return AnyBuffer(out_.buffer()).reinterpret(type_).tensor({rows_, columns_});
-  }
-
-  /// A zero has no sign here, since that depends on the order of a sum.
-  std::vector<f64> read() const {
-    const std::vector<u8> bytes = out_.read();
-    std::vector<f64> values;
-    for (std::size_t at = 0; at < bytes.size(); at += size_of(type_)) {
-      u64 bits = 0;
-      std::memcpy(&bits, &bytes[at], size_of(type_));
-      values.push_back(static_cast<f64>(value_of(type_, bits)) + 0.0);
-    }
-    return values;
-  }
-
-  void check(const std::function<f64(u32, u32)>& expected) const {
-    check_each(read(), [&](u32 i) { return expected(i / columns_, i % columns_) + 0.0; });
-  }
-
- private:
-  Type type_;
-  u32 rows_, columns_;
-  Output<u8> out_;
-};
-
-f64 product_at(const Matrix& a, const Matrix& b, u32 row, u32 column, u32 first = 0,
-               u32 end = ~0U) {
-  const f32 *left = a.values.data(), *right = b.values.data();
-  f64 sum = 0;
-  for (u32 k = first; k < end && k < a.columns; ++k)
-    sum += f64{left[row * a.columns + k]} * right[k * b.columns + column];
-  return sum;
-}
 
 template <class T>
 Block<T> factor(const View<const T, 2>& view, const U32& row, const U32& column, u32 rows,
