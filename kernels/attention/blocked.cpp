@@ -84,7 +84,12 @@ struct WeightedSums {
     shrink_to(highest, exponents);
     total += row_sum(weights);
     const Block<In> values = load_values();
-    for (u32 piece = 0; piece < weight_pieces(element_type<In>(), element_type<Out>()); ++piece) {
+    const u32 pieces = weight_pieces(element_type<In>(), element_type<Out>());
+    if (pieces > 1 && capabilities().matrix_shapes.empty()) {
+      sum += dot(weights, values);
+      return;
+    }
+    for (u32 piece = 0; piece < pieces; ++piece) {
       const Block<In> rounded = cast<In>(weights);
       sum += dot(rounded, values);
       weights -= cast<f32>(rounded);

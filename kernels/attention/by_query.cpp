@@ -71,12 +71,15 @@ void offer_by_query(const Machine& machine, const Job& job, Choice& choice) {
   const u32 columns = std::min(size, words / 16);
   const u32 keys = power_within(job.k.shape()[2], 16,
                                 std::clamp(words * 4 / size_of(job.type()) / size, 16U, 64U));
-  const auto run = [&, plan = Plan{job.type(), job.is_causal, keys, size, columns}] {
-    launch_own<attend_by_query>(
-        machine.device, grid_of(job.out.shape(), {.rows = 1, .columns = plan.columns}), job.q,
-        job.k, job.v, job.out, bits_in(plan.type, job.binary_scale()), plan);
-  };
-  choice.offer(run, "by query");
+  // Shorter steps let more cubes run at once.
+  for (const u32 step : {keys, std::max(keys / 2, 16U)}) {
+    const auto run = [&, plan = Plan{job.type(), job.is_causal, step, size, columns}] {
+      launch_own<attend_by_query>(
+          machine.device, grid_of(job.out.shape(), {.rows = 1, .columns = plan.columns}), job.q,
+          job.k, job.v, job.out, bits_in(plan.type, job.binary_scale()), plan);
+    };
+    if (choice.offer(run, "by query, {} keys", step)) return;
+  }
 }
 
 }  // namespace cubist::kernels::flash

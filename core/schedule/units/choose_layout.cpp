@@ -93,6 +93,13 @@ class Chooser {
       grain = span_of(layout, {rows_run, run});
     }
     u32 count = planes(shape != nullptr ? matrix_words : product_words, least_planes);
+    // With whole rows, a plane also holds a whole step of the second factor.
+    if (shape != nullptr && keeps_rows_ && plan_.has_few_registers() &&
+        2 * largest_.columns * shape->depth * a.bytes() / 4 / plan_.plane_dim() >
+            plan_.target.capabilities.max_registers) {
+      count = std::min(2 * count,
+                       std::bit_floor(plan_.target.capabilities.max_cube_dim) / plan_.plane_dim());
+    }
     while (shape != nullptr && plan_.target.has_opaque_matrices && count > 1 &&
            4 * OpaqueSums::scratch(*shape, count).bytes() >
                plan_.target.capabilities.max_shared_bytes) {

@@ -118,7 +118,13 @@ enum cubist_target_flags {
    * claims `rsqrt` and `exp2` and keeps them within 2.5 ULP, and `log2` within 2^-15 of the exact
    * value. Unless f32 has CUBIST_GAP_DIVISION, `fdiv` of the constant 1 is within 1 ULP. They all
    * have C's special values, but may take a subnormal operand or result as a zero. */
-  CUBIST_TARGET_CLOSE_ESTIMATES = 16
+  CUBIST_TARGET_CLOSE_ESTIMATES = 16,
+  /* Since 1.1, and not for an older host. Nobody knows which unit holds which element in the
+   * matrix unit, so a shape's layouts only say how the host is to hold its sums. The plugin meets
+   * no `matrix_mma`. It claims `matrix_tile_mma` and `matrix_tile_store` for all its shapes, and
+   * all tiles whose starts and pitches are multiples of 16 bytes. Both factors are then tiles, and
+   * the words of `c` are in an order of its own: all zero, or what an earlier product gave. */
+  CUBIST_TARGET_OPAQUE_MATRICES = 32
 };
 
 /* Which unit of a plane holds which element. Take a unit's lane, and above its bits the number of
