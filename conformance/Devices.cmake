@@ -55,6 +55,9 @@ function(add_software_suites id plugin own_part gpu_part)
   sample_by(CUBIST_SAMPLE=32)
   set(as_gpu CUBIST_PLUGIN_PATH=${stand_ins} CUBIST_STAND_IN=${plugin} CUBIST_DEVICE=standin ${sample})
   set_tests_properties(kernels.${id} conformance.${id}.as_gpu PROPERTIES ENVIRONMENT "${as_gpu}")
+  # As itself, such a device is a CPU with a GPU's limits.
+  add_test(kernels.${id}.as_cpu ${cmake} -E env CUBIST_DEVICE=${id} CUBIST_SAMPLE=32 ${kernels_test}
+           "matmul takes any shape*")
 endfunction()
 
 function(add_library_test id)

@@ -81,6 +81,17 @@ TEST_CASE("integers that are packed in a word become floats", "[casts]") {
       });
 }
 
+void through_half(Slice<const u32> in, Slice<f32> out) {
+  out[0] = cast<f32>(cast<f16>((in[0] & 31) << 21));
+}
+
+TEST_CASE("an integer of few bits overflows an f16 that is widened again", "[casts]") {
+  const Buffer<u32> in = device().upload(std::vector<u32>{31});
+  const Output<f32> out(1);
+  device().launch<through_half>(units(1), in, out.buffer());
+  CHECK(out.read()[0] == std::numeric_limits<f32>::infinity());
+}
+
 void widen_pairs(Slice<const Vec<Small>> in, Slice<Vec<f16>> out) {
   out[absolute_pos()] = Val<Vec<f16>>(in[absolute_pos()]);
 }

@@ -17,8 +17,11 @@ bool multiplies(const Capabilities& device, ElementType type, bool in_groups) {
   });
 }
 
-/// A CPU's blocks stay in its caches, and not in registers.
-bool is_cpu(const Capabilities& device) { return !device.has_shared_banks; }
+/// A CPU's blocks stay in its caches, and not in registers, if its plugin gives a cube room for
+/// that.
+bool is_cpu(const Capabilities& device) {
+  return !device.has_shared_banks && device.max_shared_bytes >= 2 << 20;
+}
 
 bool has_many_registers(const Capabilities& device) {
   return device.max_registers == 0 || device.max_registers >= 255;

@@ -7,6 +7,9 @@
 
 namespace cubist::schedule {
 
+/// So many values of 4 bits are one wide load.
+inline constexpr u32 longest_run = 32;
+
 /// How the elements of a run lie.
 struct RunForm {
   u32 length = 1;

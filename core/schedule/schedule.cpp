@@ -179,7 +179,7 @@ std::vector<std::string> schedule_units(Kernel& kernel, const Target& target, Hi
     return remarks;
   }
   refuse_size(kernel, target, bytes, target.capabilities.max_shared_bytes,
-              [&](Value block) { return plan.tiles.contains(block); });
+              [&](Value block) { return plan.tiles.empty() || plan.tiles.contains(block); });
 }
 
 }  // namespace

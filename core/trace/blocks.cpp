@@ -373,13 +373,19 @@ Coordinates start_of_block(const ViewStorage& storage, BlockSize size, Handle nu
   const Term all(count_blocks(storage, size, where));
   const auto [matrices, own] = divided(all - 1U - Term(number), per_matrix);
   const auto [band, in_band] = divided(own, counts[last] * band_blocks);
-  const Term top = band * band_blocks;
-  const Term is_whole = band < down / band_blocks;
-  const auto [column, row] = divided(in_band, down % band_blocks);
+  const Term top = band * band_blocks, height = (down - top).with(Opcode::min, band_blocks);
+
+  // Only the last band may need a real division.
+  Tracer& tracer = Tracer::at();
+  const Term is_low = height < band_blocks, usual = in_band / band_blocks;
+  tracer.out.open();
+  ir::Region dividing = tracer.out.close({(in_band / height).value()});
+  const Term across(tracer.add(
+      tracer.out.emit_if(is_low.value(), std::move(dividing), {.yields = {usual.value()}})[0]));
 
   Coordinates start(counts.size());
-  start[last] = (is_whole.choose(in_band / band_blocks, column) * size.columns).handle();
-  start[last - 1] = ((top + is_whole.choose(in_band % band_blocks, row)) * size.rows).handle();
+  start[last] = (across * size.columns).handle();
+  start[last - 1] = ((top + in_band - across * height) * size.rows).handle();
   Term matrix = matrices;
   for (std::size_t axis = last - 1; axis-- > 1;) {
     const auto [outer, place] = divided(matrix, counts[axis]);

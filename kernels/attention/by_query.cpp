@@ -67,10 +67,11 @@ void attend_by_query(View<const In, 4> q, View<const In, 4> k, View<const In, 4>
 
 void offer_by_query(const Machine& machine, const Job& job, Choice& choice) {
   const u32 size = power_within(job.head_size(), 16, 1024);
-  const u32 words = machine.has_many_registers() ? 8192 : 2048;
-  const u32 columns = std::min(size, words / 16);
-  const u32 keys = power_within(job.k.shape()[2], 16,
-                                std::clamp(words * 4 / size_of(job.type()) / size, 16U, 64U));
+  // The sums lie in registers, and are merged through shared memory.
+  const u32 bytes = std::min(machine.has_many_registers() ? 32U << 10 : 8U << 10,
+                             std::bit_floor(machine.limits.max_shared_bytes / 4 * 3));
+  const u32 elements = bytes / size_of(job.type()), columns = std::min(size, elements / 16);
+  const u32 keys = power_within(job.k.shape()[2], 16, std::clamp(elements / size, 16U, 64U));
   // Shorter steps let more cubes run at once.
   for (const u32 step : {keys, std::max(keys / 2, 16U)}) {
     const auto run = [&, plan = Plan{job.type(), job.is_causal, step, size, columns}] {

@@ -88,6 +88,12 @@ bool widens(const Product& product) {
          is_float(product.sum_type) != is_float(product.a.type());
 }
 
+/// Whether they lie in a core's caches, and so can be larger than any registers hold. A GPU's
+/// driver that runs on a CPU has no such blocks.
+bool has_cached_blocks(const Machine& machine) {
+  return matmul_tiling(machine.limits, ElementType::f32).rows > 128;
+}
+
 bool multiplies_in_groups(const Machine& machine, const Product& product) {
   return machine.shape_for(product.a.type(), product.b.type(), product.sum_type, true) != nullptr;
 }
@@ -136,7 +142,7 @@ void launch(const Machine& machine, const Product& product, const Tiling& tiling
   if (!product.windows)
     return run(stored_form(product.a, is_for_groups, plan.is_a_depth_last), std::nullopt);
   Windows<2> windows = *product.windows;
-  const AnyTensorBuffer images = machine.is_cpu() ? padded(product, windows) : product.a;
+  const AnyTensorBuffer images = has_cached_blocks(machine) ? padded(product, windows) : product.a;
   const Dims shape = images.shape();
   const auto channels = static_cast<u32>(std::gcd(shape[3], 16 / size_of(images.type())));
   run(std::nullopt,
@@ -164,12 +170,12 @@ class Cutter {
         rows_(product.rows()),
         columns_(product.columns()),
         depth_(product.depth()),
-        is_cpu_(machine.is_cpu()),
+        is_cached_(has_cached_blocks(machine)),
         copies_a_(product.a.type() != product.sum_type ||
                   (!product.windows && !is_depth_last(product.a))),
         least_parts_(parts_for_short_runs(product)),
         cubes_at_once_(u64{machine.info.compute_units} *
-                       (machine.is_cpu() || multiplies_in_groups(machine, product) ? 1 : 2)) {}
+                       (is_cached_ || multiplies_in_groups(machine, product) ? 1 : 2)) {}
 
   /// With `fills`, it has enough parts to keep the device busy.
   Option cut(const Tiling& t, bool fills) const {
@@ -180,7 +186,7 @@ class Cutter {
     const u64 parts = std::max<u64>(ceil_div(steps, steps_per_part), 1);
     const u64 each = cycles_for(t, std::min(steps, steps_per_part));
     const u64 adding =
-        parts > 1 ? 5000 + batches_ * rows_ * columns_ * parts / (is_cpu_ ? 4 : 200) : 0;
+        parts > 1 ? 5000 + batches_ * rows_ * columns_ * parts / (is_cached_ ? 4 : 200) : 0;
     return {t, {parts, steps_per_part}, ceil_div(blocks * parts, cubes_at_once_) * each + adding};
   }
 
@@ -191,7 +197,7 @@ class Cutter {
   /// Of one block, which is then stored.
   u64 cycles_for(const Tiling& t, u64 steps) const {
     const u64 area = u64{t.rows} * t.columns;
-    if (!is_cpu_) {
+    if (!is_cached_) {
       // A step waits for the matrix unit or for the cache.
       const u64 bytes = 3 * (std::clamp<u64>(rows_, 16, t.rows) + t.columns) - 128;
       return steps * std::max(area / 32, bytes) + area / 16 + 500;
@@ -200,12 +206,12 @@ class Cutter {
     const u64 rows = rows_ / ceil_div(rows_, t.rows),
               columns =
                   round_up(columns_ / ceil_div(columns_, t.columns), std::min(t.columns, 64U));
-    return steps * t.depth * (rows * columns + 20 * columns + (copies_a_ ? 20 * rows : 0)) / 32 +
+    return steps * t.depth * (rows * columns + 20 * columns + (copies_a_ ? 20 : 4) * rows) / 32 +
            rows * t.columns / 4 + 500;
   }
 
   u64 batches_, rows_, columns_, depth_;
-  bool is_cpu_, copies_a_;
+  bool is_cached_, copies_a_;
   u64 least_parts_, cubes_at_once_;
 };
 
@@ -215,15 +221,16 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
   using Sizes = std::initializer_list<std::pair<u32, u32>>;
   static const Sizes for_gpus{{128, 256}, {256, 128}, {128, 192}, {128, 128},
                               {128, 64},  {64, 128},  {64, 64},   {32, 32}},
-      for_cpus{{512, 64},  {512, 192}, {256, 256}, {256, 64},
+      for_cpus{{512, 64},  {512, 128}, {256, 256}, {256, 64},
                {128, 256}, {128, 128}, {64, 64},   {32, 32}};
   const ElementType a = product.a.type(), b = product.b.type();
   const ElementType widest = widens(product) ? product.sum_type : size_of(a) >= size_of(b) ? a : b;
   const Tiling usual = matmul_tiling(machine.limits, widest);
   const u64 least = multiplies_in_groups(machine, product) ? 64 : 32;
   const u64 rows = std::max(product.rows(), least), columns = std::max(product.columns(), least);
+  const bool is_cached = has_cached_blocks(machine);
   const u64 most_sums =
-      machine.is_cpu() ? (384 << 10) / size_of(product.sum_type) : usual.rows * usual.columns;
+      is_cached ? (384 << 10) / size_of(product.sum_type) : usual.rows * usual.columns;
   // Most of a block should lie inside the result, unless that is narrow and long.
   const auto suits = [&](const Tiling& t) {
     const u64 area = u64{t.rows} * t.columns;
@@ -233,13 +240,13 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
   const Cutter cutter(machine, product);
   std::array<Option, 16> options;
   auto end = options.begin();
-  for (const auto& [height, width] : machine.is_cpu() ? for_cpus : for_gpus) {
+  for (const auto& [height, width] : is_cached ? for_cpus : for_gpus) {
     Tiling tiling{.rows = height, .columns = width, .depth = usual.depth, .units = usual.units};
     if (!suits(tiling)) continue;
     // A narrow panel stays in the cache for a longer step.
-    if (machine.is_cpu())
+    if (is_cached)
       tiling.depth = power_within(product.depth(), 32,
-                                  width > 64 ? usual.depth : 2048 / size_of(product.sum_type));
+                                  width > 128 ? usual.depth : 2048 / size_of(product.sum_type));
     const Option few = *end++ = cutter.cut(tiling, false);
     if (few.split.parts * few.split.steps_per_part <= 4) continue;
     const Option many = cutter.cut(tiling, true);

@@ -174,6 +174,13 @@ TEST_CASE("attention takes grouped heads and unequal lengths", "[attention]") {
   }
 }
 
+TEST_CASE("attention takes the largest heads in f64", "[attention]") {
+  if (!has(E::f64)) testing::skip("the device lacks f64");
+  const Sample shape{E::f64, {1, 1, 2, 1024}};
+  const AnyTensorBuffer q = random(shape), k = random(shape), v = random(shape);
+  check(shape, oracle::attended(q, k, v, {}), [&](const auto& out) { attention(q, k, v, out); });
+}
+
 TEST_CASE("attention gives equal scores equal weights, however large", "[attention]") {
   constexpr u32 keys = 128;
   const AnyTensorBuffer q = blank({E::f32, {1, 1, 8, 8}}), k = blank({E::f32, {1, 1, keys, 8}});

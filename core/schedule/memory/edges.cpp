@@ -216,7 +216,7 @@ void Needs::visit(const Op& op) {
   if (is_element(op)) return add(op.operands[0], {});
   if (op.family() != Family::block || op.results.empty() || !edges_.contains(op.result())) return;
   const Edges own = edges_[op.result()];
-  if (!is_dot(op)) {
+  if (op.code == CoreOp::block_reduce) {
     const bool keeps_rows = program_.type(op.result()).rows > 1;
     return add(op.operands[0], {keeps_rows ? own[0] : std::nullopt, std::nullopt});
   }

@@ -11,9 +11,6 @@ namespace {
 
 using namespace ir;
 
-/// So many values of 4 bits are one wide load.
-constexpr u32 longest_run = 32;
-
 /// Whether a load finds its places by dividing, as an im2col view does.
 bool divides(const Op& map) { return contains(map, Opcode::mul_hi) || contains(map, Opcode::div); }
 
@@ -231,8 +228,9 @@ class Loops final : public Translator {
     const std::array counts{product.rows.value_or(out.number(size.rows)),
                             product.steps.value_or(out.number(size.columns))};
     Value is_inside = at({zero, zero}).of(load.operands[1])[0];
+    const Guard guard(program, map, load);
     for (u32 axis = 0; axis < 2; ++axis) {
-      const std::optional<Edge> edge = Guard(program, map, load).edges.at(axis);
+      const std::optional<Edge> edge = guard.edges.at(axis);
       if (!edge) continue;
       const Value inside = edge->least(out, scalars, axis == 0 ? size.rows : size.columns);
       is_inside = out.both(is_inside, out.apply(Opcode::le, {counts.at(axis), inside}));

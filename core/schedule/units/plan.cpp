@@ -19,8 +19,6 @@ constexpr u32 most_words = 1024;
 constexpr std::array<u32, 3> group_words{224, 208, 144};
 /// What a unit may have loaded for the next step, where registers are many and where they are few.
 constexpr u32 most_fetched_words = 72, fewer_fetched_words = 24;
-/// So many values of 4 bits are one wide load.
-constexpr u32 longest_run = 32;
 
 bool reads_blocks(const Op& map) { return contains(map, opcode(CoreOp::block_at)); }
 

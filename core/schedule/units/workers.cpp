@@ -217,6 +217,7 @@ void Workers::write_dot(const Op& dot) {
   if (!factors.a || !is_opaque(dot)) return write_in_planes(dot);
   const auto [entry, is_new] = opaque_sums_.try_emplace(dot.result(), out, plan, dot);
   entry->second.add_product(*factors.a, factors.b);
+  // Sums that a loop has made are added at its exit.
   define(dot.result(), is_new ? with_sums(start_of(dot), entry->second) : start_of(dot));
 }
 

@@ -43,7 +43,7 @@ struct QuirkInfo {
   /// Switches it in the config.
   cubist_option option;
   const char* fault;
-  std::array<Affected, 6> drivers;
+  std::array<Affected, 7> drivers;
 
   constexpr bool affects(Driver driver, const Version& version = {}) const {
     return std::ranges::any_of(drivers, [&](const Affected& one) {
