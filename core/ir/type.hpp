@@ -5,7 +5,7 @@
 namespace cubist::ir {
 
 /// The most rows or columns of a block, and its most elements.
-inline constexpr std::uint32_t max_block_side = 1 << 15, max_block_elements = 1 << 18;
+inline constexpr std::uint32_t max_block_side = 1 << 15, max_block_elements = 1 << 20;
 
 /// One of the ABI's types, or a block: a matrix of scalars that a whole cube holds.
 struct Type : sdk::Type {

@@ -94,6 +94,15 @@ bool has_cached_blocks(const Machine& machine) {
   return matmul_tiling(machine.limits, ElementType::f32).rows > 128;
 }
 
+/// Otherwise a core reads it where it lies, and its blocks take no memory. That needs 32-bit
+/// indices.
+bool copies_a(const Product& product) {
+  const u64 longest =
+      std::max({product.a.buffer().size(), product.b.buffer().size(), product.out.buffer().size()});
+  return longest > INT32_MAX || product.a.type() != product.sum_type ||
+         (!product.windows && product.a.strides()[2] != 1);
+}
+
 bool multiplies_in_groups(const Machine& machine, const Product& product) {
   return machine.shape_for(product.a.type(), product.b.type(), product.sum_type, true) != nullptr;
 }
@@ -171,8 +180,7 @@ class Cutter {
         columns_(product.columns()),
         depth_(product.depth()),
         is_cached_(has_cached_blocks(machine)),
-        copies_a_(product.a.type() != product.sum_type ||
-                  (!product.windows && !is_depth_last(product.a))),
+        copies_a_(copies_a(product)),
         least_parts_(parts_for_short_runs(product)),
         cubes_at_once_(u64{machine.info.compute_units} *
                        (is_cached_ || multiplies_in_groups(machine, product) ? 1 : 2)) {}
@@ -221,8 +229,8 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
   using Sizes = std::initializer_list<std::pair<u32, u32>>;
   static const Sizes for_gpus{{128, 256}, {256, 128}, {128, 192}, {128, 128},
                               {128, 64},  {64, 128},  {64, 64},   {32, 32}},
-      for_cpus{{512, 64},  {512, 128}, {256, 256}, {256, 64},
-               {128, 256}, {128, 128}, {64, 64},   {32, 32}};
+      for_cpus{{2048, 64}, {1024, 128}, {512, 64},  {512, 128}, {256, 256},
+               {256, 64},  {128, 256},  {128, 128}, {64, 64},   {32, 32}};
   const ElementType a = product.a.type(), b = product.b.type();
   const ElementType widest = widens(product) ? product.sum_type : size_of(a) >= size_of(b) ? a : b;
   const Tiling usual = matmul_tiling(machine.limits, widest);
@@ -230,7 +238,8 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
   const u64 rows = std::max(product.rows(), least), columns = std::max(product.columns(), least);
   const bool is_cached = has_cached_blocks(machine);
   const u64 most_sums =
-      is_cached ? (384 << 10) / size_of(product.sum_type) : usual.rows * usual.columns;
+      is_cached ? (copies_a(product) ? 256 << 10 : 512 << 10) / size_of(product.sum_type)
+                : usual.rows * usual.columns;
   // Most of a block should lie inside the result, unless that is narrow and long.
   const auto suits = [&](const Tiling& t) {
     const u64 area = u64{t.rows} * t.columns;
@@ -238,7 +247,7 @@ void offer_blocked(const Machine& machine, const Product& product, Choice& choic
            t.rows < 2 * std::max<u64>(rows, 64) && t.columns < 2 * std::max<u64>(columns, 64);
   };
   const Cutter cutter(machine, product);
-  std::array<Option, 16> options;
+  std::array<Option, 20> options;
   auto end = options.begin();
   for (const auto& [height, width] : is_cached ? for_cpus : for_gpus) {
     Tiling tiling{.rows = height, .columns = width, .depth = usual.depth, .units = usual.units};

@@ -203,7 +203,7 @@ class Loops final : public Translator {
     };
     return load != nullptr && load->result() == map.regions[0].yields[0] &&
            program.type(load->result()) == method.sum && Guard(program, map, *load).is_box &&
-           rows_of(map, *load) != Rows::unlike && program.type(load->operands[0]) == Scalar::u32 &&
+           rows_of(map, *load) != Rows::unlike &&
            std::ranges::all_of(program.uses(map.result()), follows);
   }
 
@@ -241,9 +241,10 @@ class Loops final : public Translator {
     };
     std::optional<Home> distances;
     if (rows_of(map, load) == Rows::alike) {
-      fill(distances.emplace(homes_.take(Scalar::u32, 1, size.columns)), [&](const Run& run) {
-        return Values{out.apply(Opcode::sub, {index(zero, run.column), index(zero, zero)})};
-      });
+      fill(distances.emplace(homes_.take(program.type(load.operands[0]).scalar, 1, size.columns)),
+           [&](const Run& run) {
+             return Values{out.apply(Opcode::sub, {index(zero, run.column), index(zero, zero)})};
+           });
       sync();
     }
     const RowReader rows = [&](Value top, u32 row) {
@@ -256,15 +257,11 @@ class Loops final : public Translator {
         return out.emit(Opcode::load, size.element(), {place}, load.attributes);
       };
     };
-    Region packing = out.region([&] {
-      const Factor left = pack_rows(
-          out, homes_, product.method, size, [&](const Run& run) { return at(run).results(); },
-          product.rows);
-      sync();
-      multiply(out, product, left);
-      homes_.release(left.home);
-    });
-    out.emit_if(is_inside, out.region([&] { multiply(out, product, rows); }), std::move(packing));
+    const RowReader checked_rows = [&](Value top, u32 row) {
+      return [&, top, row](Value step) { return at({out.plus(top, row), step}).results()[0]; };
+    };
+    Region checking = out.region([&] { multiply(out, product, checked_rows); });
+    out.emit_if(is_inside, out.region([&] { multiply(out, product, rows); }), std::move(checking));
     if (distances) homes_.release(*distances);
   }
 
