@@ -94,13 +94,14 @@ bool has_cached_blocks(const Machine& machine) {
   return matmul_tiling(machine.limits, ElementType::f32).rows > 128;
 }
 
-/// Otherwise a core reads it where it lies, and its blocks take no memory. That needs 32-bit
-/// indices.
+/// Otherwise a core reads it where it lies, and its blocks take no memory.
 bool copies_a(const Product& product) {
-  const u64 longest =
-      std::max({product.a.buffer().size(), product.b.buffer().size(), product.out.buffer().size()});
-  return longest > INT32_MAX || product.a.type() != product.sum_type ||
-         (!product.windows && product.a.strides()[2] != 1);
+  const auto is_large = [](const AnyTensorBuffer& x) {
+    return x.buffer().size() * size_of(x.type()) > INT32_MAX;
+  };
+  return product.a.type() != product.sum_type ||
+         (!product.windows && product.a.strides()[2] != 1) || is_large(product.a) ||
+         is_large(product.b) || is_large(product.out);
 }
 
 bool multiplies_in_groups(const Machine& machine, const Product& product) {

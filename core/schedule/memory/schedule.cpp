@@ -197,13 +197,15 @@ class Loops final : public Translator {
   /// the wait for memory with their arithmetic.
   bool is_read_in_place(const Op& map, const Method& method) {
     const Op* load = load_of(program, map);
+    // Only in a small buffer does each distance fit a signed word.
+    const Rows most_irregular = program.kernel.interface->is_large ? Rows::plain : Rows::alike;
     const auto follows = [&](const Use& use) {
       return &program.region_of(*use.statement) == &program.region_of(map) &&
              program.can_read_at(map, *use.statement);
     };
     return load != nullptr && load->result() == map.regions[0].yields[0] &&
            program.type(load->result()) == method.sum && Guard(program, map, *load).is_box &&
-           rows_of(map, *load) != Rows::unlike &&
+           rows_of(map, *load) <= most_irregular &&
            std::ranges::all_of(program.uses(map.result()), follows);
   }
 
@@ -248,14 +250,16 @@ class Loops final : public Translator {
       sync();
     }
     const RowReader rows = [&](Value top, u32 row) {
-      return [&,
-              first = index(out.apply(Opcode::min, {out.plus(top, row), last}), zero)](Value step) {
-        // In 64 bits, a compiler can keep a pointer for each row.
-        const Value place =
-            distances ? out.add(first, distances->read(out, step))
-                      : out.add(out.convert(first, Scalar::u64), out.convert(step, Scalar::u64));
-        return out.emit(Opcode::load, size.element(), {place}, load.attributes);
-      };
+      return
+          [&, first = index(out.apply(Opcode::min, {out.plus(top, row), last}), zero)](Value step) {
+            // In 64 bits, a compiler can keep a pointer for each row.
+            const Value distance = distances ? distances->read(out, step) : step;
+            const Value signed_distance =
+                out.bitcast(distance, integer(out.type(distance).bits(), distances.has_value()));
+            const Value place =
+                out.add(out.convert(first, Scalar::u64), out.convert(signed_distance, Scalar::u64));
+            return out.emit(Opcode::load, size.element(), {place}, load.attributes);
+          };
     };
     const RowReader checked_rows = [&](Value top, u32 row) {
       return [&, top, row](Value step) { return at({out.plus(top, row), step}).results()[0]; };
