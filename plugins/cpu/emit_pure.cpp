@@ -277,6 +277,8 @@ llvm::Value* emit_arithmetic(Builder& out, Opcode code, Type type, Type result,
           is_for_arm(out)) {
         a = rounded_to_odd(out, type, a);
       }
+      // LLVM takes an integer of few bits to be exact in f16, however large it is.
+      if (result.scalar == Scalar::f16) a = out.CreateArithmeticFence(a, a->getType());
       llvm::Value* converted = out.CreateCast(
           llvm::CastInst::getCastOpcode(a, type.is_signed(), result_type, result.is_signed()), a,
           result_type);
