@@ -69,7 +69,7 @@ TEST_CASE("integers that are packed in a word become floats", "[casts]") {
   std::vector<u32> words;
   for (u32 i = 0; i < 256; ++i) words.insert(words.end(), {i * 0x01010101, i * 0x9e3779b1});
   constexpr f32 scale = -1.3984375f;
-  constexpr u32 per_word = 2 * ways * pairs.size();
+  constexpr u32 per_word = pairs.size() * 2 * ways;
   check_floats(
       type, 512 * per_word,
       [&](const AnyBuffer& out) {

@@ -192,9 +192,10 @@ class PlaneAccess {
 
   Run run_through(std::uint32_t lane) const {
     llvm::Value* indices = frame_.wide(access_.index);
-    llvm::Value* starts =
-        out_.CreateSub(indices, frame_.steps(indices->getType()->getScalarType(),
-                                             is_local_ ? 0 : type_.bytes() / access_.stride));
+    llvm::Value* starts = out_.CreateSub(
+        indices,
+        frame_.steps(indices->getType()->getScalarType(),
+                     is_local_ ? 0 : static_cast<std::int64_t>(type_.bytes() / access_.stride)));
     llvm::Value* start = out_.CreateExtractElement(starts, lane);
     return {address(start),
             out_.CreateICmpEQ(starts, out_.CreateVectorSplat(frame_.plane_dim, start))};

@@ -48,7 +48,7 @@ void OpaqueSums::add_product(const Tile& a, const Tile& b) const {
 
 Tile OpaqueSums::scratch(const cubist_matrix_shape& shape, u32 planes) {
   const Scalar type{shape.scalars[CUBIST_ROLE_C]};
-  return Tile::for_block(Type::block(type, planes * shape.rows, shape.columns), false,
+  return Tile::for_block(Type::block(type, u64{planes} * shape.rows, shape.columns), false,
                          Spacing::padded);
 }
 
