@@ -3,13 +3,13 @@ if(NOT MPFR_FOUND)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp harness/*.cpp random/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cases/*/*.cpp harness/*.cpp random/*.cpp)
 # These serve every test program, as cubist_testing.
 list(FILTER sources EXCLUDE REGEX "/harness/(main|server|testing).cpp$")
 cubist_add_test_program(conformance ${sources})
 target_include_directories(conformance PRIVATE .)
 # These go over millions of samples.
-set_source_files_properties(cases/math.cpp harness/math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(cases/numbers/math.cpp harness/math_errors.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(conformance PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json
                       Boost::headers PkgConfig::MPFR Threads::Threads)
 # It rounds millions of values.

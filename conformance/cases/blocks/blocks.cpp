@@ -1,5 +1,5 @@
 // Blocks: how they move through views, what is done to their elements, and how they mix with the
-// rest of the language. Their products are in block_products.cpp.
+// rest of the language. Their products are in products.cpp.
 #include "harness/tiles.hpp"
 
 #include <cubist/blocks.hpp>
