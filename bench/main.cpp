@@ -231,6 +231,7 @@ std::vector<Match> matches_for(const DeviceInfo& device) {
               unchecked,
               against_device(native.id, math),
               against_program({"pytorch_library.py", "cuda"}, products),
+              against_program({"peer-glsl", device.name}, block_contests("f16", false, 1)),
               against_program({"pytorch_blocks.py", "cuda"}, block_contests("f16", false)),
               by_hand};
     }

@@ -133,6 +133,14 @@ void Workload::check(const std::vector<float>& input, const std::vector<float>& 
   }
 }
 
+Timer fastest(const std::vector<Timer>& timers) {
+  std::vector<double> times;
+  for (const Timer& timer : timers) {
+    times.push_back(std::min({timer.measure(), timer.measure(), timer.measure()}));
+  }
+  return timers.at(static_cast<std::size_t>(std::ranges::min_element(times) - times.begin()));
+}
+
 Timer prepare(const Workload& workload, const MakeRunner& make_runner) {
   const std::vector<float> input = workload.input();
   const std::shared_ptr<Runner> runner = make_runner(input);

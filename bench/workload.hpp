@@ -75,6 +75,9 @@ struct Timer {
   std::string choice;
 };
 
+/// The one that is fastest in a few trials.
+Timer fastest(const std::vector<Timer>& timers);
+
 using MakeRunner = std::function<std::shared_ptr<Runner>(const std::vector<float>& input)>;
 
 /// Finds the fastest variant and checks its result. For "launch", it times only the host's part.

@@ -72,12 +72,4 @@ Timer prepare(const Job& job, const std::vector<float>& input, const Way& way) {
   }};
 }
 
-Timer fastest(const std::vector<Timer>& timers) {
-  std::vector<double> times;
-  for (const Timer& timer : timers) {
-    times.push_back(std::min({timer.measure(), timer.measure(), timer.measure()}));
-  }
-  return timers.at(static_cast<std::size_t>(std::ranges::min_element(times) - times.begin()));
-}
-
 }  // namespace cubist::bench::small

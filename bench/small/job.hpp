@@ -39,7 +39,4 @@ struct Way {
 /// Checks the first run's result. The time is the mean of one run, or of one launch of a chain.
 Timer prepare(const Job& job, const std::vector<float>& input, const Way& way);
 
-/// The one that is fastest in a few trials.
-Timer fastest(const std::vector<Timer>& timers);
-
 }  // namespace cubist::bench::small
