@@ -65,10 +65,15 @@ class Writer {
     for (u32 i = 0; i < results; ++i) {
       const U32 slot = cube_pos() * results + i;
       const u32 shift = 8 * random_.below(2);
-      if (random_.below(2) == 0) {
-        store(memory_.out, {slot, shift, 0}, variables[i]);
-      } else {
-        store(memory_.narrow_out, {slot, 0, shift}, cast<bf16>(variables[i]));
+      // Stores that follow each other may touch the same elements, or just miss them.
+      for (u32 n = 0, count = 1 + random_.below(3); n < count; ++n) {
+        const Floats x = n == 0 ? variables[i] : variables[i] + static_cast<f32>(n);
+        const u32 down = n * (x.rows() - random_.below(2)), across = n * 16 * random_.below(5);
+        if (random_.below(2) == 0) {
+          store(memory_.out, {slot, shift + down, 0}, x);
+        } else {
+          store(memory_.narrow_out, {slot, 0, shift + across}, cast<bf16>(x));
+        }
       }
     }
   }
@@ -202,8 +207,11 @@ class Writer {
     if (kind == 3) return transpose(expression(columns, rows, depth));
     if (kind == 4 && columns < most_side) {
       const Floats whole = expression(rows, 2 * columns, depth);
-      return whole.part(rows, columns, 0, random_.below(2) == 0 ? cube_pos() : U32(1));
+      if (random_.below(2) == 0) return whole.part(rows, columns, 0, cube_pos());
+      return wrapped(whole.part(rows, columns, 0, 1) * 2 + whole.part(rows, columns, 0, 0));
     }
+    if (kind == 11 && rows < most_side && random_.below(2) == 0)
+      return expression(2 * rows, columns, depth).part(rows, columns, random_.below(2), 0);
     const Floats x = expression(rows, columns, depth);
     if (kind == 5) return wrapped(random_.below(2) == 0 ? row_scan_sum(x) : column_scan_max(x));
     if (kind == 6) return masked(x);
@@ -234,6 +242,22 @@ class Writer {
       inner.step_ = &step;
       body(inner);
     }
+  }
+
+  /// Two loops with nothing between them, of which the inner one may be equally long each time.
+  template <class Body>
+  void write_nest(const Body& body) {
+    const U32 even = count();
+    const bool is_even = random_.below(4) != 0;
+    write_loop([&](const Writer& outer) {
+      const U32 place = memory_.table[*outer.step_] % 3;
+      for (U32 step : range(is_even ? even : place)) {
+        Writer inner = outer;
+        const U32 position = place + step;
+        inner.step_ = &position;
+        body(inner);
+      }
+    });
   }
 
   /// As attention has it: a product, work on its rows, and a second product.
@@ -282,13 +306,16 @@ class Writer {
         if (x.rows() != y.rows() || x.columns() != y.columns()) return;
         return [&](const Floats old) { x = y, y = old; }(x);
       case 4:
-      case 5:
-        without({&x, &y}).write_loop([&](Writer& inner) {
+      case 5: {
+        const auto add_products = [&](Writer& inner) {
           x += inner.product(x.rows(), x.columns(), 0);
           if (&x != &y && inner.random_.below(2) == 0) y += inner.product(y.rows(), y.columns(), 0);
-        });
+        };
+        Writer other = without({&x, &y});
+        random_.below(2) == 0 ? other.write_loop(add_products) : other.write_nest(add_products);
         x = wrapped(x), y = wrapped(y);
         return;
+      }
       case 6:
       case 7: return without({&x}).write_attention(x);
       case 8:

@@ -42,13 +42,13 @@ bool Elements::Lanes::is_tidy() const {
 }
 
 Elements::Elements(Writer& out, const Program& program, const Values& scalars, const Op& map,
-                   Run run, const ElementReader& read, const Op* skipped)
+                   Run run, const ElementReader& read, bool skips_stores)
     : out_(out),
       program_(program),
       scalars_(scalars),
       map_(map),
       read_(read),
-      skipped_(skipped),
+      skips_stores_(skips_stores),
       length_(run.form.length) {
   const Region& body = map.regions[0];
   const Value moving = body.parameters[run.form.is_down ? 0 : 1];
@@ -98,7 +98,7 @@ void Elements::write_region(const Region& region) {
   const Location outer = out_.location;
   for (const Op& op : region.ops) {
     out_.location = op.location;
-    if (&op != skipped_) op.regions.empty() ? write(op) : write_control(op);
+    if (!skips_stores_ || !is_store(op)) op.regions.empty() ? write(op) : write_control(op);
   }
   out_.location = outer;
 }

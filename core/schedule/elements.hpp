@@ -30,9 +30,9 @@ using ElementReader = std::function<Value(const Op& element, Value row, Value co
 
 class Elements {
  public:
-  /// `scalars` stand for the values from outside the map. It leaves out the op `skipped`.
+  /// `scalars` stand for the values from outside the map.
   Elements(Writer& out, const Program& program, const Values& scalars, const Op& map, Run run,
-           const ElementReader& read = {}, const Op* skipped = nullptr);
+           const ElementReader& read = {}, bool skips_stores = false);
 
   /// One of the map's values, for each element of the run.
   Values of(Value value);
@@ -79,7 +79,7 @@ class Elements {
   const Values& scalars_;
   const Op& map_;
   const ElementReader& read_;
-  const Op* skipped_;
+  bool skips_stores_;
   /// The elements that are being written, which are one at a time if the map has control flow.
   u32 first_ = 0, length_;
   std::map<Value, Lanes> values_;

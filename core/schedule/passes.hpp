@@ -20,6 +20,12 @@ Hints normalize(ir::Kernel& kernel);
 /// Turns each `if` in a map that only computes and loads into guards and selects.
 void predicate_maps(ir::Kernel& kernel);
 
+/// Makes one map of neighbouring ones that store, so that what they share need not be held.
+void merge_stores(ir::Kernel& kernel);
+
+/// Makes one loop of a nest of loops around products, so that a pipeline runs through all of it.
+void join_loops(ir::Kernel& kernel);
+
 /// Gives a `select` in a loop, whose condition compares positions, a test of the whole block. Where
 /// that passes, as it does away from a causal mask's diagonal, no element is tested.
 void skip_masks(ir::Kernel& kernel);

@@ -93,6 +93,27 @@ bool Program::is_aligned(const Op& element, const Op& map) const {
   return follows(0, block.rows, own.rows) && follows(1, block.columns, own.columns);
 }
 
+std::optional<std::array<u32, 2>> Program::part_start(const Op& element, const Op& map) const {
+  const Type block = type(element.operands[0]), own = size_of_map(map);
+  std::array<u32, 2> start{};
+  for (u32 axis = 0; axis < 2; ++axis) {
+    const u32 whole = axis == 0 ? block.rows : block.columns,
+              extent = axis == 0 ? own.rows : own.columns;
+    Value position = element.operands[1 + axis];
+    if (const Op* sum = made_by(position, Opcode::add); sum && constant(sum->operands[1])) {
+      start.at(axis) = static_cast<u32>(constant(sum->operands[1]).value_or(0));
+      position = sum->operands[0];
+    }
+    if (whole == 1) {
+      start.at(axis) = 0;
+    } else if (position != map.regions[0].parameters[axis] || start.at(axis) % extent != 0 ||
+               u64{start.at(axis)} + extent > whole) {
+      return std::nullopt;
+    }
+  }
+  return start;
+}
+
 void Program::add_use(Value value, const Op& statement, Use::Kind kind) {
   if (!type(value).is_block()) return;
   Block& block = blocks_.at(value);
@@ -184,12 +205,13 @@ void Program::find_conflicts(const Region& region, Touched& before) {
 }
 
 bool Program::writes_alone(const Op& statement) const {
-  const Roots& written = statements_.at(&statement).own.writes;
-  return !follows_conflict(statement) && std::ranges::none_of(statements_, [&](const auto& entry) {
-    const auto& [op, other] = entry;
-    return op != &statement && (op->regions.empty() || is_map(*op)) &&
-           (overlap(written, other.own.reads) || overlap(written, other.own.writes));
-  });
+  const auto& [read, written] = statements_.at(&statement).own;
+  return !follows_conflict(statement) && !overlap(read, written) &&
+         std::ranges::none_of(statements_, [&](const auto& entry) {
+           const auto& [op, other] = entry;
+           return op != &statement && (op->regions.empty() || is_map(*op)) &&
+                  (overlap(written, other.own.reads) || overlap(written, other.own.writes));
+         });
 }
 
 bool Program::can_read_at(const Op& map, const Op& statement) const {

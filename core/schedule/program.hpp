@@ -101,6 +101,8 @@ class Program {
   std::vector<const Op*> sharing_first_factor(const Op& dot) const;
   /// Whether the `block_at` in that map reads the element at the map's own position.
   bool is_aligned(const Op& element, const Op& map) const;
+  /// Where the part of a block starts that the map reads element by element, if that is constant.
+  std::optional<std::array<u32, 2>> part_start(const Op& element, const Op& map) const;
 
   /// Whether the statement touches memory that an earlier one may have written, or the reverse.
   bool follows_conflict(const Op& statement) const { return statements_.at(&statement).conflicts; }

@@ -46,9 +46,11 @@ Hints prepare(Kernel& kernel, const Target& target) {
   if (is_oracle(target)) return hints;
   tidy(kernel);
   predicate_maps(kernel);
+  merge_stores(kernel);
+  const bool has_tiles = !keeps_blocks_in_memory(target);
+  if (has_tiles) join_loops(kernel);
   skip_masks(kernel);
   opt::remove_dead_code(kernel);
-  const bool has_tiles = !keeps_blocks_in_memory(target);
   fold_products(kernel, target, has_tiles);
   if (has_tiles) pad_blocks(kernel);
   const bool copies =
@@ -156,7 +158,7 @@ std::vector<std::string> schedule_units(Kernel& kernel, const Target& target, Hi
     });
     bytes = bytes_of(kernel, Space::shared);
     if (bytes > target.capabilities.max_shared_bytes) continue;
-    kernel.cube_dim = {plan.layout.unit_count() + (plan.has_loader() ? sdk::group_dim : 0)};
+    kernel.cube_dim = {plan.layout.unit_count() + plan.loaders * sdk::group_dim};
     std::vector<std::string> remarks = plan.remarks;
     remarks.insert(remarks.begin(),
                    fmt::format("kernel {} on {}: {} units compute{}{}, with {} words of blocks "

@@ -94,6 +94,67 @@ TEST_CASE("two products share their first factor", "[blocks]") {
   });
 }
 
+/// A filter of 2 x 3 slides over the rows and the columns of `x`. The result's channels are `w`'s
+/// columns.
+void nested_taps(Halves x, Halves w, U32 channels, View<f32, 2> out, Tiling t) {
+  for (auto [row, column] : blocks_of(out, t)) {
+    Block<f32> sum(t.rows, t.columns, 1);
+    for (U32 i : range(2)) {
+      for (U32 j : range(3)) {
+        for (U32 k : range(0, channels, t.depth)) {
+          sum += dot(load(x, {row + i - 1, k + 16 * j}, {t.rows, t.depth}),
+                     load(w, {k + 8 * (3 * i + j), column}, {t.depth, t.columns}));
+        }
+      }
+    }
+    store(out, {row, column}, sum);
+  }
+}
+
+TEST_CASE("a product's steps come from nested loops, of which one may be empty", "[blocks]") {
+  const u32 channels = GENERATE(0U, 32U, 96U);
+  const Matrix x(Type::f16, 70, 128, 1), w(Type::f16, 136, 40, 2);
+  const Result out(Type::f32, 70, 40);
+  device().launch<nested_taps>(grid_of({70, 40}, small), x.upload(), w.upload(), channels,
+                               out.tensor(), small);
+  out.check([&](u32 row, u32 column) {
+    f64 sum = 1;
+    for (u32 tap = row == 0 ? 3 : 0; tap < 6; ++tap) {
+      for (u32 k = 0; k < channels; ++k)
+        sum += x(row + tap / 3 - 1, k + 16 * (tap % 3)) * w(k + 8 * tap, column);
+    }
+    return sum;
+  });
+}
+
+/// Each half of the sums is mixed with the other. The second half of the result starts `gap` after
+/// the first.
+void mixed_halves(Halves x, Halves w, Halves gains, View<f32, 2> out, View<f32, 2> plain, u32 gap) {
+  const U32 row = 64 * cube_pos();
+  Block<f32> sum(64, 64);
+  for (U32 k : range(0, x.shape(1), 16))
+    sum += dot(load(x, {row, k}, {64, 16}), load(w, {k, 0}, {16, 64}));
+  const Block<f32> low = sum.part(64, 32, 0, 0), high = sum.part(64, 32, 0, 1);
+  const Block<f32> gain = cast<f32>(load(gains, {row, 0}, {64, 32}));
+  store(out, {row, 0}, low * gain - high);
+  store(plain, {row, 0}, high);
+  store(out, {row, gap}, high * gain + low);
+}
+
+TEST_CASE("parts of a product are stored in turn, and a later store wins", "[blocks]") {
+  const u32 gap = GENERATE(32U, 24U);
+  const Matrix x(Type::f16, 70, 72, 1), w(Type::f16, 72, 64, 2), gains(Type::f16, 70, 32, 3);
+  const Result out(Type::f32, 70, gap + 32), plain(Type::f32, 70, 24);
+  device().launch<mixed_halves>(Grid{.cube_count = {2}}, x.upload(), w.upload(), gains.upload(),
+                                out.tensor(), plain.tensor(), gap);
+  plain.check([&](u32 i, u32 j) { return product_at(x, w, i, 32 + j); });
+  out.check([&](u32 i, u32 column) {
+    const u32 j = column < gap ? column : column - gap;
+    const f64 low = product_at(x, w, i, j), high = product_at(x, w, i, 32 + j);
+    return column < gap ? low * gains(i, j) - high : high * gains(i, j) + low;
+  });
+}
+
 /// The factors' blocks start `back` before those of the result, which may be before their views.
 void shifted_product(View<const Number, 2> a, View<const Number, 2> b, View<f32, 2> out, U32 back,
                      Tiling t) {

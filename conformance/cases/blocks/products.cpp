@@ -200,10 +200,12 @@ TEST_CASE("dot of blocks takes a factor from a quantised view", "[blocks]") {
     words[i / 8] |= (static_cast<u32>(static_cast<i32>(value)) & 15) << i % 8 * 4;
     value *= static_cast<f32>(scales(column, k / 32));
   }
+  // Hopper gives the larger blocks a second loader.
+  const Tiling tiling = GENERATE(Tiling{64, 64, 32}, Tiling{128, 64, 64});
   const Result c(Type::f32, rows, columns);
   device().launch<quantized_matmul>({.cube_count = {1}}, a.upload(),
                                     device().upload(words).tensor({columns, depth / 8}),
-                                    scales.upload(), c.tensor(), fitted({64, 64, 32}, Type::f16));
+                                    scales.upload(), c.tensor(), fitted(tiling, Type::f16));
   c.check([&](u32 i, u32 j) { return product_at(a, b, i, j); });
 }
 

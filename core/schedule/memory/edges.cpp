@@ -162,8 +162,16 @@ Needs::Edges Needs::of_effects(const Op& map) const {
   walk(map.regions[0], [&](const Op& op) {
     if (op.effect() > CUBIST_EFFECT_READ) effects.push_back(&op);
   });
-  if (effects.size() != 1 || effects[0]->code != Opcode::store_if) return {};
-  return Guard(program_, map, *effects[0]).edges;
+  std::optional<Edges> common;
+  for (const Op* effect : effects) {
+    if (effect->code != Opcode::store_if) return {};
+    const Edges own = Guard(program_, map, *effect).edges;
+    if (!common) common = own;
+    for (u32 axis = 0; axis < 2; ++axis) {
+      if (common->at(axis) != own.at(axis)) common->at(axis).reset();
+    }
+  }
+  return common.value_or(Edges());
 }
 
 void Needs::add(Value block, Edges edges) {

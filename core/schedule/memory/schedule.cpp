@@ -261,12 +261,20 @@ class Loops final : public Translator {
             return out.emit(Opcode::load, size.element(), {place}, load.attributes);
           };
     };
+    // At an edge, a copy of the few rows that are being multiplied checks whole vectors at once.
+    const Home band = homes_.take(size.scalar, register_rows, size.columns);
     const RowReader checked_rows = [&](Value top, u32 row) {
-      return [&, top, row](Value step) { return at({out.plus(top, row), step}).results()[0]; };
+      const u64 start = u64{row} * band.pitch;
+      for_lanes(out, lanes_, size.columns, [&](Value column) {
+        band.write(out, column, at({out.plus(top, row), column}).results()[0], start);
+      });
+      sync();
+      return [&, start](Value step) { return band.read(out, step, start); };
     };
     Region checking = out.region([&] { multiply(out, product, checked_rows); });
     out.emit_if(is_inside, out.region([&] { multiply(out, product, rows); }), std::move(checking));
     if (distances) homes_.release(*distances);
+    homes_.release(band);
   }
 
   void write_dot(const Op& dot) {

@@ -13,6 +13,14 @@ using Slope = std::array<u32, 2>;
 /// Sums and conjunctions of more parts than this are not taken apart.
 constexpr std::size_t most_parts = 64;
 
+std::vector<const Op*> effects_of(const Op& map) {
+  std::vector<const Op*> effects;
+  walk(map.regions[0], [&](const Op& op) {
+    if (op.effect() == CUBIST_EFFECT_WRITE) effects.push_back(&op);
+  });
+  return effects;
+}
+
 class Finder {
  public:
   Finder(const Program& program, const Op& map) : program_(program), map_(map) {
@@ -27,9 +35,8 @@ class Finder {
     }
   }
 
-  FoundBox find() {
-    const Op* access = only_access();
-    if (access == nullptr)
+  FoundBox find(const Op* access) const {
+    if (access == nullptr || !is_guarded(*access))
       return {{},
               "its elements are cast, computed or padded; load it as it is stored, in sizes that "
               "are multiples of 16"};
@@ -51,6 +58,26 @@ class Finder {
     if (!std::ranges::all_of(parts_of(box.coordinates.back(), Opcode::add), is_aligned))
       return {{}, "its position along the rows is not known to be a multiple of 16 bytes"};
     return {box};
+  }
+
+  /// The one whose value the map gives, if it has no effects.
+  const Op* yielded_load() const {
+    const Value result = map_.regions[0].yields[0];
+    return slopes_.contains(result) && effects_of(map_).empty()
+               ? program_.made_by(result, Opcode::load_if)
+               : nullptr;
+  }
+
+  /// A coordinate at the box's corner, as a sum of some values and a constant.
+  std::pair<Values, u32> corner(Value coordinate) const {
+    std::pair<Values, u32> sum;
+    for (const Value term : parts_of(coordinate, Opcode::add)) {
+      const std::optional<u64> constant = program_.constant(term);
+      sum.second += static_cast<u32>(constant.value_or(0));
+      if (!constant && std::ranges::count(map_.regions[0].parameters, term) == 0)
+        sum.first.push_back(term);
+    }
+    return sum;
   }
 
  private:
@@ -98,22 +125,6 @@ class Finder {
   bool is_field(Value value, Field field) const {
     const Op* read = program_.made_by(plain(value), opcode(CoreOp::parameter));
     return read != nullptr && read->attribute("field") == field.bits();
-  }
-
-  const Op* only_access() const {
-    const Region& body = map_.regions[0];
-    const Op* access = nullptr;
-    if (!body.yields.empty()) {
-      access = program_.made_by(body.yields[0], Opcode::load_if);
-      if (!slopes_.contains(body.yields[0])) return nullptr;
-    }
-    u32 effects = 0;
-    for (const Op& op : body.ops) {
-      if (op.code == Opcode::store_if && body.yields.empty()) access = &op;
-      walk_op(op,
-              [&](const Op& inner) { effects += inner.effect() == CUBIST_EFFECT_WRITE ? 1U : 0U; });
-    }
-    return effects == (body.yields.empty() ? 1 : 0) ? access : nullptr;
   }
 
   /// Takes a coordinate's share out of an index's terms.
@@ -195,18 +206,51 @@ Elements at_position(Writer& out, const Program& program, const Values& scalars,
   const ElementReader read = [&](const Op& element, Value, Value, u32) {
     return out.constant(program.type(element.result()), 0);
   };
-  return {out,
-          program,
-          scalars,
-          *box.map,
-          position,
-          read,
-          is_store(*box.access) ? box.access : nullptr};
+  return {out, program, scalars, *box.map, position, read, true};
 }
 
 }  // namespace
 
-FoundBox find_box(const Program& program, const Op& map) { return Finder(program, map).find(); }
+FoundBox find_box(const Program& program, const Op& map) {
+  const Finder finder(program, map);
+  return finder.find(finder.yielded_load());
+}
+
+std::vector<Box> find_stored_boxes(const Program& program, const Op& map) {
+  const Finder finder(program, map);
+  std::vector<Box> boxes;
+  for (const Op& op : map.regions[0].ops) {
+    const std::optional<Box> box = is_store(op) ? finder.find(&op).box : std::nullopt;
+    if (box) boxes.push_back(*box);
+  }
+  return boxes.size() == effects_of(map).size() ? boxes : std::vector<Box>();
+}
+
+bool stores_are_apart(const Program& program, const Op& map, const Op& other) {
+  const Finder of_map(program, map), of_other(program, other);
+  const Type size = size_of_map(map);
+  const auto are_apart = [&](const Op* first, const Op* second) {
+    const Root& root = program.kernel.roots[first->root()];
+    if (first == second || !may_overlap(root, program.kernel.roots[second->root()])) return true;
+    const std::optional<Box> a = of_map.find(first).box, b = of_other.find(second).box;
+    // In other tensors, two coordinates may stand for one element.
+    if (first->root() != second->root() || !a || !b || a->axes != b->axes || !root.address ||
+        !program.kernel.interface->parameters[root.address->parameter].tensor.is_contiguous) {
+      return false;
+    }
+    for (u32 place = 0; place < a->coordinates.size(); ++place) {
+      const u32 extent = place == a->axes[0] ? size.rows : place == a->axes[1] ? size.columns : 1;
+      const auto [terms, start] = of_map.corner(a->coordinates[place]);
+      const auto [other_terms, other_start] = of_other.corner(b->coordinates[place]);
+      if (terms == other_terms && std::min(start - other_start, other_start - start) >= extent)
+        return true;
+    }
+    return false;
+  };
+  return std::ranges::all_of(effects_of(map), [&](const Op* first) {
+    return std::ranges::all_of(effects_of(other), std::bind_front(are_apart, first));
+  });
+}
 
 Value Box::is_exact(Writer& out, const Program& program, const Values& scalars) const {
   const Type size = size_of_map(*map);

@@ -35,6 +35,12 @@ struct FoundBox {
   const char* obstacle = "";
 };
 
+/// Of the load whose value the map gives.
 FoundBox find_box(const Program& program, const Op& map);
+/// One for each of the map's effects; none unless they are all stores of boxes.
+std::vector<Box> find_stored_boxes(const Program& program, const Op& map);
+/// Whether no store of one map can write what another store of a map of its size does. They may be
+/// the same map.
+bool stores_are_apart(const Program& program, const Op& map, const Op& other);
 
 }  // namespace cubist::schedule::units

@@ -57,6 +57,7 @@ class Chooser {
       const bool is_held = is_map(*op) && !(plan.loads.contains(op));
       if (is_held && size_of_map(*op).element_count() > largest_.element_count())
         largest_ = size_of_map(*op);
+      keeps_rows_ |= is_held && reads_some_columns(*op);
       if (op->code == CoreOp::block_reduce) {
         keeps_rows_ |= program_.type(op->result()).columns == 1;
         const Type whole = program_.type(op->operands[0]);
@@ -117,6 +118,15 @@ class Chooser {
   }
 
  private:
+  /// Whether a map reads a part of a block, which whole rows would leave in the registers.
+  bool reads_some_columns(const Op& map) const {
+    return std::ranges::any_of(map.regions[0].ops, [&](const Op& op) {
+      return op.code == CoreOp::block_at && program_.part_start(op, map) &&
+             program_.type(op.operands[0]).columns > size_of_map(map).columns &&
+             !plan_.loads.contains(program_.maker(op.operands[0]));
+    });
+  }
+
   u64 work_of(const Op& dot) const {
     return u64{program_.type(dot.result()).element_count()} * plan_.factor(dot, 0).columns;
   }

@@ -16,7 +16,7 @@ class Loader final : public Scout {
       : Scout(writer, plan.program),
         plan_(plan),
         handovers_(handovers),
-        movers_(writer, plan, sdk::group_dim),
+        movers_(writer, plan, plan.loaders * sdk::group_dim),
         is_first_(out.with(Opcode::eq, out.input(Opcode::unit_id), plan.layout.unit_count())) {}
 
   void run() {

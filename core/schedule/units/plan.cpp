@@ -17,6 +17,9 @@ namespace {
 constexpr u32 most_words = 1024;
 /// What a unit's blocks may take in a cube of 1, 2 or 3 groups that has a loader too.
 constexpr std::array<u32, 3> group_words{224, 208, 144};
+/// A second loader pays for a block of so many elements. A cube of four groups starts with 128
+/// registers for each unit, and NVIDIA's assembler wants one product's sums to fit those.
+constexpr u32 least_for_two_loaders = 4096, widest_beside_two_loaders = 192;
 /// What a unit may have loaded for the next step, where registers are many and where they are few.
 constexpr u32 most_fetched_words = 72, fewer_fetched_words = 24;
 
@@ -59,12 +62,16 @@ bool is_better_held(const Plan& plan, const Op& map) {
       return shape.is_group == is_group && Scalar{shape.scalars[CUBIST_ROLE_A]} == type.scalar;
     });
   };
+  const auto is_first_factor = [](const Use& use) {
+    return use.kind == Use::Kind::left_factor && !is_transposed(*use.statement, 0);
+  };
+  const auto is_inside = [&](const Use& use) {
+    return program.parent(*use.statement) != program.parent(map);
+  };
   return shapes_for(0) != 0 && shapes_for(1) == 0 && !plan.target.has_opaque_matrices &&
          4 * type.element_count() * type.bytes() > plan.target.capabilities.max_shared_bytes &&
-         std::ranges::all_of(program.uses(map.result()), [&](const Use& use) {
-           return use.kind == Use::Kind::left_factor && !is_transposed(*use.statement, 0) &&
-                  program.parent(*use.statement) != program.parent(map);
-         });
+         std::ranges::all_of(program.uses(map.result()), is_first_factor) &&
+         std::ranges::any_of(program.uses(map.result()), is_inside);
 }
 
 bool takes_tensor_copies(const lower::Target& target, const Tile& tile) {
@@ -142,6 +149,7 @@ Plan::Plan(Writer& out, const Program& planned, const lower::Target& device, Hin
   find_tiles();
   find_ways(out);
   find_rings();
+  loaders = count_loaders();
   find_stores();
 }
 
@@ -191,6 +199,17 @@ bool Plan::holds_factor(const Op& dot) const {
   return (groups != 0 || plane_shape(dot) != nullptr) && !target.has_opaque_matrices &&
          !is_transposed(dot, 0) && !loads.contains(program.maker(a)) && is_like_fragment(type) &&
          share(type).piece(1) == type.columns;
+}
+
+bool Plan::reads_own(const Op& element, const Op& map) const {
+  if (program.is_aligned(element, map)) return true;
+  const Value block = element.operands[0];
+  if (!program.part_start(element, map) || loads.contains(program.maker(block))) return false;
+  const Type type = program.type(block);
+  const auto is_same = [&](const Share::Place& of_block, const Share::Place& of_map) {
+    return of_block.step == of_map.step || (of_map.digit.axis == 0 ? type.rows : type.columns) == 1;
+  };
+  return std::ranges::equal(share(type).places, share(size_of_map(map)).places, is_same);
 }
 
 void Plan::remark(const Op& op, std::string_view text) {
@@ -295,7 +314,7 @@ void Plan::find_tiles() {
                "no matrix unit takes this product's types and sizes, so it is plain arithmetic");
     }
     walk_op(*op, [&](const Op& inner) {
-      if (inner.code == CoreOp::block_at && (&inner == op || !program.is_aligned(inner, *op)))
+      if (inner.code == CoreOp::block_at && (&inner == op || !reads_own(inner, *op)))
         add(inner.operands[0]);
     });
   }
@@ -409,18 +428,35 @@ void Plan::find_rings() {
   }
 }
 
+// A loader that computes has one plane on each scheduler, which mostly waits for its own results.
+u32 Plan::count_loaders() const {
+  if (groups == 0 || rings.empty()) return 0;
+  const bool computes = std::ranges::any_of(rings, [](const Ring& ring) {
+    return ring.is_in_loop && (ring.way == Way::fetch || ring.way == Way::compute) &&
+           ring.loads[0]->tile.type.element_count() >= least_for_two_loaders;
+  });
+  const bool is_narrow = std::ranges::none_of(program.block_ops(), [&](const Op* op) {
+    return is_dot(*op) && program.type(op->result()).columns > widest_beside_two_loaders;
+  });
+  return computes && is_narrow && groups == 2 && words <= 128 ? 2 : 1;
+}
+
 void Plan::find_stores() {
   for (const Op* map : program.block_ops()) {
     if (groups == 0 || !is_map(*map) || !map->results.empty()) continue;
-    const std::optional<Box> box = find_box(program, *map).box;
-    if (!box || box->is_down() || !box->conditions.empty() || !program.writes_alone(*map)) continue;
     const Type size = size_of_map(*map);
-    const Type type =
-        Type::block(program.type(box->access->operands[1]).scalar, size.rows, size.columns);
-    if (type.rows % (groups * sdk::group_rows) == 0 && is_like_fragment(type) &&
-        takes_tensor_copies(target, Tile::for_block(Type::block(type.scalar, 8, type.columns),
-                                                    false, Spacing::swizzled))) {
-      stores.emplace(map, *box);
+    const auto suits = [&](const Box& box) {
+      const Scalar scalar = program.type(box.access->operands[1]).scalar;
+      const Tile rows =
+          Tile::for_block(Type::block(scalar, 8, size.columns), false, Spacing::swizzled);
+      return !box.is_down() && box.conditions.empty() && takes_tensor_copies(target, rows) &&
+             is_like_fragment(Type::block(scalar, size.rows, size.columns));
+    };
+    std::vector<Box> boxes = find_stored_boxes(program, *map);
+    if (!boxes.empty() && std::ranges::all_of(boxes, suits) &&
+        size.rows % (groups * sdk::group_rows) == 0 && program.writes_alone(*map) &&
+        stores_are_apart(program, *map, *map)) {
+      stores.emplace(map, std::move(boxes));
     }
   }
 }

@@ -50,6 +50,8 @@ struct Plan {
   Layout layout;
   /// The groups that multiply; 0 if planes or units do.
   u32 groups = 0;
+  /// The groups beside those, which fill the rings.
+  u32 loaders = 0;
   /// The registers that a unit's blocks take at the most.
   u32 words = 0;
   /// The blocks that have a tile, which is as yet nowhere.
@@ -59,11 +61,10 @@ struct Plan {
   /// Whether some of the loads have a tile only so that they can run ahead.
   bool has_streams = false;
   /// The maps that a copy engine can store.
-  std::map<const Op*, Box> stores;
+  std::map<const Op*, std::vector<Box>> stores;
   std::vector<std::string> remarks;
 
-  /// Whether one more group fills the rings.
-  bool has_loader() const { return groups != 0 && !rings.empty(); }
+  bool has_loader() const { return loaders != 0; }
   u32 plane_dim() const { return target.capabilities.plane_dim; }
   /// Then products are less unrolled, since compilers start all the loads that they see.
   bool has_few_registers() const { return target.capabilities.max_registers - 1 < 254; }
@@ -76,6 +77,8 @@ struct Plan {
   const cubist_matrix_shape* plane_shape(const Op& dot) const;
   /// Whether a product takes its first factor from registers.
   bool holds_factor(const Op& dot) const;
+  /// Whether each unit has the elements that it reads by this `block_at` in its own share.
+  bool reads_own(const Op& element, const Op& map) const;
   /// Whether the units hold a plane's piece of the block as a matrix unit holds its sums.
   bool is_like_fragment(Type block) const;
 
@@ -87,6 +90,7 @@ struct Plan {
   void find_ways(Writer& out);
   const char* obstacle_to_ring(const Load& load) const;
   void find_rings();
+  u32 count_loaders() const;
   void find_stores();
   void remark(const Op& op, std::string_view text);
 };

@@ -271,43 +271,51 @@ class Groups final : public Workers {
   /// Each plane sends its rows to the copy engine through a tile of its own, a few columns at a
   /// time.
   void write_map(const Op& map) override {
-    const auto box = plan.stores.find(&map);
-    if (box == plan.stores.end() || exit_bytes_ == 0) return Workers::write_map(map);
-    const Op& store = *box->second.access;
-    const Type size = size_of_map(map), element = program.type(store.operands[1]);
-    const Share share = plan.share(size);
-    const u32 rows = share.piece(0), planes = plan.layout.unit_count() / plan.plane_dim();
-    const auto columns = static_cast<u32>(align_after(exit_bytes_ / element.bytes(), size.columns));
-    if (!exits_) exits_ = pool.add(u64{planes} * rows * exit_bytes_, 1024);
-    Tile tile =
-        Tile::for_block(Type::block(element.scalar, rows, columns), false, Spacing::swizzled);
-    tile.root = *exits_;
-    tile.start = out.times(out.input(Opcode::plane_id), u64{rows} * exit_bytes_);
-    const Value zero = out.number(0), top = share.plane_start(out, 0);
-    const TileOperands place = tile.part(out, {{zero, zero}}, {0, 0});
+    const auto boxes = plan.stores.find(&map);
+    if (boxes == plan.stores.end() || exit_bytes_ == 0) return Workers::write_map(map);
+    const Share share = plan.share(size_of_map(map));
+    u32 columns = size_of_map(map).columns;
+    Values stored;
+    for (const Box& box : boxes->second) {
+      const u32 bytes = program.type(stored.emplace_back(box.access->operands[1])).bytes();
+      columns = static_cast<u32>(align_after(exit_bytes_ / bytes, columns));
+    }
     const auto own = [&](u32 axis, u32 extent) {
       return static_cast<u32>(
           std::ranges::count_if(share.own.at(axis), [&](u32 at) { return at < extent; }));
     };
-    const std::array counts{own(0, rows), own(1, columns)};
+    const std::array counts{own(0, share.piece(0)), own(1, columns)};
     for (u32 i = 0; i < share.own[0].size(); i += counts[0]) {
       for (u32 j = 0; j < share.own[1].size(); j += counts[1]) {
-        Values operands = write_elements(map, {i, j}, counts, store.operands[1], &store);
-        operands.insert(operands.begin(), {place.start, place.first_column});
-        out.emit_effect(Opcode::copy_wait);
-        out.emit_effect(Opcode::sync_plane);
-        out.emit_effect(Opcode::fragment_store, operands,
-                        {place.root, to_attribute(place.form),
-                         fragment_form(rows, columns, element.scalar, CUBIST_ROLE_C)});
-        out.emit_effect(Opcode::sync_plane);
-        out.when(out.is_zero(out.input(Opcode::lane_id)), [&] {
-          box->second.copy(out, program, scalars, tile,
-                           {out.plus(top, share.own[0][i]), out.number(share.own[1][j])},
-                           std::nullopt);
-          out.emit_effect(Opcode::copy_commit);
-        });
+        const std::vector<Values> pieces = write_elements(map, {i, j}, counts, stored, true);
+        const Run first{out.plus(share.plane_start(out, 0), share.own[0][i]),
+                        out.number(share.own[1][j])};
+        for (std::size_t k = 0; k < pieces.size(); ++k)
+          send(boxes->second[k], first, {share.piece(0), columns}, pieces[k]);
       }
     }
+  }
+
+  void send(const Box& box, const Run& first, std::array<u32, 2> size, Values elements) {
+    const auto [rows, columns] = size;
+    const Scalar scalar = out.type(elements[0]).scalar;
+    const u32 planes = plan.layout.unit_count() / plan.plane_dim();
+    if (!exits_) exits_ = pool.add(u64{planes} * rows * exit_bytes_, 1024);
+    Tile tile = Tile::for_block(Type::block(scalar, rows, columns), false, Spacing::swizzled);
+    tile.root = *exits_;
+    tile.start = out.times(out.input(Opcode::plane_id), u64{rows} * exit_bytes_);
+    const TileOperands place = tile.part(out, {{out.number(0), out.number(0)}}, {0, 0});
+    elements.insert(elements.begin(), {place.start, place.first_column});
+    out.emit_effect(Opcode::copy_wait);
+    out.emit_effect(Opcode::sync_plane);
+    out.emit_effect(Opcode::fragment_store, elements,
+                    {place.root, to_attribute(place.form),
+                     fragment_form(rows, columns, scalar, CUBIST_ROLE_C)});
+    out.emit_effect(Opcode::sync_plane);
+    out.when(out.is_zero(out.input(Opcode::lane_id)), [&] {
+      box.copy(out, program, scalars, tile, first, std::nullopt);
+      out.emit_effect(Opcode::copy_commit);
+    });
   }
 
   const Handovers& handovers_;
@@ -321,14 +329,22 @@ class Groups final : public Workers {
 };
 
 /// For each unit of the loader, and of the others.
-std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
-  const u32 all = (64 << 10) / ((plan.groups + 1) * sdk::group_dim) / 8 * 8 * (plan.groups + 1);
+std::pair<u32, u32> registers_for(const Plan& plan) {
+  const u32 loaders = std::max(plan.loaders, 1U), count = plan.groups + loaders;
+  const u32 all = (64 << 10) / (count * sdk::group_dim) / 8 * 8 * count;
   const u32 least = plan.groups == 2 ? 40 : 32;
-  // A loader that computes gets what the blocks of the others leave.
+  // A loader whose units move more than a run or so each gets what the others' blocks leave.
+  const bool is_busy = std::ranges::any_of(plan.loads, [&](const auto& entry) {
+    const Load& load = entry.second;
+    return load.way != Way::box &&
+           load.tile.type.element_count() > load.run.length * sdk::group_dim;
+  });
   const u32 wanted =
-      loader_is_alone ? all : static_cast<u32>(round_up(std::max(plan.words + 64, 152U), 8));
-  const u32 each = std::min(wanted, (all - least) / plan.groups / 8 * 8);
-  return {all - plan.groups * each, each};
+      !is_busy
+          ? all
+          : static_cast<u32>(round_up(std::max(plan.words + (loaders > 1 ? 48 : 64), 152U), 8));
+  const u32 each = std::min(wanted, (all - loaders * least) / plan.groups / 8 * 8);
+  return {(all - plan.groups * each) / loaders, each};
 }
 
 }  // namespace
@@ -346,23 +362,26 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
     stages.emplace_back(out, ring,
                         ring.is_in_loop || !has_loop ? budget.stages : budget.outer_stages);
   for (std::size_t i = 0; i < stages.size(); ++i)
-    handovers.try_emplace(&plan.rings[i], out, barriers, stages[i], is_alone ? 1 : sdk::group_dim,
-                          planes);
-  const auto [loader_registers, registers] = registers_for(plan, is_alone);
-  const auto role = [&](u32 count, const Action& write) {
-    return out.region([&] {
-      if (plan.has_loader() && plan.groups > 1)
-        out.emit_effect(Opcode::group_registers, {}, {count});
-      write();
-    });
+    handovers.try_emplace(&plan.rings[i], out, barriers, stages[i],
+                          is_alone ? 1 : plan.loaders * sdk::group_dim, planes);
+  const auto [loader_registers, registers] = registers_for(plan);
+  const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
+  const auto ask_for = [&](u32 count) {
+    if (plan.has_loader() && plan.groups > 1) out.emit_effect(Opcode::group_registers, {}, {count});
   };
-  Region work = role(registers, [&] {
+  Region work = out.region([&] {
+    ask_for(registers);
     Groups(out, plan, handovers, barriers, budget.exit_bytes).write_region(out.kernel.body);
     if (!plan.stores.empty()) out.emit_effect(Opcode::copy_wait);
   });
-  Region load = role(loader_registers, [&] { write_loader(out, plan, handovers); });
+  Region load = out.region([&] {
+    // A plugin counts on each hint for one group only.
+    const auto giving_up = [&] { return out.region([&] { ask_for(loader_registers); }); };
+    out.emit_if(plan.loaders > 1 ? out.with(Opcode::eq, group, plan.groups) : out.truth(true),
+                giving_up(), giving_up());
+    write_loader(out, plan, handovers);
+  });
   barriers.start(out);
-  const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
   out.emit_if(plan.has_loader() ? out.is_below(group, plan.groups) : out.truth(true),
               std::move(work), std::move(load));
 }

@@ -49,7 +49,8 @@ void LoopScout::step(const std::function<void(const Values&, std::optional<Value
   const Region& body = loop_.regions[0];
   const Op* exit = only_exit(loop_);
   const auto is_harmless = [&](const Op& op) {
-    return op.family() == ir::Family::block || op.effect() == CUBIST_EFFECT_PURE || &op == exit ||
+    return op.family() == ir::Family::block || op.effect() == CUBIST_EFFECT_PURE ||
+           op.code == Opcode::load_if || &op == exit ||
            (op.code == Opcode::if_ && std::ranges::all_of(op.results, [&](Value value) {
               return program.type(value).is_block();
             }));

@@ -150,35 +150,52 @@ void Workers::receive_block(Value block) {
   define(block, opaque != opaque_sums_.end() ? with_sums(values, opaque->second) : values);
 }
 
-Values Workers::write_elements(const Op& map, std::array<u32, 2> first, std::array<u32, 2> counts,
-                               std::optional<Value> wanted, const Op* skipped) {
+Values Workers::read_by(const Op& element, const Op& map) {
+  const Type type = program.type(element.operands[0]);
+  const Share whole = plan.share(type), part = plan.share(size_of_map(map));
+  const std::array start = program.part_start(element, map).value_or(std::array{0U, 0U});
+  const auto place = [&](u32 axis, u32 position) {
+    const std::vector<u32>& own = whole.own.at(axis);
+    const auto found = std::ranges::lower_bound(own, start.at(axis) + position);
+    return own.size() == 1 ? 0 : static_cast<std::size_t>(found - own.begin());
+  };
+  const Values held = share_of(element.operands[0]);
+  Values values;
+  for (const u32 row : part.own[0]) {
+    for (const u32 column : part.own[1])
+      values.push_back(held[place(0, row) * whole.own[1].size() + place(1, column)]);
+  }
+  return values;
+}
+
+std::vector<Values> Workers::write_elements(const Op& map, std::array<u32, 2> first,
+                                            std::array<u32, 2> counts, const Values& wanted,
+                                            bool skips_stores) {
   const Share share = plan.share(size_of_map(map));
   u32 widest = 1;
-  std::map<Value, Values> sources;
+  // For each `block_at` that needs no tile, what it reads for each of the unit's elements.
+  std::map<const Op*, Values> sources;
   walk(map.regions[0], [&](const Op& op) {
     if (op.family() == Family::memory)
       widest = std::max(widest, type_of(out.kernel, op).value_or(Type()).bytes());
-    if (op.code == CoreOp::block_at && program.is_aligned(op, map) &&
-        !sources.contains(op.operands[0]))
-      sources[op.operands[0]] = share_of(op.operands[0]);
+    if (op.code == CoreOp::block_at && plan.reads_own(op, map)) sources[&op] = read_by(op, map);
   });
   const u32 length =
       share.run_length(1, static_cast<u32>(align_after(std::max(16 / widest, 1U), counts[1])));
   const std::array start{share.start(out, 0), share.start(out, 1)};
-  Values values;
+  std::vector<Values> values(wanted.size());
   for (u32 i = first[0]; i < first[0] + counts[0]; ++i) {
     for (u32 j = first[1]; j < first[1] + counts[1]; j += length) {
       const ElementReader read = [&](const Op& element, Value row, Value column, u32 index) {
-        const Value block = element.operands[0];
-        if (!program.is_aligned(element, map)) return tiles.at(block).read(out, {{row, column}})[0];
-        const Type type = program.type(block);
-        const std::size_t columns = type.columns == 1 ? 1 : share.own[1].size();
-        return sources.at(block)[(type.rows == 1 ? 0 : i) * columns + (j + index) % columns];
+        const auto own = sources.find(&element);
+        return own != sources.end() ? own->second[i * share.own[1].size() + j + index]
+                                    : tiles.at(element.operands[0]).read(out, {{row, column}})[0];
       };
       const Run run{
           out.plus(start[0], share.own[0][i]), out.plus(start[1], share.own[1][j]), {length}};
-      Elements elements(out, program, scalars, map, run, read, skipped);
-      if (wanted) std::ranges::copy(elements.of(*wanted), std::back_inserter(values));
+      Elements elements(out, program, scalars, map, run, read, skips_stores);
+      for (std::size_t k = 0; k < wanted.size(); ++k)
+        std::ranges::copy(elements.of(wanted[k]), std::back_inserter(values[k]));
     }
   }
   return values;
@@ -189,8 +206,8 @@ void Workers::write_map(const Op& map) {
   const std::array counts{static_cast<u32>(share.own[0].size()),
                           static_cast<u32>(share.own[1].size())};
   if (!map.results.empty())
-    return define(map.result(), write_elements(map, {}, counts, map.regions[0].yields[0]));
-  out.when(share.is_first_holder(out), [&] { write_elements(map, {}, counts, std::nullopt); });
+    return define(map.result(), write_elements(map, {}, counts, map.regions[0].yields)[0]);
+  out.when(share.is_first_holder(out), [&] { write_elements(map, {}, counts, {}); });
 }
 
 Factors Workers::factors_of(const Op& dot) {

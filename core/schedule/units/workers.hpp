@@ -43,12 +43,15 @@ class Workers : public Translator {
   void use_stage(const Ring& ring, const Stages& stages, Value stage);
 
   /// Of the elements of a map in some of the unit's rows and columns, which are counted among its
-  /// own. It gives the values of `wanted`, if there is one, and leaves out `skipped`.
-  Values write_elements(const Op& map, std::array<u32, 2> first, std::array<u32, 2> counts,
-                        std::optional<Value> wanted, const Op* skipped = nullptr);
+  /// own. It gives the elements of each value that is `wanted`.
+  std::vector<Values> write_elements(const Op& map, std::array<u32, 2> first,
+                                     std::array<u32, 2> counts, const Values& wanted,
+                                     bool skips_stores = false);
 
  private:
   Tile new_tile(Tile form);
+  /// What a `block_at` reads for each of the unit's elements of a map; see `Plan::reads_own`.
+  Values read_by(const Op& element, const Op& map);
   void load_now(const Load& load);
   /// Whether a variable has two of its elements, as a matrix unit takes them.
   bool is_in_pairs(Value block) const;
