@@ -62,10 +62,9 @@ Tiling matmul_tiling(const Capabilities& device, ElementType factors, u32 produc
   const bool is_promoted = size == 1 && sdk::Type(factors).is_float();
   Tiling tiling{128 / sum_words, has_groups && !is_promoted ? 256U : 128U,
                 has_unit ? 128 / size : 8};
-  // Many short stages hide more than a few long ones, if there is room for them. And what waits in
-  // registers for the next step grows with the products.
+  // Many short stages hide more than a few long ones, if there is room for them.
   if (has_unit && !has_groups &&
-      (device.max_shared_bytes > 64 << 10 || !has_many_registers(device) || sums > 1))
+      (device.max_shared_bytes > 64 << 10 || !has_many_registers(device)))
     tiling.depth /= 2;
   if (!has_many_registers(device)) {
     // Each byte of a factor takes a register too, until it is packed.

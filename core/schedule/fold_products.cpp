@@ -29,28 +29,6 @@ class Replacer : public Rewriter {
   std::map<Value, Value> values_;
 };
 
-/// The block whose element a map's value is, at the same position or at the transposed one.
-std::optional<Value> source_of(const Program& program, const Op& map, Value element,
-                               bool is_transposed) {
-  const Op* read = program.made_by(element, opcode(CoreOp::block_at));
-  if (read == nullptr) return std::nullopt;
-  const Type own = size_of_map(map), block = program.type(read->operands[0]);
-  const auto follows = [&](u32 axis, u32 extent) {
-    const u32 own_axis = is_transposed ? 1 - axis : axis;
-    return extent == (own_axis == 0 ? own.rows : own.columns) &&
-           (extent == 1 || read->operands[1 + axis] == map.regions[0].parameters[own_axis]);
-  };
-  if (!follows(0, block.rows) || !follows(1, block.columns)) return std::nullopt;
-  return read->operands[0];
-}
-
-/// The block that a map only copies, or only transposes.
-std::optional<Value> copied_by(const Program& program, const Op* map, bool is_transposed) {
-  if (map == nullptr || !is_map(*map) || map->results.empty() || map->regions[0].ops.size() != 1)
-    return std::nullopt;
-  return source_of(program, *map, map->regions[0].yields[0], is_transposed);
-}
-
 void drop_copies(Kernel& kernel) {
   const Program program(kernel);
   std::map<Value, Value> originals;

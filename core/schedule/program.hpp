@@ -147,4 +147,10 @@ class Program {
   std::multimap<const void*, Value> endings_;
 };
 
+/// The block whose element a map's value is, at the same position or at the transposed one.
+std::optional<Value> source_of(const Program& program, const Op& map, Value element,
+                               bool is_transposed);
+/// The block that a map only copies, or only transposes.
+std::optional<Value> copied_by(const Program& program, const Op* map, bool is_transposed);
+
 }  // namespace cubist::schedule

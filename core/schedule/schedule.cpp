@@ -86,8 +86,8 @@ bool has_loader(Kernel kernel, const Target& target, Hints hints) {
   });
   fail(ErrorCode::unsupported,
        "{}the blocks of kernel {} need {} bytes of a cube's memory, and {} has {}; use smaller "
-       "blocks (the largest is this one, of {} x {}), or take the sizes from matmul_tiling or "
-       "attention_tiling",
+       "blocks (the largest is this one, of {} x {}); those of matmul_tiling and "
+       "attention_tiling fit a plain matmul and plain attention",
        message_prefix(location), kernel.name, needed, target.name, room, largest.rows,
        largest.columns);
 }

@@ -62,6 +62,8 @@ struct Factor {
   Home home;
   /// If the method watches for that.
   std::optional<Value> has_tiny_value{};
+  /// Whether the home has a left factor's transpose.
+  bool is_transposed = false;
 };
 
 /// Gives the elements of a run.

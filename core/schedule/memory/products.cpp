@@ -182,6 +182,7 @@ void multiply(Writer& out, const Product& product, const Factor& a) {
   const Method& method = product.method;
   const RowReader rows = [&](Value top, u32 row) {
     return [&, top, row](Value step) {
+      if (a.is_transposed) return a.home.read(out, a.home.index(out, step, top), row);
       return a.home.read(out, a.home.index(out, top, step), u64{row} * a.home.pitch);
     };
   };

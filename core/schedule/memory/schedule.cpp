@@ -145,8 +145,11 @@ class Loops final : public Translator {
     if (!form.is_down || size.columns == 1) form = {};
     const auto left = only_method(block, Use::Kind::left_factor),
                right = only_method(block, Use::Kind::right_factor);
+    const std::optional<Value> turned = copied_by(program, &map, true);
     if (right) {
       packed_[block] = pack_panels(out, homes_, *right, size, source, form, needed(map, 1));
+    } else if (left && turned && program.type(block).scalar == left->sum) {
+      packed_[block] = {.home = shared(*turned), .is_transposed = true};
     } else if (left && !form.is_down && is_read_in_place(map, *left)) {
       return;
     } else if (left && !form.is_down) {
@@ -185,7 +188,10 @@ class Loops final : public Translator {
   Factor factor_of(const Op& dot, u32 side, const Method& method) {
     const Value block = dot.operands[side];
     const Home& given = placed_.at(block);
-    if (packed_.contains(block)) return {shared(block), packed_[block].has_tiny_value};
+    if (packed_.contains(block)) {
+      homes_.hold(given);
+      return packed_[block];
+    }
     if (side == 1)
       return pack_panels(out, homes_, method, program.type(block), source_in(given), {},
                          needed(dot, 1));
@@ -214,9 +220,12 @@ class Loops final : public Translator {
     Values counts;
     for (u32 side = 0; side < 2 && !target_.takes_traced_ir; ++side) {
       const Op* map = program.made_by(dot.operands[side], opcode(CoreOp::block_map));
+      const std::optional<Value> turned = copied_by(program, map, true);
+      if (turned) map = program.made_by(*turned, opcode(CoreOp::block_map));
       const Op* load = map != nullptr ? load_of(program, *map) : nullptr;
       const std::optional<Edge> edge =
-          load != nullptr ? Guard(program, *map, *load).edges.at(1 - side) : std::nullopt;
+          load != nullptr ? Guard(program, *map, *load).edges.at(turned ? side : 1 - side)
+                          : std::nullopt;
       if (edge) counts.push_back(edge->most(out, scalars, program.type(dot.operands[0]).columns));
     }
     return counts.size() == 2 ? Count(out.apply(Opcode::max, counts)) : std::nullopt;

@@ -63,11 +63,9 @@ class Chooser {
         const Type whole = program_.type(op->operands[0]);
         if (whole.element_count() > largest_.element_count()) largest_ = whole;
       }
-      if (!is_dot(*op)) continue;
-      keeps_rows_ |=
-          !plan.loads.contains(program_.maker(op->operands[0])) && !plan.target.has_opaque_matrices;
-      if (dot_ == nullptr || work_of(*op) > work_of(*dot_)) dot_ = op;
+      if (is_dot(*op) && (dot_ == nullptr || work_of(*op) > work_of(*dot_))) dot_ = op;
     }
+    for (const Op* op : program_.block_ops()) keeps_rows_ |= is_dot(*op) && wants_held_factor(*op);
   }
 
   Layout choose() const {
@@ -125,6 +123,14 @@ class Chooser {
              program_.type(op.operands[0]).columns > size_of_map(map).columns &&
              !plan_.loads.contains(program_.maker(op.operands[0]));
     });
+  }
+
+  /// A thin first factor outside the main loop, as LoRA has, may as well pass through a tile.
+  bool wants_held_factor(const Op& dot) const {
+    const bool is_minor =
+        program_.parent(dot) != program_.parent(*dot_) && plan_.factor(dot, 0).columns <= 16;
+    return !plan_.loads.contains(program_.maker(dot.operands[0])) &&
+           !plan_.target.has_opaque_matrices && !is_minor;
   }
 
   u64 work_of(const Op& dot) const {

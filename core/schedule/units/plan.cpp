@@ -279,10 +279,11 @@ u32 Plan::count_groups(u64 all_words, Hints hints) {
     if (sums.rows % shape->rows != 0 || sums.columns % shape->columns != 0 ||
         a.columns % shape->depth != 0 || !target.takes({}, native)) {
       remark(*dot,
-             fmt::format("planes multiply, and not groups, which need a multiple of {} rows, up to "
-                         "256 columns, a depth that is a multiple of {}, and unless the factors "
-                         "have 16 bits, that their depth runs along memory",
-                         shape->rows, shape->depth));
+             fmt::format(
+                 "no product runs in groups, as wgmma does: they need a multiple of {} rows, up to "
+                 "256 columns, a depth that is a multiple of {}, and unless the factors "
+                 "have 16 bits, that their depth runs along memory",
+                 shape->rows, shape->depth));
       return 0;
     }
     if (tallest == nullptr || sums.rows > program.type(tallest->result()).rows) tallest = dot;
@@ -296,9 +297,9 @@ u32 Plan::count_groups(u64 all_words, Hints hints) {
       return count;
     }
   }
-  remark(
-      *tallest,
-      "planes multiply, since the blocks do not fit the registers of groups; use smaller blocks");
+  remark(*tallest,
+         "no product runs in groups, as wgmma does: the blocks do not fit their registers; use "
+         "smaller blocks");
   return 0;
 }
 

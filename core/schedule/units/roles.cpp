@@ -328,22 +328,20 @@ class Groups final : public Workers {
   std::optional<u32> exits_;
 };
 
-/// For each unit of the loader, and of the others.
-std::pair<u32, u32> registers_for(const Plan& plan) {
+/// For each unit of the loaders, and of the others.
+std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
   const u32 loaders = std::max(plan.loaders, 1U), count = plan.groups + loaders;
   const u32 all = (64 << 10) / (count * sdk::group_dim) / 8 * 8 * count;
   const u32 least = plan.groups == 2 ? 40 : 32;
-  // A loader whose units move more than a run or so each gets what the others' blocks leave.
-  const bool is_busy = std::ranges::any_of(plan.loads, [&](const auto& entry) {
+  // The more runs each unit of a loader moves, the less the others get beyond their blocks.
+  const bool is_busy = std::ranges::any_of(plan.loads, [](const auto& entry) {
     const Load& load = entry.second;
     return load.way != Way::box &&
            load.tile.type.element_count() > load.run.length * sdk::group_dim;
   });
-  const u32 wanted =
-      !is_busy
-          ? all
-          : static_cast<u32>(round_up(std::max(plan.words + (loaders > 1 ? 48 : 64), 152U), 8));
-  const u32 each = std::min(wanted, (all - loaders * least) / plan.groups / 8 * 8);
+  const u32 spare = loader_is_alone ? all : !is_busy ? 128 : loaders == 1 ? 64 : 48;
+  const u32 each = std::min(static_cast<u32>(round_up(std::max(plan.words + spare, 152U), 8)),
+                            (all - loaders * least) / plan.groups / 8 * 8);
   return {(all - plan.groups * each) / loaders, each};
 }
 
@@ -364,7 +362,7 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
   for (std::size_t i = 0; i < stages.size(); ++i)
     handovers.try_emplace(&plan.rings[i], out, barriers, stages[i],
                           is_alone ? 1 : plan.loaders * sdk::group_dim, planes);
-  const auto [loader_registers, registers] = registers_for(plan);
+  const auto [loader_registers, registers] = registers_for(plan, is_alone);
   const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
   const auto ask_for = [&](u32 count) {
     if (plan.has_loader() && plan.groups > 1) out.emit_effect(Opcode::group_registers, {}, {count});
