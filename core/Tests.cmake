@@ -5,7 +5,8 @@ cubist_add_test_program(core_tests ir/tests/ir_test.cpp opt/tests/loads_test.cpp
                         lower/tests/lower_test.cpp
                         trace/tests/untyped_test.cpp runtime/tests/footprint_test.cpp
                         runtime/tests/kernel_value_test.cpp runtime/tests/limits_test.cpp
-                        runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp)
+                        runtime/tests/runtime_test.cpp runtime/tests/view_code_test.cpp
+                        schedule/tests/passes_test.cpp)
 target_link_libraries(core_tests PRIVATE cubist_runtime_headers nlohmann_json::nlohmann_json)
 target_compile_definitions(core_tests PRIVATE
                            FAKE_PLUGIN_FOLDER="$<TARGET_FILE_DIR:cubist-fake>"

@@ -37,41 +37,45 @@ class Joiner : public Rewriter {
     return values;
   }
 
-  /// Whether the loop only finds positions for one of products, which writes nothing and is equally
-  /// long each time.
+  /// Whether the loop only finds positions for a loop of products that writes nothing.
   bool is_nest(const Op& outer) const {
-    const Op* outer_exit = exit_after_test(outer);
-    if (outer_exit == nullptr) return false;
-    const Region& body = outer.regions[0];
-    const Op &inner = body.ops.back(), *exit = exit_after_test(inner);
+    const Op* exit = exit_after_test(outer);
+    if (exit == nullptr) return false;
+    const Op& inner = outer.regions[0].ops.back();
     const auto only_reads = [](const Op& op) { return is_scalar_work(op, CUBIST_EFFECT_READ); };
-    if (exit == nullptr || !std::all_of(outer_exit + 1, &inner, only_reads)) return false;
+    if (exit_after_test(inner) == nullptr || !std::all_of(exit + 1, &inner, only_reads))
+      return false;
     bool writes = false;
     walk_op(inner,
             [&](const Op& op) { writes |= op.effect() == CUBIST_EFFECT_WRITE && !is_map(op); });
+    return !writes && contains(inner, opcode(CoreOp::block_dot)) && is_equally_long(outer, inner) &&
+           only_passes_blocks(outer, inner);
+  }
 
-    const Values& own = inner.regions[0].parameters;
+  /// Whether the inner loop's first state and its test depend on nothing that the outer one makes.
+  bool is_equally_long(const Op& outer, const Op& inner) const {
     std::set<Value> fixed = inputs_of(outer);
     const auto is_fixed = [&](Value value) {
       return type(value).is_block() || fixed.contains(value);
     };
-    bool is_even = std::ranges::all_of(inner.operands, is_fixed);
-    fixed.insert(own.begin(), own.end());
-    for (const Op& op : std::span(inner.regions[0].ops.data(), exit)) {
-      is_even &= std::ranges::all_of(op.operands, is_fixed);
+    const Region& body = inner.regions[0];
+    fixed.insert(body.parameters.begin(), body.parameters.end());
+    for (const Op& op : std::span(body.ops.data(), only_exit(inner) + 1)) {
+      if (!std::ranges::all_of(op.operands, is_fixed)) return false;
       fixed.insert(op.results.begin(), op.results.end());
     }
-    // The blocks go round both loops in the same order, and only the inner one uses them.
-    const Values carried = blocks_in(body.parameters);
-    const auto is_carried = [&](Value value) { return std::ranges::count(carried, value) != 0; };
-    Op reader = inner;
-    reader.operands.clear();
-    return !writes && is_even && is_fixed(exit->operands[0]) &&
-           contains(inner, opcode(CoreOp::block_dot)) && blocks_in(inner.operands) == carried &&
-           Values(exit->operands.begin() + 1, exit->operands.end()) == blocks_in(own) &&
-           inner.results == blocks_in(body.yields) &&
-           std::ranges::all_of(outer.results, [&](Value v) { return type(v).is_block(); }) &&
-           std::ranges::none_of(inputs_of(reader), is_carried);
+    return std::ranges::all_of(inner.operands, is_fixed);
+  }
+
+  /// Whether both loops give only blocks, which go round both in the same order.
+  bool only_passes_blocks(const Op& outer, const Op& inner) const {
+    const Region& around = outer.regions[0];
+    const Values carried = blocks_in(around.parameters), &leaving = only_exit(inner)->operands;
+    const std::set<Value> read = inputs_of({.regions = inner.regions});
+    return blocks_in(outer.results) == outer.results && blocks_in(inner.operands) == carried &&
+           Values(leaving.begin() + 1, leaving.end()) == blocks_in(inner.regions[0].parameters) &&
+           inner.results == blocks_in(around.yields) &&
+           std::ranges::none_of(carried, [&](Value block) { return read.contains(block); });
   }
 
   /// Each iteration is one of the inner loop's, and the last of those also steps the outer one.

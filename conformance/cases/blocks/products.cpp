@@ -201,11 +201,12 @@ TEST_CASE("dot of blocks takes a factor from a quantised view", "[blocks]") {
     value *= static_cast<f32>(scales(column, k / 32));
   }
   // Hopper gives the larger blocks a second loader.
-  const Tiling tiling = GENERATE(Tiling{64, 64, 32}, Tiling{128, 64, 64});
+  const bool is_large = GENERATE(false, true) && limits().max_shared_bytes >= 48 << 10;
+  const Tiling tiling = is_large ? Tiling{128, 128, 32} : fitted({64, 64, 32}, Type::f16);
   const Result c(Type::f32, rows, columns);
   device().launch<quantized_matmul>({.cube_count = {1}}, a.upload(),
                                     device().upload(words).tensor({columns, depth / 8}),
-                                    scales.upload(), c.tensor(), fitted(tiling, Type::f16));
+                                    scales.upload(), c.tensor(), tiling);
   c.check([&](u32 i, u32 j) { return product_at(a, b, i, j); });
 }
 

@@ -8,6 +8,9 @@ cubist_add_units_test(cuda.units cuda:sm_90 32 "[matrices]|[barrier objects]|[co
                       cp.async.bulk.tensor.1d cp.async.bulk.tensor.5d im2col bulk_group)
 cubist_add_units_test(cuda.units.blocks.sm_90 cuda:sm_90 32 "dot of large blocks*" "${assemble} && cat $code"
                       wgmma.mma_async cp.async.bulk.tensor setmaxnreg)
+# Several stores leave by the copy engine, and two loaders give up registers for the others.
+cubist_add_units_test(cuda.units.blocks.fusions cuda:sm_90 32 "parts of a product*|*from a quantised view"
+                      "${assemble} && cat $code" tensor.2d.global.shared "setmaxnreg.dec.*u32 104")
 cubist_add_units_test(cuda.units.blocks.sm_80 cuda:sm_80 32 "dot of large blocks*" "${assemble} && cat $code"
                       mma.sync ldmatrix cp.async.cg "cp.async.wait_group [1-9]")
 cubist_add_units_test(cuda.units.sm_120 cuda:sm_120 32 "[tensor maps]"
