@@ -333,11 +333,10 @@ std::pair<u32, u32> registers_for(const Plan& plan, bool loader_is_alone) {
   const u32 loaders = std::max(plan.loaders, 1U), count = plan.groups + loaders;
   const u32 all = (64 << 10) / (count * sdk::group_dim) / 8 * 8 * count;
   const u32 least = plan.groups == 2 ? 40 : 32;
-  // The more runs each unit of a loader moves, the less the others get beyond their blocks.
+  // The more a loader's units move, the less the others get beyond their blocks.
   const bool is_busy = std::ranges::any_of(plan.loads, [](const auto& entry) {
     const Load& load = entry.second;
-    return load.way != Way::box &&
-           load.tile.type.element_count() > load.run.length * sdk::group_dim;
+    return load.way != Way::box && load.tile.type.element_count() > 8 * sdk::group_dim;
   });
   const u32 spare = loader_is_alone ? all : !is_busy ? 128 : loaders == 1 ? 64 : 48;
   const u32 each = std::min(static_cast<u32>(round_up(std::max(plan.words + spare, 152U), 8)),
