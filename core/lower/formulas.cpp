@@ -35,6 +35,8 @@ FormulaTracer::FormulaTracer(Builder& builder, const Target& target, const Op& o
       .refines_estimates = is_close || (!is_fast && target.lacks(CUBIST_GAP_DIVISION, type)),
       .has_close_estimates = is_close,
       .has_close_reciprocal = is_close && !target.lacks(CUBIST_GAP_DIVISION, Scalar::f32),
+      .divides_by_roots = is_fast && target.has_close_estimates && takes_estimates(target) &&
+                          target.lacks(CUBIST_GAP_DIVISION, type),
       .has_fma = !target.lacks(CUBIST_GAP_FMA, type),
       .keeps_subnormals = is_f32 ? has.keeps_f32_subnormals : has.keeps_f64_subnormals,
       .minds_latency = target.has_serial_planes};

@@ -45,10 +45,11 @@ class Merger {
         size_of_map(first) != size_of_map(map) || earlier.size() == most_stores) {
       return false;
     }
-    // What lies between must not notice, nor keep the stored blocks in registers for long.
+    // What lies between must not notice, nor want the registers or the tiles of the stored blocks.
     const auto is_passed = [&](const Op& op) {
       if (!is_map(op)) return op.effect() == CUBIST_EFFECT_PURE;
-      return !op.results.empty() && !program_.follows_conflict(op);
+      return !op.results.empty() && !program_.follows_conflict(op) &&
+             std::ranges::none_of(program_.uses(op.result()), &Use::needs_tile);
     };
     return std::all_of(earlier.back() + 1, &map, is_passed) &&
            std::ranges::all_of(earlier, [&](const Op* other) {

@@ -134,7 +134,7 @@ std::vector<Budget> budgets_for(const Plan& plan, Hints hints) {
   std::vector<Budget> budgets;
   for (u32 stages = std::max(static_cast<u32>(wanted), least); stages >= least; --stages) {
     for (u32 outer = has_outer_ring ? 2 : 1; outer >= 1; --outer) {
-      for (const u32 exit_bytes : {256U, 128U}) {
+      for (const u32 exit_bytes : {2 * units::least_exit_bytes, units::least_exit_bytes}) {
         if (!plan.stores.empty()) budgets.push_back({stages, exit_bytes, outer});
       }
       if (plan.stores.empty() || (stages == least && outer == 1))

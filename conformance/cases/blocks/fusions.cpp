@@ -155,6 +155,21 @@ TEST_CASE("parts of a product are stored in turn, and a later store wins", "[blo
   });
 }
 
+void wide_and_narrow(Halves x, Halves w, View<i64, 2> wide, View<u8, 2> is_positive) {
+  const Block<f32> sum = dot(load(x, {0, 0}, {64, 16}), load(w, {0, 0}, {16, 64}));
+  store(wide, {0, 0}, cast<i64>(sum));
+  store(is_positive, {0, 0}, cast<u8>(sum > 0));
+}
+
+TEST_CASE("a product is stored in types of very different widths", "[blocks]") {
+  const Matrix x(Type::f16, 60, 16, 1), w(Type::f16, 16, 48, 2);
+  const Result wide(Type::i64, 60, 48), is_positive(Type::u8, 60, 48);
+  device().launch<wide_and_narrow>(Grid{.cube_count = {1}}, x.upload(), w.upload(), wide.tensor(),
+                                   is_positive.tensor());
+  wide.check([&](u32 i, u32 j) { return product_at(x, w, i, j); });
+  is_positive.check([&](u32 i, u32 j) { return product_at(x, w, i, j) > 0 ? 1 : 0; });
+}
+
 /// The factors' blocks start `back` before those of the result, which may be before their views.
 void shifted_product(View<const Number, 2> a, View<const Number, 2> b, View<f32, 2> out, U32 back,
                      Tiling t) {

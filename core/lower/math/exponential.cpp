@@ -183,9 +183,9 @@ Val<T> hyperbolic_tangent(const Val<T>& x) {
 }
 
 F32 fast_hyperbolic_tangent(const F32& x) {
-  // Such a target divides by way of a root anyway, and this divisor needs no sign.
-  if (hardware().has_close_estimates && !hardware().has_close_reciprocal) {
-    const F32 root = rsqrt(exp2(min(x, 10) * (2 * log2e_v<f32>)) + 1);
+  // This divisor needs no sign, and may be infinite.
+  if (hardware().divides_by_roots) {
+    const F32 root = rsqrt(exp2(x * (2 * log2e_v<f32>)) + 1);
     return fma(-2 * root, root, 1);
   }
   return 1 - 2 / (exp2(clamp(x, -10, 10) * (2 * log2e_v<f32>)) + 1);

@@ -9,6 +9,9 @@ struct Hardware {
   bool refines_estimates = false;
   /// See CUBIST_TARGET_CLOSE_ESTIMATES. Each implies the one before.
   bool has_close_estimates = false, has_close_reciprocal = false;
+  /// For a fast formula: the estimates have C's special values, and a division goes by way of a
+  /// root.
+  bool divides_by_roots = false;
   bool has_fma = true;
   bool keeps_subnormals = true;
   /// A CPU waits for each op of a chain. A GPU runs other planes meanwhile.

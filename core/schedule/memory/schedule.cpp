@@ -271,7 +271,8 @@ class Loops final : public Translator {
           };
     };
     // At an edge, a copy of the few rows that are being multiplied checks whole vectors at once.
-    const Home band = homes_.take(size.scalar, register_rows, size.columns);
+    const Home band =
+        homes_.take(size.scalar, std::min<u32>(register_rows, size.rows), size.columns);
     const RowReader checked_rows = [&](Value top, u32 row) {
       const u64 start = u64{row} * band.pitch;
       for_lanes(out, lanes_, size.columns, [&](Value column) {

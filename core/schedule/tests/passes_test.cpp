@@ -62,11 +62,16 @@ void three_stores(Matrix first, Matrix second) {
   store(first, {row + Gap, 0}, -x);
 }
 
-TEST_CASE("stores are merged unless they may write the same element") {
+void two_transposes(View<const f32, 2> in, Matrix out) {
+  for (const u32 row : {0U, 16U}) store(out, {row, 0}, transpose(load(in, {0, row}, {16, 16})));
+}
+
+TEST_CASE("stores are merged unless they may write the same element, or each needs a tile") {
   const ir::Opcode map = ir::opcode(ir::CoreOp::block_map);
   CHECK(count_after<three_stores<16>>(merge_stores, map) == 1);
   CHECK(count_after<three_stores<15>>(merge_stores, map) == 2);
   CHECK(count_after<three_stores<16>>(merge_stores, map, {4, 1}) == 2);
+  CHECK(count_after<two_transposes>(merge_stores, map) == 2);
 }
 
 }  // namespace

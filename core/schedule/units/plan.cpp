@@ -212,6 +212,13 @@ bool Plan::reads_own(const Op& element, const Op& map) const {
   return std::ranges::equal(share(type).places, share(size_of_map(map)).places, is_same);
 }
 
+u32 Plan::exit_columns(const std::vector<Box>& boxes, u32 bytes) const {
+  u64 columns = size_of_map(*boxes[0].map).columns;
+  for (const Box& box : boxes)
+    columns = align_after(bytes / program.type(box.access->operands[1]).bytes(), columns);
+  return static_cast<u32>(columns);
+}
+
 void Plan::remark(const Op& op, std::string_view text) {
   std::string whole = message_prefix(op.location) + std::string(text);
   if (std::ranges::count(remarks, whole) == 0) remarks.push_back(std::move(whole));
@@ -446,14 +453,14 @@ void Plan::find_stores() {
   for (const Op* map : program.block_ops()) {
     if (groups == 0 || !is_map(*map) || !map->results.empty()) continue;
     const Type size = size_of_map(*map);
+    std::vector<Box> boxes = find_stored_boxes(program, *map);
     const auto suits = [&](const Box& box) {
       const Scalar scalar = program.type(box.access->operands[1]).scalar;
-      const Tile rows =
-          Tile::for_block(Type::block(scalar, 8, size.columns), false, Spacing::swizzled);
+      const u32 columns = exit_columns(boxes, least_exit_bytes);
+      const Tile rows = Tile::for_block(Type::block(scalar, 8, columns), false, Spacing::swizzled);
       return !box.is_down() && box.conditions.empty() && takes_tensor_copies(target, rows) &&
              is_like_fragment(Type::block(scalar, size.rows, size.columns));
     };
-    std::vector<Box> boxes = find_stored_boxes(program, *map);
     if (!boxes.empty() && std::ranges::all_of(boxes, suits) &&
         size.rows % (groups * sdk::group_rows) == 0 && program.writes_alone(*map) &&
         stores_are_apart(program, *map, *map)) {

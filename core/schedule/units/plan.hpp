@@ -39,6 +39,9 @@ struct Ring {
   bool is_in_loop;
 };
 
+/// Of a row of the tile through which a plane sends its results to the copy engine.
+inline constexpr u32 least_exit_bytes = 128;
+
 struct Plan {
   Plan(Writer& out, const Program& planned, const lower::Target& device, Hints hints);
   Plan(const Plan&) = delete;
@@ -77,6 +80,8 @@ struct Plan {
   const cubist_matrix_shape* plane_shape(const Op& dot) const;
   /// Whether a product takes its first factor from registers.
   bool holds_factor(const Op& dot) const;
+  /// How many columns of a map's stores leave at once, through rows of so many bytes.
+  u32 exit_columns(const std::vector<Box>& boxes, u32 bytes) const;
   /// Whether each unit has the elements that it reads by this `block_at` in its own share.
   bool reads_own(const Op& element, const Op& map) const;
   /// Whether the units hold a plane's piece of the block as a matrix unit holds its sums.

@@ -274,12 +274,9 @@ class Groups final : public Workers {
     const auto boxes = plan.stores.find(&map);
     if (boxes == plan.stores.end() || exit_bytes_ == 0) return Workers::write_map(map);
     const Share share = plan.share(size_of_map(map));
-    u32 columns = size_of_map(map).columns;
+    const u32 columns = plan.exit_columns(boxes->second, exit_bytes_);
     Values stored;
-    for (const Box& box : boxes->second) {
-      const u32 bytes = program.type(stored.emplace_back(box.access->operands[1])).bytes();
-      columns = static_cast<u32>(align_after(exit_bytes_ / bytes, columns));
-    }
+    for (const Box& box : boxes->second) stored.push_back(box.access->operands[1]);
     const auto own = [&](u32 axis, u32 extent) {
       return static_cast<u32>(
           std::ranges::count_if(share.own.at(axis), [&](u32 at) { return at < extent; }));
