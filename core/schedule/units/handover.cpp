@@ -39,7 +39,12 @@ class Loader final : public Scout {
   void write_block_op(const Op& op) override {
     const Ring* ring = plan_.ring_of(&op);
     if (ring == nullptr || ring->loads.back()->map != &op) return;
-    const Handover& handover = handovers_.at(ring);
+    out.when(ring->way == Way::box && !is_alone_ ? std::optional(is_first_) : std::nullopt,
+             [&] { fill(*ring); });
+  }
+
+  void fill(const Ring& ring) {
+    const Handover& handover = handovers_.at(&ring);
     const u32 barriers = handover.take_free(out);
     const Value stage = handover.stage(out);
     const std::vector<Tile> tiles = handover.stages.tiles(out, stage);
@@ -47,26 +52,22 @@ class Loader final : public Scout {
       out.emit_effect(code, {stage, out.number(bytes)}, {barriers});
     };
     const auto copy_box = [&](std::size_t i) {
-      ring->loads[i]->box->copy(out, program, scalars, tiles[i], {out.number(0), out.number(0)},
-                                std::pair(barriers, stage));
+      ring.loads[i]->box->copy(out, program, scalars, tiles[i], {out.number(0), out.number(0)},
+                               std::pair(barriers, stage));
     };
-    if (ring->way == Way::box) {
-      out.when(is_alone_ ? std::nullopt : std::optional(is_first_), [&] {
-        u32 bytes = 0;
-        for (const Tile& tile : tiles) bytes += tile.bytes();
-        tell(Opcode::barrier_arrive, bytes);
-        for (std::size_t i = 0; i < tiles.size(); ++i) copy_box(i);
-      });
-      // No unit may fall a whole phase behind.
-      if (!is_alone_) out.when(out.negated(is_first_), [&] { tell(Opcode::barrier_arrive, 0); });
+    if (ring.way == Way::box) {
+      u32 bytes = 0;
+      for (const Tile& tile : tiles) bytes += tile.bytes();
+      tell(Opcode::barrier_arrive, bytes);
+      for (std::size_t i = 0; i < tiles.size(); ++i) copy_box(i);
       return;
     }
-    if (ring->way == Way::fetch)
-      return fetches_.at(ring).step(tiles, [&] { tell(Opcode::barrier_arrive, 0); });
+    if (ring.way == Way::fetch)
+      return fetches_.at(&ring).step(tiles, [&] { tell(Opcode::barrier_arrive, 0); });
     for (std::size_t i = 0; i < tiles.size(); ++i) {
-      const Load& load = *ring->loads[i];
+      const Load& load = *ring.loads[i];
       const auto by_units = [&] { movers_.move(load, scalars, tiles[i]); };
-      if (ring->way != Way::checked_box) {
+      if (ring.way != Way::checked_box) {
         by_units();
       } else {
         const Value is_exact = load.box->is_exact(out, program, scalars);
@@ -79,7 +80,7 @@ class Loader final : public Scout {
         out.emit_if(is_exact, std::move(by_engine), out.region(by_units));
       }
     }
-    if (ring->way == Way::copy)
+    if (ring.way == Way::copy)
       return out.emit_effect(Opcode::barrier_arrive_after_copies, {stage}, {barriers});
     tell(Opcode::barrier_arrive, 0);
   }

@@ -357,7 +357,8 @@ void write_roles(Writer& out, const Plan& plan, Budget budget) {
                         ring.is_in_loop || !has_loop ? budget.stages : budget.outer_stages);
   for (std::size_t i = 0; i < stages.size(); ++i)
     handovers.try_emplace(&plan.rings[i], out, barriers, stages[i],
-                          is_alone ? 1 : plan.loaders * sdk::group_dim, planes);
+                          plan.rings[i].way == Way::box ? 1 : plan.loaders * sdk::group_dim,
+                          planes);
   const auto [loader_registers, registers] = registers_for(plan, is_alone);
   const Value group = out.over(out.input(Opcode::plane_id), sdk::group_dim / plan.plane_dim());
   const auto ask_for = [&](u32 count) {
