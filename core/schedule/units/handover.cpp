@@ -3,6 +3,7 @@
 #include "schedule/units/scout.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace cubist::schedule::units {
 
@@ -116,33 +117,37 @@ Handover::Handover(Writer& out, BarrierList& barriers, Stages own, u32 loaders, 
     : stages(std::move(own)),
       full_(barriers.add(out.kernel, stages.count(), loaders)),
       free_(barriers.add(out.kernel, stages.count(), planes)),
-      stage_(out.variable(out.number(stages.count() - 1))),
-      phase_(out.variable(out.number(UINT32_MAX))),
+      period_(std::bit_ceil(stages.count())),
+      turn_(out.variable(out.number(stages.count() - 1 - period_))),
       oldest_(out.variable(out.number(0))) {}
 
-void Handover::advance(Writer& out) const {
-  const Value next = stages.after(out, stage(out)), phase = out.get(phase_);
-  out.set(stage_, next);
-  out.set(phase_, out.select(out.is_zero(next), out.plus(phase, 1), phase));
+Value Handover::after(Writer& out, Value turn) const {
+  const u32 skipped = period_ - stages.count();
+  const Value is_last = out.with(Opcode::eq, out.modulo(turn, period_), stages.count() - 1);
+  return out.add(turn, out.select(is_last, out.number(1 + skipped), out.number(1)));
+}
+
+Value Handover::advance(Writer& out) const {
+  out.set(turn_, after(out, out.get(turn_)));
+  return out.over(out.get(turn_), period_);
 }
 
 u32 Handover::take_free(Writer& out) const {
-  advance(out);
-  out.emit_effect(Opcode::barrier_wait, {stage(out), out.with(Opcode::sub, out.get(phase_), 1)},
-                  {free_});
+  const Value phase = advance(out);
+  out.emit_effect(Opcode::barrier_wait, {stage(out), out.with(Opcode::sub, phase, 1)}, {free_});
   return full_;
 }
 
 void Handover::take_full(Writer& out) const {
-  advance(out);
-  out.emit_effect(Opcode::barrier_wait, {stage(out), out.get(phase_)}, {full_});
+  const Value phase = advance(out);
+  out.emit_effect(Opcode::barrier_wait, {stage(out), phase}, {full_});
 }
 
 void Handover::free_oldest(Writer& out) const {
-  const Value oldest = out.get(oldest_);
+  const Value oldest = out.get(oldest_), stage = out.modulo(oldest, period_);
   out.when(out.is_zero(out.input(Opcode::lane_id)),
-           [&] { out.emit_effect(Opcode::barrier_arrive, {oldest, out.number(0)}, {free_}); });
-  out.set(oldest_, stages.after(out, oldest));
+           [&] { out.emit_effect(Opcode::barrier_arrive, {stage, out.number(0)}, {free_}); });
+  out.set(oldest_, after(out, oldest));
 }
 
 void write_loader(Writer& out, const Plan& plan, const std::map<const Ring*, Handover>& handovers) {

@@ -27,7 +27,7 @@ class Handover {
   const Stages stages;
 
   /// The stage that this side has taken last.
-  Value stage(Writer& out) const { return out.get(stage_); }
+  Value stage(Writer& out) const { return out.modulo(out.get(turn_), period_); }
   /// For the loader: takes the next stage, once it is free. It gives its barrier's root.
   u32 take_free(Writer& out) const;
   /// For the others: takes the next stage, once it is full.
@@ -36,12 +36,16 @@ class Handover {
   void free_oldest(Writer& out) const;
 
  private:
-  void advance(Writer& out) const;
+  Value after(Writer& out, Value turn) const;
+  /// Takes the next turn, and gives its phase.
+  Value advance(Writer& out) const;
 
   /// Roots.
   u32 full_, free_;
-  /// Variables, of which the two sides each have their own values.
-  u32 stage_, phase_, oldest_;
+  /// A turn is a phase times this power of two, plus a stage.
+  u32 period_;
+  /// Variables with turns, of which the two sides each have their own values.
+  u32 turn_, oldest_;
 };
 
 /// Writes the code of the group that fills the rings.
