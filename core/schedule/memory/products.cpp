@@ -39,8 +39,9 @@ class Patches {
   }
 
   /// A few rows stay in the cache while all the panels pass.
-  void by_rows() const {
+  void by_rows(const BandVisitor& prepare) const {
     for_bands([&](Value top, u32 rows) {
+      if (prepare) prepare(top, rows);
       for_panels([&](const Panel& panel) { write(panel, top, rows, first_sums(panel)); });
     });
   }
@@ -53,7 +54,7 @@ class Patches {
     Value steps;
   };
 
-  void for_bands(const std::function<void(Value, u32)>& visit) const {
+  void for_bands(const BandVisitor& visit) const {
     for_pieces(out_, product_.result.rows, method_.rows, product_.rows,
                [&](Value down, u32 rows) { visit(out_.times(down, method_.rows), rows); });
   }
@@ -199,8 +200,8 @@ void multiply(Writer& out, const Product& product, const Factor& a) {
   out.emit_if(is_tiny, std::move(careful), out.region(usual));
 }
 
-void multiply(Writer& out, const Product& product, const RowReader& a) {
-  Patches(out, product, a).by_rows();
+void multiply(Writer& out, const Product& product, const RowReader& a, const BandVisitor& prepare) {
+  Patches(out, product, a).by_rows(prepare);
 }
 
 }  // namespace cubist::schedule::memory

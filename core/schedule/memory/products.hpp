@@ -23,8 +23,13 @@ struct Product {
 /// row's word for a step.
 using RowReader = std::function<std::function<Value(Value step)>(Value top, u32 row)>;
 
-/// These store `a * b`, plus the start if there is one.
+/// Takes the first of the rows that are multiplied together, and their count.
+using BandVisitor = std::function<void(Value top, u32 rows)>;
+
+/// These store `a * b`, plus the start if there is one. `prepare` runs before a band's rows are
+/// read.
 void multiply(Writer& out, const Product& product, const Factor& a);
-void multiply(Writer& out, const Product& product, const RowReader& a);
+void multiply(Writer& out, const Product& product, const RowReader& a,
+              const BandVisitor& prepare = {});
 
 }  // namespace cubist::schedule::memory

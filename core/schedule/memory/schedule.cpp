@@ -273,15 +273,19 @@ class Loops final : public Translator {
     // At an edge, a copy of the few rows that are being multiplied checks whole vectors at once.
     const Home band =
         homes_.take(size.scalar, std::min<u32>(register_rows, size.rows), size.columns);
-    const RowReader checked_rows = [&](Value top, u32 row) {
-      const u64 start = u64{row} * band.pitch;
-      for_lanes(out, lanes_, size.columns, [&](Value column) {
-        band.write(out, column, at({out.plus(top, row), column}).results()[0], start);
+    const auto copy_band = [&](Value top, u32 count) {
+      out.count_to(count, 1, [&](Value row) {
+        for_lanes(out, lanes_, size.columns, [&](Value column) {
+          band.write(out, band.index(out, row, column),
+                     at({out.add(top, row), column}).results()[0]);
+        });
       });
       sync();
-      return [&, start](Value step) { return band.read(out, step, start); };
     };
-    Region checking = out.region([&] { multiply(out, product, checked_rows); });
+    const RowReader copied_rows = [&](Value /*top*/, u32 row) {
+      return [&, row](Value step) { return band.read(out, step, u64{row} * band.pitch); };
+    };
+    Region checking = out.region([&] { multiply(out, product, copied_rows, copy_band); });
     out.emit_if(is_inside, out.region([&] { multiply(out, product, rows); }), std::move(checking));
     if (distances) homes_.release(*distances);
     homes_.release(band);
