@@ -50,10 +50,11 @@ void Homes::end_reservation(const Home& home) {
   if (--count.reservations == 0 && count.holders == 0) pool_.give_back(home.root);
 }
 
-void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit) {
+void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit,
+               u64 unroll) {
   const Value lane = lanes > 1 ? out.input(Opcode::lane_id) : out.number(0);
   const u32 whole = count / lanes;
-  out.count_to(whole, 0, [&](Value step) { visit(out.add(out.times(step, lanes), lane)); });
+  out.count_to(whole, unroll, [&](Value step) { visit(out.add(out.times(step, lanes), lane)); });
   if (count % lanes != 0)
     out.when(out.is_below(lane, count % lanes), [&] { visit(out.plus(lane, u64{whole} * lanes)); });
 }

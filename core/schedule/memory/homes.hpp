@@ -51,8 +51,11 @@ class Homes {
 /// So many of an extent's first positions; nothing for all of them.
 using Count = std::optional<Value>;
 
-/// Calls `visit(position)` so that the lanes cover the positions below a count.
-void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit);
+/// Calls `visit(position)` so that the lanes cover the positions below a count. `unroll` is the
+/// loop's attribute: a loop that takes little of the time is not worth more code, which slows the
+/// rest.
+void for_lanes(Writer& out, u32 lanes, u32 count, const std::function<void(Value)>& visit,
+               u64 unroll = 0);
 
 /// Calls `visit(number, size)` for the pieces of an extent: in a loop for the whole ones, and then
 /// for what is left. It skips those that lie past the first `needed` positions.

@@ -115,17 +115,17 @@ class Loops final : public Translator {
   /// The runs are single elements, or go down the columns, as the inner loop then does.
   void for_runs(u32 rows, u32 columns, RunForm form, Count needed_rows,
                 const std::function<void(const Run&)>& visit) {
-    const auto in_lanes = std::bind_front(for_lanes, std::ref(out), lanes_);
     if (columns == 1) {
-      in_lanes(rows, [&](Value row) { visit({row, out.number(0)}); });
+      for_lanes(out, lanes_, rows, [&](Value row) { visit({row, out.number(0)}); }, 1);
     } else if (form.is_down) {
-      in_lanes(columns, [&](Value column) {
+      for_lanes(out, lanes_, columns, [&](Value column) {
         out.count_to(rows / form.length, 0,
                      [&](Value number) { visit({out.times(number, form.length), column, form}); });
       });
     } else {
-      for_rows(out, rows, needed_rows,
-               [&](Value row) { in_lanes(columns, [&](Value column) { visit({row, column}); }); });
+      for_rows(out, rows, needed_rows, [&](Value row) {
+        for_lanes(out, lanes_, columns, [&](Value column) { visit({row, column}); });
+      });
     }
   }
 
@@ -275,10 +275,11 @@ class Loops final : public Translator {
         homes_.take(size.scalar, std::min<u32>(register_rows, size.rows), size.columns);
     const auto copy_band = [&](Value top, u32 count) {
       out.count_to(count, 1, [&](Value row) {
-        for_lanes(out, lanes_, size.columns, [&](Value column) {
+        const auto copy = [&](Value column) {
           band.write(out, band.index(out, row, column),
                      at({out.add(top, row), column}).results()[0]);
-        });
+        };
+        for_lanes(out, lanes_, size.columns, copy, 1);
       });
       sync();
     };

@@ -2,6 +2,7 @@
 #include "schedule/passes.hpp"
 #include "ir/tests/text_check.hpp"
 #include "opt/passes.hpp"
+#include "schedule/schedule.hpp"
 #include "testing.hpp"
 
 #include <cubist/blocks.hpp>
@@ -12,12 +13,17 @@ namespace {
 using namespace blocks;
 using Matrix = View<f32, 2>;
 
+template <auto Body>
+ir::Kernel traced(const Dims& strides = {64, 1}) {
+  static const Device device = Device::open("reference:0");
+  const auto matrix = [&] { return device.zeros<f32>(4096).tensor({64, 64}, strides); };
+  return ir::parse(device.trace<Body>(Grid{.cube_count = {1}}, matrix(), matrix()));
+}
+
 /// How many ops of that code are left after the pass.
 template <auto Body>
 u32 count_after(void (*pass)(ir::Kernel&), ir::Opcode code, const Dims& strides = {64, 1}) {
-  static const Device device = Device::open("reference:0");
-  const auto matrix = [&] { return device.zeros<f32>(4096).tensor({64, 64}, strides); };
-  ir::Kernel kernel = ir::parse(device.trace<Body>(Grid{.cube_count = {1}}, matrix(), matrix()));
+  ir::Kernel kernel = traced<Body>(strides);
   normalize(kernel);
   opt::simplify(kernel);
   opt::merge_common_values(kernel);
@@ -72,6 +78,27 @@ TEST_CASE("stores are merged unless they may write the same element, or each nee
   CHECK(count_after<three_stores<15>>(merge_stores, map) == 2);
   CHECK(count_after<three_stores<16>>(merge_stores, map, {4, 1}) == 2);
   CHECK(count_after<two_transposes>(merge_stores, map) == 2);
+}
+
+template <u32 Rows>
+void halved_column(View<const f32, 2> in, Matrix out) {
+  Block<f32> column(Rows, 1, in[{0, 0}]);
+  for (U32 step : range(in.shape(0))) column = column / 2 + cast<f32>(step);
+  store(out, {0, 0}, column);
+}
+
+// Attention has dozens of these, and past a size a CPU's kernel is hardly optimised.
+TEST_CASE("a CPU's code for a block of one column does not grow with its rows") {
+  const auto accesses_in = [](ir::Kernel kernel) {
+    lower::Target cpu{
+        "test", {16, 64, 64, 1 << 20, 1024, 256}, [](const cubist_op_query&) { return true; }};
+    cpu.has_serial_planes = true;
+    schedule_and_lower(kernel, cpu, {[](const std::string&) {}});
+    u32 count = 0;
+    ir::walk(kernel.body, [&](const ir::Op& op) { count += is_access(op.code) ? 1U : 0U; });
+    return count;
+  };
+  CHECK(accesses_in(traced<halved_column<256>>()) == accesses_in(traced<halved_column<32>>()));
 }
 
 }  // namespace
